@@ -4,7 +4,8 @@ from dataclasses import dataclass
 import pytest
 
 from assay.core.errors import InputError
-from assay.evals.arms import arms_from, resolved
+from assay.evals.arms import arms_from, recorded, resolved
+from assay.evals.harness import flags_of
 from assay.evals.page import page_of
 from assay.evals.results import Arm, Grade, Result
 from assay.evals.resuming import Order, carry_out
@@ -12,6 +13,7 @@ from assay.evals.store import Store
 from assay.evals.summary import summarise
 from assay.evals.tables import markdown
 from assay.evals.tracks import Track
+from assay.workspace.config import load_settings
 
 
 @dataclass
@@ -103,8 +105,27 @@ def test_later_wins_among_eval_defaults_set_and_the_arm(tmp_path):
     assert {"search": False, "feedback": False, "journal": False, "self_review": "off"}.items() <= arms[
         "blind"
     ].items()
-    assert (arms["terse"]["instructions"], "journal" in arms["terse"]) == ("Be brief, and=exact.", False)
+    assert (arms["terse"]["instructions"], arms["terse"]["journal"]) == ("Be brief, and=exact.", True)
     assert arms["wordy"]["instructions"] == "Think, then act"
+
+
+def test_an_arm_that_asks_for_a_default_gets_it_whatever_else_is_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_LESSONS", "0")
+    (tmp_path / "pyproject.toml").write_text("[tool.assay]\nsearch = false\n")
+    arms = [resolved(arm, None) for arm in arms_from([], ["lessons", "search"], {})]
+    run_with = [load_settings([tmp_path], flags=flags_of(arm))[0] for arm in arms]
+    assert [settings.lessons for settings in run_with[:2]] == [False, True]
+    assert [settings.search for settings in run_with[2:]] == [False, True]
+    assert "lessons" not in recorded(arms[1]).settings
+
+
+def test_an_arms_lessons_folder_must_exist_and_is_found_from_anywhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arm = Arm(name="a", settings={"lessons_folder": "mine"})
+    with pytest.raises(InputError, match="There is no folder mine"):
+        resolved(arm, None)
+    (tmp_path / "mine").mkdir()
+    assert flags_of(resolved(arm, None))["lessons_folder"] == str(tmp_path.resolve() / "mine")
 
 
 def result(task, arm, success, verdict="verified", fit=5, **more):

@@ -84,10 +84,13 @@ def resolved(arm: Arm, home: Path | None) -> Arm:
         raise InputError(f"There is no setting {name}. {hint}")
     settings, _ = load_settings([], flags={**DEFAULTS, **arm.settings})
     settings = settings.model_copy(update={"home": settings.home or home})
+    if settings.lessons and settings.lessons_folder and not settings.lessons_folder.expanduser().is_dir():
+        raise InputError(f"There is no folder {settings.lessons_folder}. Check lessons_folder.")
     choice = None if arm.via in ("reference", "empty") else choose_model(settings, Path.cwd())
     if choice and choice.kind == "editor":
         raise InputError("An eval has no editor to ask. Name a model with --set model=NAME.")
-    values = settings.model_dump(mode="json", exclude_defaults=True)
+    # A value that equals the default is kept, or the environment or a task's pyproject.toml would overrule it.
+    values = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     # Consent is given for one workspace, and tasks run in others.
     if choice and settings.model == "auto" and choice.kind != "local":
         values["model"] = choice.label
@@ -103,7 +106,12 @@ def resolved_all(arms: Sequence[Arm], home: Path | None) -> list[Arm]:
 
 def recorded(arm: Arm) -> Arm:
     """What must be the same for two starts to count as one arm."""
-    kept: dict[str, Any] = {name: value for name, value in arm.settings.items() if name not in _UNRECORDED}
+    usual = Settings().model_dump(mode="json")
+    kept: dict[str, Any] = {
+        name: value
+        for name, value in arm.settings.items()
+        if name not in _UNRECORDED and value != usual.get(name)
+    }
     if servers := arm.settings.get("mcp_servers"):
         kept["mcp_servers"] = sorted(servers)
     return arm.model_copy(update={"settings": kept})

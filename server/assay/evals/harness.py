@@ -34,7 +34,10 @@ _MACHINE = ("python", "home", "sandbox", "fork")
 
 
 def flags_of(arm: Arm) -> dict[str, Any]:
-    return {"python": sys.executable, **arm.settings}
+    flags = {"python": sys.executable, **arm.settings}
+    if folder := flags.get("lessons_folder"):  # The language server starts in another folder.
+        flags["lessons_folder"] = os.path.abspath(os.path.expanduser(folder))
+    return flags
 
 
 def _variables(arm: Arm) -> dict[str, str]:
