@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -7,11 +8,12 @@ from assay.core.errors import InputError
 from assay.evals.arms import arms_from, recorded, resolved
 from assay.evals.harness import flags_of
 from assay.evals.page import page_of
+from assay.evals.publishing import publish
 from assay.evals.results import Arm, Grade, Result
 from assay.evals.resuming import Order, carry_out
 from assay.evals.store import Store
 from assay.evals.summary import summarise
-from assay.evals.tables import markdown
+from assay.evals.tables import markdown, tables
 from assay.evals.tracks import Track
 from assay.workspace.config import load_settings
 
@@ -151,6 +153,33 @@ def test_failures_are_charged_to_the_successes():
     assert all(
         words in markdown(summary) for words in ("Model-labelled", "The disk is full.", "no detectable")
     )
+
+
+def test_a_comparison_of_lessons_says_in_how_many_runs_one_was_given(tmp_path):
+    store, arms = Store(tmp_path), [Arm(name="off", settings={"lessons": False}), Arm(name="on")]
+
+    def add(task, arm, model_calls, *lessons):
+        report = {"verdict": "failed", "model_calls": model_calls, "lessons": lessons}
+        store.add(Result(task=task, arm=arm, trial=1, report=report))
+
+    def rows():
+        return next(table.rows for table in tables(publish(store)) if table.title == "Lessons given")
+
+    with store.claim("mine", "", arms):
+        add("1", "off", 1)
+        add("1", "on", 1)
+    assert rows()[1] == ["on", "1 of 1 (100%)", "0 of 1 (0%)", "-"]
+    add("2", "on", 2, "loops", "indexes")
+    add("3", "on", 5, "indexes")
+    add("4", "on", 0, "unread")
+    store.add(Result(task="5", arm="on", trial=1, error="The disk is full."))
+    assert rows() == [
+        ["off", "1 of 1 (100%)", "0 of 1 (0%)", "-"],
+        ["on", "3 of 5 (60%)", "2 of 5 (40%)", "indexes (2), loops (1)"],
+    ]
+    stored = json.loads((tmp_path / "summary.json").read_text())["arms"][1]["lessons"]
+    assert stored == {"asked": 3, "given": 2, "by_lesson": {"indexes": 2, "loops": 1}}
+    assert "<td>2 of 5 (40%)</td>" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_page_has_plots_and_shows_markup_as_text():

@@ -29,6 +29,16 @@ class Category(BaseModel):
     total: int
 
 
+class LessonUse(BaseModel):
+    """Lessons can only have made a difference in the runs that were given one."""
+
+    asked: int = 0
+    """The runs that asked the model, which alone reads lessons."""
+    given: int = 0
+    """Those of them in which it was given a lesson."""
+    by_lesson: dict[str, int] = {}
+
+
 class ArmSummary(BaseModel):
     arm: Arm
     tasks: int
@@ -54,6 +64,7 @@ class ArmSummary(BaseModel):
     review: Agreement | None
     """First a model-labelled fit of 4 or more, and second the grading tests."""
     categories: dict[str, Category]
+    lessons: LessonUse = LessonUse()
 
 
 class Comparison(BaseModel):
@@ -113,6 +124,12 @@ def _category(results: Sequence[Result]) -> Category:
     )
 
 
+def _lessons(results: Sequence[Result]) -> LessonUse:
+    lists = [result.reported("lessons", []) for result in results if result.reported("model_calls")]
+    counts = Counter(name for names in lists for name in names)
+    return LessonUse(asked=len(lists), given=sum(map(bool, lists)), by_lesson=dict(counts.most_common()))
+
+
 def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
     whole, reported = _category(results), [result for result in results if result.report]
     graded = [result for result in reported if result.error is None]
@@ -150,6 +167,7 @@ def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
             name: _category([result for result in results if result.category == name])
             for name in sorted({result.category for result in results} - {""})
         },
+        lessons=_lessons(results),
     )
 
 

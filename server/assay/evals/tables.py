@@ -114,6 +114,23 @@ def _comparisons(summary: Summary) -> Table:
     return Table("Each arm minus the baseline, with 95% intervals paired by task", head, rows)
 
 
+def _lessons(summary: Summary) -> Table:
+    rows = [
+        [
+            a.arm.name,
+            share(a.lessons.asked, a.runs),
+            share(a.lessons.given, a.runs),
+            ", ".join(f"{name} ({count})" for name, count in a.lessons.by_lesson.items()) or _NONE,
+        ]
+        for a in summary.arms
+    ]
+    # Where lessons are what is compared, that none was given is the finding.
+    setups = {(a.arm.settings.get("lessons"), a.arm.settings.get("lessons_folder")) for a in summary.arms}
+    shown = len(setups) > 1 or any(a.lessons.given for a in summary.arms)
+    head = ["Arm", "Runs that asked the model", "Runs given a lesson", "Lessons (runs)"]
+    return Table("Lessons given", head, rows if shown else [])
+
+
 def _categories(summary: Summary) -> Table:
     names = sorted({name for a in summary.arms for name in a.categories})
     rows = [
@@ -152,7 +169,7 @@ def _usage(summary: Summary) -> Table:
 
 
 def tables(summary: Summary) -> list[Table]:
-    found = (_arms(summary), _comparisons(summary), _categories(summary), _reviews(summary), _usage(summary))
+    found = (make(summary) for make in (_arms, _comparisons, _lessons, _categories, _reviews, _usage))
     return [table for table in found if table.rows]
 
 

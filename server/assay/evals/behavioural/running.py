@@ -44,7 +44,8 @@ def _with_cost_of(first: Report, last: Report) -> Report:
     counts = ("iterations", "candidates", "model_calls", "tokens", "seconds")
     cost = None if first.cost is None or last.cost is None else first.cost + last.cost
     sums = {name: getattr(first, name) + getattr(last, name) for name in counts}
-    return last.model_copy(update={**sums, "cost": cost})
+    lessons = list(dict.fromkeys([*first.lessons, *last.lessons]))
+    return last.model_copy(update={**sums, "cost": cost, "lessons": lessons})
 
 
 async def _converse(scenario: Scenario, session: Session) -> Ending:
