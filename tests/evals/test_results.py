@@ -8,6 +8,7 @@ from assay.core.errors import InputError
 from assay.evals.arms import arms_from, recorded, resolved
 from assay.evals.harness import flags_of
 from assay.evals.page import page_of
+from assay.evals.practical import Fix
 from assay.evals.publishing import publish
 from assay.evals.results import Arm, Grade, Result
 from assay.evals.resuming import Order, carry_out
@@ -15,6 +16,7 @@ from assay.evals.store import Store
 from assay.evals.summary import summarise
 from assay.evals.tables import markdown, tables
 from assay.evals.tracks import Track
+from assay.memory.lessons import load_lessons, write_lesson
 from assay.workspace.config import load_settings
 
 
@@ -52,6 +54,18 @@ async def test_a_later_start_does_only_what_is_missing_arm_by_arm(tmp_path):
     assert len({result.key for result in Store(tmp_path).results()}) == 8
 
 
+async def test_the_users_lessons_reach_an_eval_that_has_its_own_home(tmp_path, monkeypatch):
+    monkeypatch.delenv("ASSAY_HOME")
+    own = tmp_path / "own"
+    monkeypatch.setattr("assay.memory.lessons.config_file", lambda: own / "config.toml")
+    lesson = write_lesson(own / "lessons" / "mine.md", {"match": {"keywords": ["x"]}}, "As it was.")
+    await start(tmp_path / "out", "a")
+    lesson.file.unlink()
+    await start(tmp_path / "out", "b")
+    settings, _ = load_settings([], flags=flags_of(resolved(Arm(name="b"), tmp_path / "out" / "home")))
+    assert {one.id: one.text for one in load_lessons(settings, None)[0]}["mine"] == "As it was."
+
+
 async def test_other_settings_or_other_data_are_refused(tmp_path, monkeypatch):
     await start(tmp_path, "a:max_rounds=2")
     assert await start(tmp_path, "a:max_rounds=2,search=true", data="renamed 1") == []
@@ -86,6 +100,28 @@ def test_writers_of_different_arms_share_a_folder_and_of_one_arm_do_not(tmp_path
             pool.submit(write, "held").result()
     assert sorted(arm.name for arm in Store(tmp_path).manifest().arms) == [*"abcdef", "held"]
     assert len(Store(tmp_path).results()) == 6
+
+
+async def test_a_folder_is_bound_by_its_results_or_by_a_run_under_way(tmp_path):
+    under_way = Store(tmp_path).claim("other", "tasks 2", [Arm(name="slip")])
+    with under_way, pytest.raises(InputError, match="holds the other track"):
+        await start(tmp_path, "a")
+    assert await start(tmp_path, "a") == ["a x", "a y"]
+    assert [arm.name for arm in Store(tmp_path).manifest().arms] == ["a"]
+
+
+def test_any_text_can_be_stored_and_a_copied_file_counts_once(tmp_path):
+    store, task = Store(tmp_path), "题" * 60
+    with store.claim("mine", "caf\udce9.jsonl 1", [Arm(name="a")]):
+        store.add(Result(task=task, arm="a", trial=1, error="No caf\udce9.py", checks={"\udce9": False}))
+    [file] = tmp_path.glob("results/a/*")
+    file.with_stem(f"{file.stem} copy").write_bytes(file.read_bytes())
+    summary = publish(store)
+    assert (summary.arms[0].runs, summary.errors) == (1, [f"{task}, a, trial 1: No caf?.py"])
+
+    fix = Fix(commit="c", parent="p", subject="", tests=["tests/caf\udce9.txt"], code=[], removed=[])
+    store.put("commits/c.json", fix)
+    assert store.read_all("commits", Fix) == [fix]
 
 
 @pytest.mark.parametrize(("text", "message"), [('{"format": 99}', "a later Assay"), ('{"form', "damaged")])
@@ -153,6 +189,14 @@ def test_failures_are_charged_to_the_successes():
     assert all(
         words in markdown(summary) for words in ("Model-labelled", "The disk is full.", "no detectable")
     )
+
+
+def test_a_run_that_ends_in_an_error_does_not_shrink_the_tests_that_there_were_to_pass():
+    results = [
+        result("1", "a", True, passed=100, total=100),
+        Result(task="2", arm="a", trial=1, error="Gone."),
+    ]
+    assert "50.0 of 100.0" in markdown(summarise("mine", "", [Arm(name="a")], results))
 
 
 def test_a_comparison_of_lessons_says_in_how_many_runs_one_was_given(tmp_path):

@@ -57,7 +57,11 @@ def evaluate(
             raise InputError(f"--ide and --via {via} name two ways in. Give one.")
         shared = parse_settings(settings or []) | ({"via": via or "ide"} if via or ide else {})
         order = Order(arm or [], compare or [], shared, skip, tasks, trials, retry_errors, cluster, baseline)
-        asyncio.run(carry_out(load_track(track, data, repos or [], _say), order, store, _say))
+        try:
+            asyncio.run(carry_out(load_track(track, data, repos or [], _say), order, store, _say))
+        except KeyboardInterrupt:
+            _say("Stopped. The same command goes on from here, and `assay eval report` shows what is done.")
+            raise
     summary = publish(store, baseline)
     print(summary.model_dump_json() if as_json else plain(tables.markdown(summary)))
     _say(f"The page is {store.folder / PAGE}.")

@@ -1,8 +1,10 @@
 """Doing what an eval's folder still lacks, and saying how it goes."""
 
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from assay.core.errors import InputError, ModelError
 from assay.evals.arms import arms_from, resolved_all
@@ -11,6 +13,8 @@ from assay.evals.results import Job, Result
 from assay.evals.running import jobs_for, run_jobs
 from assay.evals.store import Store
 from assay.evals.tracks import Say, Track
+from assay.memory.lessons import user_folder
+from assay.workspace.config import load_settings
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,29 @@ async def carry_out(track: Track, order: Order, store: Store, say: Say) -> None:
         if tasks and order.skip >= len(tasks):
             raise InputError(f"--skip {order.skip} leaves none of the {len(tasks)} tasks. Skip fewer.")
         jobs = jobs_for(tasks[order.skip :][: order.tasks], arms, order.trials)
-        done = {result.key for result in store.results() if not (order.retry_errors and result.error)}
+        if not (earlier := store.results()):
+            _bring_lessons(store.folder / "home")
+        done = {result.key for result in earlier if not (order.retry_errors and result.error)}
         missing = [job for job in jobs if job.key not in done]
         say(f"{len(missing)} to run, and {len(jobs) - len(missing)} done before.")
         if missing:
             await _run(missing, order.cluster, store, say)
+
+
+def _bring_lessons(home: Path) -> None:
+    """The eval's own home would hide the user's lessons. They are copied once, so every run has the same."""
+    settings, _ = load_settings([])
+    if settings.home or not (own := user_folder(settings)).is_dir():
+        return
+    try:
+        skipped = shutil.ignore_patterns(".git")
+        shutil.copytree(
+            own, home / "lessons", ignore=skipped, ignore_dangling_symlinks=True, dirs_exist_ok=True
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot copy your lessons to {home}: {error}. Mend that, and run it again."
+        ) from None
 
 
 async def _run(jobs: Sequence[Job], cluster: str | None, store: Store, say: Say) -> None:

@@ -1,5 +1,7 @@
 """An eval's folder. Each result is a file of its own, put in place whole, so none is torn or counted twice."""
 
+import hashlib
+import json
 import os
 import uuid
 from collections.abc import Generator, Sequence
@@ -9,14 +11,18 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from assay.core.errors import InputError
+from assay.core.secrets import each_text
 from assay.evals.arms import recorded
 from assay.evals.results import FORMAT, Arm, Result
 from assay.evals.usage import Usage
+from assay.memory.journal import storable
 
 M = TypeVar("M", bound=BaseModel)
+_LONGEST_NAME = 200
+"""File systems allow 255 bytes."""
 
 
 class _Versioned(BaseModel):
@@ -53,7 +59,10 @@ class Store:
         return _read(self._manifest, Manifest)
 
     def results(self) -> list[Result]:
-        return sorted(self.read_all("results/*", Result), key=lambda result: (result.finished, result.key))
+        """Oldest first. A copy of a file, as a file manager or a syncing tool leaves, is not another run."""
+        found = sorted(self.read_all("results/*", Result), key=lambda result: (result.finished, result.key))
+        latest = {result.key: result for result in found}
+        return [result for result in found if latest[result.key] is result]
 
     def read_all(self, folders: str, kind: type[M]) -> list[M]:
         return [_read(file, kind) for file in self.folder.glob(f"{folders}/*.json")]
@@ -63,11 +72,17 @@ class Store:
         return _read(file, _Usages).rows if file.exists() else []
 
     def set_usage(self, rows: list[Usage]) -> None:
-        self.write("usage.json", _Usages(rows=rows).model_dump_json())
+        self.put("usage.json", _Usages(rows=rows))
 
     def add(self, result: Result) -> None:
-        name = f"{quote(result.task, safe='')}.{result.trial}.json"
-        self.write(f"results/{result.arm}/{name}", result.model_dump_json())
+        result = Result.model_validate(each_text(result.model_dump(), storable))
+        if len(name := quote(result.task, safe="")) > _LONGEST_NAME:
+            name = hashlib.sha256(name.encode()).hexdigest()
+        self.put(f"results/{result.arm}/{name}.{result.trial}.json", result)
+
+    def put(self, path: str, value: BaseModel, indent: int | None = None) -> None:
+        """Pydantic's own JSON refuses the lone surrogates that stand for a file name that is not UTF-8."""
+        self.write(path, json.dumps(value.model_dump(), indent=indent))
 
     def write(self, path: str, text: str) -> Path:
         file = self.folder / path
@@ -100,13 +115,25 @@ class Store:
                         f"Another process is running the arm {arm.name} in {self.folder}. Wait for it to end."
                     ) from None
             with FileLock(locks / "manifest"):
-                self.write(self._manifest.name, self._joined(track, data, arms).model_dump_json(indent=2))
+                self.put(self._manifest.name, self._joined(track, storable(data), arms), indent=2)
             yield
+
+    def _unused(self, manifest: Manifest, ours: Sequence[Arm]) -> bool:
+        """A start that was refused, as for the wrong track, has no hold on the folder. One at work has."""
+        for name in {arm.name for arm in manifest.arms} - {arm.name for arm in ours}:
+            try:
+                with FileLock(self.folder / "locks" / f"arm-{name}", timeout=0):
+                    pass
+            except Timeout:
+                return False
+        return not any(self.folder.glob("results/*/*.json")) and not (self.folder / "usage.json").exists()
 
     def _joined(self, track: str, data: str, arms: Sequence[Arm]) -> Manifest:
         if not self._manifest.exists():
             return Manifest(track=track, data=data, arms=[recorded(arm) for arm in arms])
         manifest = self.manifest()
+        if (manifest.track, manifest.data) != (track, data) and self._unused(manifest, arms):
+            manifest = Manifest(track=track, data=data)
         if manifest.track != track:
             raise InputError(f"{self.folder} holds the {manifest.track} track. Give another --out.")
         if manifest.data.rpartition(" ")[2] != data.rpartition(" ")[2]:
@@ -128,9 +155,9 @@ class Store:
 
 def _read(file: Path, kind: type[M]) -> M:
     try:
-        text = file.read_bytes()
-        if _Versioned.model_validate_json(text).format > FORMAT:
+        value = json.loads(file.read_bytes())
+        if _Versioned.model_validate(value).format > FORMAT:
             raise InputError(f"{file} was written by a later Assay. Upgrade to read it.")
-        return kind.model_validate_json(text)
-    except (OSError, ValidationError):
+        return kind.model_validate(value)
+    except (OSError, ValueError, RecursionError):
         raise InputError(f"{file} is damaged, or not Assay's. Delete it, and run the eval again.") from None

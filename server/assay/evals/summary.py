@@ -52,6 +52,8 @@ class ArmSummary(BaseModel):
     total: int
     mean_passed: float
     """Grading tests passed per task. A run that ended in an error passed none."""
+    mean_total: float = 0.0
+    """Grading tests per task, in the runs that came as far as counting them."""
     mean_rounds: float | None
     mean_cost: Cost | None
     cost_per_success: Cost | None
@@ -154,6 +156,7 @@ def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
         passed=whole.passed,
         total=whole.total,
         mean_passed=whole.passed / whole.runs,
+        mean_total=fmean([result.total for result in results if result.total or not result.error] or [0]),
         mean_rounds=fmean(result.reported("iterations", 0) for result in reported) if reported else None,
         mean_cost=_cost(reported, len(reported)),
         cost_per_success=_cost(reported, whole.successes),

@@ -68,7 +68,7 @@ def _arms(summary: Summary) -> Table:
         ),
         "Plausible": lambda a: _NONE if a.plausible is None else share(a.plausible, a.runs),
         "Checkers passed" if scenarios else "Tests passed per task": lambda a: (
-            share(a.passed, a.total) if scenarios else f"{a.mean_passed:.1f} of {a.total / a.runs:.1f}"
+            share(a.passed, a.total) if scenarios else f"{a.mean_passed:.1f} of {a.mean_total:.1f}"
         ),
         "Errors": lambda a: str(a.errors),
         "Mean rounds": lambda a: _number(a.mean_rounds, ".1f"),

@@ -53,7 +53,7 @@ def _practical(folder: Path, say: Say) -> Track:
             async for fix, obstacle in fixes:
                 # Where nothing passed, the environment may be at fault, and may be mended by the next start.
                 if fix not in known and (fix.fail_to_pass or fix.pass_to_pass):
-                    store.write(f"commits/{fix.commit}.json", fix.model_dump_json())
+                    store.put(f"commits/{fix.commit}.json", fix)
                 tasks += [practical.CommitTask(root, fix)] if fix.fail_to_pass else []
                 why_not = obstacle or "none of its tests fails before it and passes after"
                 say(
