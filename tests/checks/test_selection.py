@@ -204,7 +204,7 @@ async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(work
 async def test_a_change_to_a_data_file_selects_everything(workspace):
     session = workspace.write(LIB).open()
     bench = await workspace.engine.workbench(session.project, session.settings)
-    selection = select(session.snapshot, bench.index, TestMap(), Reach(frozenset(["lib/data.csv"])), "")
+    selection = select(session.snapshot, bench.index, TestMap(), Reach(frozenset(["lib/data.csv"])), "", 60)
     assert (selection.everything, selection.suite.files) == (True, None)
 
 
@@ -243,3 +243,20 @@ async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(
         [],
     )
     assert "test_far[51] fails" in (await workspace.verify("m.py", "return n", "return min(n, 50)")).message
+
+
+async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves_nothing(workspace):
+    padding = "# Test files like these add up to more than the budget can load.\n" * 700
+    far = "from lib.api import outer\n\ndef test_far():\n    assert outer({0}) == {0} + 1\n"
+    workspace.write(
+        LIB + "".join(f"-- tests/test_far_{n}.py --\n{padding}{far.format(n)}" for n in range(50, 80))
+    )
+    workspace.flags |= {"test_budget": 20}
+    assert await caught_by(workspace, "n + 1", "n + 1 + (n == 1)") == ["tests/test_base.py::test_base"]
+    session, file = workspace.open("lib/core.py"), workspace.root / "lib/core.py"
+    cut = await session.verify({file: file.read_text().replace("n + 1", "n + 1 + (n == 79)")})
+    report = cut.report
+    assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 12)
+    assert report.gaps == ["the test budget is too short to load 12 more test files"]
+    whole = (await session.run_the_rest(cut)).report
+    assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"])

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from os.path import commonprefix
 
@@ -18,6 +18,8 @@ from assay.workspace.index import Index, module_name, source_of
 _FEW_FILES = 20
 """With no more test files than this, all are loaded, so that a quick suite can be run whole."""
 _NEAREST_FILES = 4
+_BYTES_A_SECOND = 50_000
+"""The test files that a second of the budget has room for. A first import of them takes about half of it."""
 _REMEMBERS = re.compile(r"(?i)^global$|cache|memo|lazy|singleton|_instances?$")
 
 
@@ -71,6 +73,8 @@ class Selection:
     """Files that mention one of the names."""
     elsewhere: list[str] = field(default_factory=list[str])
     """Test files of other projects in the workspace that use the changed code."""
+    left_out: int = 0
+    """At least so many test files could notice the change, but there is no time to load them."""
 
     near: frozenset[str] = frozenset()
     """The changed names, and whatever mentions one of them itself."""
@@ -135,24 +139,41 @@ class _Closure:
             self._spread |= unit.gives
         self.selection.names |= unit.gives
 
+    def _coming(self) -> list[str]:
+        return [path for path, words in self._words.items() if not self._pending.isdisjoint(words)]
+
     def step(self) -> list[tuple[str, Unit]]:
         """Take in whatever mentions a name that was added last, and return it."""
-        names, self._pending = self._pending, set()
-        paths = [path for path, words in self._words.items() if not names.isdisjoint(words)]
+        paths, names, self._pending = self._coming(), self._pending, set()
         self.selection.relevant.update(paths)
         found = [(p, unit) for p in paths for unit in self._units(p) if not names.isdisjoint(unit.mentions)]
         for path, unit in found:
             self._affect(path, unit)
         return found
 
-    def spread(self) -> None:
+    def spread(self, are_too_many: Callable[[Iterable[str]], bool]) -> None:
+        """Reading every file of a large project takes a minute, so it stops once they cannot all be loaded."""
+        selection = self.selection
         while self._pending:
+            selection.relevant.update(self._coming())
+            if are_too_many(selection.relevant | selection.files):
+                return
             self.step()
 
 
-def _distance(path: str, sources: frozenset[str], near: frozenset[str]) -> tuple[bool, bool, bool, str]:
-    namesake = any(module_name(source).strip("_") in module_name(path) for source in sources)
-    return not _holds_tests(path), not namesake, path not in near, path
+def _shared_depth(one: str, other: str) -> int:
+    return len(commonprefix([one.split("/"), other.split("/")]))
+
+
+def _nearest(
+    files: Iterable[str], sources: frozenset[str], near: frozenset[str], most: int
+) -> frozenset[str]:
+    def distance(path: str) -> tuple[bool, bool, bool, int, str]:
+        namesake = any(module_name(source).strip("_") in module_name(path) for source in sources)
+        depth = max(_shared_depth(path, source) for source in sources)
+        return not _holds_tests(path), not namesake, path not in near, -depth, path
+
+    return frozenset(sorted(files, key=distance)[:most])
 
 
 def _holds_tests(path: str) -> bool:
@@ -174,14 +195,13 @@ def _cover(
 
 def _has_its_own(snapshot: Snapshot, test: str, sources: frozenset[str]) -> bool:
     """Whether a test of another project has a nearer module by each of these names, and so means that one."""
-
-    def nearness(path: str) -> int:
-        return len(commonprefix([path.split("/"), test.split("/")]))
-
     files, words = snapshot.python_files(), set(words_in(source_of(snapshot, test)))
     return all(
         module_name(source) in words
-        and any(module_name(f) == module_name(source) and nearness(f) > nearness(source) for f in files)
+        and any(
+            module_name(f) == module_name(source) and _shared_depth(f, test) > _shared_depth(source, test)
+            for f in files
+        )
         for source in sources
     )
 
@@ -192,8 +212,10 @@ def has_many_tests(snapshot: Snapshot, prefix: str) -> bool:
     )
 
 
-def select(snapshot: Snapshot, index: Index, test_map: TestMap, reach: Reach, prefix: str) -> Selection:
-    """`prefix` starts the paths of the project whose tests are run."""
+def select(
+    snapshot: Snapshot, index: Index, test_map: TestMap, reach: Reach, prefix: str, seconds: float
+) -> Selection:
+    """`prefix` starts the paths of the project whose tests are run, and `seconds` is the budget of a run."""
     sources = frozenset(path for path in reach.paths if path.endswith(".py"))
     extra = frozenset(
         p for p in sources if re.search(r">>> |(?m:^(def test_|class Test))", snapshot.get(p) or "")
@@ -215,15 +237,26 @@ def select(snapshot: Snapshot, index: Index, test_map: TestMap, reach: Reach, pr
     selection.near = frozenset(own.union(*(unit.gives for path, unit in callers if is_test_file(path))))
     cover = selection.cover = _cover(snapshot, index, test_map, reach, callers)
     cleared = cover.cleared_files if cover else frozenset[str]()
-    near_files = frozenset(selection.relevant)
+    near_files, near_names = frozenset(selection.relevant), set(selection.names)
+    stamps = snapshot.disk.stamps()
+
+    def to_load(paths: Iterable[str]) -> set[str]:
+        return {p for p in paths if _holds_tests(p) and p.startswith(prefix) and p not in cleared}
+
+    def are_too_many(paths: Iterable[str]) -> bool:
+        sizes = [stamps[path][0] for path in to_load(paths) if path in stamps]
+        return len(sizes) > _FEW_FILES and sum(sizes) > seconds * _BYTES_A_SECOND
+
     if not reach.only_near and (not cover or any(_holds_tests(p) and p not in cleared for p in words)):
-        closure.spread()
+        closure.spread(are_too_many)
     files = near_files | (selection.relevant | selection.files) - cleared
     files |= {test.partition("::")[0] for test in (cover.runs if cover else ())}
     if reach.only_near and len(files) > _FEW_FILES:
-        files = frozenset(
-            sorted(files, key=lambda path: _distance(path, sources, near_files))[:_NEAREST_FILES]
-        )
+        files = _nearest(files, sources, near_files, _NEAREST_FILES)
+    elif are_too_many(files):
+        # The whole budget would go on imports, and not even the function's own tests would run.
+        selection.left_out = len(to_load(files)) - _FEW_FILES
+        files, selection.names = _nearest(to_load(files), sources, near_files, _FEW_FILES), near_names
     few = not has_many_tests(snapshot, prefix)
     selection.suite = Suite(None if few else frozenset(files | sources), extra, sources)
     foreign = (

@@ -123,7 +123,9 @@ class Tester:
     async def _select(self, snapshot: Snapshot, reach: Reach) -> Selection:
         bench = self.bench
         return await asyncio.to_thread(
-            lambda: select(snapshot, bench.index, bench.test_map, reach, bench.project.prefix)
+            lambda: select(
+                snapshot, bench.index, bench.test_map, reach, bench.project.prefix, self.limits.total
+            )
         )
 
     async def _survey(self, snapshot: Snapshot, reach: Reach, complete: bool) -> Survey:
@@ -150,9 +152,8 @@ class Tester:
             )
 
         run = await self.run(snapshot, selection.suite, choose)
-        settled = (
-            selection.everything or selection.cover or reach.only_near or not run.results.keys() >= named
-        )
+        bounded = selection.cover or selection.left_out or reach.only_near
+        settled = selection.everything or bounded or not run.results.keys() >= named
         all_ran = selection.suite.files is None and run.results.keys() >= set(run.collected)
         if not (settled or all_ran or any(result.executed for result in run.results.values())):
             # No test that names the code runs it, so try every test that imports its file.
@@ -173,6 +174,8 @@ class Tester:
         method = "by the test map" if selection.cover else "by imports and names"
         if len(chosen) == len(run.collected) and selection.suite.files is None:
             method = WHOLE
+        elif selection.left_out:
+            method = "the nearest test files"
         return Survey(
             selection, run, chosen, frozenset(named), frozenset(flaky), frozenset(steady), method, alone
         )

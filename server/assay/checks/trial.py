@@ -14,7 +14,7 @@ from assay.checks.spreading import run_spread
 from assay.checks.survey import Survey, Tester
 from assay.core.evidence import TestResult, TestRun
 from assay.core.snapshot import Snapshot
-from assay.core.wording import listed
+from assay.core.wording import counted, listed
 from assay.shadow.runner import WHOLE_SUITE
 from assay.shadow.suite import Plan, TestCase
 from assay.workspace.index import module_name
@@ -260,9 +260,15 @@ class Trial:
             yield f"no passing test ran {listed(list(places))}"
         if others := [change.path for change in self._changes if not change.path.endswith(".py")]:
             yield f"no test can be watched running {listed(others)}"
+        yield from self._unheard(run)
+
+    def _unheard(self, run: TestRun) -> Iterator[str]:
+        """The tests that could have objected, and had no chance to."""
         if run.unfinished:
             yield f"the test budget ran out before {listed(run.unfinished)}"
         selection = self._survey.selection
+        if selection.left_out:
+            yield f"the test budget is too short to load {counted(selection.left_out, 'more test file')}"
         for test in run.having("blocked"):
             if test.executed or test.id in (*self._survey.named, *selection.relevant, WHOLE_SUITE):
                 yield f"{test.id} could not run: {test.message}"

@@ -1,9 +1,12 @@
 """The command line: one small module a command."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    # By default, collecting takes over half of the time in which a large project's files are parsed.
+    gc.set_threshold(20_000, 10, 20)
     if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):
         # An editor is waiting, so skip loading the other commands.
         from assay.lsp import serve

@@ -87,7 +87,7 @@ def _show(report: "Report") -> None:
         console.print(Text(f"  --answer {shlex.quote(plain(choice))}"))
     for name, value in [*facts(report), *(("Note", note) for note in report.notes)]:
         console.print(Text.assemble((f"  {name:<14}", "dim"), plain(" ".join(value.split()))))
-    if report.unfinished:
+    if report.unfinished or report.unloaded:
         console.print(Text("  To run the rest, raise ASSAY_TEST_BUDGET, which is in seconds."))
     if report.best_attempt:
         console.print(Text("\nThe closest attempt, which did not pass:"))

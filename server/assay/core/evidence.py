@@ -165,6 +165,8 @@ class Evidence:
     tests: TestRun = field(default_factory=TestRun)
     selection: str = ""
     """How the tests were chosen."""
+    left_out: int = 0
+    """The test files that there was no time to load."""
     quality: Quality | None = None
     """Measured only for a candidate that passes."""
     inputs_agreed: int | None = None

@@ -75,6 +75,8 @@ class Report(BaseModel):
     """For `unproven`, what is missing from the proof."""
     unfinished: int = 0
     """For `unproven`, the chosen tests that the budget left no time for."""
+    unloaded: int = 0
+    """For `unproven`, the test files that it left no time even to load. There may be more."""
     fixed_tests: list[str] = []
     failing_tests: list[str] = []
     """The tests that were run and still fail."""

@@ -12,13 +12,15 @@ RUN_THE_REST = "Run the rest"
 
 
 def offer(state: State, result: Result) -> None:
-    if result.outcome.report.unfinished and result.trace_id not in state.cut_short:
+    report = result.outcome.report
+    if (report.unfinished or report.unloaded) and result.trace_id not in state.cut_short:
         state.cut_short.append(result.trace_id)
         state.tasks.spawn(_ask(state, result))
 
 
 async def _ask(state: State, result: Result) -> None:
-    left = counted(result.outcome.report.unfinished, "test")
+    report = result.outcome.report
+    left = counted(report.unloaded, "test file") if report.unloaded else counted(report.unfinished, "test")
     if not await state.editor.ask(f"The edit is unproven: there was no time for {left}.", [RUN_THE_REST]):
         return
     with suppress(Stopped):
