@@ -1,9 +1,13 @@
 """What the agent tells a model, round by round."""
 
+from dataclasses import replace
+
 import pytest
 
 from assay.core.events import ModelCalled, Noticed, Stage
 from assay.core.evidence import Baseline, Diagnostic, Frame, Quality, TestResult
+from assay.proposers.agent.approaches import FIRST
+from assay.proposers.agent.prompt import TIGHT, Brief
 from mock_model import Reply, fenced
 
 CODE = 'def f(x):\n    """Double."""\n    return x + 2\n'
@@ -150,3 +154,26 @@ async def test_the_editors_model_is_asked_through_its_callable(loop):
     run = loop(FILES, model="editor", editor=editor)
     assert "x * 2" in (await run.round()).texts["m.py"]
     assert run.case.budget.tokens > 0 and run.case.budget.cost is None
+
+
+@pytest.mark.parametrize(
+    ("prompt", "message", "given"),
+    [
+        ("", "assert 6 == 8", True),
+        ("It should double its argument.", "assert 6 == 8", True),
+        ("Fix it, and mend the docstring.", "assert 6 == 8", False),
+        ("It should take a second argument.", "assert 6 == 8", False),
+        ("", "TypeError: f() takes 1 positional argument but 2 were given", False),
+        ("", "TypeError: pow() missing required argument 'exp' (pos 2)", True),
+    ],
+)
+def test_the_embedded_model_writes_only_the_body_unless_the_head_is_at_fault(
+    serve, loop, prompt, message, given
+):
+    serve([])
+    case = loop(
+        FILES | {"t.py": TEST}, baseline=Baseline(failing=(replace(FAILING.failing[0], message=message),))
+    ).case
+    case.task = replace(case.task, prompt=prompt)
+    query = Brief(case, [case.task.target], TIGHT, small=True).query(FIRST, None)
+    assert query.opening.endswith('def f(x):\n    """Double."""') == given

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _ADDRESS = re.compile(r"<function ([\w.]+) at 0x[0-9a-fA-F]+>| at 0x[0-9a-fA-F]+(?=>)")
+_ABOUT_THE_HEAD = re.compile(
+    r"(?i)\b(signature|doc(string|test|ument)|decorat|annotat|type.hint|renam|async|default)|@\w"
+    r"|\b(add|remove|drop|new|extra|optional|accept|take)\b[^.\n]{0,30}\b(param|argument|keyword|kwarg)"
+)
 _LONGEST_REWRITE = 40
 """Lines. A longer function holds more than its docstring says."""
 
@@ -71,6 +75,14 @@ def _name(target: Target) -> str:
     return f"the method `{name}` of `{owner}`" if owner else f"`{name}`"
 
 
+def _fault_in_body(case: Case, target: Target) -> bool:
+    """A diagnostic may be about the signature. A failing test is not, unless it or the request says so."""
+    name, failing = (target.name or "").rpartition(".")[2], case.baseline.failing
+    called_wrongly = any(re.match(rf"TypeError: .*\b{name}\(\) .*argument", test.message) for test in failing)
+    about_the_head = called_wrongly or _ABOUT_THE_HEAD.search(case.task.prompt)
+    return case.task.action == "fix" and bool(failing) and not about_the_head
+
+
 class Brief:
     """What a model can be told about some targets. The first is the one to work on.
 
@@ -84,9 +96,9 @@ class Brief:
         self.target, *self._others = targets
         self.source = excerpts.source_of(case.snapshot, self.target)
         self._generating = case.task.action == "generate"
-        # A diagnostic or a request may be about the signature, but a failing test is about the body.
-        about_body = self._generating or (case.task.action == "fix" and bool(case.baseline.failing))
-        about_body &= self.target.kind == "function" and (self._generating or not case.task.prompt)
+        about_body = self.target.kind == "function" and (
+            self._generating or _fault_in_body(case, self.target)
+        )
         self.head = excerpts.head_of(self.source) if about_body else []
         """The signature and docstring, if only the body is to change."""
 
