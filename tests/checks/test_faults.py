@@ -119,6 +119,22 @@ async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, 
     assert (await workspace.run("fix", "m.py::g")).report.verdict == "clean"
 
 
+async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace):
+    workspace.write(PLAIN).write("""
+        -- test_once.py --
+        from m import f
+
+        SEEN = []
+
+
+        def test_once():
+            SEEN.append(f())
+            assert SEEN == [1]
+    """)
+    report = await workspace.verify("m.py", "return 1", "return 2", fork=False)
+    assert (report.verdict, report.failing_tests) == ("failed", ["test_once.py::test_once"])
+
+
 async def test_an_edit_that_rewrites_the_tests_as_they_run_is_rejected(workspace):
     workspace.write(PLAIN)
     report = await workspace.verify(

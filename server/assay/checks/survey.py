@@ -103,6 +103,17 @@ class Tester:
             await self.bench.remembered(snapshot, key, lambda: self.changing(snapshot, suite, [test], most))
         )
 
+    async def keeps_passing(self, snapshot: Snapshot, suite: Suite, test: TestResult) -> bool:
+        """Repeats in one process. One may spoil the next, so False does not mean that the test is flaky."""
+        times = 1 + min(_VOUCHING, int(_REPEAT_SECONDS * _VOUCHING / _REPEATS / max(test.seconds, 0.001)))
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            return Plan([case.id for case in cases if case.id == test.id] * times, stop=True)
+
+        key = "repeats", test.id, self.limits
+        run = await self.bench.remembered(snapshot, key, lambda: self.run(snapshot, suite, choose))
+        return any(result.id == test.id for result in run.having("passed"))
+
     async def results(self, snapshot: Snapshot, suite: Suite, tests: frozenset[str]) -> TestRun:
         """Baseline results that a survey left for later."""
         key = "results", suite, tests, self.limits

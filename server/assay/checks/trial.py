@@ -213,13 +213,20 @@ class Trial:
         if not failing or any(test.id in wanted or test.id not in self._before for test in failing):
             return False
         suspect, suite = failing[0], self._survey.selection.suite
-        before = self._before[suspect.id]
-        # A test that leans on another fails alone every time, which is not chance.
-        alone = await self._tester.results(self._snapshot, suite, frozenset([suspect.id]))
-        before = alone.results.get(suspect.id, before)
-        flaky = await self._tester.is_unsteady(self._snapshot, suite, before)
-        if not flaky and await self._tester.changing(self._edited, self._suite, [suspect], _CONFIRMATIONS):
-            flaky = await self._tester.is_unsteady(self._snapshot, suite, before, _FLAKE_HUNT)
+        tester, before, edited_suite = self._tester, self._before[suspect.id], self._suite
+        # Without fork, every run imports all its test files again.
+        own_file = replace(suite, files=frozenset([suspect.path]))
+        steady = not tester.bench.runner.forks and await tester.keeps_passing(
+            self._snapshot, own_file, before
+        )
+        if steady:
+            suite, edited_suite = own_file, replace(self._suite, files=own_file.files)
+        else:  # A test that leans on another fails alone every time, which is not chance.
+            alone = await tester.results(self._snapshot, suite, frozenset([suspect.id]))
+            before = alone.results.get(suspect.id, before)
+        flaky = not steady and await tester.is_unsteady(self._snapshot, suite, before)
+        if not flaky and await tester.changing(self._edited, edited_suite, [suspect], _CONFIRMATIONS):
+            flaky = await tester.is_unsteady(self._snapshot, suite, before, _FLAKE_HUNT)
         self._flaky.update([suspect.id] if flaky else [])
         return flaky
 

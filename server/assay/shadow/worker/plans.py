@@ -108,11 +108,12 @@ class Suite:
                 break
             self._channel.send("start", id=test)
             alarm = Alarm(min(grace, plan["timeout"]) if optional else plan["timeout"])
+            following = tests[index + 1] if index + 1 < len(tests) else None
             began = _clock()
             watch.start()
             try:
                 with alarm:
-                    result = collected.run(test, tests[index + 1] if index + 1 < len(tests) else None)
+                    result = collected.run(test, None if following == test else following)
             except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
                 result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
             seen = watch.stop() + seen_by_children(self._notes)
