@@ -108,6 +108,39 @@ async def test_code_that_hangs_or_exits_is_never_correct(tmp_path, monkeypatch):
     assert results[1].plausible and results[1].passed == 2
 
 
+async def test_tolerance_is_for_floats_wherever_they_are_and_not_for_large_integers(tmp_path):
+    cases = {"1000001.0": "1000000", "5.0": "5", "1000001.0 ": "1000000.5", "{1: 0.30000000001}": "{1: 0.3}"}
+    cases |= {"{1: 0.3, 2: 0}": "{1: 0.3}"}
+    task = row("echo", 1) | {"reference": "def echo(n):\n    return n\n", "tests": ""}
+    hidden = [[f"[{got}]", wanted] for got, wanted in cases.items()]
+    rows = [task | {"hidden": hidden}, task | {"id": "right", "hidden": hidden[1:4]}]
+    (tmp_path / "tasks.json").write_text(json.dumps(rows))
+    mixed, right = await evaluate(
+        humaneval.load(tmp_path / "tasks.json", "fix"), [Arm(name="a", via="reference")]
+    )
+    assert [line.split()[0] for line in mixed.failures] == [
+        f"test_hidden.py::test_case[{n}]:" for n in (0, 4)
+    ]
+    assert (mixed.success, right.success) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"id": 1,}', "line 3, column 10"),
+        (
+            json.dumps(row("f", 1) | {"hidden": [["[1]", "1"], ["[1]", "true"]]}),
+            "hidden: case 2 is not a pair",
+        ),
+        (json.dumps(row("f", 1) | {"hidden": [["'ab'", "1"]]}), "arguments of case 1 are not a list"),
+    ],
+)
+def test_a_slip_in_a_task_is_named_with_its_place(data, line, message):
+    data.write_text(f"{data.read_text()}{line}\n")
+    with pytest.raises(InputError, match=message):
+        humaneval.load(data, "fix")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 from assay.cli.app import app
 from assay.core.errors import InputError
 from assay.core.settings import Settings
+from assay.evals.behavioural import scenarios
 from assay.evals.store import Store
 from assay.memory.journal import Entry, Journal
 from mock_model import fenced
@@ -47,7 +48,7 @@ def shop(tmp_path):
     root = write(tmp_path / "clones" / "shop", SHOP)
     commit(root)
     changes = {"shop.py": lambda code: code.replace("[1:]", ""), "tests/test_shop.py": lambda t: t + NEW_TEST}
-    edit(root, "Fix the total", changes)
+    edit(root, "Fixing the total", changes)
     return root
 
 
@@ -137,3 +138,11 @@ def test_behavioural_counts_scenarios_and_checkers_and_refuses_changed_ones(tmp_
     file.write_text(SCENARIO.format(verdict="clean"))
     with pytest.raises(InputError, match="other data"):
         command(*given)
+
+
+def test_one_scenario_can_be_named_and_a_space_after_a_heading_hides_no_section(tmp_path):
+    file = tmp_path / "idle.scenario"
+    file.write_text(SCENARIO.format(verdict="clean") + "-- hidden: test_one.py -- \nSECRET = 1\n")
+    [scenario] = scenarios(file)
+    assert scenario.hidden == {"test_one.py": "SECRET = 1\n"}
+    assert "SECRET" not in scenario.state.visible["one.py"]

@@ -37,7 +37,11 @@ unfinished = []
 def same(got, wanted):
     if isinstance(wanted, float) or isinstance(got, float):
         numbers = isinstance(got, (int, float)) and isinstance(wanted, (int, float))
-        return numbers and math.isclose(got, wanted, rel_tol=1e-6, abs_tol=1e-6)
+        relative = 1e-6 if isinstance(wanted, float) else 0  # Or 1000001.0 would pass for 1000000.
+        return numbers and math.isclose(got, wanted, rel_tol=relative, abs_tol=1e-6)
+    if isinstance(wanted, dict):
+        keys = isinstance(got, dict) and got.keys() == wanted.keys()
+        return keys and all(same(got[key], wanted[key]) for key in wanted)
     if isinstance(wanted, (list, tuple)):
         return type(got) is type(wanted) and len(got) == len(wanted) and all(map(same, got, wanted))
     return got == wanted
@@ -79,6 +83,19 @@ class Row(BaseModel):
         except SyntaxError as error:
             raise ValueError(f"line {error.lineno} is not Python") from None
         return tests
+
+    @field_validator("hidden")
+    @classmethod
+    def _literals(cls, cases: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """A slip in a case would fail every edit, and look like Assay's failure."""
+        for number, case in enumerate(cases, 1):
+            try:
+                arguments, _ = map(ast.literal_eval, case)
+            except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+                raise ValueError(f"case {number} is not a pair of Python literals") from None
+            if type(arguments) not in (list, tuple):
+                raise ValueError(f"the arguments of case {number} are not a list")
+        return cases
 
 
 @dataclass(frozen=True)
@@ -152,7 +169,8 @@ class FunctionTask:
         passed = {test.id for test in run.having("passed")} if not run.fault else set[str]()
         visible = {test for test in run.collected if test.startswith(_VISIBLE)}
         hidden = sum(test.startswith(_HIDDEN) for test in passed)
-        plausible = bool(visible) and visible <= passed
+        # Tests that were not even collected have not passed.
+        plausible = visible <= passed if visible else not self.row.tests.strip() and bool(self.row.hidden)
         return Grade(
             success=plausible and hidden == len(self.row.hidden),
             plausible=plausible,

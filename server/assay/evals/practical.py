@@ -24,7 +24,7 @@ from assay.shadow.suite import Plan, Suite
 MOST_COMMITS = 5_000
 _GRADING_SECONDS = 60
 _SAYS_FIX = re.compile(
-    r"(?i)\b((bug|hot)?fix(e[sd])?|bugs?|regression|crash(es)?|repair(s|ed)?|correct(s|ed)?)\b"
+    r"(?i)\b((bug|hot)?fix(e[sd]|ing)?|bugs?|regression|crash(es)?|repair(s|ed)?|correct(s|ed)?)\b"
 )
 
 

@@ -31,10 +31,11 @@ _ACTIONS: Mapping[str, Literal["fix", "generate", "refine"]] = {
 
 
 def scenarios(folder: Path | None = None) -> list[Scenario]:
-    """Those in `folder` and below it, by id. By default, the ones that Assay ships."""
+    """Those in `folder` and below it, by id, or the one that it names. By default, those that Assay ships."""
     folder = folder or Path(__file__).parent / "cases"
     found: dict[str, Scenario] = {}
-    for file in sorted(folder.rglob(f"*{EXTENSION}"), key=lambda file: file.stem):
+    files = (file for file in (folder, *folder.rglob("*")) if file.suffix == EXTENSION and not file.is_dir())
+    for file in sorted(files, key=lambda file: file.stem):
         try:
             if file.stem in found:
                 raise ValueError("another scenario has this name")
@@ -78,7 +79,7 @@ def _sections(parts: list[str]) -> defaultdict[str, dict[str, str]]:
 
 
 def _hunks(edit: str) -> Iterator[tuple[list[str], list[str]]]:
-    for hunk in re.split(r"(?m)^@@\n", edit):
+    for hunk in re.split(r"(?m)^@@[ \t]*\n", edit):
         # Editors strip the space that marks an empty line as context.
         lines = [" \n" if line == "\n" else line for line in split_lines(hunk)]
         if stray := [line for line in lines if line[0] not in " +-"]:
@@ -142,7 +143,7 @@ def _request(fields: Mapping[str, list[str]], visible: Texts) -> tuple[Request, 
 
 
 def _scenario(name: str, text: str) -> Scenario:
-    head, *parts = re.split(r"(?m)^-- (.+) --$\n?", text)
+    head, *parts = re.split(r"(?m)^-- (.+) --[ \t]*$\n?", text)
     fields, layers = _fields(head), _sections(parts)
     state = _state(layers)
     visible = state.visible
