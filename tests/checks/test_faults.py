@@ -120,7 +120,10 @@ async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, 
 
 
 async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace):
-    workspace.write(PLAIN).write("""
+    workspace.write("""
+        -- m.py --
+        def f():
+            return 1
         -- test_once.py --
         from m import f
 
