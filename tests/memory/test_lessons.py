@@ -2,9 +2,11 @@ import json
 from collections import Counter
 from random import Random
 
+import pytest
+
 from assay.memory.bandit import Arm, Choice, Tally
 from assay.memory.journal import Journal
-from assay.memory.lessons import load_lessons, user_folder
+from assay.memory.lessons import load_lessons, read_lesson, user_folder, with_status
 from assay.workspace.config import load_settings
 from mock_model import fenced
 from projects import cli, write
@@ -117,3 +119,41 @@ def test_the_bandit_prefers_the_lesson_that_gains_most_within_the_budget(tmp_pat
             (*(lesson.id for lesson in choice.given), "|", *(lesson.id for lesson in choice.withheld))
         ] += 1
     assert chosen["hard", "|"] > 160 and 8 < chosen["|", "hard"] < 35 and max(map(len, chosen)) == 2
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "{status: proposed, match: {keywords: [a]}}",
+        "status:\n  proposed\nmatch: {keywords: [a]}",
+        "  status: proposed\n  match: {keywords: [a]}",
+        "match: {keywords: [a]}\nstatus: >-\n  proposed",
+    ],
+)
+def test_accepting_a_lesson_keeps_it_whole_however_it_is_laid_out(tmp_path, front):
+    (file := tmp_path / "mine.md").write_text(f"---\n{front}\n---\n# Mine\nKeep this.\n")
+    lesson = with_status(load_settings([])[0], read_lesson(file, "user"), "active")
+    assert (lesson.status, lesson.triggers, lesson.text) == ("active", ("a",), "Keep this.")
+
+
+def test_accepting_a_lesson_keeps_its_link_and_its_line_ends(tmp_path):
+    (real := tmp_path / "real.md").write_bytes(b"---\r\nstatus: proposed\r\n---\r\nText.\r\n")
+    (link := tmp_path / "link.md").symlink_to(real)
+    with_status(load_settings([])[0], read_lesson(link, "user"), "active")
+    assert link.is_symlink() and real.read_bytes() == b"---\r\nstatus: active\r\n---\r\nText.\r\n"
+
+
+def test_a_lesson_that_can_never_be_given_is_named(tmp_path):
+    head = "---\nmatch: {keywords: [a]}\n---\n"
+    files = {
+        "stray.md": "---\nkeywords: [a]\n---\nText.\n",
+        "long.md": f"{head}{'x' * 1300}\n",
+        "a/untitled.md": f"{head}## Rule\nOnly this.\n## Context\n{'x' * 1300}\n",
+        "b/untitled.md": f"{head}Text.\n",
+    }
+    write(user_folder(load_settings([])[0]), "".join(f"-- {name} --\n{text}" for name, text in files.items()))
+    listed = cli("lessons", "--json", cwd=tmp_path)
+    rows = {row["id"]: row for row in json.loads(listed.stdout)}
+    assert "no keywords" in rows["stray"]["problem"] and "over 1200" in rows["long"]["problem"]
+    assert (rows["untitled"]["text"], rows["untitled"]["problem"]) == ("Only this.", None)
+    assert "b/untitled.md is passed over" in listed.stderr

@@ -38,6 +38,8 @@ def _loaded() -> "tuple[Path, Settings, list[Lesson]]":
 
 def _show(row: dict[str, Any]) -> None:
     lines = [f"{row['id']} ({row['source']}, {row['status']}): {row['title']}"]
+    if row["problem"]:
+        lines.append(f"  {row['problem']}")
     if trial := row["trial"]:
         lines.append(
             f"  In its trial: helped on {trial['helped']}, hurt on {trial['hurt']}, of {trial['tasks']} tasks"
@@ -62,7 +64,7 @@ def lessons(
     if context.invoked_subcommand:
         return
     from assay.evals.learning import corrections, effect_in_use
-    from assay.memory.bandit import arms_of
+    from assay.memory.bandit import arms_of, why_never_given
     from assay.memory.journal import Journal
 
     _, settings, found = _loaded()
@@ -73,6 +75,7 @@ def lessons(
                 name: str(getattr(lesson, name))
                 for name in ("id", "source", "status", "title", "file", "text")
             },
+            "problem": why_never_given(lesson),
             "trial": lesson.trial and lesson.trial.model_dump(),
             **asdict(arms[lesson.id]),
             "effect": effect_in_use(arms[lesson.id]),

@@ -1,5 +1,6 @@
 """From the command line's words to arms, and from an arm to every setting that it runs with."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -84,8 +85,12 @@ def resolved(arm: Arm, home: Path | None) -> Arm:
         raise InputError(f"There is no setting {name}. {hint}")
     settings, _ = load_settings([], flags={**DEFAULTS, **arm.settings})
     settings = settings.model_copy(update={"home": settings.home or home})
-    if settings.lessons and settings.lessons_folder and not settings.lessons_folder.expanduser().is_dir():
-        raise InputError(f"There is no folder {settings.lessons_folder}. Check lessons_folder.")
+    if (
+        settings.lessons
+        and (folder := settings.lessons_folder)
+        and not os.path.isdir(os.path.expanduser(folder))
+    ):
+        raise InputError(f"There is no folder {folder}. Check lessons_folder.")
     choice = None if arm.via in ("reference", "empty") else choose_model(settings, Path.cwd())
     if choice and choice.kind == "editor":
         raise InputError("An eval has no editor to ask. Name a model with --set model=NAME.")

@@ -47,6 +47,14 @@ def arms_of(entries: Iterable[Entry]) -> defaultdict[str, Arm]:
     return arms
 
 
+def why_never_given(lesson: Lesson) -> str | None:
+    if not (lesson.triggers or lesson.tools):
+        return "It is never given, since it has no keywords, patterns or tools under `match`."
+    if len(lesson.text) > _ROOM:
+        return f'It is never given, since it is over {_ROOM} characters. Give it a short section "Rule".'
+    return None
+
+
 class Choice:
     """The lessons of one run. More may come to match as its candidates fail, and each is decided once."""
 

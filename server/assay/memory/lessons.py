@@ -1,7 +1,10 @@
 """Lessons: Markdown files in gptme's format, each with what triggers it."""
 
+import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -111,6 +114,8 @@ def read_lesson(file: Path, source: Source) -> Lesson:
     except (OSError, ValueError, RecursionError, yaml.YAMLError, PatternError) as error:
         raise InputError(f"The lesson {file} is passed over: {' '.join(str(error).split())}.") from None
     heading = re.search(r"(?m)^#+[ \t]+(.+)\n?", body)
+    if heading and heading[1].strip().lower() == "rule":  # It has no title, and the section must stay.
+        heading = None
     title, rest = (heading[1].strip(), body.replace(heading[0], "", 1)) if heading else (file.stem, body)
     tools = tuple(head.match.tools)
     return Lesson(
@@ -123,7 +128,7 @@ def _files(settings: Settings, root: Path | None) -> Iterator[tuple[Path, Source
     if root:
         folders.append((root / ".assay" / "lessons", "workspace"))
     if settings.lessons_folder:
-        folders = [(settings.lessons_folder, "user")]
+        folders = [(Path(os.path.expanduser(settings.lessons_folder)), "user")]
     for folder, source in folders:
         for file in sorted(folder.rglob("*.md")):
             # A workspace's link could lead to one of the user's private files.
@@ -142,35 +147,52 @@ def load_lessons(settings: Settings, root: Path | None) -> tuple[list[Lesson], l
         except InputError as error:
             notices.append(str(error))
             continue
-        if lesson.id not in found or found[lesson.id].source != "user":
+        earlier = found.get(lesson.id)
+        if earlier and earlier.source == source:
+            loser, winner = (lesson, earlier) if source == "user" else (earlier, lesson)
+            notices.append(f"The lesson {loser.file} is passed over: {winner.file} has the same id.")
+        if not earlier or earlier.source != "user":
             found[lesson.id] = lesson
     return list(found.values()), notices
 
 
-def write_lesson(file: Path, front: dict[str, Any], body: str) -> Lesson:
-    head = yaml.safe_dump({**front, "assay_format": FORMAT}, sort_keys=False, allow_unicode=True)
-    staged = file.with_name(f".{file.name}.new")
+def _replace(file: Path, text: str) -> Lesson:
+    """Whole or not at all, and through a link, as to a folder of dotfiles."""
+    real = file.resolve()
+    staged = real.with_name(f".{real.name}.new")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        staged.write_text(f"---\n{head}---\n{body}", encoding="utf-8")
-        staged.replace(file)
+        real.parent.mkdir(parents=True, exist_ok=True)
+        staged.write_bytes(text.encode(errors="replace"))
+        if real.exists():
+            shutil.copymode(real, staged)
+        staged.replace(real)
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from None
     return read_lesson(file, "user")
 
 
+def write_lesson(file: Path, front: dict[str, Any], body: str) -> Lesson:
+    head = yaml.safe_dump({**front, "assay_format": FORMAT}, sort_keys=False, allow_unicode=True)
+    return _replace(file, f"---\n{head}---\n{body}")
+
+
 def with_status(settings: Settings, lesson: Lesson, status: str) -> Lesson:
     """A lesson of the package or a workspace is left alone, and a copy in the user's folder overrides it."""
     text = lesson.file.read_text(encoding="utf-8-sig")
+    front, body = _parts(text)
+    wanted = {**front, "status": status}
     if lesson.source != "user":
-        front, body = _parts(text)
         file = user_folder(settings) / (re.sub(r"[^\w-]", "-", lesson.id) + ".md")
         if file.exists():
             raise InputError(f"{file} is in the way. Rename it.")
-        return write_lesson(file, {**front, "id": lesson.id, "status": status}, body)
-    # The user's comments in the front matter stay.
+        return write_lesson(file, {**wanted, "id": lesson.id}, body)
+    # The user's comments in the front matter stay, unless its layout is beyond an edit of one line.
     opening, _, rest = text.partition("\n")
-    head, mark, body = re.split(r"(?m)^(---)", rest, maxsplit=1)
+    head, mark, rest = re.split(r"(?m)^(---)", rest, maxsplit=1)
     kept = re.sub(r"(?m)^status\s*:.*\n", "", head)
-    lesson.file.write_text(f"{opening}\n{kept}status: {status}\n{mark}{body}", encoding="utf-8")
-    return read_lesson(lesson.file, "user")
+    edited = f"{opening}\n{kept}status: {status}\n{mark}{rest}"
+    with suppress(ValueError, yaml.YAMLError):
+        if _parts(edited) == (wanted, body):
+            crlf = b"\r\n" in lesson.file.read_bytes()
+            return _replace(lesson.file, edited.replace("\n", "\r\n") if crlf else edited)
+    return write_lesson(lesson.file, wanted, body)
