@@ -123,6 +123,19 @@ def test_it_is_append_only_and_has_a_version(settings, tmp_path):
         Journal(settings.model_copy(update={"home": tmp_path})).entries()
 
 
+def test_search_is_blind_to_case_in_any_alphabet_and_bad_text_gives_a_message(settings):
+    journal = Journal(settings)
+    journal.add(Entry(trace_id="ab", at=1, workspace="w", verdict="clean", prompt="ÉCHEC, Ошибка"))
+    assert [len(journal.entries(words=[word])) for word in ("échec", "ОШИБКА", "none")] == [1, 1, 0]
+    with pytest.raises(InputError, match="has no run"):
+        journal.entry("\udcff")
+    database = sqlite3.connect(settings.home / "journal.sqlite", isolation_level=None)
+    database.execute("INSERT INTO runs VALUES ('cd', 'w', '', '{}')")
+    database.close()
+    with pytest.raises(InputError, match="an entry cannot be read"):
+        journal.entries()
+
+
 async def test_a_review_can_ask_for_a_round_but_never_decides_the_verdict(workspace, model, settings):
     doubt = "fit: 2\nscope: 5\nclarity: 4\ncomment: Add, as the request says."
     praise = '{"fit": 5, "scope": 5, "clarity": 5, "comment": "Good"}'

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from assay.core.errors import InputError
 from assay.core.report import Review, Round, Verdict
@@ -86,11 +86,17 @@ def edit_key(diff: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20] if text else ""
 
 
+def _folded(value: object) -> str:
+    return "" if value is None else str(value).casefold()
+
+
 def _connect(file: Path) -> sqlite3.Connection:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch(0o600)
     connection = sqlite3.connect(file, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
     try:
+        # SQLite's own lower() knows only ASCII.
+        connection.create_function("folded", 1, _folded, deterministic=True)
         connection.execute("BEGIN IMMEDIATE")
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         for statement in _SCHEMA if version == 0 else ():
@@ -156,7 +162,11 @@ class Journal:
 
     def entry(self, trace_id: str) -> Entry:
         """The start of an id is enough."""
-        found = self._select("substr(trace_id, 1, ?) = ?", [len(trace_id), trace_id], 2) if trace_id else []
+        found = (
+            self._select("substr(trace_id, 1, ?) = ?", [len(trace_id), storable(trace_id)], 2)
+            if trace_id
+            else []
+        )
         if len(found) != 1:
             how = "Several runs start with" if found else "The journal has no run"
             raise InputError(f"{how} {trace_id!r}. `assay journal` lists the runs.")
@@ -170,7 +180,7 @@ class Journal:
         limit: int = -1,
     ) -> list[Entry]:
         """Newest first. Each of `words` must be in one of an entry's values, whatever its case."""
-        holds = "EXISTS (SELECT 1 FROM json_tree(entry) WHERE instr(lower(atom), lower(?)))"
+        holds = "EXISTS (SELECT 1 FROM json_tree(entry) WHERE instr(folded(atom), folded(?)))"
         tests = [("workspace = ?", workspace), ("target = ?", target), *((holds, word) for word in words)]
         given = [(test, storable(str(value))) for test, value in tests if value is not None]
         return self._select(" AND ".join(test for test, _ in given) or "1", [v for _, v in given], limit)
@@ -190,14 +200,21 @@ class Journal:
             return []
         latest = "rowid = (SELECT max(rowid) FROM runs AS same WHERE same.trace_id = runs.trace_id)"
         chosen = f"FROM runs WHERE {condition} AND {latest} ORDER BY rowid DESC LIMIT ?"
-        with self._connection() as connection:
+        with self._connection() as connection, connection:
+            # In one transaction, or a run added in between would push one out of the second query.
+            connection.execute("BEGIN")
             rows = connection.execute(f"SELECT entry {chosen}", [*values, limit]).fetchall()
             said = connection.execute(
                 "SELECT trace_id, kind, rating FROM feedback "
                 f"WHERE trace_id IN (SELECT trace_id {chosen}) ORDER BY rowid",
                 [*values, limit],
             ).fetchall()
-        entries = {entry.trace_id: entry for entry in (Entry.model_validate_json(row) for (row,) in rows)}
+        try:
+            entries = {entry.trace_id: entry for entry in (Entry.model_validate_json(row) for (row,) in rows)}
+        except ValidationError:
+            raise InputError(
+                f"Cannot use the journal {self._file}: an entry cannot be read. If it is damaged, move it away."
+            ) from None
         marks: defaultdict[str, list[tuple[Any, Any]]] = defaultdict(list)
         for trace_id, kind, rating in said:
             marks[trace_id].append((kind, rating))
