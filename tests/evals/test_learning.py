@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from assay.evals.learning import Failure, corrections, effect_in_trial, grouped, held_out, tried
+from assay.evals.learning import FEWEST_TASKS, Failure, corrections, effect_in_trial, grouped, held_out, tried
 from assay.memory.bandit import Arm, Choice, Tally, arms_of
 from assay.memory.journal import Entry
 from assay.memory.lessons import Lesson, Trial
@@ -61,6 +61,11 @@ def test_a_harmful_lesson_is_retired_and_one_that_only_meets_hard_tasks_is_not(g
     share = sum(retired(seed, gain) for seed in range(100)) / 100
     print(f"gain {gain}: retired in {share:.1%} of 100 worlds")
     assert least <= share <= most
+
+
+def test_the_fewest_tasks_are_the_fewest_that_can_be_won():
+    sweeps = (Trial(tasks=n, helped=n, hurt=0) for n in (FEWEST_TASKS - 1, FEWEST_TASKS))
+    assert [*map(effect_in_trial, sweeps)] == [None, "helps"]
 
 
 def test_where_the_bandit_and_the_evals_disagree_it_says_so():

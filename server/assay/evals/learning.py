@@ -13,6 +13,8 @@ from assay.memory.lessons import Trial
 
 CHANCE = 0.025
 """A useless lesson passes its trial at most this often."""
+FEWEST_TASKS = math.ceil(-math.log2(CHANCE))
+"""On fewer, even a lesson that wins them all does not pass."""
 _LOG_CHANCE = 0.005
 """Stricter, since the journal is looked at again and again."""
 _SOURCES = 3

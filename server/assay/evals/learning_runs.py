@@ -14,7 +14,16 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Task as Job
-from assay.evals.learning import Effect, Failure, Group, Outcomes, effect_in_trial, held_out, tried
+from assay.evals.learning import (
+    FEWEST_TASKS,
+    Effect,
+    Failure,
+    Group,
+    Outcomes,
+    effect_in_trial,
+    held_out,
+    tried,
+)
 from assay.evals.results import Arm, Result, Task
 from assay.evals.running import evaluate
 from assay.evals.statistics import by_task
@@ -81,6 +90,11 @@ class Teacher:
             front: dict[str, Any] = {"id": group.name, "match": {"keywords": [group.keyword]}}
             body = f"# After {group.keyword}\n\n## Rule\n{rule}\n\n## Context\nDrafted by {model}.\n"
             names = held_out(group, [task.id for task in self.tasks], self.most_tasks)
+            if len(names) < FEWEST_TASKS:
+                self.say(
+                    f"A draft has to win {FEWEST_TASKS} tasks, and this trial has {len(names)}, so it cannot "
+                    "be kept. Give more with --track, --data or --tasks."
+                )
             trial = (await self._try(front, body, names)).model_copy(update={"model": model})
             effect, lesson = effect_in_trial(trial), None
             if effect == "helps":
