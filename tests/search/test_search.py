@@ -150,6 +150,29 @@ async def test_the_agent_settles_a_dispute_in_a_fresh_round(workspace, model):
     assert "This version works" not in model.prompts[0]
 
 
+PAGES = (
+    "def pages(posts, per_page):\n    return posts // per_page",
+    "pages(20, 10) == 2",
+    "pages(21, 10) == 3",
+)
+
+
+async def test_a_far_fetched_edit_that_few_assertions_check_is_only_asked_about(workspace):
+    asked = (await workspace.write(project(*PAGES)).run("fix", "m.py")).report
+    assert (asked.verdict, asked.choices) == ("question", ["Keep the edit", "Change nothing"])
+    assert "just 2 checks" in asked.message
+    kept, left = [(await workspace.run("fix", "m.py", answer=choice)).report for choice in asked.choices]
+    assert (kept.verdict, kept.diff, left.verdict) == ("verified", asked.diff, "clean")
+
+
+async def test_the_agent_is_asked_before_a_far_fetched_edit_is_offered(workspace, monkeypatch):
+    with MockModel([fenced("def pages(posts, per_page):\n    return -(-posts // per_page)")]) as mock:
+        for name, value in mock.env.items():
+            monkeypatch.setenv(name, value)
+        report = (await workspace.write(project(*PAGES)).run("fix", "m.py", model="openai:mock")).report
+    assert (report.verdict, changed(report)[1]) == ("verified", "+ return -(-posts // per_page)")
+
+
 async def test_the_agent_gets_the_suspect_lines_when_search_fails(workspace, model):
     code = "def grow(n):\n    if n == 0:\n        return 0\n    return None"
     await workspace.write(project(code, "grow(0) == 0", "grow(3) == 9", "grow(7) == 49")).run("fix", "m.py")

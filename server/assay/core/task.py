@@ -6,6 +6,8 @@ from typing import Literal
 
 Action = Literal["fix", "generate", "refine", "verify"]
 ProposerName = Literal["autofix", "search", "agent"]
+LEAVE = "Change nothing"
+"""A choice that any question may offer."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from assay.core.symbols import (
     is_stub,
     parse,
 )
-from assay.core.task import Question, Task
+from assay.core.task import LEAVE, Question, Task
 from assay.core.text import split_lines
 from assay.core.wording import listed
 from assay.engine.diagnosis import Problem
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 FIND_A_BUG = "Look for a bug, going by its name and its callers"
 TIDY = "Tidy it, and keep its behaviour"
 GUESS = "Write it, going by the names and the code around it"
-LEAVE = "Change nothing"
 
 _THEN = "; and then: "
 """Joins the answers to several questions in a row, since a request holds only one."""

@@ -20,6 +20,7 @@ _NOT_ASKED_ABOUT = 1.0
 """For a function that the prompt passes over, when it names another."""
 _MOVES = ("indentation", "order", "undo")
 """These can matter although no failing test ran their line."""
+_PAIR, _BLIND_PAIR = 1.6, 2.4
 _MOST_LARGE = 20_000
 
 
@@ -109,10 +110,11 @@ class Catalogue:
                 patches += self._priced(scope, (edit for family in families.LARGE for edit in family(scope)))
         return self.fresh(patches)
 
-    def pairs(self, firsts: Sequence[Patch], seconds: Sequence[Patch], extra: float) -> list[Patch]:
+    def pairs(self, firsts: Sequence[Patch], seconds: Sequence[Patch], blind: bool) -> list[Patch]:
         """Two mistakes are less likely than one, but the second is likelier than it would be alone."""
+        extra = _BLIND_PAIR if blind else _PAIR
         return self.fresh(
-            Patch(first.parts + second.parts, round(max(costs) + min(costs) / 2 + extra, 3))
+            Patch(first.parts + second.parts, round(max(costs) + min(costs) / 2 + extra, 3), blind)
             for first in firsts
             for second in seconds
             for costs in [(first.cost, second.cost)]

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from assay.core.task import Question
+from assay.core.task import LEAVE, Question
 from assay.core.text import hunks, split_lines
+from assay.core.wording import counted
 from assay.proposers.search.patch import Patch
 
 EQUALLY_GOOD = 0.55
@@ -14,6 +15,8 @@ _SAME_SLIP = 0.75
 """The same for two edits of one kind at one place, such as `+` and `*` for a `-`."""
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
+_ENOUGH_CHECKS = 4
+_KEEP = "Keep the edit"
 
 Behaviours = Sequence[str | None]
 
@@ -24,6 +27,17 @@ class Decision:
     question: Question | None = None
     hint: str | None = None
     """The dispute, for a model to read."""
+
+
+def unless_chance(decision: Decision, checks: int, answer: str | None) -> Decision:
+    """`checks` counts the assertions and tests that the edit had to pass."""
+    if decision.question or answer or checks >= _ENOUGH_CHECKS or not decision.patch.far_fetched:
+        return decision
+    text = (
+        f"The only edit found is an unlikely one, and it had just {counted(checks, 'check')} to pass, "
+        f"which it may do by chance: {_shown(decision.patch)}. Is it right?"
+    )
+    return Decision(decision.patch, Question(text, (_KEEP, LEAVE)))
 
 
 def _shown(patch: Patch) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from assay.core.text import TextEdit, apply_edits
+from assay.proposers.search.families import LEAST_LARGE
 from assay.proposers.search.site import Edit, Site
 
 
@@ -12,6 +13,16 @@ class Patch:
     parts: tuple[tuple[Site, Edit], ...]
     cost: float
     """That of its edits, plus how little their lines are suspected."""
+    blind: bool = False
+    """Its edits were paired although neither was seen to help."""
+
+    @property
+    def far_fetched(self) -> bool:
+        """So many such patches are tried that one may pass a few assertions by chance."""
+        large = ((site, c) for site, edit in self.parts if edit.cost >= LEAST_LARGE for c in edit.changes)
+        return self.blind or any(
+            site.text[change.start : change.end] not in change.new for site, change in large
+        )
 
     @property
     def changes(self) -> dict[Site, list[TextEdit]]:

@@ -63,6 +63,8 @@ def _is_idle(node: ast.AST) -> bool:
             return ast.unparse(target) == ast.unparse(value)
         case ast.If(test):
             return isinstance(test, ast.Constant)
+        case ast.Expr(ast.Call(ast.Attribute(ast.Call(ast.Name("sorted" | "list" | "set" | "dict"))))):
+            return True  # It changes a copy, and throws that away.
         case ast.Expr(value):
             return isinstance(value, ast.Name | ast.Attribute | ast.BinOp | ast.Compare | ast.Subscript)
         case _:

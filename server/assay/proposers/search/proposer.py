@@ -14,7 +14,7 @@ from assay.core.wording import counted
 from assay.proposers.base import Case
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
-from assay.proposers.search.dispute import Decision, Dispute
+from assay.proposers.search.dispute import Decision, Dispute, unless_chance
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.rig import Rig
 from assay.proposers.search.stages import MARGIN, Stages
@@ -88,18 +88,20 @@ class _Search:
         suspicion = Suspicion(subject, seen, earlier)
         catalogue = Catalogue(subject, seen, suspicion, earlier, case.task.prompt)
         stages = Stages(rig, catalogue, seen.merit, self._announce)
+        checks = max(len(seen.checks), len(subject.failing)) + len(subject.passing) + len(subject.examples)
         for _ in range(_MOST_VERIFIED if rig.usable else 0):
             decision = await self._decide(rig, stages)
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
+            decision = unless_chance(decision, checks, case.task.answer)
             paused = time.monotonic()
             yield Candidate(
                 decision.patch.texts(), "search", decision.patch.approach, question=decision.question
             )
             self._deadline += time.monotonic() - paused
             if case.attempts[-1].evidence.passed:
-                case.hints += filter(None, [decision.hint])
+                case.hints += filter(None, [decision.hint or suspicion.hint()])
                 return
             stages.discard(decision.patch)
         for patch in self._unscreened(subject, rig, stages, await stages.small()):

@@ -106,7 +106,7 @@ class Stages:
         blind = failed[:_MOST_BLIND]
         return await asyncio.to_thread(
             lambda: [
-                *self._catalogue.pairs(helpers[:_MOST_HELPERS], seconds[:_MOST_SECONDS], 1.6),
-                *self._catalogue.pairs(blind, blind, 2.4),
+                *self._catalogue.pairs(helpers[:_MOST_HELPERS], seconds[:_MOST_SECONDS], blind=False),
+                *self._catalogue.pairs(blind, blind, blind=True),
             ]
         )
