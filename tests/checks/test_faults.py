@@ -138,6 +138,12 @@ async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_fla
     assert (report.verdict, report.failing_tests) == ("failed", ["test_once.py::test_once"])
 
 
+async def test_an_edit_that_the_files_encoding_cannot_hold_is_rejected(workspace):
+    workspace.write(PLAIN.replace("def f", "# coding: latin-1\ndef f", 1))
+    report = await workspace.verify("m.py", "return 1", "return len('\u20ac')")
+    assert report.verdict == "failed" and "does not fit the file's encoding" in report.message
+
+
 async def test_an_edit_that_rewrites_the_tests_as_they_run_is_rejected(workspace):
     workspace.write(PLAIN)
     report = await workspace.verify(

@@ -167,6 +167,22 @@ async def test_the_map_is_kept_on_disk_renewed_in_steps_and_not_trusted_when_sta
     assert await build(workspace) == 2
 
 
+async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):
+    workspace.write(LIB).write("""
+        -- tests/mode.txt --
+        -- tests/test_mode.py --
+        from pathlib import Path
+        from lib import api
+
+
+        def test_mode():
+            assert not Path("tests/mode.txt").read_text() or api.outer(70) == 71
+    """)
+    await build(workspace)
+    workspace.write("-- tests/mode.txt --\nthorough\n")
+    assert await caught_by(workspace, "n + 1", "n + 1 + (n == 70)") == ["tests/test_mode.py::test_mode"]
+
+
 async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(workspace, monkeypatch):
     monkeypatch.setattr("assay.checks.mapping.ASK_ABOVE_SECONDS", 0)
     monkeypatch.setattr("assay.checks.mapping._STEP_TESTS", 10)
