@@ -111,7 +111,7 @@ def resolved_all(arms: Sequence[Arm], home: Path | None) -> list[Arm]:
 
 def recorded(arm: Arm) -> Arm:
     """What must be the same for two starts to count as one arm."""
-    usual = Settings().model_dump(mode="json")
+    usual = Settings.model_validate({}).model_dump(mode="json")
     kept: dict[str, Any] = {
         name: value
         for name, value in arm.settings.items()
