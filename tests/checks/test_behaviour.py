@@ -3,7 +3,8 @@
 import pytest
 
 from assay.checks.behaviour import compare_behaviour
-from assay.checks.behaviour.differences import Rules
+from assay.checks.behaviour.differences import Rules, is_partly_unread
+from assay.checks.behaviour.hunches import borne_out
 from assay.checks.behaviour.speed import asks_for_speed
 from assay.checks.changes import compare
 from assay.checks.verifier import reach_of_targets
@@ -105,6 +106,102 @@ SHOP = """
 """
 
 
+BOOKS = """
+    -- shop.py --
+    import os
+    import secrets
+
+
+    class Denied(Exception):
+        def __init__(self, status):
+            super().__init__("denied")
+            self.status = status
+
+
+    class Till:
+        busy = False
+
+        def count(self, coins):
+            self.busy = True
+            try:
+                total = sum(map(int, coins))
+            finally:
+                self.busy = False
+            return total
+
+
+    class Basket:
+        def __init__(self, prices):
+            self._prices = prices
+
+        def postage(self):
+            return 0 if sum(self._prices) >= 50 else 5
+
+
+    class Fragile:
+        def __deepcopy__(self, memo):
+            os._exit(1)
+
+
+    def lookup(table, key):
+        return table[key] if key in table else -1
+
+
+    def sold(counts: dict[str, int]):
+        return [name for name, count in counts.items() if count != 0]
+
+
+    def limit(most=None):
+        return 10 if most is None else most
+
+
+    def names(left, right):
+        return left | right
+
+
+    def stock(left, right):
+        return {"all": dict.fromkeys(names(set(left), set(right)), 0), "new": len(right)}
+
+
+    def receipt(refund):
+        if refund:
+            return secrets.token_hex(8)
+        return ""
+
+
+    def enter():
+        raise Denied(403)
+
+
+    def audited(rows, log):
+        for row in rows:
+            log.append(row)
+            yield row
+
+
+    def size(items):
+        return len(items)
+    -- test_shop.py --
+    import pytest
+
+    from shop import *
+
+
+    def test():
+        assert Till().count(["1"]) == 1
+        assert Basket([20]).postage() == 5
+        assert lookup({"a": 1}, "a") == 1
+        assert sold({"a": 1}) == ["a"]
+        assert limit() == 10
+        assert stock(["a", "b"], ["c"])["new"] == 1
+        assert receipt(True) and not receipt(False)
+        assert list(audited([1, 2], [])) == [1, 2]
+        assert size([Fragile()]) == 1
+        with pytest.raises(Denied):
+            enter()
+"""
+
+
 async def compared(workspace, name, old, new, prompt="Tidy it."):
     session = workspace.open("shop.py")
     tester, snapshot = await session.tester(), session.snapshot
@@ -177,6 +274,75 @@ async def test_what_cannot_be_compared_is_a_gap_that_says_why(workspace):
         assert why in late.gaps[0]
 
 
+async def test_what_equality_and_the_tests_types_hide_is_found(workspace):
+    workspace.write(BOOKS)
+    for name, old, new, *expected in [
+        (
+            "lookup",
+            "table[key] if key in table else -1",
+            "-1 if table.get(key) is None else table[key]",
+            "lookup({'a': None}, 'a').\n  Before: returns None\n  Now: returns -1",
+        ),
+        ("enter", "Denied(403)", "Denied(400)", "Before: raises Denied(status=403)"),
+        (
+            "Till.count",
+            "finally:",
+            "except OSError:\n            return 0\n        else:",
+            "Now: leaves self as Till(busy=True)",
+        ),
+        (
+            "audited",
+            "for row in rows:\n        log.append(row)\n        yield row",
+            "log.extend(rows)\n    yield from rows",
+            "Now: at its first item, leaves log as [",
+        ),
+    ]:
+        (objection,) = (await compared(workspace, name, old, new)).objections
+        assert [part for part in expected if part not in objection] == [], objection
+
+
+async def test_none_is_not_tried_against_a_hint(workspace):
+    late = await compared(workspace.write(BOOKS), "sold", "count != 0", "count")
+    assert (late.objections, late.gaps) == ((), ())
+
+
+async def test_the_order_of_keys_counts_unless_it_came_from_a_set(workspace):
+    workspace.write(BOOKS)
+    old = '"all": dict.fromkeys(names(set(left), set(right)), 0), "new": len(right)'
+    inner = '"all": dict.fromkeys(left + right, 0)'
+    late = await compared(workspace, "stock", old, f'{inner}, "new": len(right)')
+    assert (late.objections, late.gaps) == ((), ())
+    late = await compared(workspace, "stock", old, f'"new": len(right), {inner}')
+    assert late.objections[0].endswith("{'all': {}, 'new': 0}\n  Now: returns {'new': 0, 'all': {}}")
+
+
+async def test_agreement_that_misses_the_change_is_a_gap(workspace):
+    workspace.write(BOOKS)
+    for name, old, new, why in [
+        ("Basket.postage", ">= 50", "> 50", "if Basket(_prices=[50]).postage() can happen"),
+        ("limit", "10 if most is None else most", "most or 10", "if limit(0) can happen"),
+        ("receipt", "token_hex(8)", "token_hex(4)", "could be compared ran shop.py:58"),
+        ("size", "len(items)", "items.__len__()", "the search for inputs was cut short"),
+    ]:
+        late = await compared(workspace, name, old, new)
+        assert late.objections == ()
+        assert why in late.gaps[0]
+
+
+def test_a_result_is_partly_unread_if_a_collection_holds_what_cannot_be_inspected():
+    lock = ["opaque", "<lock>"]
+    results = [["list", [lock]], ["object", {"lock": lock}, "A"], ["list", [["int", 1]]]]
+    assert [is_partly_unread({"calls": [{"returns": each}]}) for each in results] == [True, False, False]
+
+
+def test_a_hunch_is_dropped_whole_if_the_old_code_ever_fails_on_it():
+    fine = {"calls": [{"returns": ["int", 1]}]}
+    crash = {"calls": [{"raises": {"type": "TypeError", "meant": False}}]}
+    put_off = {"calls": [{"returns": ["list", [["opaque", "<function>"]]]}]}
+    kept = [({}, crash), ({"hunch": 0}, fine)]
+    assert borne_out([*kept, ({"hunch": 1}, fine), ({"hunch": 1}, crash), ({"hunch": 2}, put_off)]) == kept
+
+
 async def test_an_endless_loop_is_a_difference(workspace):
     workspace.write(SHOP)
     late = await compared(
@@ -242,6 +408,9 @@ def test_which_prompts_ask_for_speed():
         (["int", 0], ["float", 0.0], True),
         (["int", 10**17], ["int", 10**17 + 1], False),
         (["list", []], ["tuple", []], False),
+        (["dict", []], ["dict", [], "defaultdict"], False),
+        (["tuple", [], "Empty[]"], ["tuple", []], False),
+        (["tuple", []], ["tuple", [], "Empty[]"], True),
         (["object", {}, "A"], ["object", {"_index": ["int", 1]}, "A"], True),
         (["object", {"_index": ["int", 1]}, "A"], ["object", {}, "A"], False),
         (["object", {}, "A"], ["object", {"index": ["int", 1]}, "A"], False),

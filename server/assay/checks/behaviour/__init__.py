@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checks.behaviour.hunt import Finding, Hunt
+from assay.checks.behaviour.reach import unreached
 from assay.checks.behaviour.sides import Side
 from assay.checks.behaviour.speed import asks_for_speed, judged, measure, workloads
 from assay.checks.behaviour.subjects import subjects_of
@@ -26,11 +27,13 @@ async def compare_behaviour(
     survey: Survey,
 ) -> LateCheck:
     findings: list[Finding] = []
+    hunts: list[Hunt] = []
     speedups: dict[str, float] = {}
     for subject in subjects_of(snapshot, edited, task, changes):
         old = Side(tester, snapshot, survey.selection.suite, subject.old)
         new = Side(tester, edited, survey.selection.suite, subject.new)
         hunt = Hunt(subject, old, new)
+        hunts.append(hunt)
         timed = asks_for_speed(task.prompt) and not subject.obstacle
         await hunt.gather(survey)
         large = await workloads(old, hunt.typical) if timed else []
@@ -46,6 +49,8 @@ async def compare_behaviour(
     gaps = [finding.gap for finding in findings if finding.gap]
     if not agreed and not gaps:
         gaps.append("behaviour was not compared: no function that the edit changes is in both versions")
+    if not gaps and (gap := await unreached(hunts, changes)):
+        gaps.append(gap)
     late = LateCheck(
         f"{counted(agreed, 'input')} agreed",
         gaps=tuple(map(tester.redactor.redact, gaps)),

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from assay.checks.behaviour.order import Where, settled
 from assay.checks.behaviour.sides import Seen
 from assay.checks.behaviour.spelling import Portrait, contrasted, short, spelt
 
 _TOLERANCE = 1e-9
 _CACHE = re.compile(r"(?i)_.*(cache|memo(?!ry))")
-_WRONG_TYPE = {"TypeError", "AttributeError"}
+WRONG_TYPE = {"TypeError", "AttributeError"}
 _Did = dict[str, Any]
 """What one call did."""
 Difference = tuple[str, str]
@@ -35,6 +36,17 @@ def reason_to_skip(seen: Seen) -> str | None:
     return "unreadable" if first.get("returns", [""])[0] == "opaque" else None
 
 
+def is_partly_unread(seen: Seen) -> bool:
+    """Its result holds something that cannot be inspected, so agreement on the rest proves little."""
+
+    def unread(portrait: Portrait) -> bool:
+        # An object's fields often hold a lock or a connection, which is no part of the answer.
+        nested = portrait[0] not in ("int", "float", "atom", "unknown", "object")
+        return portrait[0] == "opaque" or (nested and any(map(unread, portrait[1])))
+
+    return unread(seen["calls"][0].get("returns", ["atom", ""]))
+
+
 def _fields_alike(old: dict[str, Portrait], new: dict[str, Portrait], rules: "Rules") -> bool:
     """The new code may keep private fields of its own."""
     names = (name for name in old.keys() | new.keys() if name in old or not name.startswith("_"))
@@ -51,6 +63,10 @@ class Rules:
     """The result is annotated as a float, which an int may stand for."""
     keys: frozenset[str] = frozenset()
     """Those that the old code takes every record to have."""
+    cleans_up: bool = False
+    """What the old code leaves behind after an error is no accident."""
+    loose: frozenset[Where] = frozenset()
+    """The dicts whose order the old code takes from a set."""
 
     def is_malformed(self, old: Seen, new: Seen) -> bool:
         """A made-up record lacks such a key, and the old code got by only because it never came to read it."""
@@ -68,6 +84,9 @@ class Rules:
             return False
         if old[0] == "object":
             return old[2] == new[2] and _fields_alike(old[1], new[1], self)
+        # A plain tuple loses nothing when its items get names.
+        if old[2:] != new[2:] and not (old[0] == "tuple" and len(old) == 2):
+            return False
         return len(old[1]) == len(new[1]) and all(map(self.alike, old[1], new[1]))
 
     def _numbers_alike(self, old: Portrait, new: Portrait) -> bool:
@@ -81,11 +100,17 @@ class Rules:
         if new.get("skipped") in ("slow", "died"):
             fate = "does not finish" if new["skipped"] == "slow" else "does not finish, or ends the process"
             return short(_outcome(old["calls"][0])), fate
+        if self.loose:
+            old, new = (settled(seen, self.loose.__contains__) for seen in (old, new))
         return next(self._differences(old, new), None)
+
+    def only_order_differs(self, old: Seen, new: Seen) -> bool:
+        """Of two that differ."""
+        return not self.difference(settled(old, lambda _: True), settled(new, lambda _: True))
 
     def _differences(self, old: Seen, new: Seen) -> Iterator[Difference]:
         for opening, was, now in zip(("", "when called again, "), old["calls"], new["calls"], strict=True):
-            crash = "raises" in was and not was["raises"]["meant"]
+            crash = "raises" in was and not was["raises"]["meant"] and not self.cleans_up
             for before, after in self._outcomes(was, now) if crash else self._effects(old, new, was, now):
                 yield opening + before, opening + after
             if crash:  # How far it got before that is an accident.
@@ -100,10 +125,12 @@ class Rules:
         before, after = was.get("raises"), now.get("raises")
         if before and after:
             kinds = {before["type"], after["type"]}
-            same = len(kinds) == 1 or (kinds == _WRONG_TYPE and not before["meant"])
+            same = len(kinds) == 1 or (kinds == WRONG_TYPE and not before["meant"])
             if same and before["meant"]:
                 results = was.get("returns", ["none", ""]), now.get("returns", ["none", ""])
                 same = before["message"] == after["message"] and self.alike(*results)
+                if same and not self.alike(before["carries"], after["carries"]):
+                    yield _both("raises", spelt(before["carries"]), spelt(after["carries"]))
         else:
             same = not before and not after and self.alike(was["returns"], now["returns"])
         if not same:
@@ -118,6 +145,12 @@ class Rules:
             after = now["leaves"].get(name, new["given"][name])
             if not self.alike(before, after):
                 yield _both(f"leaves {name} as", spelt(before), spelt(after))
+        for name, before in was.get("midway", {}).items():
+            after = now.get("midway", {}).get(name, before)
+            # An iterator may be read later than before, or one item ahead.
+            lazy = before[0] == after[0] == "iterator" and len(after[1]) + 1 >= len(before[1])
+            if not lazy and not self.alike(before, after):
+                yield _both(f"at its first item, leaves {name} as", spelt(before), spelt(after))
         for verb, before, after in zip(("prints", "logs"), was["prints"], now["prints"], strict=True):
             if before != after:
                 yield _both(verb, repr(before), repr(after))

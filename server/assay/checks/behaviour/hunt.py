@@ -3,11 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, zip_longest
 from typing import Any
 
-from assay.checks.behaviour.differences import Difference, Rules, crashed, reason_to_skip
+from assay.checks.behaviour.differences import Difference, Rules, crashed, is_partly_unread, reason_to_skip
+from assay.checks.behaviour.hunches import borne_out, hunches, is_doubtful, was_taken
+from assay.checks.behaviour.order import loose_places
 from assay.checks.behaviour.sides import Input, Seen, Side
 from assay.checks.behaviour.spelling import size, spelt_call
 from assay.checks.behaviour.subjects import Subject
@@ -23,6 +25,7 @@ _ENDLESS, _SLOWER = 1.0, 20
 _SHRINKS = {True: 6, False: 1}
 """Rounds, with and without fork."""
 _DOUBTED, _REPEATS = 5, 12
+_SHUFFLED, _SHUFFLES = 24, 8
 _REASONS = {
     "slow": "the old code takes too long",
     "died": "the old code takes too long or ends the process",
@@ -51,6 +54,7 @@ class _Case:
     given: Input
     old: Seen
     difference: Difference | None = None
+    doubtful: bool = False
 
 
 def _why(reason: str) -> str:
@@ -66,6 +70,10 @@ def _witnesses(survey: Survey, subject: Subject) -> list[TestResult]:
     return [test for test in ran if (spent := spent + test.seconds) <= _TEST_SECONDS][:_MOST_TESTS] or ran[:1]
 
 
+def _plainest(case: _Case) -> tuple[object, ...]:
+    return case.doubtful, "hunch" in case.given, size(case.old)
+
+
 def _for_new(case: _Case, at_least: float = _ENDLESS) -> Input:
     return {**case.given, "seconds": at_least + _SLOWER * case.old["seconds"]}
 
@@ -73,11 +81,15 @@ def _for_new(case: _Case, at_least: float = _ENDLESS) -> Input:
 class Hunt:
     def __init__(self, subject: Subject, old: Side, new: Side) -> None:
         self._subject, self._old, self._new = subject, old, new
-        self._rules = Rules(subject.returns_floats, subject.keys)
+        self._rules = Rules(subject.returns_floats, subject.keys, subject.cleans_up)
         self._seeds: list[Input] = []
         self._made_up: list[Input] = []
+        self._sound: list[_Case] = []
+        """Those that agreed in more than the type of an error."""
         self._budget = _BUDGET
         self._shortage = subject.obstacle
+        self._gathered = False
+        """Whether the search for inputs ran to its end."""
         self._skipped: Counter[str] = Counter()
 
     @property
@@ -97,15 +109,16 @@ class Hunt:
             "gather", witnesses=in_order, timeout=patience, constants=subject.constants
         )
         said: dict[str, dict[str, Any]] = {event["event"]: event for event in events}
+        self._gathered = "finished" in said
         seeds, edges, combined = (
             [{"parcel": parcel} for parcel in said.get(kind, {}).get("parcels", ())]
             for kind in ("seeds", "edges", "combined")
         )
         self._old.shared = self._new.shared = said.get("hints", {}).get("shared", [])
         hinted = await self._hinted(said.get("hints", {}).get("shapes", {}), seeds)
-        mixed = (
-            given for row in zip_longest(edges[::2], edges[1::2], hinted, combined) for given in row if given
-        )
+        guessed = hunches(said.get("hunches", {}).get("groups", ()))
+        rows = zip_longest(edges[::2], edges[1::2], hinted, combined, guessed)
+        mixed = (given for row in rows for given in row if given)
         fresh = {str(given): given for given in mixed if given not in seeds}
         self._seeds = [{**given, "seconds": patience} for given in seeds]
         self._made_up = [
@@ -144,18 +157,47 @@ class Hunt:
         inputs = [*self._seeds, *(given for given in large if given not in self._seeds), *self._made_up]
         budget = self._budget + 0.1 * len(large)
         seen = await self._old.replay(inputs, budget, hurry=True)
-        self._skipped.update(filter(None, map(reason_to_skip, seen)))
-        cases = [
-            _Case(given, old) for given, old in zip(inputs, seen, strict=False) if not reason_to_skip(old)
-        ]
+        tried = borne_out(list(zip(inputs, seen, strict=False)))
+        self._skipped.update(filter(None, (reason_to_skip(old) for _, old in tried)))
+        cases = [_Case(given, old) for given, old in tried if not reason_to_skip(old)]
         answers = await self._new.replay([*map(_for_new, cases)], 5 * budget, most_slow=1)
         self._skipped["unreached"] += len(cases) - len(answers)
+        await self._allow_for_sets(cases, answers)
         agreed, differing, doubt = await self._sorted_out(cases, answers)
-        if differing and (objection := await self._objection(min(differing, key=lambda c: size(c.old)))):
-            return Finding(objection=objection)
-        if differing:
-            doubt = f"the new {self._subject.name} ran out of time once, and the comparison was cut short"
+        if case := min(differing, key=_plainest, default=None):
+            if case.doubtful:
+                doubt = self._doubt(case)
+            elif objection := await self._objection(case):
+                return Finding(objection=objection)
+            else:
+                doubt = f"the new {self._subject.name} ran out of time once, and the comparison was cut short"
+        self._sound = [case for case in agreed if self._rules.cleans_up or not crashed(case.old)]
         return self._finding(agreed, doubt)
+
+    async def reaches(self, wanted: Sequence[tuple[str, list[int]]]) -> set[int]:
+        """Which of these places the new code runs on an input that agreed. Any one of a place's lines will do."""
+        if not wanted or not self._sound:
+            return set()
+        inputs, shared = [*map(_for_new, self._sound)], self._new.shared
+        events = await self._new.ask(
+            "reach", inputs=inputs, wanted=wanted, shared=shared, budget=5 * self._budget
+        )
+        return {index for event in events for index in event.get("indices", ())}
+
+    async def _allow_for_sets(self, cases: list[_Case], answers: list[Seen]) -> None:
+        """An order that the old code took from a set is an accident, which the new code need not repeat."""
+        pairs = [(case, new) for case, new in zip(cases, answers, strict=False) if "skipped" not in new]
+        while pairs := [
+            (case, new)
+            for case, new in pairs
+            if self._rules.difference(case.old, new) and self._rules.only_order_differs(case.old, new)
+        ]:
+            few = [case for case, _ in pairs[:: 1 + len(pairs) // _SHUFFLED]]
+            seen = await self._old.shuffled([*map(_for_new, few)], _SHUFFLES, 5 * self._budget)
+            loose = loose_places((case.old, again) for case, again in zip(cycle(few), seen))
+            if loose <= self._rules.loose:
+                return
+            self._rules = replace(self._rules, loose=self._rules.loose | loose)
 
     async def _sorted_out(
         self, cases: list[_Case], answers: list[Seen]
@@ -174,6 +216,8 @@ class Hunt:
                 self._skipped["malformed"] += 1
             elif difference := self._rules.difference(case.old, new):
                 suspect[index] = difference
+            elif is_partly_unread(case.old):
+                self._skipped["unreadable"] += 1
             else:
                 agreed.append(case)
         # The clock, chance or earlier calls may be to blame, so the old code goes through just what the new did.
@@ -183,7 +227,9 @@ class Hunt:
         for index, difference in suspect.items():
             case = cases[index]
             if index < len(again) and self._repeats(case.old, again[index]):
-                differing.append(_Case(case.given, case.old, difference))
+                differing.append(
+                    _Case(case.given, case.old, difference, is_doubtful(case.given, answers[index]))
+                )
             else:
                 self._skipped["unsteady"] += 1
         return agreed, await self._steady(differing) if self._skipped["unsteady"] else differing, doubt
@@ -193,7 +239,7 @@ class Hunt:
 
     async def _steady(self, cases: list[_Case]) -> list[_Case]:
         """Where chance is at work, two equal answers may be luck."""
-        few = sorted(cases, key=lambda case: size(case.old))[:_DOUBTED]
+        few = sorted(cases, key=_plainest)[:_DOUBTED]
         seen = await self._old.replay([_for_new(case) for case in few] * _REPEATS, 10 * self._budget)
         again = ((case, seen[n :: len(few)]) for n, case in enumerate(few))
         steady = [case for case, runs in again if runs and all(self._repeats(case.old, run) for run in runs)]
@@ -211,7 +257,10 @@ class Hunt:
 
     async def _around(self, case: _Case) -> list[_Case]:
         tried = await self._old.around(case.given, self._budget / 3)
-        return [_Case(given, old) for given, old in tried if not reason_to_skip(old)]
+        # What is made from a hunch is a hunch too.
+        marks = {"hunch": case.given["hunch"]} if "hunch" in case.given else {}
+        near = [_Case(given | marks, old) for given, old in tried if not reason_to_skip(old)]
+        return [case for case in near if not marks or was_taken(case.old)]
 
     async def _objection(self, case: _Case) -> str | None:
         """None if the new code was only held up for a moment."""
@@ -233,6 +282,11 @@ class Hunt:
         call, (old, new) = spelt_call(self._subject.old, case.old), case.difference
         return f"Behaviour changed for {call}{when}.\n  Before: {old}\n  Now: {new}"
 
+    def _doubt(self, case: _Case) -> str:
+        assert case.difference
+        call, (old, new) = spelt_call(self._subject.old, case.old), case.difference
+        return f"if {call} can happen, behaviour changed: the old code {old}, and the new {new}"
+
     def _finding(self, agreed: list[_Case], doubt: str | None) -> Finding:
         name, skipped = self._subject.name, +self._skipped
         reasons = "; ".join(f"{_why(reason)} ({count})" for reason, count in skipped.most_common())
@@ -251,6 +305,8 @@ class Hunt:
             return f"it could not be loaded ({trouble})"
         if not agreed and not skipped:
             return self._shortage
+        if not self._gathered:
+            return "the search for inputs was cut short"
         sound = [case for case in agreed if not crashed(case.old)]
         weighty = Counter({reason: count for reason, count in skipped.items() if reason not in _WEIGHTLESS})
         if weighty.total() > len(sound):

@@ -39,8 +39,8 @@ class Side:
         return events
 
     async def _replay(self, inputs: Sequence[Input], **options: object) -> list[dict[str, Any]]:
-        usual = {"shrink": False, "hurry": False, "most_slow": len(inputs), "shared": self.shared}
-        return await self.ask("replay", inputs=inputs, **usual | options)
+        usual = {"shrink": False, "hurry": False, "shuffle": 0, "most_slow": len(inputs)}
+        return await self.ask("replay", inputs=inputs, shared=self.shared, **usual | options)
 
     async def replay(self, inputs: Sequence[Input], budget: float, **options: object) -> list[Seen]:
         """What it does with each input, for as many as fit in `budget` seconds of the processor's time."""
@@ -54,6 +54,10 @@ class Side:
             if len(seen) == len(inputs) or options.get("most_slow") == 1:
                 break
         return seen
+
+    async def shuffled(self, inputs: Sequence[Input], times: int, budget: float) -> list[Seen]:
+        """What it does with these inputs so many times over, walking each set in a new order."""
+        return await self.replay([*inputs] * times, budget, shuffle=len(inputs))
 
     async def around(self, given: Input, budget: float) -> list[tuple[Input, Seen]]:
         """What it does with this input, and then with simpler ones."""

@@ -23,6 +23,8 @@ def spelt(portrait: Portrait) -> str:
         return ": ".join(map(spelt, content))
     if kind == "function":
         return f"<a function that gave {', '.join(filter(None, map(spelt, content)))} when tried>"
+    if len(portrait) > 2:
+        return f"{portrait[2]}({spelt(portrait[:2])})"
     items = ", ".join(map(spelt, content))
     if kind == "tuple":
         return f"({items}{',' * (len(content) == 1)})"

@@ -32,6 +32,8 @@ class Subject:
     returns_floats: bool
     keys: frozenset[str]
     """Those that the old code takes every record to have."""
+    cleans_up: bool
+    """Whether the old code sees to what it leaves behind after an error."""
     required: bool
     """Whether it leaves a gap if it cannot be compared."""
     obstacle: str | None
@@ -73,6 +75,7 @@ def subjects_of(
                 sorted(dict.fromkeys([*ours, *theirs]), key=lambda value: value in ours and value in theirs),
                 returns_floats=bool(old.node.returns and "float" in ast.unparse(old.node.returns)),
                 keys=_assumed_keys(old.node),
+                cleans_up=_cleans_up(old.node),
                 required=(path, name) in changed or not changed,
                 obstacle=_new_layout(before, after, name, siblings),
             )
@@ -139,6 +142,13 @@ def _assumed_keys(node: FunctionNode) -> frozenset[str]:
     }
     otherwise = {word for part, word in words.items() if part not in read}
     return frozenset(word for word in {*words.values()} - otherwise if tested <= {word})
+
+
+def _cleans_up(node: FunctionNode) -> bool:
+    return any(
+        getattr(part, "finalbody", None) or (isinstance(part, ast.Raise) and not part.exc)
+        for part in ast.walk(node)
+    )
 
 
 def _constants(text: str, node: FunctionNode) -> Iterator[object]:

@@ -18,6 +18,7 @@ from ... import processes
 from ...failures import Timeout, describe
 from ...plans import Alarm, Collected
 from ..swap import codes_in, is_a, kind_of
+from .blanks import blanks
 from .fence import Fence, Refused, temporary_folder
 from .hints import resolved, shape_of
 from .parcels import Call, pack, unpack
@@ -29,6 +30,7 @@ from .variations import Variations
 
 _processor = time.process_time  # Bound now, because tests may freeze time.
 _SEEDS, _SEEDS_A_TEST, _EDGES, _COMBINED = 60, 20, 350, 200
+_BLANKS, _CALLS_A_BLANK, _PRIVATE = 24, 6, 120
 _LARGEST, _LARGEST_VARIED, _MOST_FILES = 400_000, 20_000, 20
 _SECONDS = 0.3
 
@@ -158,6 +160,13 @@ def _bare_call(subject: Subject, binding: str) -> list[str]:
     return [] if needed else [pack(Call({}, {}), subject.module)]
 
 
+def _hunches(subject: Subject, seeds: list[Call], variations: Variations) -> Iterator[dict[str, Any]]:
+    for blank in blanks(subject, seeds)[:_BLANKS]:
+        yield {"parcels": packed(blank.calls, subject, _CALLS_A_BLANK), "doubtful": blank.doubtful}
+    for parcel in packed(variations.private_edges(), subject, _PRIVATE):
+        yield {"parcels": [parcel], "doubtful": True}
+
+
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
     try:
         subject = Subject(root, job["unit"])
@@ -179,3 +188,5 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
             variations = Variations(subject, seeds, [*job["constants"], *_named_constants(subject)])
             send("edges", parcels=packed(variations.edges(), subject, _EDGES))
             send("combined", parcels=packed(repeat(variations.combined, _COMBINED), subject, _COMBINED))
+            send("hunches", groups=list(_hunches(subject, seeds, variations)))
+    send("finished")

@@ -69,7 +69,7 @@ def resolved(holder: Any) -> dict[str, Any]:
     owners: list[Any] = list(reversed(holder.__mro__)) if is_a(holder, type) else [holder]
     for owner in owners:
         names = getattr(owner, "__globals__", None) or getattr(
-            sys.modules.get(owner.__module__), "__dict__", {}
+            sys.modules.get(getattr(owner, "__module__", "")), "__dict__", {}
         )
         with suppress(Exception):
             for name, hint in getattr(owner, "__annotations__", {}).items():

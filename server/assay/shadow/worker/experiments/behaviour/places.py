@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from .portraits import fields, is_record
 from .subject import Subject
 
 _DEEPEST, _WIDEST = 4, 12
+_CACHE = re.compile(r"(?i)_.*(cache|memo(?!ry))")
 SEQUENCES: tuple[Any, ...] = (list, tuple, deque)
 SETS: tuple[Any, ...] = (set, frozenset)
 
@@ -25,6 +27,11 @@ class Place(NamedTuple):
     value: Any
     put: Callable[[Any], Any]
     """Gives a copy of the whole with another value here."""
+    key: Any = None
+    """Its name, key or index in what holds it."""
+    within: Place | None = None
+    private: bool = False
+    """It is a private field, or inside one."""
 
 
 def items_of(collection: Any) -> list[Any]:
@@ -62,18 +69,18 @@ def _with_field(record: Any, name: str, value: Any) -> Any:
 
 def _parts(value: Any, subject: Subject) -> Iterator[Place]:
     if is_record(value, subject):
-        # Private fields must agree with each other in ways that only the class knows.
         for name, field in fields(value).items():
-            if name[0] != "_":
-                yield Place(f".{name}", field, partial(_with_field, value, name))
+            if not _CACHE.match(name):
+                put = partial(_with_field, value, name)
+                yield Place(f".{name}", field, put, name, private=name[0] == "_")
     elif is_a(value, dict, *SEQUENCES, *SETS):
         items = items_of(value)
         for index in sorted({*range(min(len(items), _WIDEST)), len(items) - 1} - {-1}):
             put = partial(_with_item, value, index)
             if is_a(value, dict):
-                yield Place(f"[{items[index][0]!r}]", items[index][1], put)
+                yield Place(f"[{items[index][0]!r}]", items[index][1], put, items[index][0])
             else:
-                yield Place(f"[{index}]" if is_a(value, tuple) else "[]", items[index], put)
+                yield Place(f"[{index}]" if is_a(value, tuple) else "[]", items[index], put, index)
 
 
 def _through(outer: Callable[[Any], Any], inner: Callable[[Any], Any], value: Any) -> Any:
@@ -88,8 +95,16 @@ def _with_file(call: Call, path: str, text: Any) -> Call:
     return Call(call.arguments, {**call.files, path: text})
 
 
-def places(call: Call, subject: Subject) -> list[Place]:
-    """Outermost first. Parameters that were left to their defaults are among them."""
+def _inner(place: Place, part: Place) -> Place:
+    put = partial(_through, place.put, part.put)
+    return Place(place.label + part.label, part.value, put, part.key, place, place.private or part.private)
+
+
+def places(call: Call, subject: Subject, private: bool = False) -> list[Place]:
+    """Outermost first. Parameters that were left to their defaults are among them.
+
+    Private fields are left out unless asked for: they must agree in ways that only their class knows.
+    """
     defaults = {p.name: p.default for p in subject.parameters if p.default is not p.empty}
     level = [
         Place(name, value, partial(_with_argument, call, name))
@@ -101,9 +116,10 @@ def places(call: Call, subject: Subject) -> list[Place]:
     found = list(level)
     for _ in range(_DEEPEST):
         level = [
-            Place(place.label + part.label, part.value, partial(_through, place.put, part.put))
+            _inner(place, part)
             for place in level[:60]
             for part in _parts(place.value, subject)
+            if private or not part.private
         ]
         found += level
     temporary = temporary_folder()

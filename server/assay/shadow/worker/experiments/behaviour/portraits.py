@@ -1,7 +1,8 @@
 """Values as JSON, so that Assay can compare them without running any of the project's code.
 
 A portrait is `[kind, content]`. The content is a number for `int` and `float`, text for `atom` and `opaque`,
-fields by name for `object` (whose class comes third), and otherwise a list of portraits.
+fields by name for `object` (whose class comes third), and otherwise a list of portraits. A result that is a special
+kind of dict or tuple has that kind third.
 """
 
 from __future__ import annotations
@@ -57,6 +58,14 @@ def is_record(value: Any, subject: Subject) -> bool:
     return kind is SimpleNamespace or (plain and subject.owns(kind))
 
 
+def _flavour(value: Any) -> str | None:
+    """What `==` does not show, though a caller will notice: a missing key that raises no error, or named items."""
+    kind = kind_of(value)
+    if is_a(value, tuple) and hasattr(kind, "_fields"):
+        return f"{kind.__name__}[{', '.join(kind._fields)}]"
+    return kind.__name__ if is_a(value, Mapping) and kind not in (dict, OrderedDict) else None
+
+
 class Painter:
     """Makes one portrait. With `use`, iterators are run and functions are tried, as suits a result."""
 
@@ -99,6 +108,8 @@ class Painter:
         if (record and not fixed) or is_a(value, list, dict, set, deque, bytearray):
             self._note(value)
         contents = self._contents(value)
+        if contents and not record and self._use and (flavour := _flavour(value)):
+            return [*contents, flavour]
         if not record:
             return contents or self._active(value) or self._foreign(value)
         painted = {name: self.paint(item) for name, item in fields(value).items()}
@@ -110,7 +121,7 @@ class Painter:
             return [value.kind, [*map(self.paint, value.items), *ending]]
         if is_a(value, dict) or (is_a(value, Mapping) and not self._subject.owns(kind_of(value))):
             pairs = [["pair", [self.paint(key), self.paint(item)]] for key, item in value.items()]
-            return ["OrderedDict", pairs] if is_a(value, OrderedDict) else ["dict", sorted(pairs, key=repr)]
+            return ["OrderedDict" if is_a(value, OrderedDict) else "dict", pairs]
         for base in _COLLECTIONS:
             if is_a(value, base):
                 items = [*map(self.paint, value)]
@@ -121,7 +132,9 @@ class Painter:
         """Things that are known by what they do, or by what was done to them."""
         kind = kind_of(value)
         if is_mock(value):
-            return ["Mock", [self.paint(tuple(call)) for call in value.mock_calls]]
+            # The order in which keywords are written means nothing.
+            calls = [(name, given, dict(sorted(named.items()))) for name, given, named in value.mock_calls]
+            return ["Mock", [*map(self.paint, calls)]]
         if is_a(value, io.StringIO, io.BytesIO):
             return [kind.__name__, [] if value.closed else [self.paint(value.getvalue())]]
         if kind.__name__ in _COPYABLE_ITERATORS:

@@ -24,8 +24,9 @@ from .gather import packed
 from .hints import build
 from .parcels import Call, unpack
 from .places import smaller
-from .portraits import Painter, TooLarge, steady
+from .portraits import Painter, TooLarge, fields, steady
 from .shared import Shared
+from .shuffling import shuffle_sets
 from .subject import Subject, Yielded
 
 _processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
@@ -73,7 +74,17 @@ def _raised(error: BaseException, subject: Subject) -> dict[str, Any]:
     message = ""
     with suppress(Exception):
         message = steady(str(error))
-    return {"type": kind_of(error).__name__, "message": message, "meant": meant or is_a(error, SystemExit)}
+    carried = {name: item for name, item in fields(error).items() if meant and name[0] != "_"}
+    return {
+        "type": kind_of(error).__name__,
+        "message": message,
+        "meant": meant or is_a(error, SystemExit),
+        "carries": [
+            "object",
+            {n: Painter(subject).paint(item) for n, item in carried.items()},
+            kind_of(error).__name__,
+        ],
+    }
 
 
 def _sharing(values: dict[str, tuple[Any, Painter]]) -> Iterator[str]:
@@ -92,7 +103,7 @@ def _sharing(values: dict[str, tuple[Any, Painter]]) -> Iterator[str]:
                 yield f"{other} holds {name} itself"
 
 
-class _Observer:
+class Observer:
     def __init__(self, subject: Subject, shared: list[str]) -> None:
         self._subject, self._leash = subject, Leash(subject.root)
         self._shared = Shared(subject, set(shared))
@@ -145,9 +156,17 @@ class _Observer:
         subject, out, err = self._subject, io.StringIO(), io.StringIO()
         did: dict[str, Any] = {}
         painter = Painter(subject, use=True)
+
+        def midway() -> None:
+            # An error here would pass for the iterator's own. It comes up again after the call.
+            with suppress(Exception):
+                did["midway"] = {
+                    name: Painter(subject).paint(value) for name, value in call.arguments.items()
+                }
+
         with redirect_stdout(out), redirect_stderr(err):
             began = _processor()
-            result, error = self._attempt(call, seconds)
+            result, error = self._attempt(call, seconds, midway)
             seen["seconds"] = max(seen["seconds"], _processor() - began)
             if error:
                 did["raises"] = _raised(error, subject)
@@ -162,12 +181,14 @@ class _Observer:
         did["writes"] = self.fence.written()
         return did
 
-    def _attempt(self, call: Call, seconds: float) -> tuple[Any, BaseException | None]:
+    def _attempt(
+        self, call: Call, seconds: float, midway: Callable[[], None]
+    ) -> tuple[Any, BaseException | None]:
         positional, named = self._subject.spread(call.arguments)
         result, error = None, None
         self._leash.hold(seconds, seconds)
         try:
-            result = self._subject.call(positional, named)
+            result = self._subject.call(positional, named, midway)
             error = result.error if is_a(result, Yielded) else None
         except (Timeout, Refused):
             raise
@@ -186,9 +207,13 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
         send("unusable", message=describe(error, root)["message"])
         return
     prepare()
-    observer = _Observer(subject, job["shared"])
+    observer = Observer(subject, job["shared"])
     send("ready")
     inputs: list[dict[str, Any]] = job["inputs"]
+    if job["shuffle"]:
+        shuffle_sets(
+            subject, lambda: [observer.observe(given, given["seconds"]) for given in inputs[: job["shuffle"]]]
+        )
     slow, began, began_waiting = 0, _processor(), _clock()
     for index, given in enumerate(inputs):
         hurried = job["hurry"] and slow >= _PATIENCE

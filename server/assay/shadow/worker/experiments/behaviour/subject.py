@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, reduce
 from importlib import import_module
@@ -24,6 +25,10 @@ class Yielded:
         self.kind = kind
         self.items: list[Any] = []
         self.error: Exception | None = None
+
+
+def _nothing() -> None:
+    pass
 
 
 def _import(file: str) -> None:
@@ -85,16 +90,18 @@ class Subject:
                 positional.append(arguments[name])
         return positional, named
 
-    def call(self, positional: list[Any], named: dict[str, Any]) -> Any:
-        """Its result, with a coroutine awaited and an iterator run."""
+    def call(
+        self, positional: list[Any], named: dict[str, Any], midway: Callable[[], None] = _nothing
+    ) -> Any:
+        """Its result, with a coroutine awaited and an iterator run. `midway` is called after the first item."""
         result = self._start(positional, named)
         if is_a(result, CoroutineType):
             result = self._loop.run_until_complete(result)
         if any(result is argument for argument in positional[:1]) and self.owns(result.__class__):
             return result  # As from __iter__ or a chained method, where running it would change `self`.
         if hasattr(result.__class__, "__anext__"):
-            return self._loop.run_until_complete(_drain_async(result))
-        return drain(result) if hasattr(result.__class__, "__next__") else result
+            return self._loop.run_until_complete(_drain_async(result, midway))
+        return drain(result, midway) if hasattr(result.__class__, "__next__") else result
 
     def _start(self, positional: list[Any], named: dict[str, Any]) -> Any:
         if not self._unit["decorated"]:
@@ -118,21 +125,25 @@ class Subject:
                 vars(self).pop("_loop").close()
 
 
-def drain(iterator: Any) -> Yielded:
+def drain(iterator: Any, midway: Callable[[], None] = _nothing) -> Yielded:
     found = Yielded("iterator")
     try:
         for item in islice(iterator, _MOST_ITEMS):
             found.items.append(item)
+            if len(found.items) == 1:
+                midway()
     except Exception as error:  # noqa: BLE001 - It is the project's.
         found.error = error
     return found
 
 
-async def _drain_async(iterator: Any) -> Yielded:
+async def _drain_async(iterator: Any, midway: Callable[[], None]) -> Yielded:
     found = Yielded("async iterator")
     try:
         async for item in iterator:
             found.items.append(item)
+            if len(found.items) == 1:
+                midway()
             if len(found.items) >= _MOST_ITEMS:
                 break
     except Exception as error:  # noqa: BLE001 - It is the project's.

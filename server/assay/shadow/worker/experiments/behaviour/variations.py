@@ -52,7 +52,7 @@ class Variations:
         self._peers: defaultdict[str, list[Any]] = defaultdict(list)
         """What the tests had in each place."""
         for seed in seeds:
-            for place in places(seed, subject):
+            for place in places(seed, subject, private=True):
                 self._peers[place.label].append(place.value)
         for parameter in subject.parameters:
             if parameter.default is None:
@@ -60,14 +60,21 @@ class Variations:
 
     def edges(self) -> list[Callable[[], Call]]:
         """Each differs from a test's call in one place."""
+        summing = (list(self._summing(seed)) for seed in self._seeds[:3])
+        return in_turn([*self._single(private=False), list(self._long()), *summing])
+
+    def private_edges(self) -> list[Callable[[], Call]]:
+        """Each differs from a test's call in one private field."""
+        return in_turn(self._single(private=True))
+
+    def _single(self, private: bool) -> list[list[Callable[[], Call]]]:
         groups: defaultdict[str, list[list[Callable[[], Call]]]] = defaultdict(list)
         for seed in self._seeds[:8]:
-            found = places(seed, self._subject)
-            for place in found[:40]:
+            found = places(seed, self._subject, private)
+            for place in [place for place in found if place.private == private][:40]:
                 groups[place.label].append([partial(place.put, v) for v in self._others(place, found)])
         # Each value is tried once in some seed before any is tried in a second.
-        single = [_diagonals(rows) for rows in groups.values()]
-        return in_turn([*single, list(self._long()), *(list(self._summing(s)) for s in self._seeds[:3])])
+        return [_diagonals(rows) for rows in groups.values()]
 
     def _long(self) -> Iterator[Callable[[], Call]]:
         """Longer than a recursion can go."""
