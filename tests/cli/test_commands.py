@@ -142,3 +142,12 @@ def test_an_edit_to_several_files_lands_whole_or_not_at_all(tmp_path):
     assert contents(tmp_path) == {"a.py": b"a\n", "b.py": b"typed since\n"}
     write_edit({first: ("a\n", "A\n"), tmp_path / "new" / "c.py": (None, "C\n")})
     assert contents(tmp_path) == {"a.py": b"A\n", "b.py": b"typed since\n", "new/c.py": b"C\n"}
+
+
+def test_output_to_a_pipe_is_utf8_whatever_the_locale(tmp_path):
+    write(
+        tmp_path,
+        "-- pyproject.toml --\n-- .assay/lessons/a.md --\n---\nmatch: {keywords: [a]}\n---\n# Größe\n",
+    )
+    listed = cli("lessons", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (listed.returncode, "Größe" in listed.stdout) == (0, True)

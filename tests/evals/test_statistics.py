@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from assay.evals.statistics import agreement, paired_means, paired_rates, rate, t_quantile
+from assay.evals.statistics import agreement, paired_means, paired_rates, rate, t_quantile, unpaired_rates
 
 RUNS = 1000
 
@@ -73,3 +73,9 @@ def test_kappa():
     assert agreement(pairs).kappa == pytest.approx(0.4)
     assert agreement([(True, True), (True, False)]).kappa == 0
     assert agreement([(True, True)]).kappa is None
+
+
+def test_unpaired_rates_match_newcombes_worked_example():
+    one, other = (rate({n: [n < wins] for n in range(runs)}) for wins, runs in ((56, 70), (48, 80)))
+    found = unpaired_rates(one, other)
+    assert (found.estimate, found.low, found.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=0.0001)

@@ -80,6 +80,7 @@ async def test_lessons_come_when_triggered_and_are_withheld_by_chance(workspace,
         row for row in json.loads(cli("lessons", "--json", cwd=workspace.root).stdout) if row["id"] == "sums"
     ]
     assert row["given"] == row["withheld"] == {"successes": 1, "runs": 1} and row["effect"] is None
+    assert "Its gain is +0 points (99% interval: -87 to +87)" in cli("lessons", cwd=workspace.root).stdout
 
 
 def test_retiring_a_lesson_leaves_the_workspace_and_the_users_comments_alone(tmp_path):

@@ -1,5 +1,6 @@
 """The list of commands, and the one place where bad input becomes a message and exit status 2."""
 
+import io
 import signal
 import sys
 
@@ -72,6 +73,9 @@ def _interrupt(*_: object) -> None:
 
 
 def run() -> None:
+    # A pipe on Windows, or a bare locale, would otherwise refuse most of Unicode.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     # Being told to stop must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     # A script's background job starts with Ctrl-C ignored, and could then never be stopped.

@@ -50,6 +50,9 @@ def _show(row: dict[str, Any]) -> None:
             f"{side['successes']} of {side['runs']} runs" for side in (given, withheld)
         )
         lines.append(f"  Succeeded: {counts} with it left out: {row['effect'] or 'no detectable difference'}")
+    if gain := row["gain"]:
+        estimate, low, high = (f"{100 * gain[end]:+.0f}" for end in ("estimate", "low", "high"))
+        lines.append(f"  Its gain is {estimate} points (99% interval: {low} to {high})")
     for found in row["corrections"]:
         cure = f" Run `assay lessons {_COMMANDS[found['status']]} {row['id']}`." if found["status"] else ""
         lines.append(f"  {found['reason']}{cure}")
@@ -63,7 +66,7 @@ def lessons(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from assay.evals.learning import corrections, effect_in_use
+    from assay.evals.learning import corrections, effect_in_use, gain_in_use
     from assay.memory.bandit import arms_of, why_never_given
     from assay.memory.journal import Journal
 
@@ -79,6 +82,7 @@ def lessons(
             "trial": lesson.trial and lesson.trial.model_dump(),
             **asdict(arms[lesson.id]),
             "effect": effect_in_use(arms[lesson.id]),
+            "gain": (gain := gain_in_use(arms[lesson.id])) and asdict(gain),
             "corrections": [*map(asdict, corrections(lesson.status, lesson.trial, arms[lesson.id]))],
         }
         for lesson in found
@@ -115,6 +119,7 @@ def learn(
     evals: Annotated[list[Path] | None, typer.Argument(help="Folders that `assay eval --out` wrote.")] = None,
     track: Annotated[str, typer.Option(help="The eval track on which drafts are tried.")] = "behavioural",
     data: Annotated[Path | None, typer.Option(help="That track's tasks, as for `assay eval`.")] = None,
+    repos: Annotated[list[Path] | None, typer.Option(help="For swebench, as for `assay eval`.")] = None,
     tasks: Annotated[int, typer.Option(min=1, help="The most tasks in a draft's trial.")] = 20,
     trials: Annotated[int, typer.Option(min=1, help="Runs of each task, with and without the draft.")] = 1,
     drafts: Annotated[
@@ -146,7 +151,7 @@ def learn(
         return
 
     async def main(scratch: Path) -> None:
-        source = load_track(track, data, [], _say)
+        source = load_track(track, data, repos or [], _say)
         shared = dict(source.defaults)
         found = await source.tasks(
             Store(scratch), resolved(Arm(name="trial", settings=shared), scratch), None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from assay.evals.statistics import Interval, rate, unpaired_rates
 from assay.memory.bandit import Arm, Tally
 from assay.memory.lessons import Trial
 
@@ -120,6 +121,15 @@ def effect_in_use(arm: Arm) -> Effect:
     if _better(arm.given, arm.withheld) <= _LOG_CHANCE:
         return "helps"
     return "hurts" if _better(arm.withheld, arm.given) <= _LOG_CHANCE else None
+
+
+def gain_in_use(arm: Arm) -> Interval | None:
+    """What leaving the lesson out costs in success rate. Its confidence is that of `effect_in_use`."""
+    given, withheld = (
+        rate({run: [run < tally.successes] for run in range(tally.runs)}, 1 - 2 * _LOG_CHANCE)
+        for tally in (arm.given, arm.withheld)
+    )
+    return unpaired_rates(given, withheld) if given.tasks and withheld.tasks else None
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,14 @@ def paired_rates(
     return Interval(fmean(differences), max(-1.0, low), min(1.0, high), len(differences))
 
 
+def unpaired_rates(one: Interval, other: Interval) -> Interval:
+    """`one` minus `other`, for rates on different tasks, by Newcombe's joining of their Wilson intervals."""
+    gain = one.estimate - other.estimate
+    below = math.hypot(one.estimate - one.low, other.high - other.estimate)
+    above = math.hypot(one.high - one.estimate, other.estimate - other.low)
+    return Interval(gain, gain - below, gain + above, one.tasks + other.tasks)
+
+
 def paired_means(
     arm: Mapping[K, Sequence[float]], baseline: Mapping[K, Sequence[float]], confidence: float = 0.95
 ) -> Interval | None:
