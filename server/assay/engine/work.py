@@ -25,11 +25,13 @@ from assay.proposers.base import Case, Proposer
 from assay.proposers.search import SearchProposer
 
 
-def _closeness(attempt: Attempt) -> tuple[bool, int, int]:
+def _closeness(attempt: Attempt) -> tuple[bool, int, bool, int]:
+    """Where neither cures more, what a model meant as a fix tells the user more than one of search's guesses."""
     evidence = attempt.evidence
     return (
         bool(evidence.tests.results),
         len(evidence.cured) - len(evidence.failing),
+        attempt.candidate.proposer == "agent",
         -len(evidence.objections),
     )
 
