@@ -1,9 +1,12 @@
 """Which tests an edit faces, with and without the map, in a suite too large to be run whole."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from assay.checks.selection import Reach, select
 from assay.checks.testmap import TestMap
+from assay.lsp.failures import Failures
 from mock_model import fenced
 
 LIB = """
@@ -273,6 +276,16 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     cut = await session.verify({file: file.read_text().replace("n + 1", "n + 1 + (n == 79)")})
     report = cut.report
     assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 12)
-    assert report.gaps == ["the test budget is too short to load 12 more test files"]
+    assert report.gaps == ["the test budget is too short to load at least 12 more test files"]
     whole = (await session.run_the_rest(cut)).report
     assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"])
+    file.write_text(file.read_text().replace("n + 1", "n + 1 if n != 79 else n"))
+    unseen = (await workspace.run("fix", "lib/core.py::base")).report
+    assert unseen.verdict == "failed" and "no time for at least 12 more test files" in unseen.message
+    found = (await workspace.run("fix", search_budget=120)).report
+    assert (found.proposer, found.fixed_tests) == ("search", ["tests/test_far_79.py::test_far"])
+    shown = Failures()
+    opened = SimpleNamespace(session=workspace.open("lib/core.py"), file=file, text=file.read_text())
+    for budget in (600, 20):
+        shown.record(opened, await opened.session.test(budget))
+        assert shown.any_of(workspace.root, found.fixed_tests)

@@ -186,7 +186,7 @@ class Tester:
         if len(chosen) == len(run.collected) and selection.suite.files is None:
             method = WHOLE
         elif selection.left_out:
-            method = "the nearest test files"
+            method, run = "the nearest test files", replace(run, unloaded=selection.left_out)
         return Survey(
             selection, run, chosen, frozenset(named), frozenset(flaky), frozenset(steady), method, alone
         )

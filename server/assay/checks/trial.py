@@ -14,7 +14,7 @@ from assay.checks.spreading import run_spread
 from assay.checks.survey import Survey, Tester
 from assay.core.evidence import TestResult, TestRun
 from assay.core.snapshot import Snapshot
-from assay.core.wording import counted, listed
+from assay.core.wording import listed
 from assay.shadow.runner import WHOLE_SUITE
 from assay.shadow.suite import Plan, TestCase
 from assay.workspace.index import module_name
@@ -100,10 +100,8 @@ class Trial:
     async def judge(self, goal: Sequence[TestResult], new_code_must_pass: bool, stop: bool) -> Outcome:
         """`goal` holds the tests that must come to pass. With `stop`, the first objection ends the run."""
         wanted = {test.id for test in goal} - self._excused
-        if (
-            self._suite.files is not None
-        ):  # A failing test may reach the target in a way that selection missed.
-            self._suite = replace(self._suite, files=self._suite.files | {test.path for test in goal})
+        # A failing test may reach the target in a way that selection missed.
+        self._suite = self._suite.including(test.path for test in goal)
         while True:
             run = await self._run(wanted, stop)
             outcome = Outcome(run, [f"It cannot be trusted: {run.fault}."] if run.fault else [])
@@ -151,7 +149,7 @@ class Trial:
                 t for t in unknown if t.status == "failed" and not self._counts_against(t, wanted, False)
             ]
             if not (stop and harmless and run.unfinished and not run.fault):
-                return replace(run, results=done)
+                return replace(run, results=done, unloaded=self._survey.run.unloaded)
 
     def _is_pending(self, test: str) -> bool:
         return test in self._known and test not in self._before
@@ -274,8 +272,8 @@ class Trial:
         if run.unfinished:
             yield f"the test budget ran out before {listed(run.unfinished)}"
         selection = self._survey.selection
-        if selection.left_out:
-            yield f"the test budget is too short to load {counted(selection.left_out, 'more test file')}"
+        if run.unloaded:
+            yield f"the test budget is too short to load {run.missed}"
         for test in run.having("blocked"):
             if test.executed or test.id in (*self._survey.named, *selection.relevant, WHOLE_SUITE):
                 yield f"{test.id} could not run: {test.message}"

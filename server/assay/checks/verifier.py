@@ -122,8 +122,7 @@ class Verifier:
         sources = [change.path for change in changes if change.path.endswith((".py", ".pyi"))]
         linting = asyncio.gather(self._bench.lint(snapshot, sources), self._bench.lint(edited, sources))
         before, after = await self._tester.timed("ruff", linting, _count_added)
-        evidence = Evidence(selection=survey.method, left_out=survey.selection.left_out)
-        evidence = self._diagnosed(evidence, before, after, edited, "ruff")
+        evidence = self._diagnosed(Evidence(selection=survey.method), before, after, edited, "ruff")
         if evidence.objections and not thorough:
             return evidence
         trial = Trial(self._tester, snapshot, survey, changes, excused=self._baseline.excused)

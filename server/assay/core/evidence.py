@@ -6,6 +6,7 @@ from typing import Literal
 
 from assay.core.report import Review
 from assay.core.task import Candidate, Target
+from assay.core.wording import counted
 
 GOOD_QUALITY = 85
 
@@ -104,10 +105,19 @@ class TestRun:
     """The lines of watched files that ran outside any test, or at module level."""
     fault: str | None = None
     """Why the run as a whole cannot be trusted."""
+    unloaded: int = 0
+    """At least so many test files were wanted too, but there was no time to load them."""
 
     @property
     def summary(self) -> str:
         return f"{len(self.having('passed'))} passed, {len(self.having('failed'))} failed"
+
+    @property
+    def missed(self) -> str:
+        """What the test budget left out, in words."""
+        if self.unloaded:
+            return f"at least {counted(self.unloaded, 'more test file')}"
+        return counted(len(self.unfinished), "more test") if self.unfinished else ""
 
     def having(self, status: TestStatus) -> list[TestResult]:
         return [result for result in self.results.values() if result.status == status]
@@ -165,8 +175,6 @@ class Evidence:
     tests: TestRun = field(default_factory=TestRun)
     selection: str = ""
     """How the tests were chosen."""
-    left_out: int = 0
-    """The test files that there was no time to load."""
     quality: Quality | None = None
     """Measured only for a candidate that passes."""
     inputs_agreed: int | None = None

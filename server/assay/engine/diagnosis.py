@@ -64,8 +64,8 @@ async def examine(tester: Tester, snapshot: Snapshot, task: Task) -> tuple[Basel
     )
     notes += [f"Could not run {test}" for test in survey.run.having("blocked")[:5]]
     notes += [f"Could not collect {test}" for test in survey.run.having("failed") if "::" not in test.id][:5]
-    if left := survey.selection.left_out:
-        notes.append(f"Only the nearest tests were tried, and not those in {counted(left, 'more file')}.")
+    if survey.run.unloaded:
+        notes.append(f"Only the nearest tests were tried, and not {survey.run.missed}.")
     baseline = Baseline((*lint, *types), survey.run, notes=tuple(notes))
     target = task.target
     if target.kind == "function" and target.name and task.action != "generate":

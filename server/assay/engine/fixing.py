@@ -62,7 +62,10 @@ class _FromTests:
         task = Task("fix", found.files(snapshot, failing[0]), self._request.prompt, self._request.answer)
         narrowed = diagnosis.failing_problem(snapshot, task, Baseline(), failing, found.passing)
         baseline, _ = await diagnosis.examine(tester, snapshot, narrowed.task)
-        return Problem(narrowed.task, replace(baseline, failing=narrowed.baseline.failing))
+        # Names may not lead from the target back to these tests.
+        aim = narrowed.baseline.failing
+        tests = replace(baseline.tests, results={test.id: test for test in aim} | {**baseline.tests.results})
+        return Problem(narrowed.task, replace(baseline, failing=aim, tests=tests))
 
 
 def _nothing_from_tests(baseline: Baseline, flaky: frozenset[str]) -> Result:
@@ -98,6 +101,9 @@ def _in_file(work: Work, original: Snapshot, request: Request, path: str) -> Fin
                 return problem
         if not skip and snapshot is original:
             diagnosis.refuse_broken_environment(task, baseline, survey)
+        if missed := survey.run.missed:
+            found = f"No finding, and no test failed, but there was no time for {missed}."
+            return Result(task, baseline, message=f"{found} Raise ASSAY_TEST_BUDGET, or give a prompt.")
         ran = [test for test in survey.run.having("passed") if test.executed]
         tests = f"the {counted(len(ran), 'test')} that ran it passed" if ran else "no test runs it"
         return Result(

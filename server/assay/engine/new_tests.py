@@ -150,7 +150,7 @@ def _untested(snapshot: Snapshot, task: Task, attempt: Attempt) -> Target | None
     text = attempt.candidate.texts.get(path, "")
     changed = compare(path, snapshot.get(path) or "", text).functions
     written = [function for function in functions(text) if function.name in changed]
-    unknown = tests.unfinished or tests.having("blocked")
+    unknown = tests.missed or tests.having("blocked")
     if not written or unknown or is_test_file(path) or any(test.executed for test in tests.results.values()):
         return None
     wanted = f"{task.target.name} {task.prompt}"

@@ -130,7 +130,7 @@ def conclude(run: Run, snapshot: Snapshot, result: Result) -> Outcome:
         best_attempt=diff_of(snapshot, attempt.candidate) if attempt and not won else "",
         gaps=list(evidence.gaps) if won else [],
         unfinished=len(tests.unfinished) if won else 0,
-        unloaded=evidence.left_out if won else 0,
+        unloaded=tests.unloaded if won else 0,
         fixed_tests=list(evidence.cured) if won else [],
         failing_tests=[test.id for test in tests.having("failed")],
         diagnostics_gone=[str(diagnostic) for diagnostic in evidence.removed] if won else [],

@@ -26,12 +26,12 @@ from assay.proposers.search import SearchProposer
 
 
 def _closeness(attempt: Attempt) -> tuple[bool, int, bool, int]:
-    """Where neither cures more, what a model meant as a fix tells the user more than one of search's guesses."""
+    """Where neither cures a test, what a model meant as a fix says more than one of search's guesses."""
     evidence = attempt.evidence
     return (
         bool(evidence.tests.results),
         len(evidence.cured) - len(evidence.failing),
-        attempt.candidate.proposer == "agent",
+        bool(evidence.cured) or attempt.candidate.proposer == "agent",
         -len(evidence.objections),
     )
 

@@ -68,10 +68,11 @@ class Failures:
     def record(self, opened: Opened, run: TestRun) -> list[Failure]:
         """Take in a run of one file's tests, and return what failed in it."""
         root, path = opened.session.root, opened.session.path
-        before = dict(self._known)
+        before, loaded = dict(self._known), {test.partition("::")[0] for test in run.collected}
         for (home, name), failure in before.items():
             about_file = any(place.file == opened.file for place in failure.places)
-            if home == root and (name in run.results or (about_file and name not in run.unfinished)):
+            unheard = name in run.unfinished or (run.unloaded and name.partition("::")[0] not in loaded)
+            if home == root and (name in run.results or (about_file and not unheard)):
                 del self._known[home, name]
         passes = Counter(line for result in run.having("passed") for line in result.executed.get(path, ()))
         found = [self._locate(r, opened, passes, before.get((root, r.id))) for r in run.having("failed")]

@@ -51,6 +51,8 @@ def code_functionality(root: Node) -> Score:
         return missing
     if failed or left:
         return Score(0, f"{counted(failed or left, 'test')} {'failed' if failed else 'did not finish'}")
+    if run.count("assay.tests.unloaded"):
+        return Score(0, "there was no time to load some test files")
     if not passed:
         return Score(0, "no test ran")
     if not _had_tests(root):

@@ -146,6 +146,7 @@ def add_report(run: Node, report: Report) -> None:
             "assay.tests.passed": report.tests.passed,
             "assay.tests.failed": report.tests.failed,
             "assay.tests.unfinished": report.unfinished,
+            "assay.tests.unloaded": report.unloaded,
             "assay.tokens": report.tokens,
             "assay.cost": report.cost,
         }

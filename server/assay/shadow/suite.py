@@ -1,8 +1,8 @@
 """What the runner is asked to load and run, and how a worker's answers become results."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assay.core.allowance import Allowance
@@ -22,6 +22,9 @@ class Suite:
     """Source files whose doctests, and tests of their own, are loaded too."""
     watched: frozenset[str] = frozenset()
     """Files in which to watch what runs during import."""
+
+    def including(self, files: Iterable[str]) -> "Suite":
+        return self if self.files is None else replace(self, files=self.files.union(files))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def offer(state: State, result: Result) -> None:
 
 async def _ask(state: State, result: Result) -> None:
     report = result.outcome.report
-    left = counted(report.unloaded, "test file") if report.unloaded else counted(report.unfinished, "test")
+    left = "some test files" if report.unloaded else counted(report.unfinished, "test")
     if not await state.editor.ask(f"The edit is unproven: there was no time for {left}.", [RUN_THE_REST]):
         return
     with suppress(Stopped):
