@@ -87,6 +87,10 @@ def test_swebench_grades_after_the_test_patch_and_writes_predictions(shop, tmp_p
     }
     assert contents(shop) == before
 
+    (shop / "shop").mkdir()  # A package with its repository's name is not the clone.
+    command("swebench", "--data", data, "--out", tmp_path / "again", "--via", "reference", "--repos", shop)
+    assert [result.success for result in Store(tmp_path / "again").results()] == [True]
+
 
 def test_practical_draws_on_history_and_the_journal_and_changes_neither(shop, tmp_path, monkeypatch):
     fix = git(shop, "rev-parse", "HEAD")[:12]

@@ -63,7 +63,8 @@ class Checkout:
 
     def take(self, repository: Path, commit: str, wanted: Callable[[str], bool] = bool) -> None:
         """Write a commit's files. `git archive` would leave out those marked export-ignore, as tests often are."""
-        rows = [row.split(b"\t", 1) for row in read(repository, "ls-tree", "-rz", commit).split(b"\0") if row]
+        listing = read(repository, "ls-tree", "-rz", "--full-tree", commit)
+        rows = [row.split(b"\t", 1) for row in listing.split(b"\0") if row]
         entries = [(*head.split(), os.fsdecode(path)) for head, path in rows]
         blobs = [(mode, name, path) for mode, kind, name, path in entries if kind == b"blob" and wanted(path)]
         data = read(repository, "cat-file", "--batch", given=b"".join(name + b"\n" for _, name, _ in blobs))
