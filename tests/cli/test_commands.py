@@ -149,5 +149,5 @@ def test_output_to_a_pipe_is_utf8_whatever_the_locale(tmp_path):
         tmp_path,
         "-- pyproject.toml --\n-- .assay/lessons/a.md --\n---\nmatch: {keywords: [a]}\n---\n# Größe\n",
     )
-    listed = cli("lessons", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    listed = cli("lessons", cwd=tmp_path, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
     assert (listed.returncode, "Größe" in listed.stdout) == (0, True)

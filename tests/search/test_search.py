@@ -159,10 +159,25 @@ PAGES = (
 
 async def test_a_far_fetched_edit_that_few_assertions_check_is_only_asked_about(workspace):
     asked = (await workspace.write(project(*PAGES)).run("fix", "m.py")).report
-    assert (asked.verdict, asked.choices) == ("question", ["Keep the edit", "Change nothing"])
-    assert "just 2 checks" in asked.message
-    kept, left = [(await workspace.run("fix", "m.py", answer=choice)).report for choice in asked.choices]
-    assert (kept.verdict, kept.diff, left.verdict) == ("verified", asked.diff, "clean")
+    keep = "Yes: `return posts // per_page` to `return posts % (per_page - 1)`"
+    assert (asked.verdict, asked.choices) == ("question", [keep, "Change nothing"])
+    assert "its 2 checks" in asked.message
+    answers = [(await workspace.run("fix", "m.py", answer=one)).report for one in ("no", *asked.choices)]
+    assert [report.verdict for report in answers] == ["question", "verified", "clean"]
+    assert (answers[0].choices, answers[1].diff) == (asked.choices, asked.diff)
+
+
+async def test_each_of_two_questions_is_asked_once(workspace):
+    other = project(*PAGES).replace("m.py", "n.py").replace("from m ", "from n ").replace("posts", "items")
+    workspace.write(project(*PAGES)).write(other)
+    first = (await workspace.run("fix")).report
+    second = (await workspace.run("fix", answer=first.choices[0])).report
+    assert (second.verdict, "items" in first.choices[0], "items" in second.choices[0]) == (
+        "question",
+        False,
+        True,
+    )
+    assert (await workspace.run("fix", answer=second.choices[0])).report.verdict == "verified"
 
 
 async def test_the_agent_is_asked_before_a_far_fetched_edit_is_offered(workspace, monkeypatch):

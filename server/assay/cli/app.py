@@ -1,6 +1,7 @@
 """The list of commands, and the one place where bad input becomes a message and exit status 2."""
 
 import io
+import os
 import signal
 import sys
 
@@ -75,7 +76,8 @@ def _interrupt(*_: object) -> None:
 def run() -> None:
     # A pipe on Windows, or a bare locale, would otherwise refuse most of Unicode.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+        chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     # Being told to stop must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     # A script's background job starts with Ctrl-C ignored, and could then never be stopped.

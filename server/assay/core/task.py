@@ -8,6 +8,12 @@ Action = Literal["fix", "generate", "refine", "verify"]
 ProposerName = Literal["autofix", "search", "agent"]
 LEAVE = "Change nothing"
 """A choice that any question may offer."""
+THEN = "; and then: "
+"""Joins the answers to several questions in a row, since a request holds only one."""
+
+
+def answers_in(answer: str | None) -> list[str]:
+    return answer.split(THEN) if answer else []
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from assay.checks.guards.tests import targets_tests
+from assay.core.events import Noticed
 from assay.core.evidence import Attempt, TestResult
 from assay.core.examples import claims
 from assay.core.snapshot import Snapshot
@@ -24,7 +25,7 @@ from assay.core.symbols import (
     is_stub,
     parse,
 )
-from assay.core.task import LEAVE, Question, Task
+from assay.core.task import LEAVE, THEN, Question, Task, answers_in
 from assay.core.text import split_lines
 from assay.core.wording import listed
 from assay.engine.diagnosis import Problem
@@ -37,8 +38,6 @@ FIND_A_BUG = "Look for a bug, going by its name and its callers"
 TIDY = "Tidy it, and keep its behaviour"
 GUESS = "Write it, going by the names and the code around it"
 
-_THEN = "; and then: "
-"""Joins the answers to several questions in a row, since a request holds only one."""
 _SET_ASIDE = re.compile(r", so set aside `(.+)`$")
 _MOST_SET_ASIDE = 5
 """An edit that breaks more tests than this is likelier to be wrong than they are."""
@@ -233,7 +232,7 @@ def _setting_aside(reason: object, tests: Sequence[str]) -> str:
 
 def excused_by(answer: str | None) -> frozenset[str]:
     """The tests that the user chose against."""
-    found = (_SET_ASIDE.search(part) for part in (answer or "").split(_THEN))
+    found = (_SET_ASIDE.search(part) for part in answers_in(answer))
     return frozenset(test for match in found if match for test in match[1].split("`, `"))
 
 
@@ -328,11 +327,11 @@ def _what_is_wanted(snapshot: Snapshot, problem: Problem) -> Question | None:
 
 
 def _following(answers: Sequence[str], question: Question) -> Question:
-    return replace(question, choices=tuple(_THEN.join([*answers, choice]) for choice in question.choices))
+    return replace(question, choices=tuple(THEN.join([*answers, choice]) for choice in question.choices))
 
 
 def leaves(answer: str | None) -> bool:
-    return LEAVE in (answer or "").split(_THEN)
+    return LEAVE in answers_in(answer)
 
 
 def already_as_chosen(excused: frozenset[str]) -> str:
@@ -342,7 +341,7 @@ def already_as_chosen(excused: frozenset[str]) -> str:
 async def solve(work: "Work", snapshot: Snapshot, problem: Problem) -> Result:
     """`work.solve` for a fix or new code, but it asks where only the user can decide, and heeds the answer."""
     task, baseline = problem.task, problem.baseline
-    answers = task.answer.split(_THEN) if task.answer else []
+    answers = answers_in(task.answer)
     if leaves(task.answer):
         return Result(task, baseline, message="Nothing was changed, as you chose.", clean=True)
     if TIDY in answers and task.target.kind != "new":
@@ -354,15 +353,19 @@ async def solve(work: "Work", snapshot: Snapshot, problem: Problem) -> Result:
     if answers and is_vague(task) and not baseline.failing and not excused_by(answers[0]):
         task = replace(task, prompt=answers[0], answer=None)
     # Search knows its own choices by their exact words, and a model has no use for the names of tests.
-    task = replace(task, answer=task.answer and _SET_ASIDE.sub("", answers[-1]))
+    task = replace(task, answer=task.answer and THEN.join(_SET_ASIDE.sub("", answer) for answer in answers))
     problem = Problem(task, replace(baseline, failing=failing, excused=excused))
     said = _expectations(snapshot, problem) if failing or task.prompt else []
     question = _between_tests(problem, said) or _against_an_example(problem, said)
     if question := question or (None if answers else _what_is_wanted(snapshot, problem)):
         return Result(task, problem.baseline, question=_following(answers, question))
+    # An answer that settled an earlier problem of this run is needed again in the next.
+    settled = any(earlier.passed for earlier in work.run.rounds)
     result = await work.solve(snapshot, problem)
     if (best := result.attempt) and result.passed and best.candidate.question:
-        question = _following([answer for answer in answers if excused_by(answer)], best.candidate.question)
+        question = _following([one for one in answers if settled or excused_by(one)], best.candidate.question)
+        if excused:
+            work.run.emit(Noticed(f"Set aside, as you chose: {listed(sorted(excused))}."))
         return replace(result, attempt=replace(best, candidate=replace(best.candidate, question=question)))
     requested = task.action == "fix" and task.prompt and not is_vague(task) and task.prompt != FIND_A_BUG
     if requested and (question := _against_every_edit(snapshot, problem, result.attempts)):

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 _ADDRESS = re.compile(r"<function ([\w.]+) at 0x[0-9a-fA-F]+>| at 0x[0-9a-fA-F]+(?=>)")
 _ABOUT_THE_HEAD = re.compile(
-    r"(?i)\b(signature|doc(string|test|ument)|decorat|annotat|type.hint|renam|async|default)|@\w"
-    r"|\b(add|remove|drop|new|extra|optional|accept|take)\b[^.\n]{0,30}\b(param|argument|keyword|kwarg)"
+    r"(?i)\b(signature|doc(string|test|ument)|decorat|annotat|type.hint|return.type|renam|async|default)|@\w"
+    r"|\b(add|remove|drop|new|extra|optional|accept|take)\b[^.\n]{0,30}\b(param|argument|keyword|kwarg|flag|option)"
 )
 _LONGEST_REWRITE = 40
 """Lines. A longer function holds more than its docstring says."""

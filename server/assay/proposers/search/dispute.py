@@ -16,7 +16,6 @@ _SAME_SLIP = 0.75
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
 _ENOUGH_CHECKS = 4
-_KEEP = "Keep the edit"
 
 Behaviours = Sequence[str | None]
 
@@ -27,17 +26,22 @@ class Decision:
     question: Question | None = None
     hint: str | None = None
     """The dispute, for a model to read."""
+    chosen: bool = False
+    """The user picked its behaviour."""
 
 
-def unless_chance(decision: Decision, checks: int, answer: str | None) -> Decision:
+def unless_chance(decision: Decision, checks: int, answers: Sequence[str]) -> Decision:
     """`checks` counts the assertions and tests that the edit had to pass."""
-    if decision.question or answer or checks >= _ENOUGH_CHECKS or not decision.patch.far_fetched:
+    patch = decision.patch
+    if decision.question or decision.chosen or checks >= _ENOUGH_CHECKS or not patch.far_fetched:
+        return decision
+    if (keep := f"Yes: {_shown(patch)}") in answers:
         return decision
     text = (
-        f"The only edit found is an unlikely one, and it had just {counted(checks, 'check')} to pass, "
-        f"which it may do by chance: {_shown(decision.patch)}. Is it right?"
+        f"The best edit found is an unlikely one, and may pass its {counted(checks, 'check')} by chance. "
+        "Is it right? If not, add an assertion that it fails, and fix again."
     )
-    return Decision(decision.patch, Question(text, (_KEEP, LEAVE)))
+    return Decision(patch, Question(text, (keep, LEAVE)))
 
 
 def _shown(patch: Patch) -> str:
@@ -94,10 +98,10 @@ class Dispute:
         pairs = zip(self._answers[one], self._answers[other], strict=False)
         return [index for index, (mine, theirs) in enumerate(pairs) if mine and theirs and mine != theirs]
 
-    def decide(self, answer: str | None) -> Decision:
+    def decide(self, answers: Sequence[str]) -> Decision:
         ranked = sorted(self._costs, key=lambda patch: self._costs[patch])
-        if chosen := [patch for patch in ranked if answer and answer in self._statements(patch)]:
-            return Decision(chosen[0])
+        if chosen := [patch for patch in ranked if not {*answers}.isdisjoint(self._statements(patch))]:
+            return Decision(chosen[0], chosen=True)
         best = ranked[0]
         close = [patch for patch in ranked if self._costs[patch] < self._costs[best] + _margin(best, patch)]
         rivals = [patch for patch in close if self._differences(best, patch)]

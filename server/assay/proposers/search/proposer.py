@@ -9,7 +9,7 @@ from itertools import islice
 from assay.checks.survey import Tester
 from assay.checks.verifier import reach_of_targets
 from assay.core.events import Checked, Stage
-from assay.core.task import Candidate
+from assay.core.task import Candidate, answers_in
 from assay.core.wording import counted
 from assay.proposers.base import Case
 from assay.proposers.search.catalogue import Catalogue
@@ -81,7 +81,8 @@ class _Search:
         if not subject.sites:
             return
         self._announce("trying small edits")
-        rig = await asyncio.to_thread(Rig, self._tester, case.snapshot, survey.selection.suite, subject)
+        suite = survey.selection.suite.including(test.path for test in subject.failing)
+        rig = await asyncio.to_thread(Rig, self._tester, case.snapshot, suite, subject)
         seen, earlier = await asyncio.gather(
             rig.observe(self._seconds), asyncio.to_thread(_earlier, case, subject)
         )
@@ -94,7 +95,7 @@ class _Search:
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
-            decision = unless_chance(decision, checks, case.task.answer)
+            decision = unless_chance(decision, checks, answers_in(case.task.answer))
             paused = time.monotonic()
             yield Candidate(
                 decision.patch.texts(), "search", decision.patch.approach, question=decision.question
@@ -119,7 +120,7 @@ class _Search:
             islice(((p, cost) for p, cost in costs.items() if cost <= least + MARGIN), _MOST_RIVALS)
         )
         calls, behaviours = await rig.contrast(list(rivals)) if len(rivals) > 1 else ([], {})
-        return Dispute(rivals, calls, behaviours).decide(self._case.task.answer)
+        return Dispute(rivals, calls, behaviours).decide(answers_in(self._case.task.answer))
 
     def _unscreened(self, subject: Subject, rig: Rig, stages: Stages, small: Sequence[Patch]) -> list[Patch]:
         def is_open(patch: Patch) -> bool:
