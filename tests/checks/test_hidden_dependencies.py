@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from projects import cli, commit, contents
 
 SMALL = """
@@ -151,3 +153,15 @@ def test_paths_that_lead_nowhere_get_a_message(workspace):
     ):
         done = cli("fix", target, cwd=workspace.root, env=env)
         assert done.returncode == 2 and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("second_file", ["", "-- test_n.py --\nimport m\n"])
+async def test_a_test_that_a_later_one_spoils_is_not_excused_as_flaky(workspace, second_file):
+    workspace.write(
+        "-- m.py --\nSEEN = []\n\n\ndef get():\n    return 1\n"
+        "-- test_m.py --\nimport m\n\n\ndef test_first():\n"
+        "    assert not m.SEEN\n    assert getattr(m, 'g' + 'et')() == 1\n"
+        f"{second_file}\n\ndef test_second():\n    m.SEEN.append(0)\n    assert m.get()\n"
+    )
+    report = await workspace.verify("m.py", "return 1", "return 2")
+    assert (report.verdict, report.failing_tests) == ("failed", ["test_m.py::test_first"])

@@ -75,10 +75,15 @@ class Selection:
     """Test files of other projects in the workspace that use the changed code."""
     left_out: int = 0
     """At least so many test files could notice the change, but there is no time to load them."""
+    nearest: list[str] = field(default_factory=list[str])
+    """Those that are loaded then, nearest first."""
 
     near: frozenset[str] = frozenset()
     """The changed names, and whatever mentions one of them itself."""
     cover: Cover | None = None
+
+    def place_of(self, path: str) -> int:
+        return self.nearest.index(path) if path in self.nearest else 0
 
     def is_near(self, case: TestCase) -> bool:
         return not self.near.isdisjoint(case.names)
@@ -165,15 +170,13 @@ def _shared_depth(one: str, other: str) -> int:
     return len(commonprefix([one.split("/"), other.split("/")]))
 
 
-def _nearest(
-    files: Iterable[str], sources: frozenset[str], near: frozenset[str], most: int
-) -> frozenset[str]:
+def _nearest(files: Iterable[str], sources: frozenset[str], near: frozenset[str], most: int) -> list[str]:
     def distance(path: str) -> tuple[bool, bool, bool, int, str]:
         namesake = any(module_name(source).strip("_") in module_name(path) for source in sources)
         depth = max(_shared_depth(path, source) for source in sources)
         return not _holds_tests(path), not namesake, path not in near, -depth, path
 
-    return frozenset(sorted(files, key=distance)[:most])
+    return sorted(files, key=distance)[:most]
 
 
 def _holds_tests(path: str) -> bool:
@@ -252,11 +255,12 @@ def select(
     files = near_files | (selection.relevant | selection.files) - cleared
     files |= {test.partition("::")[0] for test in (cover.runs if cover else ())}
     if reach.only_near and len(files) > _FEW_FILES:
-        files = _nearest(files, sources, near_files, _NEAREST_FILES)
+        files = frozenset(_nearest(files, sources, near_files, _NEAREST_FILES))
     elif are_too_many(files):
         # The whole budget would go on imports, and not even the function's own tests would run.
         selection.left_out = len(to_load(files)) - _FEW_FILES
-        files, selection.names = _nearest(to_load(files), sources, near_files, _FEW_FILES), near_names
+        selection.nearest = _nearest(to_load(files), sources, near_files, _FEW_FILES)
+        files, selection.names = frozenset(selection.nearest), near_names
     few = not has_many_tests(snapshot, prefix)
     selection.suite = Suite(None if few else frozenset(files | sources), extra, sources)
     foreign = (

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from assay.checks.order import early_failures, late_failures, with_those_before
 from assay.checks.selection import Reach, Selection, select
 from assay.checks.workbench import Workbench
 from assay.core.events import Checked, Listener
@@ -23,6 +24,8 @@ GRACE = 1.0
 WHOLE = "the whole suite"
 _FEW = 50
 _MOST_NEAR = 300
+_NEAREST_SHARE = 0.1
+"""Of the budget, for the tests that do not name the change, in a suite that is too large to load."""
 _CHEAP_SECONDS = 0.1
 _REPEATS = 4
 _VOUCHING = 8
@@ -45,7 +48,7 @@ class Survey:
     method: str
     """How they were chosen, in words."""
     alone: frozenset[str] = frozenset()
-    """Failures that had no time to run after the tests before them, on which they may lean."""
+    """Failures out of their turn, for which there was no time to run them in order."""
 
     @property
     def pending(self) -> bool:
@@ -147,22 +150,19 @@ class Tester:
         def choose(cases: Sequence[TestCase]) -> Plan:
             wanted = [case for case in cases if selection.wants(case)]
             named.update(case.id for case in wanted)
-            now = (
-                wanted
-                if complete or len(wanted) <= _FEW
-                else [*filter(selection.is_near, wanted)][:_MOST_NEAR]
-            )
+            at_once = not selection.left_out and (complete or len(wanted) <= _FEW)
+            now = wanted if at_once else [*filter(selection.is_near, wanted)][:_MOST_NEAR]
             first = dict.fromkeys(case.id for case in now)
             others = dict.fromkeys(case.id for case in (*wanted, *cases) if case.id not in first)
+            if selection.left_out:
+                by_file = sorted(others, key=lambda test: selection.place_of(test.partition("::")[0]))
+                return Plan(list(first), by_file, self.limits.total * _NEAREST_SHARE, watch)
             grace = GRACE if others.keys() & named or not (selection.cover or reach.only_near) else 0
-            return Plan(
-                list(first),
-                list(others),
-                grace,
-                watch,
-            )
+            return Plan(list(first), list(others), grace, watch)
 
         run = await self.run(snapshot, selection.suite, choose)
+        if selection.left_out:  # Nothing can be proven, so no candidate waits for the slow ones.
+            named.intersection_update([*run.results, *run.unfinished])
         bounded = selection.cover or selection.left_out or reach.only_near
         settled = selection.everything or bounded or not run.results.keys() >= named
         all_ran = selection.suite.files is None and run.results.keys() >= set(run.collected)
@@ -170,16 +170,21 @@ class Tester:
             # No test that names the code runs it, so try every test that imports its file.
             selection = await self._select(snapshot, replace(reach, wide=reach.paths))
             run = await self.run(snapshot, selection.suite, choose)
-        first = run
-        run, alone = await self._in_order(snapshot, selection.suite, watch, run, named)
+        first, late = run, late_failures(run)
+        run, alone = await self._in_order(
+            snapshot, selection.suite, watch, run, early_failures(run, named) | late
+        )
         leaning = {t.id: t for t in first.having("failed") if run.results[t.id].status == "passed"}
-        named.update(_with_those_before(run, leaning))
+        named.update(with_those_before(run, leaning))
         whole = run.results.keys() >= set(run.collected)
         ran = {result.id for result in run.results.values() if whole or result.executed}
         chosen = tuple(test for test in run.collected if test in named or test in ran)
         # A repeat runs alone, as the first try did.
         repeated = [leaning.get(test.id, test) for test in _worth_repeating(run, set(chosen))]
         flaky = await self.changing(snapshot, selection.suite, repeated)
+        # One that a later test spoilt passes alone every time, which is not chance.
+        spoilt = [run.results[test] for test in flaky & late & leaning.keys()]
+        flaky -= {test.id for test in spoilt} - await self.changing(snapshot, selection.suite, spoilt)
         quick = sum(test.seconds for test in repeated) * _REPEATS < _REPEAT_SECONDS
         steady = {test.id for test in repeated if quick} - flaky - leaning.keys()
         method = "by the test map" if selection.cover else "by imports and names"
@@ -192,30 +197,15 @@ class Tester:
         )
 
     async def _in_order(
-        self, snapshot: Snapshot, suite: Suite, watch: dict[str, Watched], run: TestRun, named: set[str]
+        self, snapshot: Snapshot, suite: Suite, watch: dict[str, Watched], run: TestRun, tests: set[str]
     ) -> tuple[TestRun, frozenset[str]]:
-        """Run failures again after the tests before them. Also gives those for which there was no time."""
-        turn = {test: number for number, test in enumerate(run.results)}
-        failed = (t for t in run.having("failed") if (t.executed or t.id in named) and not t.timed_out)
-        early = {
-            test.id
-            for test in failed
-            if any(turn.get(other, len(turn)) > turn[test.id] for other in _with_those_before(run, [test.id]))
-        }
-        if not early:
+        """Run tests again after those before them. Also gives those for which there was no time."""
+        if not tests:
             return run, frozenset()
         again = await self.run(
-            snapshot, suite, lambda _: Plan([], _with_those_before(run, early), GRACE, watch)
+            snapshot, suite, lambda _: Plan([], with_those_before(run, tests), GRACE, watch)
         )
-        return replace(run, results={**run.results, **again.results}), frozenset(early - again.results.keys())
-
-
-def _with_those_before(run: TestRun, tests: Collection[str]) -> list[str]:
-    """In their own files, and in the order of collection."""
-    last = {test.partition("::")[0]: number for number, test in enumerate(run.collected) if test in tests}
-    return [
-        test for number, test in enumerate(run.collected) if number <= last.get(test.partition("::")[0], -1)
-    ]
+        return replace(run, results={**run.results, **again.results}), frozenset(tests - again.results.keys())
 
 
 def _worth_repeating(run: TestRun, chosen: set[str]) -> list[TestResult]:

@@ -15,6 +15,7 @@ from assay.checks.survey import Survey, Tester
 from assay.checks.suspects import suspects
 from assay.checks.verifier import reach_of_targets
 from assay.core.errors import BlockedError, InputError
+from assay.core.events import Stage
 from assay.core.evidence import Baseline, Diagnostic, TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.symbols import function_at, function_named, functions, is_stub, parse
@@ -56,6 +57,7 @@ async def examine(tester: Tester, snapshot: Snapshot, task: Task) -> tuple[Basel
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
     if task.action == "fix" and survey.pending and not failing_for(snapshot, task, survey):
+        tester.emit(Stage("analyse", "no near test fails, so running those further away"))
         survey = await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)
     notes = (
         [f"Flaky, so neither blamed nor counted as proof: {listed(sorted(survey.flaky))}."]

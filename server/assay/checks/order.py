@@ -1,0 +1,36 @@
+"""Likely tests run first, so a failure may be due to the order and not to the code."""
+
+from collections.abc import Collection
+
+from assay.core.evidence import TestRun
+
+
+def with_those_before(run: TestRun, tests: Collection[str]) -> list[str]:
+    """In their own files, and in the order of collection."""
+    last = {test.partition("::")[0]: number for number, test in enumerate(run.collected) if test in tests}
+    return [
+        test for number, test in enumerate(run.collected) if number <= last.get(test.partition("::")[0], -1)
+    ]
+
+
+def early_failures(run: TestRun, named: Collection[str]) -> set[str]:
+    """Those that ran without a test on which they may lean."""
+    turn = {test: number for number, test in enumerate(run.results)}
+    failed = (t.id for t in run.having("failed") if (t.executed or t.id in named) and not t.timed_out)
+    return {
+        test
+        for test in failed
+        if any(turn.get(other, len(turn)) > turn[test] for other in with_those_before(run, [test]))
+    }
+
+
+def late_failures(run: TestRun) -> set[str]:
+    """Those that ran after a test that should follow them, and that may have spoilt them."""
+    place = {test: number for number, test in enumerate(run.collected)}
+    found: set[str] = set()
+    furthest = -1
+    for test in (result for result in run.results.values() if result.id in place):
+        if place[test.id] < furthest and test.status == "failed" and not test.timed_out:
+            found.add(test.id)
+        furthest = max(furthest, place[test.id])
+    return found
