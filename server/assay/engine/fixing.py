@@ -138,7 +138,7 @@ async def _one_by_one(work: Work, snapshot: Snapshot, find: Finder, single: bool
         # Once failing tests were the job, findings and the prompt on its own are not.
         if results and not aim.failing and (not aim.faults or any(r.baseline.failing for r in results)):
             break
-        result = await questions.solve(work, current, problem)
+        result = await questions.solve(work, current, problem, later=bool(texts))
         results.append(result)
         # A question that comes later does not hold back the edits that are ready.
         if result.clean or (result.question and not texts):

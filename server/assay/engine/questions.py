@@ -338,8 +338,11 @@ def already_as_chosen(excused: frozenset[str]) -> str:
     return f"The code already does what you chose. Change or remove {listed(sorted(excused))}."
 
 
-async def solve(work: "Work", snapshot: Snapshot, problem: Problem) -> Result:
-    """`work.solve` for a fix or new code, but it asks where only the user can decide, and heeds the answer."""
+async def solve(work: "Work", snapshot: Snapshot, problem: Problem, later: bool = False) -> Result:
+    """`work.solve` for a fix or new code, but it asks where only the user can decide, and heeds the answer.
+
+    For a `later` problem of a run, the answers may have settled an earlier one, and will be needed again.
+    """
     task, baseline = problem.task, problem.baseline
     answers = answers_in(task.answer)
     if leaves(task.answer):
@@ -359,11 +362,9 @@ async def solve(work: "Work", snapshot: Snapshot, problem: Problem) -> Result:
     question = _between_tests(problem, said) or _against_an_example(problem, said)
     if question := question or (None if answers else _what_is_wanted(snapshot, problem)):
         return Result(task, problem.baseline, question=_following(answers, question))
-    # An answer that settled an earlier problem of this run is needed again in the next.
-    settled = any(earlier.passed for earlier in work.run.rounds)
     result = await work.solve(snapshot, problem)
     if (best := result.attempt) and result.passed and best.candidate.question:
-        question = _following([one for one in answers if settled or excused_by(one)], best.candidate.question)
+        question = _following([one for one in answers if later or excused_by(one)], best.candidate.question)
         if excused:
             work.run.emit(Noticed(f"Set aside, as you chose: {listed(sorted(excused))}."))
         return replace(result, attempt=replace(best, candidate=replace(best.candidate, question=question)))
