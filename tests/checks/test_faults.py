@@ -111,12 +111,14 @@ async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, 
 
 
         def test_flaky():
-            assert f() and g() and os.urandom(1)[0] % 2
+            assert f() != 13 and g() and os.urandom(1)[0] % 2
     """)
     also_steady = await workspace.verify("m.py", "f():\n    return 1", "f():\n    return 2")
     assert also_steady.verdict == "verified" and "test_m.py::test_flaky" in also_steady.notes[0]
     assert (await workspace.verify("m.py", "g():\n    return 1", "g():\n    return 2")).verdict == "unproven"
     assert (await workspace.run("fix", "m.py::g")).report.verdict == "clean"
+    broken = await workspace.verify("m.py", "f():\n    return 1", "f():\n    return 13")
+    assert broken.gaps == ["test_m.py::test_flaky is flaky, but never passed with the edit"]
 
 
 async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace):

@@ -165,3 +165,33 @@ async def test_a_test_that_a_later_one_spoils_is_not_excused_as_flaky(workspace,
     )
     report = await workspace.verify("m.py", "return 1", "return 2")
     assert (report.verdict, report.failing_tests) == ("failed", ["test_m.py::test_first"])
+
+
+async def test_a_test_that_passes_only_after_another_is_not_excused_as_flaky(workspace, monkeypatch):
+    monkeypatch.setattr("assay.checks.survey._CHEAP_SECONDS", 60)  # Passes are repeated only if quick.
+    workspace.write("""
+        -- m.py --
+        class Cart(list):
+            def total(self):
+                return sum(self)
+        -- test_m.py --
+        from m import Cart
+
+        CARTS = []
+
+
+        def test_empty():
+            assert Cart().total() == 0
+
+
+        def test_fill():
+            CARTS.append(Cart([2, 3]))
+
+
+        def test_total():
+            assert CARTS[0].total() == 5
+    """)
+    wrong = await workspace.verify("m.py", "sum(self)", "len(self)")
+    assert (wrong.verdict, wrong.failing_tests) == ("failed", ["test_m.py::test_total"])
+    right = await workspace.verify("m.py", "sum(self)", "sum(self, 0)")
+    assert (right.verdict, right.notes) == ("verified", [])

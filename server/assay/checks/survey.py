@@ -178,15 +178,18 @@ class Tester:
         named.update(with_those_before(run, leaning))
         whole = run.results.keys() >= set(run.collected)
         ran = {result.id for result in run.results.values() if whole or result.executed}
-        chosen = tuple(test for test in run.collected if test in named or test in ran)
         # A repeat runs alone, as the first try did.
-        repeated = [leaning.get(test.id, test) for test in _worth_repeating(run, set(chosen))]
+        repeated = [leaning.get(test.id, test) for test in _worth_repeating(run, named | ran)]
         flaky = await self.changing(snapshot, selection.suite, repeated)
-        # One that a later test spoilt passes alone every time, which is not chance.
-        spoilt = [run.results[test] for test in flaky & late & leaning.keys()]
-        flaky -= {test.id for test in spoilt} - await self.changing(snapshot, selection.suite, spoilt)
+        # It is not chance if a test that a later one spoilt always passes alone, or one that passed never does.
+        others = [run.results[test] for test in flaky & late & leaning.keys()]
+        others += [replace(t, status="failed") for t in repeated if t.id in flaky and t.status == "passed"]
+        by_order = {test.id for test in others} - await self.changing(snapshot, selection.suite, others)
+        flaky -= by_order
+        named.update(with_those_before(run, by_order))
+        chosen = tuple(test for test in run.collected if test in named or test in ran)
         quick = sum(test.seconds for test in repeated) * _REPEATS < _REPEAT_SECONDS
-        steady = {test.id for test in repeated if quick} - flaky - leaning.keys()
+        steady = {test.id for test in repeated if quick} - flaky - by_order - leaning.keys()
         method = "by the test map" if selection.cover else "by imports and names"
         if len(chosen) == len(run.collected) and selection.suite.files is None:
             method = WHOLE

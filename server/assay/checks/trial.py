@@ -122,7 +122,7 @@ class Trial:
             outcome.objections += [f"{test} passes only some of the time." for test in sorted(unsteady)]
         if not outcome.objections:
             outcome.gaps += [f"{test} was set aside, and needs changing" for test in sorted(self._excused)]
-            outcome.gaps += self._gaps(run)
+            outcome.gaps += [*self._gaps(run), *await self._never_passing(run)]
         failed = {test.id for test in self._before.values() if test.status != "passed"}
         passed = (self._known - failed) | self._flaky
         outcome.newly_passing = [
@@ -227,6 +227,15 @@ class Trial:
             flaky = await tester.is_unsteady(self._snapshot, suite, before, _FLAKE_HUNT)
         self._flaky.update([suspect.id] if flaky else [])
         return flaky
+
+    async def _never_passing(self, run: TestRun) -> list[str]:
+        """A flaky test is not blamed, but the edit may have broken it for good."""
+        near = (test for test in run.having("failed") if test.executed or test.id in self._survey.named)
+        failed = [test for test in near if test.id in self._flaky]
+        passed = await self._tester.changing(self._edited, self._suite, failed, _FLAKE_HUNT)
+        return [
+            f"{test.id} is flaky, but never passed with the edit" for test in failed if test.id not in passed
+        ]
 
     def _objection(self, test: TestResult) -> str:
         if test.status == "skipped":
