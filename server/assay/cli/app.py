@@ -75,9 +75,9 @@ def _interrupt(*_: object) -> None:
 
 def run() -> None:
     # A pipe on Windows, or a bare locale, would otherwise refuse most of Unicode.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
-        sys.stdout.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
+    if isinstance(output := sys.stdout, io.TextIOWrapper):
+        chosen = output.isatty() or os.environ.get("PYTHONIOENCODING")
+        output.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     # Being told to stop must clean up as Ctrl-C does.
     signal.signal(signal.SIGTERM, _interrupt)
     # A script's background job starts with Ctrl-C ignored, and could then never be stopped.
