@@ -261,6 +261,24 @@ async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspa
     assert not (workspace.root / ".hypothesis").exists()
 
 
+async def test_tiny_results_are_not_all_taken_for_zero(workspace):
+    workspace.write("""
+        -- shop.py --
+        def energy(hertz):
+            return 6.626e-34 * hertz
+        -- test_shop.py --
+        from shop import energy
+
+
+        def test_energy():
+            assert energy(5e14) > 0
+    """)
+    (objection,) = (await compared(workspace, "energy", "6.626e-34", "6.6e-34")).objections
+    assert "Behaviour changed for energy(" in objection
+    faithful = await compared(workspace, "energy", "6.626e-34 * hertz", "hertz * 6.626 * 1e-34")
+    assert (faithful.objections, faithful.gaps) == ((), ())
+
+
 async def test_what_cannot_be_compared_is_a_gap_that_says_why(workspace):
     workspace.write(SHOP)
     for name, old, new, why in [
@@ -404,6 +422,9 @@ def test_which_prompts_ask_for_speed():
     [
         (["float", 0.1 + 0.2], ["float", 0.3], True),
         (["float", 0.3], ["float", 0.3001], False),
+        (["float", 1.8e9], ["float", 1.8e9 + 1], False),
+        (["float", 1e17 / 3], ["float", 1e17 * (1 / 3) + 8], True),
+        (["float", 0.0], ["float", 0.1 + 0.2 - 0.3], True),
         (["int", 2], ["float", 2.0], False),
         (["int", 0], ["float", 0.0], True),
         (["int", 10**17], ["int", 10**17 + 1], False),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from assay.checks.behaviour.sides import Seen
 from assay.checks.behaviour.spelling import Portrait, contrasted, short, spelt
 
 _TOLERANCE = 1e-9
+_WIDEST, _ROUNDING = 1e-6, 1e-12
+"""Beyond this gap, only this share is forgiven. A billionth of a timestamp is over a second."""
 _CACHE = re.compile(r"(?i)_.*(cache|memo(?!ry))")
 WRONG_TYPE = {"TypeError", "AttributeError"}
 _Did = dict[str, Any]
@@ -47,6 +49,21 @@ def is_partly_unread(seen: Seen) -> bool:
     return unread(seen["calls"][0].get("returns", ["atom", ""]))
 
 
+def _floats(portrait: Portrait) -> Iterator[float]:
+    if portrait[0] == "float":
+        yield portrait[1]
+    elif portrait[0] not in ("int", "atom", "unknown", "opaque"):
+        for part in portrait[1].values() if portrait[0] == "object" else portrait[1]:
+            yield from _floats(part)
+
+
+def scale_of(seen: Iterable[Seen]) -> float:
+    """The smallest float but zero that these calls return or leave behind, and at most 1."""
+    calls = (each["calls"][0] for each in seen)
+    portraits = (p for call in calls for p in (call.get("returns"), *call["leaves"].values()) if p)
+    return min((abs(n) for portrait in portraits for n in _floats(portrait) if 0 < abs(n) < 1), default=1.0)
+
+
 def _fields_alike(old: dict[str, Portrait], new: dict[str, Portrait], rules: "Rules") -> bool:
     """The new code may keep private fields of its own."""
     names = (name for name in old.keys() | new.keys() if name in old or not name.startswith("_"))
@@ -67,6 +84,8 @@ class Rules:
     """What the old code leaves behind after an error is no accident."""
     loose: frozenset[Where] = frozenset()
     """The dicts whose order the old code takes from a set."""
+    scale: float = 1.0
+    """What is far below this is taken for zero with a rounding error."""
 
     def is_malformed(self, old: Seen, new: Seen) -> bool:
         """A made-up record lacks such a key, and the old code got by only because it never came to read it."""
@@ -92,8 +111,10 @@ class Rules:
     def _numbers_alike(self, old: Portrait, new: Portrait) -> bool:
         if old[0] != new[0] and not (self.floats or old[1] == new[1] == 0):
             return False
-        both_nan = math.isnan(old[1]) and math.isnan(new[1])
-        return both_nan or math.isclose(old[1], new[1], rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        if math.isnan(old[1]) and math.isnan(new[1]):
+            return True
+        share = _ROUNDING if abs(old[1] - new[1]) > _WIDEST else _TOLERANCE
+        return math.isclose(old[1], new[1], rel_tol=share, abs_tol=_TOLERANCE * self.scale)
 
     def difference(self, old: Seen, new: Seen) -> Difference | None:
         """`old` has no reason to be skipped."""

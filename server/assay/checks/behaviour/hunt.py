@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import cycle, zip_longest
 from typing import Any
 
-from assay.checks.behaviour.differences import Difference, Rules, crashed, is_partly_unread, reason_to_skip
+from assay.checks.behaviour.differences import (
+    Difference,
+    Rules,
+    crashed,
+    is_partly_unread,
+    reason_to_skip,
+    scale_of,
+)
 from assay.checks.behaviour.hunches import borne_out, hunches, is_doubtful, was_taken
 from assay.checks.behaviour.order import loose_places
 from assay.checks.behaviour.sides import Input, Seen, Side
@@ -160,6 +167,7 @@ class Hunt:
         tried = borne_out(list(zip(inputs, seen, strict=False)))
         self._skipped.update(filter(None, (reason_to_skip(old) for _, old in tried)))
         cases = [_Case(given, old) for given, old in tried if not reason_to_skip(old)]
+        self._rules = replace(self._rules, scale=scale_of(c.old for c in cases if c.given in self._seeds))
         answers = await self._new.replay([*map(_for_new, cases)], 5 * budget, most_slow=1)
         self._skipped["unreached"] += len(cases) - len(answers)
         await self._allow_for_sets(cases, answers)
