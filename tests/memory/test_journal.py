@@ -81,6 +81,16 @@ async def test_a_rejected_edit_of_several_parts_is_not_offered_again(workspace, 
     assert (await workspace.run("fix", search_budget=60)).report.diff != first.diff
 
 
+async def test_an_edit_that_is_indented_otherwise_is_not_the_rejected_one(workspace, model, settings):
+    loop = "def double(n):\n    total = 0\n    for _ in (1, 2):\n        total += n\n"
+    body = loop + "{}total = int(total)\n    return total"
+    model([fenced(body.format(indent)) for indent in (" " * 8, " " * 4)])
+    first = (await workspace.write(PROJECT).run("fix", "m.py::double")).report
+    Journal(settings).mark(first.trace_id, "rejected")
+    second = (await workspace.run("fix", "m.py::double")).report
+    assert second.verdict == "verified" and "+    total = int(total)" in second.diff
+
+
 async def test_a_damaged_journal_costs_a_note_and_is_left_as_it_is(workspace, model, settings):
     model([TIMES])
     (settings.home / "journal.sqlite").write_text("not a database " * 99)

@@ -16,7 +16,7 @@ from assay.core.task import Candidate
 from assay.core.text import split_lines
 from assay.engine.outcome import Result
 from assay.engine.run import Run, diff_of
-from assay.memory.journal import Entry, Journal, edit_key
+from assay.memory.journal import Entry, Journal
 from assay.proposers.base import Case, Proposer
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Recall:
     def was_rejected(self, diff: str) -> bool:
         run = self._run
         try:
-            return run.settings.journal and Journal(run.settings).was_rejected(run.root, edit_key(diff))
+            return run.settings.journal and Journal(run.settings).was_rejected(run.root, diff)
         except InputError:
             return False  # Writing the entry will say so.
 

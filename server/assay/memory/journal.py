@@ -1,6 +1,7 @@
 """What each run did, and what the user did with it. Rows are only ever added. docs/memory.md gives the format."""
 
 import hashlib
+import re
 import sqlite3
 import threading
 import time
@@ -84,6 +85,11 @@ def edit_key(diff: str) -> str:
     changed = ["".join(line.split()) for line in diff.split("\n") if line.startswith(("+", "-"))]
     text = "\n".join(line for line in changed if len(line) > 1)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20] if text else ""
+
+
+def _indents(diff: str) -> list[str]:
+    """Of the changed lines. The stored key leaves them out, though they decide what the code means."""
+    return re.findall(r"(?m)^([-+][ \t]*)\S", diff)
 
 
 def _folded(value: object) -> str:
@@ -185,10 +191,11 @@ class Journal:
         given = [(test, storable(str(value))) for test, value in tests if value is not None]
         return self._select(" AND ".join(test for test, _ in given) or "1", [v for _, v in given], limit)
 
-    def was_rejected(self, workspace: Path, edit: str) -> bool:
+    def was_rejected(self, workspace: Path, diff: str) -> bool:
         marked = "trace_id IN (SELECT trace_id FROM feedback WHERE kind = 'rejected')"
         condition = f"{marked} AND workspace = ? AND json_extract(entry, '$.edit') = ?"
-        return any(entry.rejected for entry in self._select(condition, [storable(str(workspace)), edit], -1))
+        alike = self._select(condition, [storable(str(workspace)), edit_key(diff)], -1)
+        return any(entry.rejected and _indents(entry.diff) == _indents(diff) for entry in alike)
 
     def with_lessons(self, limit: int = -1) -> list[Entry]:
         """The runs in which a lesson was given or withheld."""
