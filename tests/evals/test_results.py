@@ -191,6 +191,15 @@ def test_failures_are_charged_to_the_successes():
     )
 
 
+@pytest.mark.parametrize(("runs", "p90"), [(1, 1), (9, 9), (10, 9), (11, 10), (70, 63)])
+def test_the_90th_percentile_is_by_nearest_rank(runs, p90):
+    results = [
+        Result(task=str(n), arm="a", trial=1, success=True, report={"verdict": "verified", "seconds": n})
+        for n in range(1, runs + 1)
+    ]
+    assert summarise("mine", "", [Arm(name="a")], results).arms[0].p90_seconds_to_verified == p90
+
+
 def test_a_run_that_ends_in_an_error_does_not_shrink_the_tests_that_there_were_to_pass():
     results = [
         result("1", "a", True, passed=100, total=100),

@@ -163,7 +163,7 @@ def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
         verdicts=dict(Counter(result.reported("verdict") for result in graded).most_common()),
         verified_correct=sum(result.success for result in verified),
         median_seconds_to_verified=median(seconds) if verified else None,
-        p90_seconds_to_verified=seconds[len(seconds) * 9 // 10] if verified else None,
+        p90_seconds_to_verified=seconds[(len(seconds) * 9 - 1) // 10] if verified else None,
         median_candidates_to_verified=median(candidates) if verified else None,
         review=agreement(reviews) if reviews else None,
         categories={
