@@ -195,3 +195,22 @@ async def test_a_test_that_passes_only_after_another_is_not_excused_as_flaky(wor
     assert (wrong.verdict, wrong.failing_tests) == ("failed", ["test_m.py::test_total"])
     right = await workspace.verify("m.py", "sum(self)", "sum(self, 0)")
     assert (right.verdict, right.notes) == ("verified", [])
+
+
+@pytest.mark.parametrize("name", ["execnet", "typing_extensions"])
+async def test_a_projects_own_module_goes_before_an_installed_one_that_is_preloaded(workspace, name):
+    workspace.write(f"""
+        -- pytest.ini --
+        [pytest]
+        addopts = --disable-plugin-autoload
+        -- {name}.py --
+        def double(n):
+            return n * 2
+        -- test_double.py --
+        import {name}
+        def test_double():
+            assert {name}.double(3) == 6
+    """)
+    wrong = await workspace.verify(f"{name}.py", "n * 2", "n + 2")
+    assert (wrong.verdict, wrong.failing_tests) == ("failed", ["test_double.py::test_double"])
+    assert (await workspace.verify(f"{name}.py", "n * 2", "n + n")).verdict == "verified"

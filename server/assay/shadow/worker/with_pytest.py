@@ -7,7 +7,9 @@ import os
 import sys
 import tempfile
 from collections.abc import Generator
+from contextlib import suppress
 from importlib import import_module
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,9 @@ _NEUTRAL: dict[str, Any] = {
     "cov_source": [],
     "reuse_db": False,
 }
+_SLOW_TO_IMPORT = ("anyio._backends._asyncio", "execnet")
+"""What common plugins load at every start of pytest."""
+_preloaded: set[str] = set()
 
 
 def _leave_alone(*_: object, **__: object) -> None:
@@ -46,6 +51,24 @@ def preload() -> None:
     config.Config._mark_plugins_for_rewrite = _leave_alone
     if find_spec("anyio") or find_spec("pytest_asyncio"):
         import_module("asyncio")
+    before = set(sys.modules)
+    for module in _SLOW_TO_IMPORT:
+        with suppress(Exception):  # If it matters, pytest will meet the same error.
+            import_module(module)
+    _preloaded.update(name for name in sys.modules.keys() - before if "." not in name)
+
+
+def _is_the_projects(package: str, root: str) -> bool:
+    """Whether the project holds it, or has one of the same name that would go first."""
+    file, found = getattr(sys.modules[package], "__file__", None), PathFinder.find_spec(package)
+    return file is not None and (not found or found.origin != file or relative(file, root) is not None)
+
+
+def _unload_if_stale(root: str) -> None:
+    """What was preloaded must never stand in for a candidate."""
+    if any(_is_the_projects(package, root) for package in _preloaded):
+        for name in [name for name in sys.modules if name.partition(".")[0] in _preloaded]:
+            del sys.modules[name]
 
 
 class _Plugin:
@@ -198,10 +221,11 @@ class _Tail:
 
 
 def collect(suite: Suite) -> None:
+    _unload_if_stale(suite.root)
     plugin = _Plugin(suite)
     cache = os.path.join(tempfile.gettempdir(), ".pytest_cache")
     # Output goes to the null device, so there is nothing to capture and a flood costs nothing.
-    arguments = ["--capture=no", "--tb=native", "--color=no", "-o", f"cache_dir={cache}"]
+    arguments = ["--capture=no", "--tb=native", "--color=no", "--no-header", "-o", f"cache_dir={cache}"]
     tail = sys.stderr = _Tail(sys.stderr)
     sys.argv = ["pytest"]
     status = pytest.main(arguments, plugins=[plugin])
