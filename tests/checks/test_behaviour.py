@@ -261,17 +261,27 @@ async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspa
     assert not (workspace.root / ".hypothesis").exists()
 
 
-async def test_tiny_results_are_not_all_taken_for_zero(workspace):
-    workspace.write("""
+@pytest.mark.parametrize(
+    ("body", "check"),
+    [
+        ("return {}", "energy(5e14) > 0"),
+        ("return {}", "energy(0) == 0"),
+        ("return {}, 500.0", "energy(5e14)[0] > 0"),
+        ("LAST['energy'] = {}", "energy(5e14) is None"),
+    ],
+)
+async def test_tiny_results_are_not_all_taken_for_zero(workspace, body, check):
+    workspace.write(f"""
         -- shop.py --
+        LAST = dict()
         def energy(hertz):
-            return 6.626e-34 * hertz
+            {body.format("6.626e-34 * hertz")}
         -- test_shop.py --
         from shop import energy
 
 
         def test_energy():
-            assert energy(5e14) > 0
+            assert {check}
     """)
     (objection,) = (await compared(workspace, "energy", "6.626e-34", "6.6e-34")).objections
     assert "Behaviour changed for energy(" in objection

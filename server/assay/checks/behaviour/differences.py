@@ -57,11 +57,17 @@ def _floats(portrait: Portrait) -> Iterator[float]:
             yield from _floats(part)
 
 
-def scale_of(seen: Iterable[Seen]) -> float:
-    """The smallest float but zero that these calls return or leave behind, and at most 1."""
-    calls = (each["calls"][0] for each in seen)
-    portraits = (p for call in calls for p in (call.get("returns"), *call["leaves"].values()) if p)
-    return min((abs(n) for portrait in portraits for n in _floats(portrait) if 0 < abs(n) < 1), default=1.0)
+def _magnitudes(runs: Iterable[Seen]) -> Iterator[float]:
+    """Of the floats that these calls return or leave behind, but for zero and NaN."""
+    for seen in runs:
+        call, shared = seen["calls"][0], (after for _, after in seen["shared"].values())
+        for portrait in filter(None, (call.get("returns"), *call["leaves"].values(), *shared)):
+            yield from (abs(number) for number in _floats(portrait) if abs(number) > 0)
+
+
+def scale_of(tested: Iterable[Seen], tried: Iterable[Seen]) -> float:
+    """The smallest float from the tests' inputs or, as those may give only zero, the largest from any. At most 1."""
+    return min(1.0, max(_magnitudes(tried), default=1.0), *_magnitudes(tested))
 
 
 def _fields_alike(old: dict[str, Portrait], new: dict[str, Portrait], rules: "Rules") -> bool:

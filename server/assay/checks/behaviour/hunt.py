@@ -167,7 +167,8 @@ class Hunt:
         tried = borne_out(list(zip(inputs, seen, strict=False)))
         self._skipped.update(filter(None, (reason_to_skip(old) for _, old in tried)))
         cases = [_Case(given, old) for given, old in tried if not reason_to_skip(old)]
-        self._rules = replace(self._rules, scale=scale_of(c.old for c in cases if c.given in self._seeds))
+        tested = (case.old for case in cases if case.given in self._seeds)
+        self._rules = replace(self._rules, scale=scale_of(tested, (case.old for case in cases)))
         answers = await self._new.replay([*map(_for_new, cases)], 5 * budget, most_slow=1)
         self._skipped["unreached"] += len(cases) - len(answers)
         await self._allow_for_sets(cases, answers)
