@@ -8,7 +8,7 @@ from typing import Any
 
 from assay.checks.behaviour.order import Where, settled
 from assay.checks.behaviour.sides import Seen
-from assay.checks.behaviour.spelling import Portrait, contrasted, short, spelt
+from assay.checks.behaviour.spelling import Portrait, contrasted, numbers_in, short, spelt
 
 _TOLERANCE = 1e-9
 _WIDEST, _ROUNDING = 1e-6, 1e-12
@@ -49,20 +49,12 @@ def is_partly_unread(seen: Seen) -> bool:
     return unread(seen["calls"][0].get("returns", ["atom", ""]))
 
 
-def _floats(portrait: Portrait) -> Iterator[float]:
-    if portrait[0] == "float":
-        yield portrait[1]
-    elif portrait[0] not in ("int", "atom", "unknown", "opaque"):
-        for part in portrait[1].values() if portrait[0] == "object" else portrait[1]:
-            yield from _floats(part)
-
-
 def _magnitudes(runs: Iterable[Seen]) -> Iterator[float]:
     """Of the floats that these calls return or leave behind, but for zero and NaN."""
     for seen in runs:
         call, shared = seen["calls"][0], (after for _, after in seen["shared"].values())
-        for portrait in filter(None, (call.get("returns"), *call["leaves"].values(), *shared)):
-            yield from (abs(number) for number in _floats(portrait) if abs(number) > 0)
+        portraits = filter(None, (call.get("returns"), *call["leaves"].values(), *shared))
+        yield from (abs(number) for number in numbers_in(portraits, ("float",)) if abs(number) > 0)
 
 
 def scale_of(tested: Iterable[Seen], tried: Iterable[Seen]) -> float:

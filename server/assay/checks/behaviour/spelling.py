@@ -1,6 +1,6 @@
 """A worker's portraits of values, written as Python would write them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os.path import commonprefix
 from typing import Any
 
@@ -65,17 +65,16 @@ def spelt_call(unit: Mapping[str, Any], seen: Seen) -> str:
     return f"{call}, where {' and '.join(files[:3])}" if files else call
 
 
-def _numbers(portraits: Iterable[Portrait]) -> float:
-    total = 0.0
+def numbers_in(portraits: Iterable[Portrait], kinds: tuple[str, ...] = ("int", "float")) -> Iterator[float]:
     for kind, content, *_ in portraits:
-        if kind in ("int", "float"):
-            total += abs(content)
-        elif not isinstance(content, str):
-            total += _numbers(content.values() if kind == "object" else content)
-    return total
+        if kind in kinds:
+            yield content
+        elif not isinstance(content, str | int | float):
+            yield from numbers_in(content.values() if kind == "object" else content, kinds)
 
 
 def size(seen: Seen) -> tuple[int, float]:
     """Shorter to write, and then nearer to zero."""
     given = seen["given"].values()
-    return sum(map(len, [*map(spelt, given), *seen["files"].values()])), _numbers(given)
+    length = sum(map(len, [*map(spelt, given), *seen["files"].values()]))
+    return length, sum(map(abs, numbers_in(given)), 0.0)
