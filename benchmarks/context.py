@@ -17,16 +17,16 @@ from seeding import Bug
 from verifier import LIMITS, PACKAGES, fetch, plain_python
 
 from assay.engine.session import Engine
-from assay.proposers.agent.prompt import ROOMY
-from assay.proposers.agent.related import leads
-from assay.workspace.library import Library
+from assay.proposers.prompting.prompt import ROOMY
+from assay.proposers.prompting.related import leads
 from assay.workspace.relevance import by_graph, by_text, ordered, ranked, within
+from assay.workspace.symbol_index import SymbolIndex
 
 WAYS = ("Traceback alone", "BM25 alone", "Graph alone", "Both")
 
 
 async def measure(name: str, folder: Path) -> Counter[str]:
-    root, engine, library, found = fetch(name, folder), Engine(), Library(), Counter[str]()
+    root, engine, library, found = fetch(name, folder), Engine(), SymbolIndex(), Counter[str]()
     flags = LIMITS | {"python": str(plain_python(folder)), "home": str(folder / f"{name}.home")}
     try:
         for given in json.loads((folder / f"{name}.soundness.json").read_text())["caught"]:
@@ -36,19 +36,19 @@ async def measure(name: str, folder: Path) -> Counter[str]:
             attempt = (await session.verify({root / bug.path: text})).result.attempt
             if not attempt or not attempt.evidence.failing:
                 continue
-            shelf, test = (
+            symbols, test = (
                 library.of(session.snapshot.with_texts({bug.path: text})),
                 attempt.evidence.failing[0],
             )
             # The quick rejection leaves out where the test is defined, and a doctest would give the answer away.
             if test.path == bug.path or not (frames := [f for f in test.frames if f.path == test.path]):
                 continue
-            seeds, words = leads(shelf, [], [replace(test, line=frames[0].line)], "")
+            seeds, words = leads(symbols, [], [replace(test, line=frames[0].line)], "")
             orders = (
                 ordered(seeds),
-                ordered(by_text(shelf, words)),
-                ordered(by_graph(shelf, seeds)),
-                ranked(shelf, seeds, words),
+                ordered(by_text(symbols, words)),
+                ordered(by_graph(symbols, seeds)),
+                ranked(symbols, seeds, words),
             )
             found["Bugs"] += 1
             for way, order in zip(WAYS, orders, strict=True):

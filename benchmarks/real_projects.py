@@ -18,8 +18,8 @@ from typing import Any
 
 from seeding import Bug, fetch, seeded_bugs
 
-from assay.core.symbols import function_named
 from assay.core.text import split_lines
+from assay.syntax.symbols import function_named
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from mock_model import MockModel, fenced

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from assay.checks.verifier import Verifier
+from assay.checks.verify import Verifier
 from assay.core.events import Checked, Event
 from assay.core.evidence import Evidence
 from assay.core.task import Candidate, Request

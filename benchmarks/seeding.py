@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.checks.mutants import slips
-from assay.core.symbols import functions, is_test_file
 from assay.core.text import split_lines
+from assay.syntax.mutation import slips
+from assay.syntax.symbols import functions, is_test_file
 
 VERSIONS = {"more-itertools": "11.2.1", "toolz": "1.1.0", "networkx": "3.6.1"}
 

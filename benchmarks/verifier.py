@@ -23,9 +23,9 @@ from typing import Any
 from seeding import Bug, fetch, plain_python, seeded_bugs
 
 from assay.core.report import Report
-from assay.core.symbols import function_named
 from assay.core.text import split_lines
 from assay.engine.session import Engine
+from assay.syntax.symbols import function_named
 
 PACKAGES = {"more-itertools": "more_itertools", "toolz": "toolz", "networkx": "networkx"}
 LIMITS = {"test_timeout": 5, "test_budget": 20, "model": "none"}

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from random import Random
 
-from assay.core.symbols import FunctionNode, body_without_docstring
+from assay.syntax.symbols import FunctionNode, body_without_docstring
 
 MOST_ASSERTIONS = 3
 

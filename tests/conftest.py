@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from assay.engine.session import Engine
-from assay.shadow.levels import available_levels
+from assay.execution.sandbox_levels import available_levels
 from mock_model import MockModel
 from projects import Workspace
 

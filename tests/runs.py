@@ -2,9 +2,9 @@
 
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
-from assay.shadow import levels
-from assay.shadow.runner import Limits, Runner
-from assay.shadow.suite import Plan, Suite, Watched
+from assay.execution import sandbox_levels
+from assay.execution.runner import Limits, Runner
+from assay.execution.suite import Plan, Suite, Watched
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
 from assay.workspace.interpreter import find_interpreter
@@ -18,10 +18,12 @@ def use_level(name, monkeypatch):
     import pytest
 
     level = name.split()[0]
-    if level not in levels.available_levels() or (name == "landlock" and not levels.namespaces_work()):
+    if level not in sandbox_levels.available_levels() or (
+        name == "landlock" and not sandbox_levels.namespaces_work()
+    ):
         pytest.skip(f"{name} does not work on this machine")
     if name != level:
-        monkeypatch.setattr(levels, "namespaces_work", lambda: False)
+        monkeypatch.setattr(sandbox_levels, "namespaces_work", lambda: False)
     return level
 
 
@@ -34,7 +36,7 @@ class Runs:
         if self.runner is None:
             self.project = find_project(self.root)
             python = await find_interpreter(self.project, self.python and str(self.python))
-            level = levels.choose_level(self.level)
+            level = sandbox_levels.choose_level(self.level)
             self.runner = Runner(self.project, python, level, level != "copy", self._cache)
         return self.runner
 

@@ -11,10 +11,10 @@ from assay.core.evidence import Attempt, Baseline, Evidence
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import function_named
 from assay.core.task import Target, Task
 from assay.proposers.agent import AgentProposer, choose_model
 from assay.proposers.base import Case
+from assay.syntax.symbols import function_named
 from mock_model import MockModel
 
 

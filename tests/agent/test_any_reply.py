@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.core.symbols import function_named, parse
 from assay.core.task import Target, Task
-from assay.proposers.agent.edit.reply import Defect
-from assay.proposers.agent.edit.splice import splice
+from assay.proposers.replies.code_blocks import Defect
+from assay.proposers.replies.splice import splice
+from assay.syntax.symbols import function_named, parse
 
 FILES = [
     'import os\n\n\ndef f(n):\n    """Doc."""\n    # Why.\n    return n\n\n\ndef g():\n    return 1\n',

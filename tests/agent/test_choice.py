@@ -12,9 +12,9 @@ from assay.cli.model import app
 from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.proposers.agent import ModelChoice, choose_model, needs_consent, record_consent
-from assay.proposers.agent.local.catalogue import CATALOGUE, FALLBACK, recommended
-from assay.proposers.agent.local.store import CHECKPOINT_FILES
-from assay.proposers.agent.prices import cost_of
+from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACK, recommended
+from assay.proposers.models.local.store import CHECKPOINT_FILES
+from assay.proposers.models.prices import cost_of
 
 pytestmark = pytest.mark.usefixtures("hub_cache")
 

@@ -1,7 +1,7 @@
 from assay.core.budget import Budget
 from assay.core.settings import Settings
-from assay.proposers.agent.doubts import doubted_versions
-from assay.proposers.agent.exchange import Query, Reply, Token
+from assay.proposers.completion.logprob_repair import doubted_versions
+from assay.proposers.models.exchange import Query, Reply, Token
 from mock_model import fenced
 
 CODE = """\

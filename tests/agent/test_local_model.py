@@ -12,10 +12,10 @@ from assay.core.errors import ModelError
 from assay.core.evidence import Baseline, TestResult
 from assay.core.settings import Settings
 from assay.proposers.agent import ModelChoice
-from assay.proposers.agent.client import ask_server
-from assay.proposers.agent.exchange import Query
-from assay.proposers.agent.local.server import server_for
-from assay.proposers.agent.local.store import Weights, default_weights
+from assay.proposers.models.client import ask_server
+from assay.proposers.models.exchange import Query
+from assay.proposers.models.local.server import server_for
+from assay.proposers.models.local.store import Weights, default_weights
 
 pytestmark = pytest.mark.local_model
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from assay.proposers.agent.local.catalogue import FALLBACK
+from assay.proposers.models.local.catalogue import FALLBACK
 
 WEIGHTS = b"GGUF" + bytes(2_000_000)
 

@@ -6,8 +6,8 @@ import pytest
 
 from assay.core.events import ModelCalled, Noticed, Stage
 from assay.core.evidence import Baseline, Diagnostic, Frame, Quality, TestResult
-from assay.proposers.agent.approaches import FIRST
-from assay.proposers.agent.prompt import TIGHT, Brief
+from assay.proposers.completion.approaches import FIRST
+from assay.proposers.prompting.prompt import TIGHT, Brief
 from mock_model import Reply, fenced
 
 CODE = 'def f(x):\n    """Double."""\n    return x + 2\n'

@@ -4,10 +4,10 @@ from textwrap import dedent
 
 import pytest
 
-from assay.core.symbols import function_named
 from assay.core.task import Target, Task
-from assay.proposers.agent.edit.reply import Defect
-from assay.proposers.agent.edit.splice import splice
+from assay.proposers.replies.code_blocks import Defect
+from assay.proposers.replies.splice import splice
+from assay.syntax.symbols import function_named
 from mock_model import fenced
 
 OLD = "def f(x):\n    return x\n"

@@ -9,8 +9,8 @@ import pytest
 from assay.core.errors import ModelError
 from assay.core.settings import Settings
 from assay.proposers.agent import ModelChoice
-from assay.proposers.agent.client import ask_server
-from assay.proposers.agent.exchange import Query
+from assay.proposers.models.client import ask_server
+from assay.proposers.models.exchange import Query
 from mock_model import MockModel, Reply, fenced
 
 FILES = {"m.py": "def f(x):\n    return x\n"}

@@ -2,14 +2,14 @@
 
 import pytest
 
-from assay.checks.behaviour import compare_behaviour
-from assay.checks.behaviour.differences import Rules, is_partly_unread
-from assay.checks.behaviour.hunches import borne_out
-from assay.checks.behaviour.speed import asks_for_speed
-from assay.checks.changes import compare
-from assay.checks.verifier import reach_of_targets
+from assay.checks.verify import reach_of_targets
 from assay.core.task import Request
 from assay.engine.targeting import task_for
+from assay.syntax.statement_diff import compare
+from assay.testing.differential import compare_behaviour
+from assay.testing.differential.differences import Rules, is_partly_unread
+from assay.testing.differential.speculative_inputs import borne_out
+from assay.testing.differential.speed import asks_for_speed
 from mock_model import fenced
 from projects import contents
 

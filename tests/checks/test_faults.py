@@ -5,10 +5,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from assay.checks import spreading
-from assay.checks.changes import compare
-from assay.checks.slicing import sliced
 from assay.core.errors import CheckError, InputError
+from assay.syntax.slicing import sliced
+from assay.syntax.statement_diff import compare
+from assay.testing import sharding
 from projects import children
 
 PLAIN = "-- m.py --\ndef f():\n    return 1\n-- test_m.py --\nfrom m import f\n\n\ndef test_f():\n    assert f() == 1\n"
@@ -32,7 +32,7 @@ async def test_a_check_that_cannot_run_is_never_counted_as_passed(workspace, mon
     with pytest.raises(CheckError, match="ruff could not check m.py"):
         await workspace.verify("m.py", "return 1", "return 0 + 1")
     await workspace.write("-- ruff.toml --\n").engine.aclose()
-    monkeypatch.setattr("assay.checks.pyright._command", lambda: ["true"])
+    monkeypatch.setattr("assay.checkers.pyright._command", lambda: ["true"])
     with pytest.raises(CheckError, match="pyright could not check m.py"):
         await workspace.verify("m.py", "return 1", "return 0 + 1")
 
@@ -92,7 +92,7 @@ async def test_a_function_that_ran_at_import_is_not_judged_by_a_swap(workspace):
 
 async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, monkeypatch):
     # With this many repeats, a coin that always falls the same way is a one in a billion event.
-    monkeypatch.setattr("assay.checks.survey.Tester.changing.__defaults__", (30,))
+    monkeypatch.setattr("assay.testing.baseline.Tester.find_flaky.__defaults__", (30,))
     workspace.write("""
         -- m.py --
         def f():
@@ -155,8 +155,8 @@ async def test_an_edit_that_rewrites_the_tests_as_they_run_is_rejected(workspace
 
 
 async def test_a_plan_spread_over_cores_gives_the_same_verdicts(workspace, monkeypatch):
-    monkeypatch.setattr(spreading, "_cores", lambda: 2)
-    monkeypatch.setattr(spreading, "_SECONDS_A_SHARE", 1e-6)
+    monkeypatch.setattr(sharding, "_cores", lambda: 2)
+    monkeypatch.setattr(sharding, "_SECONDS_A_SHARE", 1e-6)
     workspace.write("-- m.py --\nLIMIT = 9\n\n\ndef f(n):\n    return min(n, LIMIT)\n")
     for n in range(4):
         workspace.write(f"-- test_{n}.py --\nfrom m import f\n\n\ndef test_f():\n    assert f({n}) == {n}\n")

@@ -4,10 +4,10 @@ import textwrap
 
 import pytest
 
-from assay.checks import guards
-from assay.checks.changes import compare
+from assay.checks import policy
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target, Task
+from assay.syntax.statement_diff import compare
 
 OLD = '''\
 import sys
@@ -61,7 +61,7 @@ def objections(texts, action="fix"):
     files = {"m.py": OLD, "test_m.py": TESTS, "conftest.py": ""}
     task = Task(action, (Target("function", "m.py", 4, 11, "f"),))
     changes = [compare(path, files.get(path, ""), text) for path, text in texts.items()]
-    return guards.objections(task, changes, Snapshot(NoDisk(), files), ["test_m.py"])
+    return policy.objections(task, changes, Snapshot(NoDisk(), files), ["test_m.py"])
 
 
 def with_body(body):

@@ -168,7 +168,7 @@ async def test_a_test_that_a_later_one_spoils_is_not_excused_as_flaky(workspace,
 
 
 async def test_a_test_that_passes_only_after_another_is_not_excused_as_flaky(workspace, monkeypatch):
-    monkeypatch.setattr("assay.checks.survey._CHEAP_SECONDS", 60)  # Passes are repeated only if quick.
+    monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 60)  # Passes are repeated only if quick.
     workspace.write("""
         -- m.py --
         class Cart(list):

@@ -1,4 +1,4 @@
-from assay.checks import quality
+from assay.checkers import quality
 from assay.core.evidence import Diagnostic
 
 GOOD = """\

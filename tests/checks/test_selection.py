@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.checks.selection import Reach, select
-from assay.checks.testmap import TestMap
 from assay.lsp.failures import Failures
+from assay.testing.selection import Reach, select
+from assay.testing.testmap import TestMap
 from mock_model import fenced
 
 LIB = """
@@ -187,8 +187,8 @@ async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):
 
 
 async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(workspace, monkeypatch):
-    monkeypatch.setattr("assay.checks.mapping.ASK_ABOVE_SECONDS", 0)
-    monkeypatch.setattr("assay.checks.mapping._STEP_TESTS", 10)
+    monkeypatch.setattr("assay.testing.testmap_builder.ASK_ABOVE_SECONDS", 0)
+    monkeypatch.setattr("assay.testing.testmap_builder._STEP_TESTS", 10)
     asked = []
 
     async def refuse(seconds):
@@ -222,7 +222,7 @@ async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(work
 
 async def test_a_change_to_a_data_file_selects_everything(workspace):
     session = workspace.write(LIB).open()
-    bench = await workspace.engine.workbench(session.project, session.settings)
+    bench = await workspace.engine.state_of(session.project, session.settings)
     selection = select(session.snapshot, bench.index, TestMap(), Reach(frozenset(["lib/data.csv"])), "", 60)
     assert (selection.everything, selection.suite.files) == (True, None)
 

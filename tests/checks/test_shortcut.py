@@ -1,6 +1,6 @@
-from assay.checks.selection import Reach
-from assay.checks.shortcut import first_failure, swap_for
 from assay.core.evidence import Frame
+from assay.testing.quick_rejection import first_failure, swap_for
+from assay.testing.selection import Reach
 
 SHOP = """
     -- shop.py --

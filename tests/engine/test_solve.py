@@ -1,7 +1,7 @@
 import pytest
 
 import assay
-from assay.engine.examples import as_test_module, examples_in
+from assay.engine.bare_asserts import as_test_module, examples_in
 from mock_model import fenced
 
 ADD = "def add(a, b):\n    return a + b\n"

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from assay.evals.learning import FEWEST_TASKS, Failure, corrections, effect_in_trial, grouped, held_out, tried
-from assay.memory.bandit import Arm, Choice, Tally, arms_of
-from assay.memory.journal import Entry
-from assay.memory.lessons import Lesson, Trial
+from assay.history.bandit import Arm, Choice, Tally, arms_of
+from assay.history.journal import Entry
+from assay.history.lessons import Lesson, Trial
 from mock_model import fenced
 from projects import cli
 

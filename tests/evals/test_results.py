@@ -16,7 +16,7 @@ from assay.evals.store import Store
 from assay.evals.summary import summarise
 from assay.evals.tables import markdown, tables
 from assay.evals.tracks import Track
-from assay.memory.lessons import load_lessons, write_lesson
+from assay.history.lessons import load_lessons, write_lesson
 from assay.workspace.config import load_settings
 
 
@@ -57,7 +57,7 @@ async def test_a_later_start_does_only_what_is_missing_arm_by_arm(tmp_path):
 async def test_the_users_lessons_reach_an_eval_that_has_its_own_home(tmp_path, monkeypatch):
     monkeypatch.delenv("ASSAY_HOME")
     own = tmp_path / "own"
-    monkeypatch.setattr("assay.memory.lessons.config_file", lambda: own / "config.toml")
+    monkeypatch.setattr("assay.history.lessons.config_file", lambda: own / "config.toml")
     lesson = write_lesson(own / "lessons" / "mine.md", {"match": {"keywords": ["x"]}}, "As it was.")
     await start(tmp_path / "out", "a")
     lesson.file.unlink()

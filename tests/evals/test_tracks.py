@@ -8,7 +8,7 @@ from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.evals.behavioural import scenarios
 from assay.evals.store import Store
-from assay.memory.journal import Entry, Journal
+from assay.history.journal import Entry, Journal
 from mock_model import fenced
 from projects import commit, contents, git, write
 

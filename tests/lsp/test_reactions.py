@@ -1,6 +1,6 @@
 import os
 
-from assay.memory.journal import Journal
+from assay.history.journal import Journal
 from assay.workspace.config import load_settings
 from lsp.bench import BUGGY, RIGHT, TESTS
 from mock_model import MockModel

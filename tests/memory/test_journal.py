@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from assay.core.errors import InputError
-from assay.memory.journal import Entry, Journal
+from assay.history.journal import Entry, Journal
 from assay.workspace.config import load_settings
 from mock_model import fenced
 from projects import cli

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from assay.memory.bandit import Arm, Choice, Tally
-from assay.memory.journal import Journal
-from assay.memory.lessons import load_lessons, read_lesson, user_folder, with_status
+from assay.history.bandit import Arm, Choice, Tally
+from assay.history.journal import Journal
+from assay.history.lessons import load_lessons, read_lesson, user_folder, with_status
 from assay.workspace.config import load_settings
 from mock_model import fenced
 from projects import cli, write

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from assay.shadow import seatbelt, visibility
+from assay.execution import seatbelt, visibility
 from assay.workspace.interpreter import own_interpreter
 from projects import commit, contents, write
 from runs import Runs, not_passed

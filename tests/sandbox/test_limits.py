@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from assay.shadow import tree
+from assay.execution import process_tree
 from projects import is_alive, write
 from runs import not_passed
 
@@ -75,8 +75,8 @@ async def until(condition):
 
 
 async def test_runaways_are_stopped_and_leave_nothing(each_level, mark, monkeypatch):
-    monkeypatch.setattr(tree, "MEMORY", 300 << 20)
-    monkeypatch.setattr(tree, "PROCESSES", 30)
+    monkeypatch.setattr(process_tree, "MEMORY", 300 << 20)
+    monkeypatch.setattr(process_tree, "PROCESSES", 30)
     write(each_level.root, RUNAWAYS.format(mark=mark))
     for test, message in {
         "loop": "Timeout: still running after 0.2 s",

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 from assay.cli.app import app
 from assay.core.errors import InputError
-from assay.shadow import blocks
-from assay.shadow.runner import Limits, Runner
-from assay.shadow.suite import Suite
-from assay.shadow.worker.network import is_local
+from assay.execution import denials
+from assay.execution.runner import Limits, Runner
+from assay.execution.suite import Suite
+from assay.execution.worker.network import is_local
 from assay.workspace.allowances import allowance_for, record_answer
 from assay.workspace.folders import config_file
 from projects import write
@@ -182,7 +182,7 @@ async def test_allowed_tests_take_turns_and_inherit_no_connection(project, servi
 async def test_search_and_background_runs_need_an_opt_in(project, service):
     write(project.root, NEEDY.format(port=service.port, path=service.path))
     runner: Runner = await project.start()
-    job = {"experiment": "rejection", "units": [], "tests": ["test_needy.py::test_port"], "timeout": 30}
+    job = {"job": "rejection", "units": [], "tests": ["test_needy.py::test_port"], "timeout": 30}
     for opted_in in (False, True):
         record_answer(project.root, [service.port], True, opted_in)
         background = await project.run(
@@ -192,7 +192,7 @@ async def test_search_and_background_runs_need_an_opt_in(project, service):
         assert opted_in or "`assay allow --unattended`" in background["test_port"].message
         assert not_passed(await project.run(only="test_port")) == {}
         before = service.clients
-        await runner.experiment(project.snapshot(), Suite(), job, Limits(30, 60))
+        await runner.run_job(project.snapshot(), Suite(), job, Limits(30, 60))
         assert service.clients - before == opted_in
 
 
@@ -210,8 +210,8 @@ async def test_a_service_that_is_not_running_is_not_a_bug(project):
 
 async def test_another_host_is_a_block_that_cannot_be_allowed(project):
     event = {"status": "failed", "message": "assert None", "asked": [["host", "made-up-host"]]}
-    block = blocks.find_block(event, (await project.start()).sandbox, allowance_for(project.root))
-    assert block == blocks.Block("the sandbox has no network, so made-up-host is out of reach")
+    block = denials.find_block(event, (await project.start()).sandbox, allowance_for(project.root))
+    assert block == denials.Block("the sandbox has no network, so made-up-host is out of reach")
     assert all(map(is_local, ["localhost", "127.0.0.2", "::1", b"", None, "app.localhost"]))
     assert not any(map(is_local, ["127.example", "localhost.example", "192.0.2.1"]))
 

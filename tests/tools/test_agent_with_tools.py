@@ -10,7 +10,7 @@ from openai.types import responses
 
 from assay.core.events import ToolCalled
 from assay.core.task import Request
-from assay.proposers.agent.choice import ModelChoice
+from assay.proposers.models.choice import ModelChoice
 from assay.workspace.folders import config_file
 from mock_model import Reply, fenced
 from projects import commit, contents
@@ -209,7 +209,7 @@ def responses_api(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         choice = ModelChoice("openai", "gpt-5.4-mini", f"http://127.0.0.1:{server.server_port}/v1", "key")
-        monkeypatch.setattr("assay.proposers.agent.choice._openai", lambda _: choice)
+        monkeypatch.setattr("assay.proposers.models.choice._openai", lambda _: choice)
         yield bodies, outputs
         server.shutdown()
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from assay.shadow.levels import available_levels
+from assay.execution.sandbox_levels import available_levels
 from projects import commit, contents, git, write
 
 PROJECT = """

@@ -9,8 +9,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from assay.core.events import Checked, Noticed, Stage, Started
 from assay.core.settings import Settings
-from assay.memory.otlp import endpoint_of
-from assay.memory.spans import spans_of
+from assay.history.otlp import endpoint_of
+from assay.history.spans import spans_of
 from traces.stored_runs import BASELINE, CHECKS, STARTED, asked, finished, judged, store, tool, tree
 
 PRIVATE_RUN = [

@@ -5,8 +5,8 @@ from pathlib import Path
 from opentelemetry import trace
 
 from assay.core.events import Checked, Stage
-from assay.memory.spans import as_json, spans_of
-from assay.memory.trace_tree import tree_of
+from assay.history.spans import as_json, spans_of
+from assay.history.trace_tree import tree_of
 from traces.stored_runs import (
     BASELINE,
     CHECKS,

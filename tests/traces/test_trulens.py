@@ -11,8 +11,8 @@ import pytest
 
 from assay.core.task import Request
 from assay.engine.session import Engine
-from assay.memory.metrics import PASS_OR_FAIL
-from assay.memory.traces import new_trace_id
+from assay.history.metrics import PASS_OR_FAIL
+from assay.history.traces import new_trace_id
 from mock_model import MockModel, Reply, fenced
 from projects import Workspace, cli, write
 from traces.stored_runs import MEAN, RIGHT, shape, tree, wrong

@@ -3,7 +3,7 @@
 import pytest
 
 from assay.checks.workflows import check_workflows
-from assay.shadow.levels import available_levels
+from assay.execution.sandbox_levels import available_levels
 from projects import commit
 
 pytestmark = pytest.mark.skipif(available_levels() == ["copy"], reason="no sandbox works on this machine")

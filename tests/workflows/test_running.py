@@ -12,7 +12,7 @@ from assay.checks.workflows.head import read_head
 from assay.checks.workflows.running import Order, run_workflows
 from assay.checks.workflows.triggers import likely_triggers
 from assay.core.errors import InputError
-from assay.shadow.levels import available_levels
+from assay.execution.sandbox_levels import available_levels
 from projects import cli, commit, contents, git, write
 
 pytestmark = pytest.mark.skipif(available_levels() == ["copy"], reason="no sandbox works on this machine")

@@ -102,8 +102,8 @@ async def _play(console: Console, project: Path) -> list[Json]:
 
 
 async def _act(console: Console, ide: Ide, scene: _Scene) -> Json:
-    from assay.core.symbols import function_named
     from assay.core.text import split_lines
+    from assay.syntax.symbols import function_named
 
     console.rule(f"{scene.action.capitalize()} {scene.path}::{scene.function}")
     buffer = ide.open(scene.path)

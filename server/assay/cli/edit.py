@@ -123,7 +123,7 @@ def _committed(session: "Session", outcome: "Outcome", action: str) -> tuple["Re
 
 
 def _deliver(session: "Session", outcome: "Outcome", action: str, how: _Delivery, as_json: bool) -> NoReturn:
-    from assay.memory.journal import Journal
+    from assay.history.journal import Journal
 
     report, written, branch = outcome.report, False, None
     if how.commit:

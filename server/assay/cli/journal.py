@@ -11,7 +11,7 @@ from assay.cli.terminal import here, plain
 from assay.core.errors import InputError
 
 if TYPE_CHECKING:
-    from assay.memory.journal import Entry
+    from assay.history.journal import Entry
 
 app = typer.Typer(help="List and search what earlier runs did, and say what you made of one.")
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
@@ -32,7 +32,7 @@ def journal(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from assay.memory.journal import Journal
+    from assay.history.journal import Journal
 
     root, settings = here()
     entries = Journal(settings).entries(None if everywhere else root, words=search.split(), limit=limit)
@@ -51,7 +51,7 @@ def journal(
 @app.command()
 def show(trace_id: _Id, as_json: _Json = False) -> None:
     """Show one run in full."""
-    from assay.memory.journal import Journal
+    from assay.history.journal import Journal
 
     entry = Journal(here()[1]).entry(trace_id)
     if as_json:
@@ -82,7 +82,7 @@ def show(trace_id: _Id, as_json: _Json = False) -> None:
 def _mark(
     trace_id: str, kind: Literal["accepted", "rejected", "undone", "rated"], rating: int | None = None
 ) -> None:
-    from assay.memory.journal import Journal
+    from assay.history.journal import Journal
 
     settings = here()[1]
     if not settings.journal:

@@ -15,7 +15,7 @@ from assay.core.wording import counted
 
 if TYPE_CHECKING:
     from assay.core.settings import Settings
-    from assay.memory.lessons import Lesson
+    from assay.history.lessons import Lesson
 
 app = typer.Typer(help="List the lessons that the agent is given, with their evidence, and learn new ones.")
 _Id = Annotated[str, typer.Argument(metavar="ID")]
@@ -27,7 +27,7 @@ def _say(text: str) -> None:
 
 
 def _loaded() -> "tuple[Path, Settings, list[Lesson]]":
-    from assay.memory.lessons import load_lessons
+    from assay.history.lessons import load_lessons
 
     root, settings = here()
     found, notices = load_lessons(settings, root)
@@ -67,8 +67,8 @@ def lessons(
     if context.invoked_subcommand:
         return
     from assay.evals.learning import corrections, effect_in_use, gain_in_use
-    from assay.memory.bandit import arms_of, why_never_given
-    from assay.memory.journal import Journal
+    from assay.history.bandit import arms_of, why_never_given
+    from assay.history.journal import Journal
 
     _, settings, found = _loaded()
     arms = arms_of(Journal(settings).with_lessons())
@@ -94,7 +94,7 @@ def lessons(
 
 
 def _set_status(name: str, status: str) -> None:
-    from assay.memory.lessons import with_status
+    from assay.history.lessons import with_status
 
     _, settings, found = _loaded()
     if not (lesson := next((lesson for lesson in found if lesson.id == name), None)):
@@ -135,7 +135,7 @@ def learn(
     from assay.evals.results import Arm
     from assay.evals.store import Store
     from assay.evals.tracks import load_track
-    from assay.memory.journal import Journal
+    from assay.history.journal import Journal
 
     root, settings, known = _loaded()
     stores = [store for store in map(Store, evals or ()) if store.manifest()]

@@ -8,7 +8,7 @@ import typer
 from assay.cli.terminal import here
 
 if TYPE_CHECKING:
-    from assay.proposers.agent.local.pull import Download
+    from assay.proposers.models.local.pull import Download
 
 app = typer.Typer(help="Show which model is in use, download one, or allow OpenAI.")
 
@@ -37,7 +37,7 @@ def pull_showing_progress(download: "Download") -> None:
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-    from assay.proposers.agent.local.pull import pull
+    from assay.proposers.models.local.pull import pull
 
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeRemainingColumn()
@@ -66,8 +66,8 @@ def pull(
     ] = None,
 ) -> None:
     """Download a model that runs on this machine."""
-    from assay.proposers.agent.local.pull import plan_pull
-    from assay.proposers.agent.local.store import default_weights
+    from assay.proposers.models.local.pull import plan_pull
+    from assay.proposers.models.local.store import default_weights
 
     _, settings = here()
     configured = settings.model if settings.model.startswith("local:") else None

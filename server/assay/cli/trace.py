@@ -13,8 +13,8 @@ from assay.core.errors import InputError
 
 if TYPE_CHECKING:
     from assay.core.settings import Settings
-    from assay.memory.trace_tree import Tree
-    from assay.memory.trulens_store import Recorded
+    from assay.history.trace_tree import Tree
+    from assay.history.trulens_store import Recorded
 
 _COLOURS = {"": "", "good": "green", "doubtful": "yellow", "bad": "red"}
 
@@ -28,9 +28,9 @@ def _show_tree(tree: "Tree") -> None:
     from rich.text import Text
 
     from assay.core.markdown import facts
-    from assay.memory.trace_nodes import Node
-    from assay.memory.trace_rows import duration, row_of
-    from assay.memory.trace_tree import UNFINISHED
+    from assay.history.trace_nodes import Node
+    from assay.history.trace_rows import duration, row_of
+    from assay.history.trace_tree import UNFINISHED
 
     console = Console(highlight=False, soft_wrap=True)
     fork, end, trunk = ("|- ", "`- ", "|  ") if console.options.ascii_only else ("├─ ", "└─ ", "│  ")
@@ -59,8 +59,8 @@ def _show_tree(tree: "Tree") -> None:
 
 
 def _write_page(settings: "Settings", tree: "Tree", file: Path | None) -> None:
-    from assay.memory.trace_page import page_of
-    from assay.memory.traces import page_file
+    from assay.history.trace_page import page_of
+    from assay.history.traces import page_file
 
     if not file and not sys.stdout.isatty():
         sys.stdout.buffer.write(page_of(tree))
@@ -75,7 +75,7 @@ def _write_page(settings: "Settings", tree: "Tree", file: Path | None) -> None:
 
 
 def _show_scores(recorded: "Recorded") -> None:
-    from assay.memory.metrics import PASS_OR_FAIL
+    from assay.history.metrics import PASS_OR_FAIL
 
     for trace_id, scores in recorded.scores.items():
         print(trace_id)
@@ -102,8 +102,8 @@ def _scores_as_json(recorded: "Recorded") -> dict[str, object]:
 
 
 def _read(ids: list[str]) -> tuple["Settings", list["Tree"]]:
-    from assay.memory.trace_tree import tree_of
-    from assay.memory.traces import latest_trace_id, read_trace
+    from assay.history.trace_tree import tree_of
+    from assay.history.traces import latest_trace_id, read_trace
 
     root, settings = here()
     ids = ids or [latest_trace_id(settings, root)]
@@ -139,7 +139,7 @@ def trace(
         raise InputError("--database is for TruLens. Add --trulens.")
     settings, trees = _read(ids)
     if trulens:
-        from assay.memory.trulens_store import record_in_trulens
+        from assay.history.trulens_store import record_in_trulens
 
         recorded = record_in_trulens(settings, trees, database)
         if as_json:
@@ -149,7 +149,7 @@ def trace(
     elif html:
         _write_page(settings, trees[0], Path(files[0]) if files else None)
     elif as_json:
-        from assay.memory import spans
+        from assay.history import spans
 
         print(json.dumps([spans.as_json(s) for tree in trees for s in spans.spans_of(tree, content=True)]))
     else:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from assay.core.encoding import decode, encode
 from assay.core.errors import InputError
-from assay.core.symbols import is_test_file
+from assay.syntax.symbols import is_test_file
 
 Stamp = tuple[int, int, int]
 """A file's size, modification time and change time."""

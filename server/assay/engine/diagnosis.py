@@ -6,24 +6,24 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from assay.checks import quality
-from assay.checks.changes import bound_names
-from assay.checks.guards.tests import targets_tests
-from assay.checks.mentions import mentions
-from assay.checks.ruff import SYNTAX_ERROR
-from assay.checks.survey import Survey, Tester
-from assay.checks.suspects import suspects
-from assay.checks.verifier import reach_of_targets
+from assay.checkers import quality
+from assay.checkers.ruff import SYNTAX_ERROR
+from assay.checks.policy.tests import targets_tests
+from assay.checks.verify import reach_of_targets
 from assay.core.errors import BlockedError, InputError
 from assay.core.events import Stage
 from assay.core.evidence import Baseline, Diagnostic, TestResult
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import function_at, function_named, functions, is_stub, parse
 from assay.core.task import Request, Target, Task
 from assay.core.wording import counted, listed
 from assay.engine.targeting import target_of
-from assay.shadow.runner import WHOLE_SUITE
-from assay.workspace.index import module_name
+from assay.execution.runner import WHOLE_SUITE
+from assay.syntax.statement_diff import bound_names
+from assay.syntax.symbols import function_at, function_named, functions, is_stub, parse
+from assay.testing.baseline import Survey, Tester
+from assay.testing.fault_localization import suspects
+from assay.testing.mentions import mentions
+from assay.workspace.import_index import module_name
 
 _MOST_SUSPECTS = 8
 _NOT_INSTALLED = "reportMissingImports"
@@ -44,10 +44,10 @@ def _count(found: Sequence[Diagnostic]) -> str:
 async def examine(tester: Tester, snapshot: Snapshot, task: Task) -> tuple[Baseline, Survey]:
     """Every check on the targets, with nothing yet singled out to cure."""
     paths = sorted({target.path for target in task.targets if target.path.endswith((".py", ".pyi"))})
-    bench, surveying = tester.bench, tester.survey(snapshot, reach_of_targets(task.targets))
+    state, surveying = tester.state, tester.survey(snapshot, reach_of_targets(task.targets))
     jobs = (
-        asyncio.ensure_future(tester.timed("pyright", bench.typecheck(snapshot, paths), _count, True)),
-        asyncio.ensure_future(tester.timed("ruff", bench.lint(snapshot, paths), _count, True)),
+        asyncio.ensure_future(tester.timed("pyright", state.typecheck(snapshot, paths), _count, True)),
+        asyncio.ensure_future(tester.timed("ruff", state.lint(snapshot, paths), _count, True)),
         asyncio.ensure_future(tester.timed("tests", surveying, lambda found: found.run.summary, True)),
     )
     try:

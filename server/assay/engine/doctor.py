@@ -4,17 +4,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.checks.survey import Tester
 from assay.core.allowance import in_words
 from assay.core.errors import InputError
 from assay.core.evidence import TestResult
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.wording import counted
+from assay.execution.launcher import landlock
+from assay.execution.sandbox import Sandbox
+from assay.execution.suite import Plan, Suite
 from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model
-from assay.shadow.launcher import landlock
-from assay.shadow.sandbox import Sandbox
-from assay.shadow.suite import Plan, Suite
+from assay.testing.baseline import Tester
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,12 @@ def _cure(test: TestResult) -> str:
 
 
 async def _tests(tester: Tester, snapshot: Snapshot) -> list[Finding]:
-    findings = [_sandbox(tester.bench.runner.sandbox)]
+    findings = [_sandbox(tester.state.runner.sandbox)]
     if allowed := tester.limits.allowed.needs:
         findings.append(Finding("services", True, f"tests may use {in_words(sorted(allowed))}"))
     run = await tester.run(snapshot, Suite(), lambda _: Plan([]))
     files = {test.partition("::")[0] for test in run.collected}
-    found = f"{counted(len(run.collected), 'test')} in {counted(len(files), 'file')}, in {tester.bench.project.folder}"
+    found = f"{counted(len(run.collected), 'test')} in {counted(len(files), 'file')}, in {tester.state.project.folder}"
     cure = "" if run.collected else "Add tests: without them, no edit can be more than unproven."
     findings.append(Finding("tests", bool(run.collected), found, cure))
     problems = [test for test in run.results.values() if test.status != "skipped"]
@@ -84,7 +84,7 @@ async def examine(
     topic = "interpreter"
     try:
         tester = await open_tester()
-        if python := tester.bench.interpreter:
+        if python := tester.state.interpreter:
             version = ".".join(map(str, python.version))
             findings.append(
                 Finding(topic, True, f"Python {version} at {python.executable} ({python.origin})")
@@ -98,10 +98,10 @@ async def examine(
         topic = "tests"
         findings += await _tests(tester, snapshot)
         topic = "checks"
-        probe = f"{tester.bench.project.prefix}assay_probe.py"
+        probe = f"{tester.state.project.prefix}assay_probe.py"
         probed = snapshot.with_texts({probe: "undefined_name\n"})
-        await tester.bench.lint(probed, [probe])
-        await tester.bench.typecheck(probed, [probe])
+        await tester.state.lint(probed, [probe])
+        await tester.state.typecheck(probed, [probe])
         findings.append(Finding(topic, True, "ruff and pyright run with the project's configuration"))
     except InputError as error:
         findings.append(_failed(topic, error))

@@ -1,11 +1,11 @@
 """Explaining a failure: the evidence, and then a model's reading of it, marked as such."""
 
-from assay.checks.suspects import suspect_lines
-from assay.checks.trial import describe
+from assay.checks.regression import describe
 from assay.core.markdown import escaped, fenced
 from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
 from assay.engine.diagnosis import Problem
+from assay.testing.fault_localization import suspect_lines
 
 _SHOWN = 3
 

@@ -3,9 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from assay.checks.guards.tests import targets_tests
-from assay.checks.survey import WHOLE
-from assay.checks.trial import excusing
+from assay.checks.policy.tests import targets_tests
+from assay.checks.regression import excusing
 from assay.core.errors import BlockedError, InputError
 from assay.core.events import Noticed
 from assay.core.evidence import Baseline
@@ -14,11 +13,12 @@ from assay.core.task import Candidate, Request, Task
 from assay.core.wording import counted, listed
 from assay.engine import diagnosis, questions
 from assay.engine.diagnosis import Problem
-from assay.engine.failures import find_failures
+from assay.engine.failing_tests import find_failures
 from assay.engine.outcome import Result
 from assay.engine.targeting import task_for
 from assay.engine.work import Work
-from assay.shadow.suite import TestCase
+from assay.execution.suite import TestCase
+from assay.testing.baseline import WHOLE
 
 _MOST_PROBLEMS = 8
 

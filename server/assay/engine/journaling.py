@@ -7,7 +7,7 @@ from assay.core.report import Report
 from assay.core.secrets import each_text
 from assay.engine.outcome import Outcome
 from assay.engine.run import Run
-from assay.memory.journal import Entry, Journal, edit_key, storable
+from assay.history.journal import Entry, Journal, edit_key, storable
 
 
 def _why(outcome: Outcome) -> str:

@@ -5,19 +5,19 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
-from assay.checks.survey import Tester
-from assay.checks.verifier import Verifier
+from assay.checks.verify import Verifier
 from assay.core.errors import ModelError
 from assay.core.events import Noticed, Stage
 from assay.core.evidence import GOOD_QUALITY, Attempt, Evidence
 from assay.core.report import Review
 from assay.core.task import Candidate
 from assay.core.text import split_lines
-from assay.engine.recall import Recall
+from assay.engine.history import Recall
+from assay.engine.minimize import judge_widely
 from assay.engine.run import Run, diff_of
-from assay.engine.widening import judge_widely
-from assay.proposers.autofix import tidied
+from assay.proposers.autofix import apply_safe_fixes
 from assay.proposers.base import Case, Proposer
+from assay.testing.baseline import Tester
 
 _STUCK = 3
 """Repeats in a row. The agent changes its approach after each, so by then it has tried its others."""
@@ -98,7 +98,7 @@ class Loop:
 
     async def _judge(self, candidate: Candidate) -> Attempt:
         run, case = self._run, self._case
-        candidate = await tidied(case, candidate)
+        candidate = await apply_safe_fixes(case, candidate)
         if earlier := self._seen.get(essence := _essence(candidate)):
             again = replace(earlier.candidate, proposer=candidate.proposer, question=candidate.question)
             again = replace(again, approach=candidate.approach, counted=candidate.counted)

@@ -4,26 +4,26 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from assay.checks.changes import compare
-from assay.checks.mutants import mutants
-from assay.checks.survey import Tester
-from assay.checks.trial import describe
+from assay.checks.regression import describe
 from assay.core.errors import InputError, ModelError
 from assay.core.events import Noticed
 from assay.core.evidence import Attempt, Baseline, TestRun
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import functions, is_test_file
 from assay.core.task import Candidate, Target, Task
 from assay.core.wording import listed
 from assay.engine.diagnosis import Problem
 from assay.engine.outcome import Result
 from assay.engine.targeting import target_of
 from assay.engine.work import Work
+from assay.execution.suite import Plan, Suite, Watched
 from assay.proposers.agent.asides import WrittenTests
-from assay.proposers.agent.edit.reply import Defect
-from assay.proposers.autofix import tidied
-from assay.shadow.suite import Plan, Suite, Watched
-from assay.workspace.index import module_name
+from assay.proposers.autofix import apply_safe_fixes
+from assay.proposers.replies.code_blocks import Defect
+from assay.syntax.mutation import mutants
+from assay.syntax.statement_diff import compare
+from assay.syntax.symbols import functions, is_test_file
+from assay.testing.baseline import Tester
+from assay.workspace.import_index import module_name
 
 _MOST_MUTANTS = 8
 
@@ -101,7 +101,7 @@ async def _written(
     work: Work, snapshot: Snapshot, task: Task, tries: int
 ) -> AsyncGenerator[tuple[Candidate | None, list[str]]]:
     """For each try, the test file with the tests that are worth keeping, and what was wrong with the rest."""
-    target, prefix = task.target, work.tester.bench.project.prefix
+    target, prefix = task.target, work.tester.state.project.prefix
     path = _test_file(snapshot, target.path, prefix)
     case = work.case(snapshot, Problem(task, Baseline()))
     asides, existing = work.asides(case), snapshot.get(path) or ""
@@ -117,7 +117,7 @@ async def _written(
             yield None, objections
             continue
         candidate = Candidate({path: written.added_to(existing, sound)}, "agent", "new tests")
-        yield await tidied(case, candidate) if sound else None, objections
+        yield await apply_safe_fixes(case, candidate) if sound else None, objections
 
 
 def _note_left_out(work: Work, objections: Sequence[str]) -> None:
@@ -129,7 +129,7 @@ def _note_left_out(work: Work, objections: Sequence[str]) -> None:
 async def write_tests(work: Work, snapshot: Snapshot, task: Task) -> Result:
     if task.target.kind != "function":
         raise InputError("There is no function here to test. Put the cursor in one.")
-    path = _test_file(snapshot, task.target.path, work.tester.bench.project.prefix)
+    path = _test_file(snapshot, task.target.path, work.tester.state.project.prefix)
     adding = Task("generate", (Target("new", path, 0, 0),), task.prompt)
     objections: list[str] = []
     async for candidate, objections in _written(work, snapshot, task, work.run.settings.max_rounds):
@@ -160,7 +160,7 @@ def _untested(snapshot: Snapshot, task: Task, attempt: Attempt) -> Target | None
 async def with_tests(work: Work, snapshot: Snapshot, result: Result) -> Result:
     """New code that no test runs gets some. It stays `unproven`, since one author wrote both."""
     task, attempt = result.task, result.attempt
-    wanted = work.run.settings.write_tests and not work.tester.bench.project.shallow
+    wanted = work.run.settings.write_tests and not work.tester.state.project.shallow
     if not (wanted and task and task.action == "generate" and attempt and result.passed):
         return result
     if not (target := _untested(snapshot, task, attempt)):

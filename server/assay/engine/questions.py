@@ -11,12 +11,17 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from assay.checks.guards.tests import targets_tests
+from assay.checks.policy.tests import targets_tests
 from assay.core.events import Noticed
 from assay.core.evidence import Attempt, TestResult
-from assay.core.examples import claims
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import (
+from assay.core.task import LEAVE, THEN, Question, Task, answers_in
+from assay.core.text import split_lines
+from assay.core.wording import listed
+from assay.engine.diagnosis import Problem
+from assay.engine.outcome import Result
+from assay.syntax.prose_examples import claims
+from assay.syntax.symbols import (
     Function,
     FunctionNode,
     body_without_docstring,
@@ -25,11 +30,6 @@ from assay.core.symbols import (
     is_stub,
     parse,
 )
-from assay.core.task import LEAVE, THEN, Question, Task, answers_in
-from assay.core.text import split_lines
-from assay.core.wording import listed
-from assay.engine.diagnosis import Problem
-from assay.engine.outcome import Result
 
 if TYPE_CHECKING:
     from assay.engine.work import Work

@@ -11,7 +11,7 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate
-from assay.memory.traces import TraceWriter, new_trace_id
+from assay.history.traces import TraceWriter, new_trace_id
 
 
 def diff_of(snapshot: Snapshot, candidate: Candidate) -> str:

@@ -9,11 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from assay.checks import ruff
-from assay.checks.mapping import Ask, Progress, build_map
-from assay.checks.selection import Reach, has_many_tests
-from assay.checks.survey import GRACE, Tester
-from assay.checks.workbench import Workbench
+from assay.checkers import ruff
 from assay.core.errors import InputError
 from assay.core.events import Finished, Listener, Stage, Started
 from assay.core.evidence import Baseline, Diagnostic, TestRun
@@ -22,17 +18,21 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot, refuse_if_huge
 from assay.core.task import Action, Candidate, Request, Target, Task
-from assay.engine import carrying, doctor, explanation, fixing, new_tests
+from assay.engine import doctor, explanation, fixing, new_tests, rebase
+from assay.engine.history import Recall
 from assay.engine.journaling import write_entry
 from assay.engine.outcome import Change, Outcome, Result, conclude
-from assay.engine.recall import Recall
 from assay.engine.run import Run
 from assay.engine.targeting import task_for
 from assay.engine.work import Work
+from assay.execution.runner import Limits
 from assay.proposers.agent import HOW_TO_GET_A_MODEL, AgentProposer, choose_model
 from assay.proposers.autofix import fixed_for_saving
 from assay.proposers.base import EditorModel
-from assay.shadow.runner import Limits
+from assay.testing.baseline import GRACE, Tester
+from assay.testing.selection import Reach, has_many_tests
+from assay.testing.state import WorkspaceState
+from assay.testing.testmap_builder import Ask, Progress, build_map
 from assay.workspace.allowances import allowance_for
 from assay.workspace.config import load_settings
 from assay.workspace.files import Files
@@ -42,7 +42,7 @@ from assay.workspace.secrets import redactor_for
 
 __all__ = ["Change", "Engine", "Outcome", "Session"]
 
-_MOST_WORKBENCHES = 6
+_MOST_WORKSPACES = 6
 _A_DAY = 86_400.0
 _STALE = "The code changed while Assay was working on it, so nothing was edited. Ask again."
 
@@ -52,7 +52,7 @@ class Engine:
 
     def __init__(self, editor_model: EditorModel | None = None) -> None:
         self.editor_model = editor_model
-        self._benches: dict[Hashable, Workbench] = {}
+        self._states: dict[Hashable, WorkspaceState] = {}
         self._lock = asyncio.Lock()
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -95,24 +95,24 @@ class Engine:
         folder.mkdir(exist_ok=True)
         return folder / "untitled.py"
 
-    async def workbench(self, project: Project, settings: Settings) -> Workbench:
+    async def state_of(self, project: Project, settings: Settings) -> WorkspaceState:
         python = settings.trusted and named_interpreter(project, settings.python)
         key = project, python, settings.sandbox, settings.fork, settings.home
         async with self._lock:
-            bench = self._benches.pop(key, None)
-            if bench is None or bench.outdated:
-                if bench:
-                    await bench.aclose()
+            state = self._states.pop(key, None)
+            if state is None or state.outdated:
+                if state:
+                    await state.aclose()
                 interpreter = await find_interpreter(project, settings.python) if settings.trusted else None
-                bench = Workbench(project, settings, interpreter)
-            self._benches[key] = bench
-            if len(self._benches) > _MOST_WORKBENCHES:
-                await self._benches.pop(next(iter(self._benches))).aclose()
-            return bench
+                state = WorkspaceState(project, settings, interpreter)
+            self._states[key] = state
+            if len(self._states) > _MOST_WORKSPACES:
+                await self._states.pop(next(iter(self._states))).aclose()
+            return state
 
     async def aclose(self) -> None:
-        benches, self._benches = self._benches, {}
-        await asyncio.gather(*(bench.aclose() for bench in benches.values()))
+        states, self._states = self._states, {}
+        await asyncio.gather(*(state.aclose() for state in states.values()))
         if self._scratch:
             self._scratch.cleanup()
 
@@ -138,13 +138,13 @@ class Session:
         return redactor_for(cast(Files, self.snapshot.disk))
 
     async def tester(self, budget: float | None = None, emit: Listener = lambda _: None) -> Tester:
-        bench = await self._engine.workbench(self.project, self.settings)
+        state = await self._engine.state_of(self.project, self.settings)
         # Listed before anything is read, so that a file saved in between shows up as a change.
         await asyncio.to_thread(self.snapshot.disk.stamps)
         allowed = allowance_for(self.root)
         allowed = allowed.when_unattended() if self.unattended else allowed
         limits = Limits(self.settings.test_timeout, budget or self.settings.test_budget, allowed)
-        return Tester(bench, limits, self._redactor, self.settings, emit)
+        return Tester(state, limits, self._redactor, self.settings, emit)
 
     async def lint(self) -> list[Diagnostic]:
         return await ruff.lint(self.root, self.path, self.snapshot.text(self.path), named=False)
@@ -153,7 +153,7 @@ class Session:
         return await fixed_for_saving(self.root, self.path, self.snapshot.text(self.path))
 
     async def typecheck(self) -> list[Diagnostic]:
-        return await (await self.tester()).bench.typecheck(self.snapshot, [self.path])
+        return await (await self.tester()).state.typecheck(self.snapshot, [self.path])
 
     async def test(self, budget: float | None = None) -> TestRun:
         """The tests that the file could affect. Flaky ones are left out."""
@@ -284,12 +284,12 @@ class Session:
         earlier, before = outcome.result, outcome.report
         if not outcome.changes or not earlier.task or not earlier.attempt:
             return outcome
-        task, candidate = carrying.moved(self.snapshot, earlier.task), earlier.attempt.candidate
+        task, candidate = rebase.moved(self.snapshot, earlier.task), earlier.attempt.candidate
 
         async def act(run: Run, tester: Tester) -> Result:
             run.resume(before)
             run.withheld = list(outcome.withheld)
-            texts = carrying.carried(self.snapshot, self.root, outcome.changes)
+            texts = rebase.carried(self.snapshot, self.root, outcome.changes)
             if texts is None:
                 return Result(task, message=_STALE)
             work = Work(run, tester, None)
@@ -341,7 +341,7 @@ class Session:
         try:
             run.emit(Stage("analyse", "running ruff, pyright and the tests"))
             tester = await self.tester(emit=run.emit)
-            run.sandbox = tester.bench.runner.sandbox.level
+            run.sandbox = tester.state.runner.sandbox.level
             result = Recall(run).unless_rejected(self.snapshot, await act(run, tester))
             run.emit(Stage("submit", "writing the report"))
         except RecursionError:

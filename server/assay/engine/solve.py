@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from assay.checks.changes import compare
 from assay.core.encoding import encode
 from assay.core.errors import InputError, ModelError
-from assay.core.symbols import functions, is_stub, parse, parse_strictly
 from assay.core.task import Request
-from assay.engine.examples import as_test_module, examples_in
+from assay.engine.bare_asserts import as_test_module, examples_in
 from assay.engine.session import Engine, Outcome
+from assay.syntax.statement_diff import compare
+from assay.syntax.symbols import functions, is_stub, parse, parse_strictly
 from assay.workspace.config import load_settings
 
 _REPORTS_A_FAULT = re.compile(

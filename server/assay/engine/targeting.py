@@ -4,9 +4,9 @@ import re
 from difflib import get_close_matches
 
 from assay.core.errors import InputError
-from assay.core.symbols import Function, functions, is_stub
 from assay.core.task import Request, Target, Task
 from assay.core.text import split_lines
+from assay.syntax.symbols import Function, functions, is_stub
 
 _NOT_PROSE = re.compile(r"#!|#\s*(-\*-|coding[:=]|noqa|type:|pyright:|ruff:|fmt:|isort:)")
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from assay.checks.survey import Survey, Tester
-from assay.checks.verifier import Verifier
+from assay.checks.verify import Verifier
 from assay.core.errors import InputError
 from assay.core.events import Stage
 from assay.core.evidence import Attempt, Baseline, Diagnostic, TestResult
@@ -13,16 +12,17 @@ from assay.core.task import Candidate, Task
 from assay.core.wording import counted
 from assay.engine import diagnosis, questions
 from assay.engine.diagnosis import Problem
+from assay.engine.history import Recall
 from assay.engine.loop import Loop
+from assay.engine.minimize import widened
 from assay.engine.outcome import Result
-from assay.engine.recall import Recall
 from assay.engine.run import Run
-from assay.engine.widening import widened
 from assay.proposers.agent import HOW_TO_GET_A_MODEL, AgentProposer
 from assay.proposers.agent.asides import Asides
 from assay.proposers.autofix import AutofixProposer
 from assay.proposers.base import Case, Proposer
 from assay.proposers.search import SearchProposer
+from assay.testing.baseline import Survey, Tester
 
 
 def _closeness(attempt: Attempt) -> tuple[bool, int, bool, int]:

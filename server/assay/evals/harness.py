@@ -14,17 +14,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from assay.checks.survey import Tester
 from assay.core.errors import InputError, ModelError
 from assay.core.evidence import TestRun
 from assay.core.snapshot import Snapshot
 from assay.engine.session import Engine
 from assay.engine.solve import solve
 from assay.evals.results import Arm
+from assay.execution.suite import Plan, Suite
 from assay.ide import Ide, ServerError
 from assay.proposers.agent import ModelChoice, choose_model
-from assay.proposers.agent.local.server import server_for
-from assay.shadow.suite import Plan, Suite
+from assay.proposers.models.local.server import server_for
+from assay.testing.baseline import Tester
 from assay.workspace.config import load_settings
 
 _QUIET = {"pyright_diagnostics": False, "test_diagnostics": False}
@@ -93,7 +93,7 @@ class Harness:
         """Loading takes seconds, which would otherwise count against the first task of the first arm."""
         if arm.via == "ide" or not arm.model or not (choice := _model_of(arm)):
             return
-        await asyncio.to_thread(import_module, "assay.proposers.agent.client")
+        await asyncio.to_thread(import_module, "assay.proposers.models.client")
         if choice.weights:
             abandoned = threading.Event()
             try:

@@ -11,12 +11,12 @@ from pydantic import BaseModel, Field, field_validator
 from assay.core.diff import diff
 from assay.core.errors import CheckError, InputError
 from assay.core.task import Request
-from assay.engine.examples import as_test_module
+from assay.engine.bare_asserts import as_test_module
 from assay.evals.arms import require_model
 from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, Grade, returns_edit
-from assay.shadow.suite import Plan, Suite
+from assay.execution.suite import Plan, Suite
 
 DEFAULTS: Mapping[str, object] = {"test_timeout": 5}
 """Some of the bugs are endless loops."""

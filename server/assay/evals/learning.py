@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Literal
 
 from assay.evals.statistics import Interval, rate, unpaired_rates
-from assay.memory.bandit import Arm, Tally
-from assay.memory.lessons import Trial
+from assay.history.bandit import Arm, Tally
+from assay.history.lessons import Trial
 
 CHANCE = 0.025
 """A useless lesson passes its trial at most this often."""

@@ -27,8 +27,8 @@ from assay.evals.learning import (
 from assay.evals.results import Arm, Result, Task
 from assay.evals.running import evaluate
 from assay.evals.statistics import by_task
-from assay.memory.journal import Entry
-from assay.memory.lessons import Lesson, Trial, user_folder, write_lesson
+from assay.history.journal import Entry
+from assay.history.lessons import Lesson, Trial, user_folder, write_lesson
 from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model
 from assay.proposers.agent.asides import Asides
 from assay.proposers.base import Case

@@ -13,13 +13,13 @@ from pydantic import BaseModel
 
 from assay.core.errors import CheckError, InputError
 from assay.core.evidence import TestRun
-from assay.core.symbols import is_test_file
 from assay.core.task import Request
 from assay.evals.arms import require_model, require_via
 from assay.evals.checkouts import Checkout, GitError, read
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import FORMAT, Arm, Grade, returns_edit
-from assay.shadow.suite import Plan, Suite
+from assay.execution.suite import Plan, Suite
+from assay.syntax.symbols import is_test_file
 
 MOST_COMMITS = 5_000
 _GRADING_SECONDS = 60

@@ -13,7 +13,7 @@ from assay.evals.results import Job, Result
 from assay.evals.running import jobs_for, run_jobs
 from assay.evals.store import Store
 from assay.evals.tracks import Say, Track
-from assay.memory.lessons import user_folder
+from assay.history.lessons import user_folder
 from assay.workspace.config import load_settings
 
 

@@ -9,7 +9,7 @@ from assay.core.errors import InputError, ModelError
 from assay.evals.arms import resolved_all
 from assay.evals.harness import Harness
 from assay.evals.results import Arm, Grade, Job, Result, Task
-from assay.proposers.agent.exchange import PromptTooLong
+from assay.proposers.models.exchange import PromptTooLong
 
 OnResult = Callable[[Result], None]
 

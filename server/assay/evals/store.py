@@ -18,7 +18,7 @@ from assay.core.secrets import each_text
 from assay.evals.arms import recorded
 from assay.evals.results import FORMAT, Arm, Result
 from assay.evals.usage import Usage
-from assay.memory.journal import storable
+from assay.history.journal import storable
 
 M = TypeVar("M", bound=BaseModel)
 _LONGEST_NAME = 200

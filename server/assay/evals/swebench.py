@@ -18,7 +18,7 @@ from assay.evals.checkouts import Checkout, GitError, has_commit
 from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, Grade, Result, returns_edit
-from assay.shadow.suite import Plan, Suite
+from assay.execution.suite import Plan, Suite
 from assay.workspace.relevance import locate
 
 _GRADING_SECONDS = 180

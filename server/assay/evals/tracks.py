@@ -12,7 +12,7 @@ from assay.evals.behavioural import scenarios
 from assay.evals.results import Arm, Task
 from assay.evals.store import Store
 from assay.evals.usage import usage_of
-from assay.memory.journal import Journal
+from assay.history.journal import Journal
 from assay.workspace.config import load_settings
 from assay.workspace.interpreter import named_interpreter
 from assay.workspace.project import find_project

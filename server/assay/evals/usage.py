@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from assay.memory.journal import Entry
+from assay.history.journal import Entry
 
 
 class Usage(BaseModel):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from assay.core.errors import InputError
 from assay.core.task import Request
+from assay.history.traces import new_trace_id
 from assay.lsp.announcements import announcement
 from assay.lsp.capabilities import Client
 from assay.lsp.delivery import Delivery, Result
@@ -15,7 +16,6 @@ from assay.lsp.diagnostics import Diagnostics
 from assay.lsp.documents import Document
 from assay.lsp.editor import Editor
 from assay.lsp.failures import Failure
-from assay.lsp.mapper import Mapper
 from assay.lsp.outline import enclosing
 from assay.lsp.positions import line_index
 from assay.lsp.prepared import Prepared
@@ -23,7 +23,7 @@ from assay.lsp.runs import Runs, Stopped
 from assay.lsp.sessions import Opened, Sessions
 from assay.lsp.status import Activity, Status
 from assay.lsp.tasks import Tasks
-from assay.memory.traces import new_trace_id
+from assay.lsp.testmap_updates import Mapper
 
 TEST_SECONDS = 30
 

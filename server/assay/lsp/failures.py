@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.core.evidence import TestResult, TestRun
-from assay.core.symbols import function_at, is_test_file
 from assay.lsp.documents import Document
 from assay.lsp.positions import line_map
 from assay.lsp.sessions import Opened
+from assay.syntax.symbols import function_at, is_test_file
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.core.symbols import functions, is_stub
+from assay.syntax.symbols import functions, is_stub
 
 _DEF = re.compile(r"[ \t]*(?:async\s+)?def\s+(\w+)")
 _LONGEST_STUB = 200

@@ -46,6 +46,6 @@ class Reactions:
 
 
 def _note(settings: Settings, outcome: Outcome, kind: Literal["accepted", "rejected", "undone"]) -> None:
-    from assay.memory.journal import Journal  # The engine has loaded it by now.
+    from assay.history.journal import Journal  # The engine has loaded it by now.
 
     Journal(settings).note(outcome.report.trace_id, kind)

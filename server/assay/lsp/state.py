@@ -6,6 +6,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path
 
+from assay.lsp.allowances import Services
 from assay.lsp.background import Background
 from assay.lsp.capabilities import Client
 from assay.lsp.configuration import Configuration
@@ -17,7 +18,6 @@ from assay.lsp.models import Models
 from assay.lsp.prepared import Prepared
 from assay.lsp.runs import Runs
 from assay.lsp.safe_fixes import SafeFixes
-from assay.lsp.services import Services
 from assay.lsp.sessions import Sessions
 from assay.lsp.status import Status
 from assay.lsp.tasks import Tasks

@@ -7,7 +7,7 @@ from mcp.server.stdio import stdio_server
 
 from assay.core.report import Report
 from assay.engine.session import Engine
-from assay.tools.desk import Desk, Draft
+from assay.tools.context import Draft, ToolContext
 from assay.tools.server import tool_server
 
 
@@ -15,7 +15,7 @@ async def serve(folder: Path) -> None:
     engine, draft = Engine(), Draft()
     placeholders: dict[str, str] = {}
 
-    async def open_desk() -> Desk:
+    async def open_context() -> ToolContext:
         session = engine.open(None, folder=folder)
         tester = await session.tester()
         tester.redactor.placeholders = placeholders
@@ -26,9 +26,9 @@ async def serve(folder: Path) -> None:
             first = next((file for file in files if file.suffix == ".py"), next(iter(files)))
             return (await engine.open(first, folder=folder).verify(files)).report
 
-        return Desk(session.snapshot, draft, tester, verify)
+        return ToolContext(session.snapshot, draft, tester, verify)
 
-    server = tool_server(open_desk)
+    server = tool_server(open_context)
     try:
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())

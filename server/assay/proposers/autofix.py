@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from assay.checks import ruff
+from assay.checkers import ruff
 from assay.core.evidence import Diagnostic
 from assay.core.task import Candidate
 from assay.core.text import TextEdit, apply_edits
@@ -65,7 +65,7 @@ async def fixed_for_saving(root: Path, path: str, text: str) -> str:
     )
 
 
-async def tidied(case: Case, candidate: Candidate) -> Candidate:
+async def apply_safe_fixes(case: Case, candidate: Candidate) -> Candidate:
     """Mend the findings that a candidate adds, where ruff can. A model's round is too dear to spend on them."""
     texts = dict(candidate.texts)
     for path, text in texts.items():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from assay.checks.survey import Tester
 from assay.core.budget import Budget
 from assay.core.events import Listener
 from assay.core.evidence import Attempt, Baseline
@@ -13,6 +12,7 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Task
+from assay.testing.baseline import Tester
 
 EditorModel = Callable[[str, str], Awaitable[str]]
 """Asks the editor's own model: instructions and a prompt in, the reply out. Raises ModelError."""

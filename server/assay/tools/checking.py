@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from assay.checks.quality import scorer
-from assay.checks.trial import describe
+from assay.checkers.quality import scorer
+from assay.checks.regression import describe
 from assay.core.errors import InputError
 from assay.core.evidence import Diagnostic
-from assay.core.symbols import functions
-from assay.shadow.suite import Plan, Suite, TestCase
-from assay.tools.desk import Desk, Input
+from assay.execution.suite import Plan, Suite, TestCase
+from assay.syntax.symbols import functions
+from assay.tools.context import Input, ToolContext
 
 _MOST_FINDINGS, _MOST_FAILURES = 100, 10
 
@@ -47,14 +47,14 @@ def _findings(found: Sequence[Diagnostic]) -> Findings:
     return Findings(findings=shown, total=len(found))
 
 
-async def lint(desk: Desk, given: FileInput) -> Findings:
+async def lint(context: ToolContext, given: FileInput) -> Findings:
     """Run ruff on a file, with the project's configuration."""
-    return _findings(await desk.tester.bench.lint(desk.view, [desk.python_file(given.path)]))
+    return _findings(await context.tester.state.lint(context.view, [context.python_file(given.path)]))
 
 
-async def typecheck(desk: Desk, given: FileInput) -> Findings:
+async def typecheck(context: ToolContext, given: FileInput) -> Findings:
     """Run pyright on a file."""
-    return _findings(await desk.tester.bench.typecheck(desk.view, [desk.python_file(given.path)]))
+    return _findings(await context.tester.state.typecheck(context.view, [context.python_file(given.path)]))
 
 
 class QualityInput(FileInput):
@@ -67,13 +67,13 @@ class Score(BaseModel):
     findings: list[str]
 
 
-async def quality(desk: Desk, given: QualityInput) -> Score:
+async def quality(context: ToolContext, given: QualityInput) -> Score:
     """Score a function from 0 to 100, and list what costs points. 85 is good."""
-    path, view = desk.python_file(given.path), desk.view
+    path, view = context.python_file(given.path), context.view
     names = [function.name for function in functions(view.text(path))]
     if given.function and given.function not in names:
         raise InputError(f"There is no function {given.function} in {path}.")
-    score = await scorer(path, view.text(path), await desk.tester.bench.typecheck(view, [path]))
+    score = await scorer(path, view.text(path), await context.tester.state.typecheck(view, [path]))
     name = given.function or min(names, key=lambda name: score({name}).score, default="")
     found = score({name})
     return Score(function=name, score=found.score, findings=list(found.findings))
@@ -98,17 +98,17 @@ def _covers(wanted: str, test: str) -> bool:
     return wanted in (".", test) or test.startswith(tuple(wanted + mark for mark in ("/", "::", "[")))
 
 
-async def run_tests(desk: Desk, given: TestsInput) -> TestsOutput:
+async def run_tests(context: ToolContext, given: TestsInput) -> TestsOutput:
     """Run the project's tests in the sandbox."""
     parts = [test.partition("::") for test in given.tests]
-    wanted = [desk.path(path) + mark + name for path, mark, name in parts] or ["."]
+    wanted = [context.path(path) + mark + name for path, mark, name in parts] or ["."]
     places = {test.partition("::")[0] for test in wanted}
-    files = frozenset(f for f in desk.view.python_files() if any(_covers(place, f) for place in places))
+    files = frozenset(f for f in context.view.python_files() if any(_covers(place, f) for place in places))
 
     def choose(cases: Sequence[TestCase]) -> Plan:
         return Plan([case.id for case in cases if any(_covers(one, case.id) for one in wanted)])
 
-    run = await desk.tester.run(desk.view, Suite(None if "." in places else files), choose)
+    run = await context.tester.run(context.view, Suite(None if "." in places else files), choose)
     if not run.results and not run.unfinished:
         raise InputError(
             f"No test matches {', '.join(given.tests)}." if given.tests else "No tests were found."

@@ -13,8 +13,8 @@ from assay.core.errors import InputError
 from assay.core.patterns import PatternError, compiled
 from assay.core.text import LineIndex, split_lines
 from assay.tools.checking import FileInput
-from assay.tools.desk import MOST_CHARACTERS, Desk, Input
-from assay.workspace.index import source_of
+from assay.tools.context import MOST_CHARACTERS, Input, ToolContext
+from assay.workspace.import_index import source_of
 
 _MOST_MATCHES, _LONGEST_LINE = 50, 240
 _SEARCH_SECONDS = 10
@@ -32,9 +32,9 @@ class Excerpt(BaseModel):
     lines: int = Field(description="In the whole file.")
 
 
-async def read_file(desk: Desk, given: ReadInput) -> Excerpt:
+async def read_file(context: ToolContext, given: ReadInput) -> Excerpt:
     """Read a file, or some of its lines. A long one comes in parts."""
-    lines = split_lines(desk.view.text(desk.path(given.path)))
+    lines = split_lines(context.view.text(context.path(given.path)))
     shown: list[str] = []
     room = MOST_CHARACTERS
     for line in lines[given.start - 1 : given.end]:
@@ -67,16 +67,18 @@ def _listed(found: Iterator[Match]) -> Matches:
     return Matches(matches=matches[:_MOST_MATCHES], more=len(matches) > _MOST_MATCHES)
 
 
-def _match(desk: Desk, path: str, number: int, line: str) -> Match:
+def _match(context: ToolContext, path: str, number: int, line: str) -> Match:
     # Redacted first, since the start of a secret is not known for one.
-    return Match(path=path, line=number, text=desk.tester.redactor.redact(line).strip()[:_LONGEST_LINE])
+    return Match(path=path, line=number, text=context.tester.redactor.redact(line).strip()[:_LONGEST_LINE])
 
 
-def _search(desk: Desk, given: SearchInput) -> Iterator[Match]:
+def _search(context: ToolContext, given: SearchInput) -> Iterator[Match]:
     pattern = compiled(given.query if given.regex else re.escape(given.query))
-    view, deadline = desk.view, time.monotonic() + _SEARCH_SECONDS
+    view, deadline = context.view, time.monotonic() + _SEARCH_SECONDS
     for path in sorted({*view.disk.stamps(), *view.buffers}, key=lambda p: (not p.endswith(".py"), p)):
-        if desk.hides(path) or not any(fnmatch(name, given.glob) for name in (path, path.rpartition("/")[2])):
+        if context.hides(path) or not any(
+            fnmatch(name, given.glob) for name in (path, path.rpartition("/")[2])
+        ):
             continue
         if "\0" not in (text := source_of(view, path)):
             index: LineIndex | None = None
@@ -85,13 +87,13 @@ def _search(desk: Desk, given: SearchInput) -> Iterator[Match]:
                 index = index or LineIndex(text)
                 if (row := index.position(found.start())[0]) not in seen:
                     seen.add(row)
-                    yield _match(desk, path, row + 1, "".join(index.lines[row : row + 1]))
+                    yield _match(context, path, row + 1, "".join(index.lines[row : row + 1]))
 
 
-async def search_code(desk: Desk, given: SearchInput) -> Matches:
+async def search_code(context: ToolContext, given: SearchInput) -> Matches:
     """Find the lines of the workspace that hold a text, or match a regular expression."""
     try:
-        return await asyncio.to_thread(_listed, _search(desk, given))
+        return await asyncio.to_thread(_listed, _search(context, given))
     except PatternError as error:
         raise InputError(f"That is not a regular expression: {error}.") from None
     except TimeoutError:
@@ -103,8 +105,10 @@ class NameInput(FileInput):
     line: int | None = Field(None, ge=1, description="Where the name stands. Default: its first use in code.")
 
 
-async def _places(desk: Desk, given: NameInput, kind: Literal["definition", "references"]) -> Matches:
-    path, view = desk.python_file(given.path), desk.view
+async def _places(
+    context: ToolContext, given: NameInput, kind: Literal["definition", "references"]
+) -> Matches:
+    path, view = context.python_file(given.path), context.view
     index = LineIndex(view.text(path))
     uses = re.finditer(rf"\b{re.escape(given.name.rpartition('.')[2])}\b", view.text(path))
     offsets = [use.start() for use in uses if given.line in (None, index.position(use.start())[0] + 1)]
@@ -112,21 +116,21 @@ async def _places(desk: Desk, given: NameInput, kind: Literal["definition", "ref
         raise InputError(f"{given.name} is not in {path}{f', line {given.line}' if given.line else ''}.")
     places: list[tuple[str, int]] = []
     for offset in offsets[:5]:  # The first may be in a comment.
-        if places := await desk.tester.bench.pyright.find(view, path, offset, kind):
+        if places := await context.tester.state.pyright.find(view, path, offset, kind):
             break
-    lines = {file: split_lines(source_of(view, file)) for file, _ in places if not desk.hides(file)}
+    lines = {file: split_lines(source_of(view, file)) for file, _ in places if not context.hides(file)}
     return _listed(
-        _match(desk, file, line, "".join(lines[file][line - 1 : line]))
+        _match(context, file, line, "".join(lines[file][line - 1 : line]))
         for file, line in places
         if lines.get(file)
     )
 
 
-async def find_definition(desk: Desk, given: NameInput) -> Matches:
+async def find_definition(context: ToolContext, given: NameInput) -> Matches:
     """Find where a name that a file uses is defined in the workspace."""
-    return await _places(desk, given, "definition")
+    return await _places(context, given, "definition")
 
 
-async def find_references(desk: Desk, given: NameInput) -> Matches:
+async def find_references(context: ToolContext, given: NameInput) -> Matches:
     """Find every use of a name that a file defines or uses."""
-    return await _places(desk, given, "references")
+    return await _places(context, given, "references")

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
-from assay.tools.desk import Desk, Input, clipped
+from assay.tools.context import Input, ToolContext, clipped
 from assay.workspace.secrets import PublicFiles
 
 
@@ -25,24 +25,24 @@ class Output(BaseModel):
     output: str
 
 
-async def _run(desk: Desk, argv: list[str], seconds: float) -> Output:
+async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
     if any("\0" in part for part in argv):
         raise InputError("A program cannot be given a null character.")
-    bench = desk.tester.bench
-    if bench.runner.sandbox.level == "copy":
+    state = context.tester.state
+    if state.runner.sandbox.level == "copy":
         raise InputError("This machine has no sandbox that confines a command. Use run_tests instead.")
     # Its output goes to a model, so it must not be able to print a private file.
-    public = {path: text for path, text in desk.view.buffers.items() if not desk.hides(path)}
-    async with bench.runner.shell(Snapshot(PublicFiles(bench.project), public)) as shell:
+    public = {path: text for path, text in context.view.buffers.items() if not context.hides(path)}
+    async with state.runner.shell(Snapshot(PublicFiles(state.project), public)) as shell:
         ran = await shell.run(argv, seconds=seconds)
-    return Output(status=ran.status, output=clipped(desk.tester.redactor.redact(ran.output)))
+    return Output(status=ran.status, output=clipped(context.tester.redactor.redact(ran.output)))
 
 
-async def run_snippet(desk: Desk, given: SnippetInput) -> Output:
+async def run_snippet(context: ToolContext, given: SnippetInput) -> Output:
     """Run Python code that can import the project. Print what you want to see."""
-    return await _run(desk, ["python", "-c", given.code], given.seconds)
+    return await _run(context, ["python", "-c", given.code], given.seconds)
 
 
-async def run_command(desk: Desk, given: CommandInput) -> Output:
+async def run_command(context: ToolContext, given: CommandInput) -> Output:
     """Run a shell command in the project's folder, with no network. Its changes to files are not kept."""
-    return await _run(desk, ["sh", "-c", given.command], given.seconds)
+    return await _run(context, ["sh", "-c", given.command], given.seconds)

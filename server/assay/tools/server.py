@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from assay.core.errors import InputError
 from assay.core.secrets import each_text
-from assay.tools import checking, editing, history, reading, running
-from assay.tools.desk import Desk, Input, Tool
+from assay.tools import checking, editing, git, reading, running
+from assay.tools.context import Input, Tool, ToolContext
 
 TOOLS = {
     run.__name__: Tool(run)
@@ -28,10 +28,10 @@ TOOLS = {
         checking.run_tests,
         running.run_snippet,
         running.run_command,
-        history.git_status,
-        history.git_diff,
-        history.git_log,
-        history.git_blame,
+        git.git_status,
+        git.git_diff,
+        git.git_log,
+        git.git_blame,
         editing.edit_file,
         editing.verify_edit,
     )
@@ -42,9 +42,9 @@ _INSTRUCTIONS = (
 )
 
 
-def checked_input(tool: Tool, desk: Desk, arguments: Mapping[str, Any]) -> Input:
+def checked_input(tool: Tool, context: ToolContext, arguments: Mapping[str, Any]) -> Input:
     try:
-        return tool.input.model_validate(each_text(arguments, desk.tester.redactor.restore))
+        return tool.input.model_validate(each_text(arguments, context.tester.redactor.restore))
     except ValidationError as error:
         problem = error.errors()[0]
         where, fields = ".".join(map(str, problem["loc"])), ", ".join(tool.input.model_fields) or "nothing"
@@ -67,13 +67,13 @@ def _refusal(message: str) -> mcp_types.CallToolResult:
     return mcp_types.CallToolResult(content=[mcp_types.TextContent(text=message)], is_error=True)
 
 
-async def _call(desk: Desk, name: str, arguments: Mapping[str, Any]) -> mcp_types.CallToolResult:
-    redact = desk.tester.redactor.redact
+async def _call(context: ToolContext, name: str, arguments: Mapping[str, Any]) -> mcp_types.CallToolResult:
+    redact = context.tester.redactor.redact
     try:
         if name not in TOOLS:
             raise InputError(f"There is no tool {name}. Use one of {', '.join(TOOLS)}.")
-        desk.draft.refresh(desk.snapshot)
-        output = await TOOLS[name].run(desk, checked_input(TOOLS[name], desk, arguments))
+        context.draft.refresh(context.snapshot)
+        output = await TOOLS[name].run(context, checked_input(TOOLS[name], context, arguments))
     except InputError as error:
         return _refusal(redact(str(error)))
     data = each_text(output.model_dump(), lambda text: redact(text).encode(errors="replace").decode())
@@ -81,7 +81,7 @@ async def _call(desk: Desk, name: str, arguments: Mapping[str, Any]) -> mcp_type
     return mcp_types.CallToolResult(content=[text], structured_content=data)
 
 
-def tool_server(open_desk: Callable[[], Awaitable[Desk]]) -> Server[Any]:
+def tool_server(open_context: Callable[[], Awaitable[ToolContext]]) -> Server[Any]:
     turn = asyncio.Lock()  # Calls share one draft, so each sees what the one before it did.
 
     async def list_tools(*_: object) -> mcp_types.ListToolsResult:
@@ -90,7 +90,7 @@ def tool_server(open_desk: Callable[[], Awaitable[Desk]]) -> Server[Any]:
     async def call_tool(_: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
         async with turn:
             try:
-                return await _call(await open_desk(), params.name, params.arguments or {})
+                return await _call(await open_context(), params.name, params.arguments or {})
             except InputError as error:
                 return _refusal(str(error))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.core.snapshot import Stamp, refuse_if_huge
+from assay.workspace.git import ignored_paths
 from assay.workspace.project import Project
-from assay.workspace.repository import ignored_paths
 
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks"}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from assay.core.encoding import decode
 from assay.core.errors import InputError
 from assay.core.text import split_lines
-from assay.workspace.repository import open_repo
+from assay.workspace.git import open_repo
 
 if TYPE_CHECKING:
     from git import Repo

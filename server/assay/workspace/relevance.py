@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import is_test_file
 from assay.core.task import Target
 from assay.core.text import words_in
-from assay.workspace.index import module_name
-from assay.workspace.library import Library, Piece, Shelf, terms_of
+from assay.syntax.symbols import is_test_file
+from assay.workspace.import_index import module_name
+from assay.workspace.symbol_index import Symbol, SymbolIndex, Symbols, terms_of
 
-Scores = dict[Piece, float]
+Scores = dict[Symbol, float]
 
 _HOPS, _DECAY, _WIDEST = 3, 0.5, 25
 _MOST_NAMESAKES = 6
@@ -21,50 +21,50 @@ _CALLER, _TEXT = 0.4, 0.25
 _K1, _B = 1.2, 0.75
 
 
-def _definitions(shelf: Shelf, user: Piece, name: str) -> list[Piece]:
-    def found(paths: Iterable[str]) -> list[Piece]:
-        return [piece for path in paths for piece in shelf.pieces(path) if piece.short_name == name]
+def _definitions(symbols: Symbols, user: Symbol, name: str) -> list[Symbol]:
+    def found(paths: Iterable[str]) -> list[Symbol]:
+        return [piece for path in paths for piece in symbols.pieces(path) if piece.short_name == name]
 
-    paths = shelf.definers.get(name, [])
+    paths = symbols.definers.get(name, [])
     if here := [piece for piece in found({user.path} & set(paths)) if piece != user]:
         return [piece for piece in here if piece.name == f"{user.name.rpartition('.')[0]}.{name}"] or here
     paths = [p for p in paths if p != user.path and (not is_test_file(p) or p.endswith("conftest.py"))]
-    imported = [path for path in paths if module_name(path) in shelf.files[user.path].words]
+    imported = [path for path in paths if module_name(path) in symbols.files[user.path].words]
     paths = imported if len(imported) > 0 and len(paths) > 2 else paths
     return found(paths) if len(paths) <= _MOST_NAMESAKES else []
 
 
-def _leads(shelf: Shelf, piece: Piece) -> Scores:
+def _leads(symbols: Symbols, piece: Symbol) -> Scores:
     """What it uses. A class leads to its special methods, which no caller names."""
     leads: Scores = {}
     for name in piece.uses:
-        found = _definitions(shelf, piece, name)
+        found = _definitions(symbols, piece, name)
         leads |= dict.fromkeys(found, 1 / max(len(found), 1))
     if piece.kind == "class":
-        special = (other for other in shelf.pieces(piece.path) if other.name.startswith(f"{piece.name}.__"))
+        special = (other for other in symbols.pieces(piece.path) if other.name.startswith(f"{piece.name}.__"))
         leads |= dict.fromkeys(special, 1.5)
     return leads
 
 
-def _callers(shelf: Shelf, piece: Piece) -> list[Piece]:
+def _callers(symbols: Symbols, piece: Symbol) -> list[Symbol]:
     name, module = piece.short_name, module_name(piece.path)
-    paths = [path for path, file in shelf.files.items() if name in file.words]
-    paths.sort(key=lambda path: (path != piece.path, module not in shelf.files[path].words))
-    return [other for path in paths[:_MOST_FILES] for other in shelf.pieces(path) if name in other.uses]
+    paths = [path for path, file in symbols.files.items() if name in file.words]
+    paths.sort(key=lambda path: (path != piece.path, module not in symbols.files[path].words))
+    return [other for path in paths[:_MOST_FILES] for other in symbols.pieces(path) if name in other.uses]
 
 
-def by_graph(shelf: Shelf, seeds: Mapping[Piece, float]) -> Scores:
+def by_graph(symbols: Symbols, seeds: Mapping[Symbol, float]) -> Scores:
     """Weight flows from the seeds to what they use, halving at each step, and one step to what uses them."""
     scores, frontier = defaultdict(float, seeds), dict(seeds)
     for _ in range(_HOPS):
         reached: Scores = {}
         for piece in sorted(frontier, key=lambda piece: -frontier[piece])[:_WIDEST]:
-            for lead, share in _leads(shelf, piece).items():
+            for lead, share in _leads(symbols, piece).items():
                 reached[lead] = max(reached.get(lead, 0), frontier[piece] * _DECAY * share)
         frontier = {piece: weight for piece, weight in reached.items() if weight > scores[piece]}
         scores.update(frontier)
     for seed, weight in seeds.items():
-        callers = [] if is_test_file(seed.path) else _callers(shelf, seed)
+        callers = [] if is_test_file(seed.path) else _callers(symbols, seed)
         for caller in callers:
             scores[caller] = max(scores[caller], weight * _CALLER / math.sqrt(len(callers)))
     return dict(scores)
@@ -74,21 +74,21 @@ def _rarity(holders: int, total: int) -> float:
     return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
 
 
-def by_text(shelf: Shelf, text: str, also: Iterable[Piece] = ()) -> Scores:
+def by_text(symbols: Symbols, text: str, also: Iterable[Symbol] = ()) -> Scores:
     """BM25, scaled so that the best has 1, over `also` and the files that share the rarest words with `text`."""
     words = set(words_in(text))
     query = set(terms_of(words))
-    shared = {path: query & file.terms for path, file in shelf.files.items()}
+    shared = {path: query & file.terms for path, file in symbols.files.items()}
     holders = Counter(term for terms in shared.values() for term in terms)
 
     def promise(path: str) -> float:
-        file = shelf.files[path]
-        named = sum(3 / len(shelf.definers[name]) for name in words & file.defines)
+        file = symbols.files[path]
+        named = sum(3 / len(symbols.definers[name]) for name in words & file.defines)
         rare = sum(_rarity(holders[term], len(shared)) for term in shared[path])
         return (named + rare / math.log(len(file.terms) + 20)) / (1 + is_test_file(path))
 
     paths = sorted(filter(shared.get, shared), key=promise, reverse=True)[:_MOST_FILES]
-    pieces = list(dict.fromkeys([*also, *(piece for path in paths for piece in shelf.pieces(path))]))
+    pieces = list(dict.fromkeys([*also, *(piece for path in paths for piece in symbols.pieces(path))]))
     usual = sum(piece.terms.total() for piece in pieces) / max(len(pieces), 1)
     having = Counter(term for piece in pieces for term in query & piece.terms.keys())
     scores: Scores = {}
@@ -102,14 +102,14 @@ def by_text(shelf: Shelf, text: str, also: Iterable[Piece] = ()) -> Scores:
     return {piece: score / best for piece, score in scores.items() if score}
 
 
-def ordered(scores: Scores) -> list[Piece]:
+def ordered(scores: Scores) -> list[Symbol]:
     return sorted(scores, key=lambda piece: (-scores[piece], piece.path, piece.start))
 
 
-def ranked(shelf: Shelf, seeds: Mapping[Piece, float], text: str) -> list[Piece]:
+def ranked(symbols: Symbols, seeds: Mapping[Symbol, float], text: str) -> list[Symbol]:
     """Most relevant first, the seeds among them."""
-    near = by_graph(shelf, seeds)
-    alike = by_text(shelf, text, near)
+    near = by_graph(symbols, seeds)
+    alike = by_text(symbols, text, near)
     # Tests read much alike, and a few of them teach as much as many.
     return ordered(
         {
@@ -119,9 +119,9 @@ def ranked(shelf: Shelf, seeds: Mapping[Piece, float], text: str) -> list[Piece]
     )
 
 
-def within(pieces: Sequence[Piece], characters: int) -> list[Piece]:
+def within(pieces: Sequence[Symbol], characters: int) -> list[Symbol]:
     """As many as fit, in order. One that would take over half of the room is passed over."""
-    chosen: list[Piece] = []
+    chosen: list[Symbol] = []
     left = characters
     for piece in pieces:
         if (size := len(piece.code) + len(piece.path) + len(piece.name)) <= min(left, characters / 2):
@@ -132,12 +132,12 @@ def within(pieces: Sequence[Piece], characters: int) -> list[Piece]:
 
 def locate(snapshot: Snapshot, text: str) -> list[Target]:
     """The functions that a description of a fault is likeliest to be about."""
-    shelf, words = Library().of(snapshot), set(words_in(text))
-    scores = by_text(shelf, text)
+    symbols, words = SymbolIndex().of(snapshot), set(words_in(text))
+    scores = by_text(symbols, text)
     for piece in scores:
         # A report often quotes a traceback, or names the function and its class.
         in_file = "/".join(piece.path.split("/")[-2:]) in text.replace("\\", "/")
-        named = piece.short_name in words and len(shelf.definers[piece.short_name]) <= _MOST_NAMESAKES
+        named = piece.short_name in words and len(symbols.definers[piece.short_name]) <= _MOST_NAMESAKES
         scores[piece] += 0.3 * in_file + 0.3 * named + 0.2 * (piece.name.rpartition(".")[0] in words)
     found = ordered(scores)
     return [

@@ -11,7 +11,7 @@ from assay.checks.workflows.expressions import status_calls
 from assay.checks.workflows.reading import Job, Workflow
 from assay.checks.workflows.results import JobResult
 from assay.core.errors import InputError
-from assay.shadow.view import remove
+from assay.execution.mirror import remove
 
 _KEPT = 20
 _SHORT_OF_PASSING = {"failed": "failed", "tolerated": "had a failure", "incomplete": "ran only in part"}

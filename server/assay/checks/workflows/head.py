@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.workspace.repository import open_repo
+from assay.workspace.git import open_repo
 
 
 @dataclass(frozen=True)

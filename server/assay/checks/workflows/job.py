@@ -15,8 +15,8 @@ from assay.checks.workflows.installs import only_installs, write_stand_ins
 from assay.checks.workflows.reading import Job, Step, Workflow
 from assay.checks.workflows.results import JobStatus, StepResult
 from assay.checks.workflows.values import UnsupportedError, Value, as_number, as_text, member, truthy
-from assay.shadow.sandbox import Sandbox
-from assay.shadow.shell import Ran, Shell
+from assay.execution.sandbox import Sandbox
+from assay.execution.shell import Ran, Shell
 
 OWN_FOLDER = ".runner"
 """In the shell's home: scripts, stand-ins, and the files through which a step talks to the next."""
@@ -166,7 +166,7 @@ class JobRun:
             step.uses, scope.fill(step.inputs), sandbox.interpreter.version
         )
         looks = any(re.search(r"\bgit\s.*\b(diff|status)\b", other.run) for other in self._job.steps)
-        if looks and action_name(step.uses) == CHECKOUT and sandbox.view.repository:
+        if looks and action_name(step.uses) == CHECKOUT and sandbox.mirror.repository:
             # On GitHub the edit would be committed, so `git diff --exit-code` must not see it.
             await self._shell.run(_COMMIT.split(), seconds=60, cwd=str(sandbox.root))
 

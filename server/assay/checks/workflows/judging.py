@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 
-from assay.checks.survey import Tester
 from assay.checks.workflows.deploys import may_be_a_check
 from assay.checks.workflows.head import read_head
 from assay.checks.workflows.reading import FOLDER, read_workflows, workflow_files
@@ -14,6 +13,7 @@ from assay.core.errors import InputError
 from assay.core.evidence import LateCheck
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
+from assay.testing.baseline import Tester
 
 _LAST_LINES = 12
 _Key = tuple[str, str, str, int, str]
@@ -76,16 +76,14 @@ def _notes(report: CiReport) -> Iterator[str]:
 async def check_workflows(tester: Tester, snapshot: Snapshot, edited: Snapshot) -> LateCheck:
     if not workflow_files(edited):
         return LateCheck("no workflow", gaps=(f"the setting `ci` is on, and {FOLDER} has no workflow",))
-    head = await asyncio.to_thread(read_head, tester.bench.project.root)
+    head = await asyncio.to_thread(read_head, tester.state.project.root)
     # The edit is bound for the main branch in the end, so what runs only there counts too.
     triggers = (*likely_triggers(head), *(Trigger("push", branch) for branch in USUAL_BRANCHES))
     order = Order(head, triggers, deploy=False, seconds=tester.limits.total)
 
     async def run(code: Snapshot) -> CiReport | InputError:
         try:
-            return await tester.bench.remembered(
-                code, ("ci", order), lambda: run_workflows(tester, code, order)
-            )
+            return await tester.state.cached(code, ("ci", order), lambda: run_workflows(tester, code, order))
         except InputError as error:
             return error
 

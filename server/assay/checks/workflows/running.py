@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from assay.checks.survey import Tester
 from assay.checks.workflows import deploys
 from assay.checks.workflows.expressions import Scope
 from assay.checks.workflows.head import Head
@@ -21,6 +20,7 @@ from assay.core.errors import InputError
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
+from assay.testing.baseline import Tester
 from assay.workspace.folders import cache_folder
 
 UNCONFINED = (
@@ -121,7 +121,7 @@ class _Run:
         self, tester: Tester, snapshot: Snapshot, order: Order, progress: Callable[[str], None]
     ) -> None:
         self._tester, self._snapshot, self._order, self._progress = tester, snapshot, order, progress
-        self._runner = tester.bench.runner
+        self._runner = tester.state.runner
         self._deadline = time.monotonic() + order.seconds
         self.done: list[tuple[_Entry, JobResult]] = []
 
@@ -219,7 +219,7 @@ def _notes(file: str, workflow: Workflow, trigger: Trigger) -> Iterator[str]:
 async def run_workflows(
     tester: Tester, snapshot: Snapshot, order: Order, progress: Callable[[str], None] = lambda _: None
 ) -> CiReport:
-    workflows, sandbox = read_workflows(snapshot), tester.bench.runner.sandbox
+    workflows, sandbox = read_workflows(snapshot), tester.state.runner.sandbox
     if sandbox.level == "copy":
         raise InputError(UNCONFINED)
     entries: list[_Entry] = []

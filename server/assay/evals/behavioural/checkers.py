@@ -7,9 +7,9 @@ from typing import get_args
 
 from assay.core.evidence import TestRun
 from assay.core.report import Verdict
-from assay.core.symbols import function_named, is_test_file
 from assay.core.text import hunks, split_lines
 from assay.evals.behavioural.scenario import Check, Ending, Scenario, Texts
+from assay.syntax.symbols import function_named, is_test_file
 
 RunTests = Callable[[Texts], Awaitable[TestRun]]
 """Runs every test of a project that has these files."""

@@ -14,7 +14,7 @@ from assay.engine.session import Engine, Outcome, Session
 from assay.evals.behavioural.checkers import Grader
 from assay.evals.behavioural.scenario import Ending, Scenario, Texts
 from assay.evals.behavioural.staging import contents, lay_out
-from assay.shadow.suite import Plan, Suite
+from assay.execution.suite import Plan, Suite
 
 
 @dataclass(frozen=True)

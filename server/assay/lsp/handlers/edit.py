@@ -8,6 +8,7 @@ from lsprotocol import types
 from assay.core.errors import BlockedError, InputError
 from assay.core.report import Report
 from assay.core.task import Request
+from assay.history.traces import new_trace_id
 from assay.lsp.announcements import announcement
 from assay.lsp.delivery import Result
 from assay.lsp.documents import Document
@@ -16,7 +17,6 @@ from assay.lsp.handlers.ending import conclude, without_edit
 from assay.lsp.positions import line_index
 from assay.lsp.runs import Run, Stopped
 from assay.lsp.state import State
-from assay.memory.traces import new_trace_id
 
 ACTIONS: dict[str, Literal["fix", "generate", "refine"]] = {
     "assay.fix": "fix",

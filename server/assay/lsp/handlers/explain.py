@@ -8,12 +8,12 @@ from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
 from assay.core.task import Request
+from assay.history.traces import new_trace_id
 from assay.lsp.documents import Document
 from assay.lsp.handlers.arguments import Selection
 from assay.lsp.positions import line_index
 from assay.lsp.runs import Run, Stopped
 from assay.lsp.state import State
-from assay.memory.traces import new_trace_id
 from assay.workspace.folders import cache_folder
 
 

@@ -1,9 +1,9 @@
 """`assay/readReport`."""
 
 from assay.core.markdown import render
+from assay.history import traces
 from assay.lsp.handlers.arguments import ScopedTrace
 from assay.lsp.state import State
-from assay.memory import traces
 
 
 async def read_report(state: State, params: object) -> dict[str, str]:

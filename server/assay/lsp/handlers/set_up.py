@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
+from assay.history.traces import new_trace_id
 from assay.lsp.handlers.arguments import Pull, Scope
 from assay.lsp.runs import Run, Stopped
 from assay.lsp.state import State
-from assay.memory.traces import new_trace_id
 
 
 async def doctor(state: State, params: object) -> dict[str, object]:
@@ -33,7 +33,7 @@ async def pull_model(state: State, params: object) -> dict[str, str]:
 
 
 async def _pull(state: State, name: str | None, run: Run) -> str:
-    from assay.proposers.agent.local.pull import plan_pull, pull
+    from assay.proposers.models.local.pull import plan_pull, pull
 
     download = await asyncio.to_thread(plan_pull, name)
     if download.note:

@@ -2,11 +2,11 @@
 
 from lsprotocol import types
 
+from assay.history.traces import new_trace_id
 from assay.lsp.handlers.arguments import NextText
 from assay.lsp.handlers.ending import without_edit
 from assay.lsp.runs import Stopped
 from assay.lsp.state import State
-from assay.memory.traces import new_trace_id
 
 
 async def verify(state: State, command: str, argument: object, token: types.ProgressToken | None) -> object:

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 from assay.core.events import Purpose, Stage
 from assay.core.report import Review
-from assay.core.symbols import FunctionNode, first_line
-from assay.proposers.agent import excerpts
-from assay.proposers.agent.choice import ModelChoice
-from assay.proposers.agent.context import outline
-from assay.proposers.agent.edit.imports import with_imports
-from assay.proposers.agent.edit.layout import in_style_of, plain_lines
-from assay.proposers.agent.edit.names import module_names
-from assay.proposers.agent.edit.reply import Defect, code_blocks
-from assay.proposers.agent.exchange import Query
-from assay.proposers.agent.link import Link
-from assay.proposers.agent.prompt import rendered
 from assay.proposers.base import Case, EditorModel
+from assay.proposers.models.choice import ModelChoice
+from assay.proposers.models.exchange import Query
+from assay.proposers.models.link import Link
+from assay.proposers.prompting import excerpts
+from assay.proposers.prompting.outline import outline
+from assay.proposers.prompting.prompt import rendered
+from assay.proposers.replies.code_blocks import Defect, code_blocks
+from assay.syntax.imports import with_imports
+from assay.syntax.layout import in_style_of, plain_lines
+from assay.syntax.names import module_names
+from assay.syntax.symbols import FunctionNode, first_line
 
 _STYLE_LINES = 20
 _CONTEXT = 1200

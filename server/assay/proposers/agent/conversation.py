@@ -10,12 +10,12 @@ from typing import Any, cast
 from assay.core.errors import InputError
 from assay.core.events import Stage, ToolCalled
 from assay.core.evidence import Attempt
-from assay.proposers.agent.exchange import Call, Query, Reply, ToolsRefused
-from assay.proposers.agent.link import Link
-from assay.proposers.agent.prompt import rendered
 from assay.proposers.agent.toolkit import Toolkit
 from assay.proposers.base import Case
-from assay.tools.desk import Desk, Draft
+from assay.proposers.models.exchange import Call, Query, Reply, ToolsRefused
+from assay.proposers.models.link import Link
+from assay.proposers.prompting.prompt import rendered
+from assay.tools.context import Draft, ToolContext
 from assay.tools.editing import VerifyInput, proposed
 from assay.tools.server import TOOLS, checked_input
 
@@ -51,8 +51,8 @@ class Conversation:
         self._last_round = last_round
         self._case, self._link, self._label = case, link, label
         assert case.tester
-        self._desk = Desk(case.snapshot, Draft(), case.tester)
-        self._toolkit = Toolkit(self._desk, case.emit)
+        self._context = ToolContext(case.snapshot, Draft(), case.tester)
+        self._toolkit = Toolkit(self._context, case.emit)
         self._history: list[Any] = []
         """Empty until the model calls a tool. Till then each round has a prompt of its own."""
         self._query: Query | None = None
@@ -72,7 +72,7 @@ class Conversation:
         if not self._history:
             return
         with suppress(InputError):  # The objections say why the file cannot hold that text.
-            self._desk.draft.put(self._case.snapshot, attempt.candidate.texts)
+            self._context.draft.put(self._case.snapshot, attempt.candidate.texts)
         evidence = attempt.evidence
         said = rendered(
             "verdict",
@@ -90,7 +90,7 @@ class Conversation:
 
     async def step(self, query: Query) -> Step:
         """Raises ToolsRefused if the model or its server cannot work with tools."""
-        draft, fumbles = self._desk.draft, 0
+        draft, fumbles = self._context.draft, 0
         before, self._tested_now = dict(draft.texts), False
         if not self._history or not self._query:
             self._query = replace(query, tools=tuple(self._toolkit.specs))
@@ -111,7 +111,7 @@ class Conversation:
         return self._tested_now and self._case.budget.rounds >= self._last_round
 
     async def _call(self, call: Call, number: int) -> bool:
-        began, texts = time.monotonic(), dict(self._desk.draft.texts)
+        began, texts = time.monotonic(), dict(self._context.draft.texts)
         self._case.emit(Stage("implement", f"{self._label} calls {call.name}"))
         try:
             if self._submitted or number >= _MOST_CALLS or self._is_last_round():
@@ -130,8 +130,8 @@ class Conversation:
 
     def _submit(self, call: Call) -> None:
         """A proposer never judges its own work, so the loop gives the answer to this call."""
-        given = checked_input(TOOLS[call.name], self._desk, _arguments(call))
-        self._desk.draft.put(self._case.snapshot, proposed(self._desk, cast(VerifyInput, given)))
+        given = checked_input(TOOLS[call.name], self._context, _arguments(call))
+        self._context.draft.put(self._case.snapshot, proposed(self._context, cast(VerifyInput, given)))
         self._submitted = call
 
     def _answer(self, call: Call, said: str, ok: bool, seconds: float, tested: bool = False) -> None:

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING
 from assay.core.events import Noticed, Stage
 from assay.core.evidence import Attempt
 from assay.core.task import Candidate, Target
-from assay.proposers.agent import approaches
-from assay.proposers.agent.approaches import Approach
-from assay.proposers.agent.choice import ModelChoice
-from assay.proposers.agent.doubts import doubted_versions
-from assay.proposers.agent.edit.layout import plain_lines
-from assay.proposers.agent.edit.reply import Defect
-from assay.proposers.agent.edit.splice import splice, with_writing_kept
-from assay.proposers.agent.exchange import PromptTooLong, Query, Reply, ToolsRefused
-from assay.proposers.agent.link import Link
-from assay.proposers.agent.prompt import ROOMY, TIGHT, Brief
 from assay.proposers.base import Case, EditorModel
+from assay.proposers.completion import approaches
+from assay.proposers.completion.approaches import Approach
+from assay.proposers.completion.logprob_repair import doubted_versions
+from assay.proposers.models.choice import ModelChoice
+from assay.proposers.models.exchange import PromptTooLong, Query, Reply, ToolsRefused
+from assay.proposers.models.link import Link
+from assay.proposers.prompting.prompt import ROOMY, TIGHT, Brief
+from assay.proposers.replies.code_blocks import Defect
+from assay.proposers.replies.splice import splice, with_writing_kept
+from assay.syntax.layout import plain_lines
 
 if TYPE_CHECKING:
     from assay.proposers.agent.conversation import Conversation

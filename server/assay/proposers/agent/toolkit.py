@@ -12,8 +12,8 @@ from mcp_types import TextContent
 
 from assay.core.events import Listener, Noticed
 from assay.core.settings import McpServer
-from assay.proposers.agent.exchange import ToolSpec
-from assay.tools.desk import Desk, clipped
+from assay.proposers.models.exchange import ToolSpec
+from assay.tools.context import ToolContext, clipped
 from assay.tools.server import TOOLS, tool_server
 
 _START_SECONDS, _CALL_SECONDS = 20, 120
@@ -33,9 +33,9 @@ def _cause(error: BaseException) -> str:
 
 
 class Toolkit:
-    def __init__(self, desk: Desk, emit: Listener) -> None:
+    def __init__(self, context: ToolContext, emit: Listener) -> None:
         self.specs: list[ToolSpec] = []
-        self._desk, self._emit = desk, emit
+        self._context, self._emit = context, emit
         self._routes: dict[str, tuple[Client, str]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
@@ -50,12 +50,12 @@ class Toolkit:
                 self._holders[-1].cancel()
                 self._emit(Noticed(f"The MCP server {name} did not answer in {_START_SECONDS} s."))
 
-    async def _own_desk(self) -> Desk:
-        return self._desk
+    async def _own_context(self) -> ToolContext:
+        return self._context
 
     def _client(self, server: McpServer | None, stack: ExitStack) -> Client:
         if server is None:
-            return Client(tool_server(self._own_desk))
+            return Client(tool_server(self._own_context))
         if not server.command:
             return Client(str(server.url))
         # Started at home, so that a workspace's files cannot stand in for the user's program.
@@ -93,7 +93,7 @@ class Toolkit:
         except (MCPError, RuntimeError) as error:
             return f"The call failed: {_cause(error)}", False
         text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
-        return text if ours else clipped(self._desk.tester.redactor.redact(text)), not result.is_error
+        return text if ours else clipped(self._context.tester.redactor.redact(text)), not result.is_error
 
     async def aclose(self) -> None:
         self._closing.set()

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from assay.proposers.search import families
 from assay.proposers.search.families.undo import undone
+from assay.proposers.search.line_scores import Suspicion
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.rig import Observation
+from assay.proposers.search.patch_runner import Observation
 from assay.proposers.search.scope import Scope
 from assay.proposers.search.site import Edit, Site
 from assay.proposers.search.subject import Subject
-from assay.proposers.search.suspicion import Suspicion
 
 _UNSUSPECTED = 1.5
 """What an edit costs more on the least suspected line than on the most."""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from assay.core.symbols import FunctionNode, function_at, functions, parse
 from assay.core.task import Candidate
 from assay.core.text import TextEdit, apply_edits
 from assay.proposers.base import Case
@@ -13,6 +12,7 @@ from assay.proposers.search import naming
 from assay.proposers.search.families import calls, statements
 from assay.proposers.search.scope import Scope, called
 from assay.proposers.search.site import Site
+from assay.syntax.symbols import FunctionNode, function_at, functions, parse
 
 _MOST_CANDIDATES = 5
 _NAME = re.compile(r"""Undefined name `(\w+)`|"(\w+)" is not defined|name '(\w+)' is not defined""")

@@ -12,13 +12,13 @@ from importlib import import_module
 from pathlib import PurePosixPath
 
 from assay.core.snapshot import Snapshot
-from assay.core.symbols import functions, is_test_file, parse, parse_strictly
-from assay.proposers.agent.edit.imports import with_imports
-from assay.proposers.agent.edit.layout import in_style_of, plain_lines
-from assay.proposers.agent.edit.names import bound_by, imported_name
 from assay.proposers.search.scope import Scope
 from assay.proposers.search.site import Site
-from assay.workspace.index import module_name, source_of
+from assay.syntax.imports import with_imports
+from assay.syntax.layout import in_style_of, plain_lines
+from assay.syntax.names import bound_by, imported_name
+from assay.syntax.symbols import functions, is_test_file, parse, parse_strictly
+from assay.workspace.import_index import module_name, source_of
 
 _NEAR = 0.7
 _MOST_FILES = 1500

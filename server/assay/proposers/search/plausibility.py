@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from assay.checks.changes import own_lines
-from assay.core.symbols import FunctionNode, body_without_docstring, parse_strictly
 from assay.proposers.search.families.literals import number
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.rig import Outcome
+from assay.proposers.search.patch_runner import Outcome
 from assay.proposers.search.site import Site
+from assay.syntax.statement_diff import own_lines
+from assay.syntax.symbols import FunctionNode, body_without_docstring, parse_strictly
 
 _COSTS = {
     "idle": 2.5,

@@ -6,20 +6,20 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from itertools import islice
 
-from assay.checks.survey import Tester
-from assay.checks.verifier import reach_of_targets
+from assay.checks.verify import reach_of_targets
 from assay.core.events import Checked, Stage
 from assay.core.task import Candidate, answers_in
 from assay.core.wording import counted
 from assay.proposers.base import Case
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
-from assay.proposers.search.dispute import Decision, Dispute, unless_chance
+from assay.proposers.search.disambiguate import Decision, Dispute, unless_chance
+from assay.proposers.search.line_scores import Suspicion
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.rig import Rig
+from assay.proposers.search.patch_runner import PatchRunner
 from assay.proposers.search.stages import MARGIN, Stages
 from assay.proposers.search.subject import Subject, subject_of
-from assay.proposers.search.suspicion import Suspicion
+from assay.testing.baseline import Tester
 from assay.workspace.history import earlier_text
 
 _MOST_VERIFIED = 5
@@ -82,7 +82,7 @@ class _Search:
             return
         self._announce("trying small edits")
         suite = survey.selection.suite.including(test.path for test in subject.failing)
-        rig = await asyncio.to_thread(Rig, self._tester, case.snapshot, suite, subject)
+        rig = await asyncio.to_thread(PatchRunner, self._tester, case.snapshot, suite, subject)
         seen, earlier = await asyncio.gather(
             rig.observe(self._seconds), asyncio.to_thread(_earlier, case, subject)
         )
@@ -111,7 +111,7 @@ class _Search:
                 break
         case.hints += filter(None, [suspicion.hint()])
 
-    async def _decide(self, rig: Rig, stages: Stages) -> Decision | None:
+    async def _decide(self, rig: PatchRunner, stages: Stages) -> Decision | None:
         costs = await stages.survivors(self._seconds)
         if len(costs) < 2:
             return next(map(Decision, costs), None)
@@ -122,7 +122,9 @@ class _Search:
         calls, behaviours = await rig.contrast(list(rivals)) if len(rivals) > 1 else ([], {})
         return Dispute(rivals, calls, behaviours).decide(answers_in(self._case.task.answer))
 
-    def _unscreened(self, subject: Subject, rig: Rig, stages: Stages, small: Sequence[Patch]) -> list[Patch]:
+    def _unscreened(
+        self, subject: Subject, rig: PatchRunner, stages: Stages, small: Sequence[Patch]
+    ) -> list[Patch]:
         def is_open(patch: Patch) -> bool:
             kind = stages.outcomes[patch].kind if patch in stages.outcomes else None
             return (

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 
-from assay.core.symbols import FunctionNode, functions, parse
 from assay.proposers.search.site import Site
+from assay.syntax.symbols import FunctionNode, functions, parse
 
 Kinds = frozenset[str]
 """Of int, float, bool, str, list, tuple, set, dict, none, callable and object. Empty if not known."""

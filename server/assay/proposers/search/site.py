@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from assay.core.symbols import FunctionNode, body_without_docstring, first_line
 from assay.core.text import LineIndex, TextEdit, line_ending
-from assay.proposers.search import precedence
+from assay.syntax import precedence
+from assay.syntax.symbols import FunctionNode, body_without_docstring, first_line
 
 _NOT_BEHAVIOUR = ("annotation", "returns", "pattern", "format_spec")
 

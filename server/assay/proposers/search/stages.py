@@ -9,8 +9,8 @@ from contextlib import suppress
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.families import LEAST_LARGE
 from assay.proposers.search.patch import Patch
+from assay.proposers.search.patch_runner import Outcome, PatchRunner
 from assay.proposers.search.plausibility import Plausibility, costs
-from assay.proposers.search.rig import Outcome, Rig
 
 MARGIN = 1.2
 """Edits that cost this much more than the best survivor are still tried, as its rivals."""
@@ -20,7 +20,9 @@ _MOST_RETRIED = 16
 
 
 class Stages:
-    def __init__(self, rig: Rig, catalogue: Catalogue, merit: float, announce: Callable[[str], None]) -> None:
+    def __init__(
+        self, rig: PatchRunner, catalogue: Catalogue, merit: float, announce: Callable[[str], None]
+    ) -> None:
         """`merit` is how near the original code comes to passing."""
         self._rig, self._catalogue, self._merit, self._announce = rig, catalogue, merit, announce
         self._deadline = 0.0

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from assay.checks.shortcut import ran_at_import
-from assay.checks.survey import Survey
 from assay.core.evidence import TestResult
-from assay.core.examples import claims
-from assay.core.symbols import FunctionNode, function_named, is_test_file, parse
 from assay.proposers.base import Case
 from assay.proposers.search.site import Site
+from assay.syntax.prose_examples import claims
+from assay.syntax.symbols import FunctionNode, function_named, is_test_file, parse
+from assay.testing.baseline import Survey
+from assay.testing.quick_rejection import ran_at_import
 
 _MOST_CONSTANTS = 10
 _MOST_EXAMPLES = 12

@@ -3,12 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from assay.core.symbols import FunctionNode
 from assay.core.text import TextEdit
-from assay.proposers.search import precedence
 from assay.proposers.search.families.operators import is_value
 from assay.proposers.search.scope import COLLECTIONS, NUMBERS, SEQUENCES, Scope, alike, called, is_only
 from assay.proposers.search.site import Edit, edit, insertion
+from assay.syntax import precedence
+from assay.syntax.symbols import FunctionNode
 
 _OPPOSITES = (
     "min max,any all,lower upper,islower isupper,startswith endswith,floor ceil,lstrip rstrip,find rfind,"

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from assay.core.symbols import FunctionNode
 from assay.core.text import TextEdit
-from assay.proposers.search import precedence
 from assay.proposers.search.families.literals import number, quoted
 from assay.proposers.search.families.operators import is_condition
 from assay.proposers.search.scope import COLLECTIONS, NUMBERS, Scope, alike, is_only, names_in
 from assay.proposers.search.site import Edit, edit
+from assay.syntax import precedence
+from assay.syntax.symbols import FunctionNode
 
 _MOST_VARIABLES = 7
 _EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "tuple": "()", "int": "0", "float": "0.0"}

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from assay.core.text import TextEdit
-from assay.proposers.search import precedence
 from assay.proposers.search.families.operators import is_value
 from assay.proposers.search.scope import Scope, called
 from assay.proposers.search.site import Edit, Site, edit, insertion
+from assay.syntax import precedence
 
 _NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,9})?(?!\w)")
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`\\\n]{1,40})\1""")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from assay.core.text import TextEdit
-from assay.proposers.search import precedence
-from assay.proposers.search.precedence import BINARY, COMPARISONS
 from assay.proposers.search.scope import NUMBERS, Scope, called, is_only
 from assay.proposers.search.site import Edit, Site, edit
+from assay.syntax import precedence
+from assay.syntax.precedence import BINARY, COMPARISONS
 
 _ORDERING = ("<", "<=", ">", ">=", "==", "!=")
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")

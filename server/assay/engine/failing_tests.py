@@ -1,0 +1,72 @@
+"""Starting from failing tests, with no target: which fail, and which files they point to."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from assay.core.evidence import TestResult, TestRun
+from assay.core.snapshot import Snapshot
+from assay.core.task import Target
+from assay.core.text import split_lines
+from assay.execution.suite import Plan, Suite, TestCase, Watched
+from assay.syntax.symbols import is_test_file
+from assay.testing.baseline import Tester
+from assay.testing.fault_localization import suspects
+from assay.workspace.import_index import module_name
+
+_MOST_FAILURES = 30
+_MOST_PASSES = 100
+_PASSING_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Failures:
+    run: TestRun
+    failing: Sequence[TestResult]
+    """Watched in every source file."""
+    passing: Sequence[TestResult]
+    """Their neighbours, likewise, to compare with."""
+    flaky: frozenset[str]
+
+    def files(self, snapshot: Snapshot, test: TestResult) -> tuple[Target, ...]:
+        """The source files that a failure points to, likeliest first."""
+        paths = [target.path for target in suspects(snapshot, [test], self.passing)]
+        sources = [
+            path
+            for path in snapshot.python_files()
+            if not (is_test_file(path) or snapshot.disk.is_ignored(path))
+        ]
+        # A test of a constant, or of a missing name, runs no line. Its message or its imports must do.
+        for text in (test.message, snapshot.get(test.path) or ""):
+            named = re.findall(r"(?:from|module|import) '?([\w.]+)", text)
+            paths = paths or [
+                p for p in sources if any(n.rpartition(".")[2] == module_name(p) for n in named)
+            ]
+        return tuple(
+            Target("file", p, 1, max(1, len(split_lines(snapshot.text(p))))) for p in dict.fromkeys(paths)
+        )
+
+
+async def find_failures(
+    tester: Tester, snapshot: Snapshot, files: frozenset[str] | None, wanted: Callable[[TestCase], bool]
+) -> Failures:
+    """Run the `wanted` tests, then run the failures again under watch, which is too slow for them all."""
+    suite = Suite(files)
+    run = await tester.run(snapshot, suite, lambda cases: Plan([case.id for case in cases if wanted(case)]))
+    failed = run.having("failed")[:_MOST_FAILURES]
+    flaky = await tester.find_flaky(snapshot, suite, failed)
+    ids = {test.id for test in failed} - flaky
+    if not ids:
+        return Failures(run, [], [], frozenset(flaky))
+    near = {test.partition("::")[0] for test in ids}
+    watch = {path: Watched() for path in snapshot.python_files() if not is_test_file(path)}
+
+    def choose(cases: Sequence[TestCase]) -> Plan:
+        others = [case.id for case in cases if case.id not in ids and case.id.partition("::")[0] in near]
+        return Plan(
+            [case.id for case in cases if case.id in ids], others[:_MOST_PASSES], _PASSING_SECONDS, watch
+        )
+
+    watched = await tester.run(snapshot, suite, choose)
+    failing = [test for test in watched.having("failed") if test.id in ids]
+    return Failures(run, failing, watched.having("passed"), frozenset(flaky))

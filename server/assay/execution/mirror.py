@@ -1,0 +1,170 @@
+"""The mirror: a copy of the workspace, kept in step with a snapshot and cleaned after each use."""
+
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from assay.core.errors import CheckError
+from assay.core.snapshot import Stamp
+from assay.execution.visibility import may_follow
+from assay.workspace.files import CACHES, Listing, stamp
+from assay.workspace.git import Repository, find_repository
+from assay.workspace.project import Project
+
+Content = bytes | tuple[Path, Stamp]
+"""A file's bytes, or the file to copy and how it stood when it was listed."""
+
+_OBJECTS = ".git/objects/borrowed"
+
+
+def remove(path: Path | str) -> None:
+    """Remove anything, even a folder that a test made read-only. Links are never followed."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        os.chmod(path, 0o700)
+        with os.scandir(path) as entries:
+            for entry in list(entries):
+                remove(entry.path)
+        os.rmdir(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def make_folder(path: Path) -> Path:
+    """Make it a folder that can be used, whatever a test did to it."""
+    if path.is_symlink() or not path.is_dir():
+        remove(path)
+        path.mkdir(parents=True)
+    elif path.stat().st_mode & 0o700 != 0o700:
+        path.chmod(0o700)
+    return path
+
+
+def _git_files(repository: Repository) -> Iterator[tuple[str, Content]]:
+    """Enough of a repository for tests that call git, with its objects borrowed and no remotes."""
+    yield ".git/objects/info/alternates", b"borrowed\n"
+    yield ".git/refs/.keep", b""
+    for base, names in (
+        (repository.own, ("HEAD", "index", "sharedindex.*")),
+        (repository.common, ("packed-refs", "shallow", "info/exclude", "refs/heads/**/*", "refs/tags/**/*")),
+    ):
+        for file in (file for name in names for file in base.glob(name) if file.is_file()):
+            yield f".git/{file.relative_to(base).as_posix()}", (file, stamp(file.stat()))
+
+
+class Mirror:
+    def __init__(self, project: Project, copy: Path, can_mount: bool) -> None:
+        self.real, self.copy = project.root, copy
+        self.mounted = can_mount and not project.shallow
+        """A sandbox shows the copy at the real path, and mounts what is borrowed."""
+        self.covers = copy if project.shallow else project.root
+        """What the view stands for. That of a lone file does not stand for the home folder around it."""
+        self.repository = None if project.shallow else find_repository(project.root)
+        self.borrowed: dict[str, Path] = {}
+        """What is read from the real workspace instead of being copied."""
+        self._held: dict[str, tuple[Content, Stamp]] = {}
+        self._folders: set[str] = set()
+        self._links: dict[str, str] = {}
+        copy.mkdir(parents=True, exist_ok=True)
+
+    def sync(self, listing: Listing, texts: Mapping[str, bytes]) -> None:
+        """Make the copy hold exactly the listed files, with `texts` laid over them."""
+        wanted: dict[str, Content] = {path: (self.real / path, when) for path, when in listing.files.items()}
+        # What lies in a borrowed folder, or behind a link, is the user's real file and no part of the copy.
+        foreign = tuple(f"{path}/" for path in (*listing.bulky, *listing.links))
+        wanted.update({path: text for path, text in texts.items() if not f"{path}/".startswith(foreign)})
+        self.borrowed = {path: self.real / path for path in listing.bulky}
+        if self.repository:
+            wanted.update(_git_files(self.repository))
+            self.borrowed[_OBJECTS] = self.repository.common / "objects"
+        self._links = {path: self._link(path, target) for path, target in listing.links.items()}
+        for path, target in list(self._links.items()):
+            if os.path.isabs(target) and os.path.exists(target) and target != os.devnull:
+                del self._links[path]
+                if may_follow(Path(target), self.real):
+                    self.borrowed[path] = Path(target)
+        if not self.mounted:
+            self._links.update({path: str(source) for path, source in self.borrowed.items()})
+        unlisted = (path for path in (*wanted, *self.borrowed) if path not in listing.files)
+        self._folders = listing.folders | {p.as_posix() for path in unlisted for p in Path(path).parents[:-1]}
+        self._held = {path: held for path, held in self._held.items() if wanted.get(path) == held[0]}
+        try:
+            for path in self.disturbed():
+                remove(self.copy / path)
+                self._held.pop(path, None)
+            self._fill(wanted)
+        except OSError as error:
+            raise CheckError(
+                f"Cannot make the private copy of the workspace in {self.copy}: {error}."
+            ) from None
+
+    def _fill(self, wanted: Mapping[str, Content]) -> None:
+        for folder in sorted(self._folders - self._present):
+            (self.copy / folder).mkdir(exist_ok=True)
+        for path in wanted.keys() - self._held.keys():
+            self._write(path, wanted[path])
+        for path in self._links.keys() - self._present:
+            os.symlink(self._links[path], self.copy / path)
+        for path in self.borrowed.keys() - self._present - self._links.keys():
+            place = self.copy / path
+            place.mkdir() if self.borrowed[path].is_dir() else place.touch()
+
+    def _link(self, path: str, target: str) -> str:
+        """A link into the workspace must lead into the copy, and one out of it to where it led."""
+        end = Path(os.path.realpath((self.real / path).parent / target))
+        return os.path.relpath(end, (self.real / path).parent) if end.is_relative_to(self.real) else str(end)
+
+    def _write(self, path: str, content: Content) -> None:
+        file = self.copy / path
+        if not Path(os.path.realpath(file.parent)).is_relative_to(os.path.realpath(self.copy)):
+            raise CheckError(
+                f"{path} leads out of the private copy of the workspace, so it cannot be checked."
+            )
+        if file.suffix == ".py":
+            # Bytecode is checked by size and whole seconds, which two candidates can share.
+            for compiled in (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*"):
+                compiled.unlink()
+        if isinstance(content, bytes):
+            remove(file)
+            file.write_bytes(content)
+            if (self.real / path).is_file():
+                shutil.copymode(self.real / path, file)
+        else:
+            try:
+                shutil.copy2(content[0], file)
+            except (FileNotFoundError, PermissionError):
+                return  # Tests could not have read it either.
+        self._held[path] = content, stamp(file.lstat())
+
+    def disturbed(self) -> list[str]:
+        """The paths that are not as the last `sync` left them: new, changed or gone."""
+        self._present: set[str] = set()
+        found: list[str] = []
+        pending = [""]
+        make_folder(self.copy)
+        while pending:
+            prefix = pending.pop()
+            with os.scandir(f"{self.copy}/{prefix}") as entries:
+                for entry in entries:
+                    path = prefix + entry.name
+                    if entry.name in CACHES and entry.is_dir(follow_symlinks=False):
+                        continue
+                    if not self._intact(path, entry):
+                        found.append(path)
+                        continue
+                    self._present.add(path)
+                    if path in self._folders and entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{path}/")
+        return [*found, *(self._held.keys() - self._present - set(found))]
+
+    def _intact(self, path: str, entry: os.DirEntry[str]) -> bool:
+        if entry.is_symlink():
+            return self._links.get(path) == os.readlink(entry.path)
+        if path in self.borrowed:
+            return self.mounted
+        status = entry.stat(follow_symlinks=False)
+        if stat.S_ISDIR(status.st_mode):
+            return path in self._folders and status.st_mode & 0o700 == 0o700
+        return path in self._held and self._held[path][1] == stamp(status)

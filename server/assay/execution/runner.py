@@ -1,0 +1,397 @@
+"""The one way in which project code runs: in a mirror, confined, without secrets, and cancellable."""
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import AsyncGenerator, Callable, Hashable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
+
+from assay.core.allowance import Allowance
+from assay.core.evidence import TestResult, TestRun
+from assay.core.secrets import Redactor
+from assay.core.snapshot import Snapshot
+from assay.execution.connection import Connection
+from assay.execution.mirror import Mirror
+from assay.execution.sandbox import Sandbox
+from assay.execution.sandbox_levels import Level, isolates
+from assay.execution.scratch import Scratch
+from assay.execution.services import Services
+from assay.execution.shell import Shell
+from assay.execution.suite import Plan, ResultReader, Suite, TestCase, Watched, lines_seen, wire_watch
+from assay.workspace.files import Files
+from assay.workspace.interpreter import Interpreter
+from assay.workspace.project import Project
+
+WHOLE_SUITE = "(the test suite)"
+"""Stands for every test when the runner itself would not start, as with a conftest that raises."""
+
+_WORKERS = 2
+"""One keeps the snapshot collected while the other takes candidates."""
+_IMPORT_SECONDS = 20
+_NATIVE = (".c", ".cc", ".cpp", ".pyx", ".rs")
+
+
+@dataclass(frozen=True)
+class Limits:
+    test: float
+    """Seconds for one test."""
+    total: float
+    allowed: Allowance = field(default_factory=Allowance)
+
+
+@dataclass
+class _Collection:
+    key: Hashable
+    cases: Mapping[str, TestCase]
+    problems: list[dict[str, Any]]
+    seen_at_import: list[Any]
+    open: bool
+    """It is waiting for a plan."""
+    forks: bool = False
+    reusable: bool = False
+
+
+@dataclass
+class _Slot:
+    connection: Connection | None = None
+    collection: _Collection | None = None
+    opened: Sandbox | None = None
+    """For a worker that may use services. It serves one call, and never forks: forks would share connections."""
+
+    def drop(self) -> None:
+        if self.connection:
+            self.connection.kill()
+        self.connection = self.collection = None
+
+
+@dataclass
+class _Progress:
+    deadline: float
+    reader: ResultReader
+    results: dict[str, TestResult] = field(default_factory=dict[str, TestResult])
+    imported: list[Any] = field(default_factory=list[Any])
+
+
+def fingerprint(snapshot: Snapshot) -> Hashable:
+    """Equal for snapshots with the same files."""
+    stamps = snapshot.disk.stamps()
+    saved = frozenset(item for item in stamps.items() if item[0] not in snapshot.buffers)
+    return hash(saved), frozenset(snapshot.buffers.items())
+
+
+class Runner:
+    """Cancelling a call ends every process that it started."""
+
+    def __init__(
+        self, project: Project, interpreter: Interpreter, level: Level, fork: bool, cache: Path
+    ) -> None:
+        self._project = project
+        # On macOS the system's own libraries crash in a forked child.
+        self._fork = fork and sys.platform == "linux"
+        self._scratch = Scratch(cache, isolates(level))
+        self._services = Services(cache)
+        mirror = Mirror(project, self._scratch.folder / "view" / project.root.name, isolates(level))
+        if mirror.repository:
+            self._scratch.set_git_user(*mirror.repository.user)
+        self.sandbox = Sandbox(level, interpreter, mirror, self._scratch.folder, self._scratch.temporary)
+        self._scratch.keep(self.sandbox.fixtures())
+        self._slots = [_Slot() for _ in range(_WORKERS)]
+        self._lock = asyncio.Lock()
+        self._syncing: asyncio.Future[None] | None = None
+
+    @property
+    def forks(self) -> bool:
+        return self._fork
+
+    @property
+    def isolated(self) -> bool:
+        """Whether its tests share nothing, not even ports, with those of another runner."""
+        return self.sandbox.isolated
+
+    def reader(self, snapshot: Snapshot, redactor: Redactor) -> ResultReader:
+        modules = frozenset(part for file in snapshot.python_files() for part in file[:-3].split("/"))
+        return ResultReader(redactor, modules, self.sandbox, Allowance())
+
+    async def run(
+        self,
+        snapshot: Snapshot,
+        suite: Suite,
+        choose: Callable[[Sequence[TestCase]], Plan],
+        limits: Limits,
+        redactor: Redactor,
+    ) -> TestRun:
+        """Load `suite` from the snapshot by ordinary import, and run the tests that `choose` picks."""
+        services, allowed, wanted = self._services, limits.allowed, False
+
+        def unless_served(cases: Sequence[TestCase]) -> Plan:
+            nonlocal wanted
+            plan = choose(cases)
+            wanted = services.wanted_by([*plan.required, *plan.optional], allowed)
+            return Plan([]) if wanted else plan
+
+        async def run_in(slot: _Slot, pick: Callable[[Sequence[TestCase]], Plan]) -> TestRun:
+            reader = replace(
+                self.reader(snapshot, redactor), sandbox=slot.opened or self.sandbox, allowed=allowed
+            )
+            try:
+                return await self._run(
+                    slot, snapshot, suite, pick, limits, _Progress(time.monotonic() + limits.total, reader)
+                )
+            except BaseException:
+                slot.drop()
+                raise
+
+        async with self._lock:
+            run = await run_in(self._slot_for((fingerprint(snapshot), suite)), unless_served)
+            if not (services.learn(run.results.values(), allowed) or wanted):
+                return run
+            async with self._opened(allowed) as slot:
+                return await run_in(slot, choose)
+
+    @asynccontextmanager
+    async def _opened(self, allowed: Allowance) -> AsyncGenerator[_Slot]:
+        async with self._services.turn():
+            slot = _Slot(opened=replace(self.sandbox, allowed=allowed))
+            try:
+                yield slot
+            finally:
+                slot.drop()
+
+    async def run_job(
+        self, snapshot: Snapshot, suite: Suite, job: Mapping[str, object], limits: Limits
+    ) -> list[dict[str, Any]]:
+        """Run `worker.jobs.<job["job"]>` in a process that has `suite` collected.
+
+        Returns the events that it sent before it finished, died, ran out of time, or was silent for as
+        long as a test may take. What it finds may reject a candidate, but never accept one.
+        """
+        async with self._lock, AsyncExitStack() as stack:
+            slot = self._slot_for((fingerprint(snapshot), suite))
+            if allowed := self._services.for_job(cast("Sequence[str]", job.get("tests", ()))):
+                slot = await stack.enter_async_context(self._opened(allowed))
+            deadline = time.monotonic() + limits.total
+            events: list[dict[str, Any]] = []
+            try:
+                collection = await self._collect(slot, snapshot, suite, limits, deadline)
+                if not slot.connection:
+                    return events
+                slot.connection.send(job)
+                collection.open = collection.forks
+                while True:
+                    event = await slot.connection.receive(min(limits.test, deadline - time.monotonic()))
+                    if event["event"] in ("done", "ended", "closed", "silent", "gone"):
+                        await _settle(slot, event)
+                        return events
+                    events.append(event)
+            except BaseException:
+                slot.drop()
+                raise
+
+    @asynccontextmanager
+    async def shell(self, snapshot: Snapshot) -> AsyncGenerator[Shell]:
+        """Commands on the snapshot, never with services. The runner's other calls wait until it is left."""
+        async with self._lock:
+            await self._sync(snapshot)
+            async with aclosing(Shell(self.sandbox, self._scratch, self._imports(snapshot))) as shell:
+                yield shell
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(slot.connection.close() for slot in self._slots if slot.connection))
+        if self._syncing:
+            await asyncio.wait([self._syncing])
+        self._scratch.discard()
+
+    def _slot_for(self, key: Hashable) -> _Slot:
+        """The slot that has this suite collected, else the one unused for longest."""
+        slot = next((s for s in self._slots if s.collection and s.collection.key == key), self._slots[0])
+        self._slots = [*(other for other in self._slots if other is not slot), slot]
+        return slot
+
+    async def _run(
+        self,
+        slot: _Slot,
+        snapshot: Snapshot,
+        suite: Suite,
+        choose: Callable[[Sequence[TestCase]], Plan],
+        limits: Limits,
+        progress: _Progress,
+    ) -> TestRun:
+        collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
+        progress.results.update({e["id"]: progress.reader.read(e, None) for e in collection.problems})
+        plan = rest = choose(list(collection.cases.values()))
+        while rest.required or rest.optional:
+            if await self._follow(slot, collection, rest, limits, progress):
+                break
+            # A test took its process down. The others still deserve their turn.
+            rest = replace(
+                rest, required=[t for t in rest.required if t not in progress.results], optional=()
+            )
+            if rest.required:
+                collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
+        tampered = [
+            p for p in self.sandbox.mirror.disturbed() if p in snapshot.buffers or _is_test(snapshot, p)
+        ]
+        return TestRun(
+            progress.results,
+            unfinished=tuple(test for test in plan.required if test not in progress.results),
+            collected=tuple(collection.cases),
+            imported=lines_seen([*collection.seen_at_import, *progress.imported], "lines", "imported"),
+            fault=f"running the tests changed {tampered[0]}" if tampered else None,
+        )
+
+    async def _sync(self, snapshot: Snapshot) -> None:
+        def sync() -> None:
+            listing = cast(Files, snapshot.disk).listing
+            texts = {path: snapshot.encoded(path, text) for path, text in snapshot.buffers.items()}
+            self._scratch.clean()
+            self.sandbox.mirror.sync(listing, {**snapshot.pinned(), **texts})
+
+        if self._syncing:  # A thread cannot be cancelled, so a cancelled run's may still be at work.
+            await asyncio.wait([self._syncing])
+        borrowed = self.sandbox.mirror.borrowed
+        self._syncing = asyncio.ensure_future(asyncio.to_thread(sync))
+        try:
+            await asyncio.shield(self._syncing)
+        finally:
+            if self.sandbox.mirror.borrowed != borrowed:
+                for slot in self._slots:
+                    slot.drop()
+
+    async def _connect(self, slot: _Slot) -> Connection:
+        """A worker with no suite loaded."""
+        if slot.connection and slot.collection:
+            if slot.collection.open:
+                slot.connection.send(None)
+            if (await slot.connection.receive(5))["event"] != "closed":
+                slot.drop()
+            slot.collection = None
+        if slot.opened:
+            slot.drop()
+            slot.connection = await Connection.start(slot.opened, fork=False)
+        for other in self._slots:  # Starting the spare now hides its start-up behind this run.
+            if not (other.connection and other.connection.alive):
+                other.drop()
+                other.connection = await Connection.start(self.sandbox, self._fork)
+        assert slot.connection
+        await slot.connection.ready()
+        return slot.connection
+
+    async def _collect(
+        self, slot: _Slot, snapshot: Snapshot, suite: Suite, limits: Limits, deadline: float
+    ) -> _Collection:
+        await self._sync(snapshot)
+        key = fingerprint(snapshot), suite
+        held = slot.collection
+        if (
+            held
+            and held.key == key
+            and held.reusable
+            and held.open
+            and slot.connection
+            and slot.connection.alive
+        ):
+            return held
+        connection = await self._connect(slot)
+        connection.send({**self._request(snapshot, suite), "tear_down": bool(slot.opened)})
+        seconds = max(limits.test, _IMPORT_SECONDS)
+        event = await connection.receive(max(seconds, deadline - time.monotonic()))
+        imported: list[Any] = event.get("imported", [])
+        if event["event"] == "collected":
+            cases = {test["id"]: TestCase(**test) for test in event["tests"]}
+            # Files written during import would be cleaned away under a second plan.
+            tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
+            forks = event["reusable"]
+            slot.collection = _Collection(
+                key, cases, event["problems"], imported, True, forks, forks and tidy
+            )
+            return slot.collection
+        slot.drop()
+        reasons = {"silent": "importing the tests did not finish in time"}
+        event.setdefault(
+            "message", reasons.get(event["event"], "the process ended while importing the tests")
+        )
+        return _Collection(key, {}, [{**event, "id": WHOLE_SUITE, "status": "failed"}], imported, False)
+
+    def _imports(self, snapshot: Snapshot) -> list[Path]:
+        folder = self.sandbox.root / self._project.prefix
+        source = [file for file in snapshot.disk.stamps() if file.startswith(f"{self._project.prefix}src/")]
+        # An installed copy must not stand in for the candidate, unless it has compiled parts that src/ lacks.
+        if source and not any(f.endswith(_NATIVE) or f.endswith("src/__init__.py") for f in source):
+            return [folder, folder / "src"]
+        return [folder]
+
+    def _request(self, snapshot: Snapshot, suite: Suite) -> dict[str, object]:
+        path = self._imports(snapshot)
+        return {
+            "root": str(self.sandbox.root),
+            "folder": str(path[0]),
+            "path": [str(entry) for entry in path],
+            "files": None if suite.files is None else sorted(suite.files),
+            "extra": sorted(suite.extra),
+            "watch": wire_watch(dict.fromkeys(suite.watched, Watched())),
+            "notes": os.path.join(self._scratch.folder, "home", ".watched"),
+        }
+
+    async def _follow(
+        self, slot: _Slot, collection: _Collection, plan: Plan, limits: Limits, progress: _Progress
+    ) -> bool:
+        """Run a plan. Returns False if a test ended its process, and the remaining tests should still run."""
+        connection = slot.connection
+        if not connection or not set(plan.required) <= collection.cases.keys():
+            return True
+        tests = [*plan.required, *plan.optional]
+        options = {
+            "required": len(plan.required),
+            "grace": plan.grace,
+            "timeout": limits.test,
+            "stop": plan.stop,
+        }
+        connection.send(
+            {"tests": tests, "watch": wire_watch(plan.watch), "tolerated": [*plan.tolerated], **options}
+        )
+        collection.open = collection.forks
+        running: str | None = None
+        patience = limits.test + max(2.0, limits.test / 10)
+        while True:
+            left = progress.deadline - time.monotonic()
+            event = await connection.receive(min(patience, left))
+            if event["event"] == "start":
+                running = event["id"]
+            elif event["event"] == "result":
+                progress.results[event["id"]] = progress.reader.read(event, collection.cases[event["id"]])
+                # A module that a test imports late.
+                progress.imported += (hit for hit in event["seen"] if hit[0] == "imported")
+                running = None
+            else:
+                break
+        await _settle(slot, event)
+        if running is None or event["event"] == "done" or (event["event"] == "silent" and left < patience):
+            return True
+        message = event.get("message", "the test process ended before the test did")
+        if event["event"] == "silent":
+            message = f"Timeout: still running after {limits.test:g} s"
+        progress.results[running] = TestResult(
+            running, "failed", message, line=collection.cases[running].line
+        )
+        return plan.stop and running not in plan.tolerated
+
+
+async def _settle(slot: _Slot, last: dict[str, Any]) -> None:
+    """After a plan's last event, keep the worker only if it is known to be waiting again."""
+    assert slot.connection and slot.collection
+    if last["event"] == "done" and slot.collection.forks:
+        last = await slot.connection.receive(5)
+    if last["event"] != ("ended" if slot.collection.forks else "done"):
+        slot.drop()
+
+
+def _is_test(snapshot: Snapshot, path: str) -> bool:
+    return (
+        path.endswith(".py")
+        and PurePosixPath(path).name.startswith("test")
+        and path in snapshot.disk.stamps()
+    )

@@ -1,0 +1,107 @@
+"""The throwaway folder of one runner: the view, the worker's code, a home and temporary folders."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from assay.core.errors import InputError
+from assay.execution.mirror import make_folder, remove
+from assay.execution.ports import listening_ports
+
+_THROWAWAY = ("home", "tmp", "var", "shm")
+
+
+def _shortcut(folder: Path) -> Path:
+    return Path(tempfile.gettempdir(), f"assay-{folder.name}")
+
+
+def _discard(folder: Path) -> None:
+    with suppress(OSError):
+        _shortcut(folder).unlink()
+    with suppress(OSError):
+        remove(folder)
+
+
+def _sweep(parent: Path) -> None:
+    """Remove what processes that were killed left behind."""
+    for folder in parent.iterdir():
+        owner = folder.name.partition("-")[0]
+        if owner.isdigit() and not psutil.pid_exists(int(owner)):
+            _discard(folder)
+
+
+class Scratch:
+    def __init__(self, cache: Path, isolated: bool) -> None:
+        """`isolated`: tests have a file system and a network of their own."""
+        parent = cache / "views"
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            _sweep(parent)
+            self.folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent)).resolve()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {cache}: {error.strerror}. Set ASSAY_HOME to a folder of yours."
+            ) from None
+        lib = self.folder / "lib"
+        shutil.copytree(Path(__file__).parent / "worker", lib / "_assay_worker")
+        (lib / "sitecustomize.py").write_text("from _assay_worker.startup import start\n\nstart()\n")
+        for name in (*_THROWAWAY, "tmp/work", "notes", "stage", "lib/_assay_worker/__pycache__"):
+            (self.folder / name).mkdir(exist_ok=True)
+        self._isolated = isolated
+        self.temporary = self.folder / "tmp" / "work"
+        if not isolated:
+            # The path of a Unix socket, such as multiprocessing makes there, may have only about 100 bytes.
+            with suppress(OSError):
+                _shortcut(self.folder).symlink_to(self.temporary)
+                self.temporary = _shortcut(self.folder)
+        self._git_config = ""
+        self._kept = {self.folder / "tmp" / "work", self.folder / "home" / ".gitconfig"}
+        self._links: dict[Path, Path] = {}
+
+    def set_git_user(self, name: str, email: str) -> None:
+        """Tests that commit need an author, and nothing else from the user's git configuration."""
+        quoted = (json.dumps(value, ensure_ascii=False) for value in (name, email))
+        self._git_config = "[user]\nname = {}\nemail = {}\n".format(*quoted) if name and email else ""
+
+    def keep(self, fixtures: Mapping[Path, Path | None]) -> None:
+        """Removing a folder on which the sandbox has mounted something would unmount it."""
+        self._kept.update(place for point in fixtures for place in (point, *point.parents))
+        self._links = {link: end for link, end in fixtures.items() if end}
+
+    def litter(self) -> list[Path]:
+        """What project code has left in the home and temporary folders."""
+        found: list[Path] = []
+        pending = [self.folder / name for name in _THROWAWAY]
+        while pending:
+            for path in make_folder(pending.pop()).iterdir():
+                if path.is_symlink():
+                    found += [] if self._links.get(path) == path.readlink() else [path]
+                elif path not in self._kept:
+                    found.append(path)
+                elif path.is_dir():
+                    pending.append(path)
+        return found
+
+    def clean(self) -> None:
+        notes = make_folder(self.folder / "notes")
+        for path in (*self.litter(), *notes.iterdir(), self.folder / "home" / ".gitconfig"):
+            remove(path)
+        make_folder(self.folder / "tmp" / "work")
+        for link, end in self._links.items():
+            if not link.is_symlink():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                remove(link)
+                link.symlink_to(end)
+        (self.folder / "home" / ".gitconfig").write_text(self._git_config, encoding="utf-8")
+        if not self._isolated:
+            # No test is running now, so whatever listens is not a test's own.
+            (notes / "listening").write_text(json.dumps(sorted(listening_ports())))
+
+    def discard(self) -> None:
+        _discard(self.folder)

@@ -1,0 +1,131 @@
+"""Commands in the mirror, confined as tests are. `Runner.shell` opens one."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from assay.core.errors import InputError
+from assay.execution.connection import Connection
+from assay.execution.sandbox import Sandbox
+from assay.execution.scratch import Scratch
+from assay.workspace.files import CACHES
+
+_PATIENCE = 10.0
+"""Seconds beyond a command's own for the worker to answer."""
+_KILLED = 137
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int | None
+    """None if it ran out of time. As in a shell, 127 is a missing program, and 128 + N is signal N."""
+    output: str
+    """stdout and stderr together, not yet redacted. Of a long one, the start and the end."""
+
+
+def _copy(source: Path, to: Path, but: Path) -> None:
+    """Only plain files and folders: a link could lead out of the sandbox."""
+    if source == but or source.name in (*CACHES, ".git"):
+        return
+    with suppress(OSError):
+        mode = source.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            for child in source.iterdir():
+                _copy(child, to / child.name, but)
+        elif stat.S_ISREG(mode):
+            to.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, to)
+            to.chmod(mode & 0o755 | 0o600)
+
+
+class Shell:
+    """Files last from one command to the next, and so does what runs in the background."""
+
+    def __init__(self, sandbox: Sandbox, scratch: Scratch, imports: Sequence[Path]) -> None:
+        """`imports`: the folders that Python imports from, the project's own first."""
+        self._sandbox, self._scratch, self._imports = sandbox, scratch, imports
+        self._connection: Connection | None = None
+        self.folder = imports[0]
+        self.home = sandbox.scratch / "home"
+        """Empty at first, and at the same place inside the sandbox and out."""
+        self.path = os.pathsep.join([str(self._launchers()), sandbox.environment()["PATH"]])
+        """The PATH that commands get."""
+
+    def _launchers(self) -> Path:
+        """The `python` beside an interpreter such as /usr/bin/python3.9 may be another one, or missing."""
+        folder = self._sandbox.scratch / "lib" / "python-launchers"
+        folder.mkdir(exist_ok=True)
+        script = f'#!/bin/sh\nexec {shlex.quote(self._sandbox.interpreter.executable)} "$@"\n'
+        for name in ("python", "python3"):
+            (folder / name).write_bytes(os.fsencode(script))
+            (folder / name).chmod(0o755)
+        return folder
+
+    async def run(
+        self, argv: Sequence[str], *, seconds: float, cwd: str = "", env: Mapping[str, str] | None = None
+    ) -> Ran:
+        """`cwd` counts from the project's folder, and `env` is laid over the sandbox's environment."""
+        if not argv:
+            raise InputError("The command is empty. Name a program.")
+        request = {
+            "action": "run",
+            "argv": [*argv],
+            "cwd": str(self.folder / cwd),
+            "env": {"PATH": self.path, **(env or {})},
+            "path": [str(folder) for folder in self._imports],
+            "seconds": seconds,
+        }
+        event = await self._ask(request, seconds)
+        if event["event"] == "gone":
+            return Ran(_KILLED, f"The command did not finish: {event.get('message', 'its shell ended')}.\n")
+        return Ran(event.get("status"), event.get("output", ""))
+
+    async def write(self, texts: Mapping[Path, str]) -> None:
+        """From inside the sandbox, like `read`, since a command may have left a link in a file's place."""
+        await self._ask({"action": "write", "texts": {str(self.folder / p): t for p, t in texts.items()}})
+
+    async def read(self, path: Path) -> str | None:
+        """The first megabyte of a file, or None if there is no such file."""
+        return (await self._ask({"action": "read", "path": str(self.folder / path)})).get("text")
+
+    async def keep_files(self, folder: Path, but: Path) -> None:
+        """End every process, and copy what the commands wrote to `workspace`, `home` and `tmp` in `folder`."""
+        await self.aclose()
+        mirror = self._sandbox.mirror
+
+        def keep() -> None:
+            for path in mirror.disturbed():
+                # One that is gone is listed too, and a folder above it may now be a link.
+                if not path.startswith(".git/") and (mirror.copy / path).resolve() == mirror.copy / path:
+                    _copy(mirror.copy / path, folder / "workspace" / path, but)
+            for file in self._scratch.litter():
+                _copy(file, folder / file.relative_to(self._scratch.folder), but)
+
+        await asyncio.to_thread(keep)
+
+    async def _ask(self, request: Mapping[str, object], seconds: float = 0) -> dict[str, Any]:
+        try:
+            if not self._connection:
+                self._connection = await Connection.start(self._sandbox, fork=False, shell=True)
+                await self._connection.ready()
+            self._connection.send(request)
+            event = await self._connection.receive(seconds + _PATIENCE)
+        except BaseException:
+            await self.aclose()
+            raise
+        if event["event"] != "done":
+            await self.aclose()
+        return event
+
+    async def aclose(self) -> None:
+        """End every process. The files stay until the runner is next used."""
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()

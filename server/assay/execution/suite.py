@@ -1,0 +1,116 @@
+"""What the runner is asked to load and run, and how a worker's answers become results."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from assay.core.allowance import Allowance
+from assay.core.evidence import Frame, TestResult
+from assay.core.secrets import Redactor
+from assay.execution.denials import find_block
+from assay.execution.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Suite:
+    """What to load."""
+
+    files: frozenset[str] | None = None
+    """Of the files that the project's runner would collect, only these. None means all."""
+    extra: frozenset[str] = frozenset()
+    """Source files whose doctests, and tests of their own, are loaded too."""
+    watched: frozenset[str] = frozenset()
+    """Files in which to watch what runs during import."""
+
+    def including(self, files: Iterable[str]) -> "Suite":
+        return self if self.files is None else replace(self, files=self.files.union(files))
+
+
+@dataclass(frozen=True)
+class TestCase:
+    __test__ = False
+
+    id: str
+    line: int
+    names: Sequence[str]
+    """Its function, classes and fixtures; for a doctest, the names that it uses."""
+    doctest: bool
+
+
+@dataclass(frozen=True)
+class Watched:
+    lines: frozenset[int] | None = None
+    """Functions with none of these lines are not watched. None means every line."""
+    crowded: frozenset[int] = frozenset()
+    """Lines that hold several statements, for which columns are recorded."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which of the loaded tests to run."""
+
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+    """Run after the others, for as long as `grace` lasts."""
+    grace: float = 0.0
+    watch: Mapping[str, Watched] = field(default_factory=dict[str, Watched])
+    stop: bool = False
+    """Stop at the first failure that is not `tolerated`."""
+    tolerated: frozenset[str] = frozenset()
+
+
+def wire_watch(watch: Mapping[str, Watched]) -> dict[str, object]:
+    return {
+        path: {
+            "lines": None if watched.lines is None else list(watched.lines),
+            "crowded": list(watched.crowded),
+        }
+        for path, watched in watch.items()
+    }
+
+
+def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
+    found: defaultdict[str, set[Any]] = defaultdict(set)
+    for kind, path, place in seen:
+        if kind in kinds:
+            found[path].add(tuple(place) if kind == "columns" else place)
+    return {path: frozenset(places) for path, places in found.items()}
+
+
+@dataclass(frozen=True)
+class ResultReader:
+    redactor: Redactor
+    own_modules: frozenset[str]
+    """The names of the workspace's modules and packages."""
+    sandbox: Sandbox
+    allowed: Allowance
+
+    def _broken_environment(self, event: dict[str, Any]) -> str | None:
+        if (missing := event.get("missing")) and missing.partition(".")[0] not in self.own_modules:
+            return f"the module {missing} is not installed in the project's interpreter"
+        if (package := event.get("broken")) and package not in self.own_modules:
+            return f"the installed package {package} cannot be imported ({event['message'].splitlines()[0]})"
+        if event.get("lacks_plugin"):
+            return f"a plugin that pytest's configuration needs is not installed ({event['message']})"
+        return None
+
+    def read(self, event: dict[str, Any], case: TestCase | None) -> TestResult:
+        seen: list[Any] = event.get("seen", [])
+        frames = (
+            Frame(p, n, name, self.redactor.redact(code)) for p, n, name, code in event.get("frames", ())
+        )
+        block = find_block(event, self.sandbox, self.allowed)
+        reason = self._broken_environment(event) or block.reason
+        return TestResult(
+            event["id"],
+            "blocked" if reason else event["status"],
+            self.redactor.redact(reason or event.get("message", "")),
+            needs=block.needs,
+            frames=tuple(frames),
+            line=case.line if case else 1,
+            seconds=event.get("seconds", 0.0),
+            executed=lines_seen(seen, "lines"),
+            columns=lines_seen(seen, "columns"),
+            doctest=bool(case and case.doctest),
+        )

@@ -1,0 +1,72 @@
+"""Limit this process, load the test framework, then take suites until the runner is gone."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import invalidate_caches
+from importlib.util import find_spec
+from typing import Any
+
+from . import django_setup, processes, supervisor, variables
+from .channel import Channel
+from .failures import describe
+from .plans import Suite
+
+
+def _framework() -> Any:
+    if django_setup.is_wanted() or not find_spec("pytest"):
+        from . import with_unittest
+
+        return with_unittest
+    from . import with_pytest
+
+    return with_pytest
+
+
+def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
+    os.chdir(request["folder"])
+    sys.path[:0] = request["path"]
+    os.environ["PYTHONPATH"] = os.pathsep.join([os.environ["PYTHONPATH"], *request["path"]])
+    invalidate_caches()
+    framework = _framework()
+    suite = Suite(channel, request, fork)
+    try:
+        framework.collect(suite)
+    except BaseException as error:  # noqa: BLE001 - A conftest may raise anything.
+        suite.give_up(describe(error, suite.root))
+
+
+def main() -> None:
+    channel = Channel()
+    if (setup := channel.receive()) is None:
+        return
+    ports = supervisor.hand_over_listeners(setup["lifeline"], setup["ports"])
+    supervisor.stand_guard(setup["lifeline"], channel.close)
+    try:
+        processes.set_limits(setup["memory"], setup["file_size"])
+        variables.pass_view_on()
+        if find_spec("pytest") and not setup["shell"]:
+            from .with_pytest import preload
+
+            preload()
+    except Exception as error:  # noqa: BLE001 - A broken environment may raise anything.
+        channel.send("closed", message=f"{type(error).__name__}: {error}")
+        return
+    gc.freeze()  # Keeps the collector from touching, and so copying, the pages that forks share.
+    channel.send("ready", ports=ports)
+    if setup["shell"]:
+        from .commands import serve
+
+        serve(channel)
+    while (request := channel.receive()) is not None:
+        if not setup["fork"]:
+            _collect(channel, request, fork=False)
+            break
+        status = processes.in_child(lambda: _collect(channel, request, fork=True))
+        channel.send("closed", status=status)
+    processes.leave()
+
+
+main()

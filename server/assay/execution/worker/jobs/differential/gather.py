@@ -1,0 +1,192 @@
+"""Find inputs for a function: the arguments that its tests pass, variations of those, and its type hints."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice, repeat
+from pathlib import PurePath
+from types import FrameType
+from typing import Any
+
+from ... import processes
+from ...failures import Timeout, describe
+from ...plans import Alarm, Collected
+from ..swap import codes_in, is_a, kind_of
+from .blanks import blanks
+from .module_state import Shared
+from .pickling import Call, pack, unpack
+from .places import items_of
+from .serialize import fields, is_record
+from .side_effects import Fence, Refused, temporary_folder
+from .subject import Subject
+from .type_hints import resolved, shape_of
+from .variations import Variations
+
+_processor = time.process_time  # Bound now, because tests may freeze time.
+_SEEDS, _SEEDS_A_TEST, _EDGES, _COMBINED = 60, 20, 350, 200
+_BLANKS, _CALLS_A_BLANK, _PRIVATE = 24, 6, 120
+_LARGEST, _LARGEST_VARIED, _MOST_FILES = 400_000, 20_000, 20
+_SECONDS = 0.3
+
+
+def _paths(value: Any, subject: Subject, depth: int = 2) -> Iterator[str]:
+    if is_a(value, str, PurePath):
+        yield str(value)
+    elif depth and (is_a(value, list, tuple, dict) or is_record(value, subject)):
+        held = fields(value) if is_record(value, subject) else value
+        for part in islice(held.values() if is_a(held, dict) else held, _MOST_FILES):
+            yield from _paths(part, subject, depth - 1)
+
+
+def _files(arguments: dict[str, Any], subject: Subject) -> dict[str, Any]:
+    """A test's temporary files are gone by the time that its arguments are used again."""
+    found: dict[str, Any] = {}
+    pending = [path for path in _paths(arguments, subject, 3) if path.startswith(temporary_folder())]
+    for path in islice(pending, _MOST_FILES):
+        if os.path.isdir(path):
+            found[path] = None
+            pending += [os.path.join(path, name) for name in sorted(os.listdir(path))]
+        elif os.path.isfile(path):
+            with open(path, "rb") as file:
+                found[path] = file.read(_LARGEST)
+            with suppress(UnicodeDecodeError):
+                found[path] = found[path].decode()
+        elif os.path.isdir(os.path.dirname(path)):
+            found[os.path.dirname(path)] = None
+    return found
+
+
+class _Recorder:
+    def __init__(self, subject: Subject) -> None:
+        self._subject, self._code = subject, subject.function.__code__
+        self._room = 0
+        self.parcels: dict[str, None] = {}
+        self.trouble = ""
+        """Why a call could not be kept."""
+
+    def follow(self, collected: Collected, tests: list[str], seconds: float) -> None:
+        owner = os.getpid()
+        for test, following in zip(tests, [*tests[1:], None]):
+            self._room = min(_SEEDS_A_TEST, _SEEDS - len(self.parcels))
+            threading.settrace(self._called)
+            sys.settrace(self._called)
+            with suppress(Timeout, Exception), Alarm(seconds):
+                collected.run(test, following)
+            sys.settrace(None)
+            self._room = 0
+            if os.getpid() != owner:  # The test forked, and this is its child.
+                processes.leave()
+
+    def _called(self, frame: FrameType, _event: str, _argument: object) -> Any:
+        if self._room <= 0:
+            sys.settrace(None)
+        # A generator that is only being resumed has its trace function already.
+        if self._room <= 0 or frame.f_code is not self._code or frame.f_trace:
+            return None
+        caller = frame.f_back
+        while caller and caller.f_code is not self._code:
+            caller = caller.f_back
+        if not caller:
+            self._keep(frame.f_locals)
+        frame.f_trace_lines = False
+        return self._ignore
+
+    def _ignore(self, *_: object) -> Any:
+        return self._ignore
+
+    def _keep(self, names: dict[str, Any]) -> None:
+        subject = self._subject
+        try:
+            given = {p.name: names[p.name] for p in subject.parameters if names[p.name] is not p.default}
+            parcel = pack(Call(given, _files(given, subject)), subject.module)
+        except Exception as error:  # noqa: BLE001 - Pickling runs the project's code.
+            self.trouble = str(error)[:200]
+            self._room -= 1
+            return
+        if len(parcel) > _LARGEST:
+            self.trouble = "they are too large"
+        self._room -= parcel not in self.parcels
+        self.parcels.update({} if len(parcel) > _LARGEST else {parcel: None})
+
+
+def _shapes(subject: Subject, binding: str) -> dict[str, Any]:
+    hints = resolved(subject.function)
+    shapes: dict[str, Any] = {}
+    for index, parameter in enumerate(subject.parameters):
+        hint = hints.get(parameter.name, parameter.empty)
+        if index == 0 and binding in ("instance", "property"):
+            hint = subject.owner
+        shape = None if hint is parameter.empty else shape_of(hint, subject)
+        if shape and parameter.kind is not inspect.Parameter.VAR_KEYWORD:
+            shapes[parameter.name] = (
+                ["many", "tuple", shape] if parameter.kind is parameter.VAR_POSITIONAL else shape
+            )
+    return shapes
+
+
+def _named_constants(subject: Subject) -> Iterator[Any]:
+    """The values behind the names that it uses, which may come from another file."""
+    for code in codes_in(subject.function.__code__):
+        for name in code.co_names:
+            value = vars(subject.module).get(name, subject.owner.__dict__.get(name))
+            parts = items_of(value)[:12] if is_a(value, list, tuple, set, frozenset, dict) else [value]
+            for part in parts:
+                yield from part if kind_of(part) is tuple else [part]
+
+
+def packed(makers: Iterable[Callable[[], Call]], subject: Subject, most: int) -> list[str]:
+    found: dict[str, None] = {}
+    end = _processor() + _SECONDS
+    for make in makers:
+        with suppress(Exception, Refused):  # Such as a list where a set needs something hashable.
+            found[pack(make(), subject.module)] = None
+        if len(found) >= most or _processor() > end:
+            break
+    return list(found)
+
+
+def _bare_call(subject: Subject, binding: str) -> list[str]:
+    """Where no argument is needed, a call can be made without a test."""
+    needed = [p for p in subject.parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    needed += [p for p in subject.parameters if p.default is p.empty and p.kind is p.KEYWORD_ONLY]
+    if binding == "class" and len(needed) == 1:
+        return [pack(Call({needed[0].name: subject.owner}, {}), subject.module)]
+    return [] if needed else [pack(Call({}, {}), subject.module)]
+
+
+def _hunches(subject: Subject, seeds: list[Call], variations: Variations) -> Iterator[dict[str, Any]]:
+    for blank in blanks(subject, seeds)[:_BLANKS]:
+        yield {"parcels": packed(blank.calls, subject, _CALLS_A_BLANK), "doubtful": blank.doubtful}
+    for parcel in packed(variations.private_edges(), subject, _PRIVATE):
+        yield {"parcels": [parcel], "doubtful": True}
+
+
+def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
+    try:
+        subject = Subject(root, job["unit"])
+    except BaseException as error:  # noqa: BLE001 - An import may raise anything.
+        send("unusable", message=describe(error, root)["message"])
+        return
+    binding = job["unit"]["binding"]
+    send("hints", shapes=_shapes(subject, binding), shared=Shared(subject).names)
+    recorder = _Recorder(subject)
+    recorder.follow(collected, job["witnesses"], job["timeout"])
+    parcels = list(dict.fromkeys([*recorder.parcels, *_bare_call(subject, binding)]))
+    send("seeds", parcels=parcels, trouble=recorder.trouble)
+    with Fence(root):
+        seeds: list[Call] = []
+        for parcel in parcels:
+            with suppress(Exception, Refused):
+                seeds += [unpack(parcel)] if len(parcel) < _LARGEST_VARIED else []
+        if seeds and subject.parameters:
+            variations = Variations(subject, seeds, [*job["constants"], *_named_constants(subject)])
+            send("edges", parcels=packed(variations.edges(), subject, _EDGES))
+            send("combined", parcels=packed(repeat(variations.combined, _COMBINED), subject, _COMBINED))
+            send("hunches", groups=list(_hunches(subject, seeds, variations)))
+    send("finished")

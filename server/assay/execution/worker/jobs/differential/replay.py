@@ -1,0 +1,231 @@
+"""Call one version of a function on each input, and say all that it was seen to do."""
+
+from __future__ import annotations
+
+import dis
+import gc
+import io
+import logging
+import random
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from itertools import combinations
+from typing import Any
+
+from ...failures import Timeout, describe
+from ...plans import Collected
+from ..limits import Limiter, limit_memory
+from ..swap import is_a, kind_of
+from .gather import packed
+from .module_state import Shared
+from .pickling import Call, unpack
+from .places import smaller
+from .serialize import Painter, TooLarge, fields, steady
+from .set_order import shuffle_sets
+from .side_effects import Fence, Refused
+from .subject import Subject, Yielded
+from .type_hints import build
+
+_processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
+_MEMORY = 512 << 20
+_OWN_SECONDS = 1.0
+"""For building arguments and describing values, which runs the project's code too."""
+_SMALLER = 150
+_PATIENCE = 4
+"""After so many slow inputs, the rest get less time."""
+
+
+def opened(given: dict[str, Any]) -> Call:
+    """An input is a `parcel`, `recipes` for some of the arguments, or both."""
+    call = unpack(given["parcel"]) if "parcel" in given else Call({}, {})
+    call.arguments.update({name: build(recipe) for name, recipe in given.get("recipes", {}).items()})
+    return call
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(Exception):
+            print(f"{record.levelname}: {record.getMessage()}", file=sys.stderr)
+
+
+def prepare() -> None:
+    limit_memory(_MEMORY)
+    warnings.simplefilter("ignore")
+    sys.unraisablehook = lambda _: None
+    logging.getLogger().handlers[:] = [_Log(logging.WARNING)]
+    gc.freeze()  # A full collection would be charged to whichever call it fell in.
+
+
+def seed_chance() -> None:
+    random.seed(0)
+    if numpy := sys.modules.get("numpy.random"):
+        numpy.seed(0)
+
+
+def _raised(error: BaseException, subject: Subject) -> dict[str, Any]:
+    last: Any = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    code = last.tb_frame.f_code
+    meant = subject.holds(code.co_filename) and code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    message = ""
+    with suppress(Exception):
+        message = steady(str(error))
+    carried = {name: item for name, item in fields(error).items() if meant and name[0] != "_"}
+    return {
+        "type": kind_of(error).__name__,
+        "message": message,
+        "meant": meant or is_a(error, SystemExit),
+        "carries": [
+            "object",
+            {n: Painter(subject).paint(item) for n, item in carried.items()},
+            kind_of(error).__name__,
+        ],
+    }
+
+
+def _sharing(values: dict[str, tuple[Any, Painter]]) -> Iterator[str]:
+    """Mutable objects that are in two places, so that a change to one would show in the other."""
+    for name, (_, painter) in values.items():
+        if painter.repeats:
+            yield f"{name} holds the same mutable object twice"
+    for (name, (value, painter)), (other, (that, its)) in combinations(values.items(), 2):
+        if not painter.mutable.keys().isdisjoint(its.mutable):
+            yield f"{other} shares a mutable object with {name}"
+            if value is that:
+                yield f"{other} is the very same object as {name}"
+            elif id(that) in painter.mutable:
+                yield f"{other} is a part of {name}"
+            elif id(value) in its.mutable:
+                yield f"{other} holds {name} itself"
+
+
+class Observer:
+    def __init__(self, subject: Subject, shared: list[str]) -> None:
+        self._subject, self._leash = subject, Limiter(subject.root)
+        self._shared = Shared(subject, set(shared))
+        self.fence = Fence(subject.root)
+
+    def observe(self, given: dict[str, Any], seconds: float) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        with self.fence:
+            try:
+                self._fill(seen, given, seconds)
+            except (Timeout, KeyboardInterrupt, MemoryError):
+                seen["skipped"] = "slow"
+            except TooLarge:
+                seen["skipped"] = "large"
+            except BaseException:  # noqa: BLE001 - A constructor or a __repr__ may raise anything.
+                seen["skipped"] = "unreadable" if "given" in seen else "unbuilt"
+            finally:
+                self._leash.release()
+        if self.fence.refused:
+            seen.update(skipped="refused", act=self.fence.refused)
+        if "skipped" in seen:
+            with suppress(Exception):
+                self._shared.restore()
+        self._subject.abandon_tasks()
+        return seen
+
+    def _fill(self, seen: dict[str, Any], given: dict[str, Any], seconds: float) -> None:
+        self._leash.hold(_OWN_SECONDS)
+        seed_chance()
+        call = opened(given)
+        self.fence.lay_out(call.files)
+        seen["files"] = {path: repr(text) for path, text in call.files.items() if text is not None}
+        seen["given"] = {name: Painter(self._subject).paint(value) for name, value in call.arguments.items()}
+        seen["seconds"] = 0.0
+        results: dict[str, tuple[Any, Painter]] = {}
+        # The second call shows what the first left behind, in a default, a cache or an object.
+        seen["calls"] = [
+            self._call(call, seconds, seen, results, name) for name in ("the result", "the next result")
+        ]
+        seen["shared"] = self._shared.changes()
+
+    def _call(
+        self,
+        call: Call,
+        seconds: float,
+        seen: dict[str, Any],
+        results: dict[str, tuple[Any, Painter]],
+        label: str,
+    ) -> dict[str, Any]:
+        subject, out, err = self._subject, io.StringIO(), io.StringIO()
+        did: dict[str, Any] = {}
+        painter = Painter(subject, use=True)
+
+        def midway() -> None:
+            # An error here would pass for the iterator's own. It comes up again after the call.
+            with suppress(Exception):
+                did["midway"] = {
+                    name: Painter(subject).paint(value) for name, value in call.arguments.items()
+                }
+
+        with redirect_stdout(out), redirect_stderr(err):
+            began = _processor()
+            result, error = self._attempt(call, seconds, midway)
+            seen["seconds"] = max(seen["seconds"], _processor() - began)
+            if error:
+                did["raises"] = _raised(error, subject)
+            if not error or is_a(result, Yielded):
+                did["returns"] = painter.paint(result)
+        arguments = {name: (value, Painter(subject)) for name, value in call.arguments.items()}
+        after = {name: its.paint(value) for name, (value, its) in arguments.items()}
+        did["leaves"] = {name: now for name, now in after.items() if now != seen["given"][name]}
+        results[label] = result, painter
+        did["sharing"] = list(_sharing({**arguments, **results}))
+        did["prints"] = [steady(out.getvalue()), steady(err.getvalue())]
+        did["writes"] = self.fence.written()
+        return did
+
+    def _attempt(
+        self, call: Call, seconds: float, midway: Callable[[], None]
+    ) -> tuple[Any, BaseException | None]:
+        positional, named = self._subject.spread(call.arguments)
+        result, error = None, None
+        self._leash.hold(seconds, seconds)
+        try:
+            result = self._subject.call(positional, named, midway)
+            error = result.error if is_a(result, Yielded) else None
+        except (Timeout, Refused):
+            raise
+        except BaseException as raised:  # noqa: BLE001 - It is the project's.
+            error = raised
+        if self._leash.pulled or is_a(error, MemoryError):  # A bare `except` swallows the interruption.
+            raise Timeout
+        self._leash.hold(_OWN_SECONDS)
+        return result, error
+
+
+def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
+    try:
+        subject = Subject(root, job["unit"])
+    except BaseException as error:  # noqa: BLE001 - An import may raise anything.
+        send("unusable", message=describe(error, root)["message"])
+        return
+    prepare()
+    observer = Observer(subject, job["shared"])
+    send("ready")
+    inputs: list[dict[str, Any]] = job["inputs"]
+    if job["shuffle"]:
+        shuffle_sets(
+            subject, lambda: [observer.observe(given, given["seconds"]) for given in inputs[: job["shuffle"]]]
+        )
+    slow, began, began_waiting = 0, _processor(), _clock()
+    for index, given in enumerate(inputs):
+        hurried = job["hurry"] and slow >= _PATIENCE
+        seen = observer.observe(given, given["seconds"] / (5 if hurried else 1))
+        slow += seen.get("skipped") == "slow"
+        send("seen", seen=seen)
+        if job["shrink"] and not index:
+            with observer.fence:
+                simpler = packed(smaller(opened(given), subject), subject, _SMALLER)
+            inputs += [{"parcel": parcel, "seconds": given["seconds"]} for parcel in simpler]
+            send("inputs", inputs=inputs)
+        spent = max(_processor() - began, (_clock() - began_waiting) / 6)
+        if spent > job["budget"] or slow >= job["most_slow"]:
+            break
+    send("finished")

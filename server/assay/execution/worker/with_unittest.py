@@ -1,0 +1,190 @@
+"""Collecting and running tests without pytest: where there is none, or where manage.py runs them."""
+
+from __future__ import annotations
+
+import doctest
+import inspect
+import os
+import re
+import sys
+import unittest
+from collections.abc import Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from . import django_setup, doctests
+from .failures import Timeout, describe, relative
+from .plans import Suite
+
+
+def _test_files(suite: Suite) -> Iterator[str]:
+    for folder, below, names in os.walk(os.getcwd()):
+        skipped = ("build", "dist", "node_modules", "__pycache__")
+        installed = [name for name in below if os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))]
+        below[:] = sorted(n for n in below if not n.startswith(".") and n not in (*skipped, *installed))
+        for name in sorted(names):
+            path = relative(os.path.join(folder, name), suite.root)
+            if path and re.fullmatch(r"test.*\.py|.*_test\.py", name) and path in (suite.files or [path]):
+                yield path
+
+
+def _load(file: str) -> ModuleType:
+    folder, name = os.path.split(file[: -len(".py")])
+    parts = [] if name == "__init__" else [name]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, package = os.path.split(folder)
+        parts.insert(0, package)
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    module = import_module(".".join(parts))
+    if not os.path.samefile(module.__file__ or "", file):
+        raise ImportError(f"another module is also named {module.__name__}")
+    return module
+
+
+def _cases(tests: Any) -> Iterator[Any]:
+    if isinstance(tests, unittest.TestSuite):
+        for test in tests:
+            yield from _cases(test)
+    else:
+        yield tests
+
+
+class _Result(unittest.TestResult):
+    """Keeps the exceptions themselves, which unittest would turn into text."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.raised: list[BaseException] = []
+        self.succeeded = False
+
+    def addError(self, test: Any, err: Any) -> None:
+        self.raised.append(err[1])
+
+    def addFailure(self, test: Any, err: Any) -> None:
+        self.raised.append(err[1])
+
+    def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
+        if err:
+            self.raised.append(err[1])
+
+    def addUnexpectedSuccess(self, test: Any) -> None:
+        self.raised.append(AssertionError("it was expected to fail, but passed"))
+
+    def addSuccess(self, test: Any) -> None:
+        self.succeeded = True
+
+
+def _needs_pytest() -> None:
+    raise ModuleNotFoundError("No module named 'pytest'", name="pytest")
+
+
+def _examples_case(test: doctest.DocTest) -> unittest.TestCase:
+    def run() -> None:
+        doctest.DebugRunner(checker=doctests.KindChecker(), verbose=False).run(test)
+
+    return unittest.FunctionTestCase(run)
+
+
+class _Tests:
+    def __init__(self, suite: Suite, django: django_setup.Django | None) -> None:
+        self._suite, self._django = suite, django
+        self._cases: dict[str, Any] = {}
+        self._described: list[dict[str, Any]] = []
+        self._result: Any = _Result()
+        self._last: tuple[list[Any], list[Any]] = [], []
+
+    def _add(self, test: str, case: Any, line: int, names: list[str], is_doctest: bool = False) -> None:
+        if test not in self._cases:
+            self._cases[test] = case
+            self._described.append({"id": test, "line": line, "names": names, "doctest": is_doctest})
+
+    def add_tests(self, path: str, module: ModuleType) -> None:
+        for case in _cases(unittest.defaultTestLoader.loadTestsFromModule(module)):
+            kind: Any = case.__class__
+            method = case._testMethodName
+            name = case.id() if method == "runTest" else f"{kind.__name__}::{method}"
+            code = getattr(getattr(kind, method, None), "__code__", None)
+            line = code.co_firstlineno if code and code.co_filename == module.__file__ else 1
+            self._add(f"{path}::{name}", case, line, [method, *(base.__name__ for base in kind.__mro__)])
+        for name, value in list(vars(module).items()):
+            if name.startswith("test") and inspect.isfunction(value) and value.__module__ == module.__name__:
+                plain = not inspect.signature(value).parameters and not value.__code__.co_flags & 0x2A0
+                case = unittest.FunctionTestCase(
+                    value if plain else _needs_pytest
+                )  # 0x2A0: async or generator
+                self._add(f"{path}::{name}", case, value.__code__.co_firstlineno, [name])
+            elif (
+                name.startswith("Test") and inspect.isclass(value) and not hasattr(value, "failureException")
+            ):
+                self._add(f"{path}::{name}", unittest.FunctionTestCase(_needs_pytest), 1, [name, *dir(value)])
+
+    def add_examples(self, path: str, module: ModuleType) -> None:
+        for test in filter(doctests.claims_something, doctest.DocTestFinder().find(module)):
+            case = _examples_case(test)
+            self._add(f"{path}::{test.name}", case, (test.lineno or 0) + 1, doctests.words(test), True)
+
+    def describe(self) -> list[dict[str, Any]]:
+        django = self._django
+        return sorted(self._described, key=lambda test: django.rank(self._cases[test["id"]]) if django else 0)
+
+    def finish(self) -> None:
+        self._result._testRunEntered = False
+        unittest.TestSuite().run(self._result)
+        self._result._previousTestClass = None
+        if self._django:
+            self._django.finish()
+
+    def run(self, test: str, following: str | None) -> dict[str, Any]:
+        self._suite.ledger.begin()
+        try:
+            if self._django:
+                self._django.prepare(self._cases[test])
+            result = self._run(test, following)
+        except (Timeout, Exception) as error:  # noqa: BLE001 - A database or a migration may raise anything.
+            result = {"status": "failed", **describe(error, self._suite.root)}
+        return self._suite.ledger.explain(result)
+
+    def _run(self, test: str, following: str | None) -> dict[str, Any]:
+        # One result throughout, and marked as entered, so class and module fixtures live across tests.
+        result = self._result
+        result.raised.clear()
+        result.skipped.clear()
+        result.succeeded = False
+        result._testRunEntered = True
+        case = self._cases[test]
+        unittest.TestSuite([case]).run(result)
+        if result.raised or result.skipped:
+            self._last = list(result.raised), list(result.skipped)
+        elif result._moduleSetUpFailed or getattr(case.__class__, "_classSetupFailed", False):
+            # unittest reports a fixture's failure once, and passes over the other tests that need it.
+            result.raised[:], result.skipped[:] = self._last
+        if following is None:
+            self.finish()
+        if result.raised:
+            return {"status": "failed", **describe(result.raised[0], self._suite.root)}
+        if result.succeeded:
+            return {"status": "passed"}
+        return {"status": "skipped", "message": result.skipped[0][1] if result.skipped else "it was not run"}
+
+
+def collect(suite: Suite) -> None:
+    files = dict.fromkeys([*_test_files(suite), *suite.extra])
+    tests = _Tests(suite, django_setup.Django() if django_setup.is_wanted() else None)
+    for path in files:
+        try:
+            module = _load(os.path.join(suite.root, path))
+            tests.add_tests(path, module)
+            if path in suite.extra:
+                tests.add_examples(path, module)
+        except unittest.SkipTest as reason:
+            skip = suite.ledger.explain(
+                {"id": path, "status": "skipped", "message": str(reason)}, importing=True
+            )
+            suite.problems += [skip] if skip["asked_on_import"] else []
+        except BaseException as error:  # noqa: BLE001 - Importing a test may raise anything, even SystemExit.
+            if path not in suite.extra:
+                problem = {"id": path, "status": "failed", **describe(error, suite.root)}
+                suite.problems.append(suite.ledger.explain(problem, importing=True))
+    suite.serve(tests)

@@ -1,0 +1,50 @@
+"""A run as one HTML page, which has no script and loads nothing."""
+
+from datetime import UTC, datetime
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from assay.core.diff import patch_lines
+from assay.core.markdown import facts
+from assay.history.trace_nodes import Node
+from assay.history.trace_rows import duration, row_of, sections_of
+from assay.history.trace_tree import UNFINISHED, Tree
+
+
+def _diff_lines(diff: str) -> list[tuple[str, str]]:
+    kinds = {"+": "added", "-": "removed", "@": "hunk"}
+    return [
+        ("hunk" if line.startswith(("+++ ", "--- ")) else kinds.get(line[0], ""), line)
+        for line in patch_lines(diff)
+    ]
+
+
+def page_of(tree: Tree) -> bytes:
+    root, report = tree.root, tree.report
+    whole = max(tree.latest.end - root.start, 1e-6)
+
+    def bar(node: Node) -> str:
+        left, width = (node.start - root.start) / whole, (node.end - node.start) / whole
+        return f"margin-left: {left:.2%}; width: {width:.2%}"
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(files("assay.history").joinpath("trace_page.jinja").read_text("utf-8"))
+    page = template.render(
+        tree=tree,
+        ending=row_of(tree.latest),
+        message=report.message if report else f"{UNFINISHED.capitalize()}.",
+        facts=[
+            *(facts(report) if report else [("Trace", tree.trace_id)]),
+            ("Started", f"{datetime.fromtimestamp(root.start, UTC):%Y-%m-%d %H:%M:%S} UTC"),
+            *(("Note", note) for note in (report.notes if report else [])),
+        ],
+        bar=bar,
+        diff_lines=_diff_lines,
+        duration=duration,
+        row_of=row_of,
+        sections_of=sections_of,
+    )
+    return page.encode(errors="replace")

@@ -1,0 +1,1 @@
+"""The proposer for models without tools: one prompt in, one function out."""

@@ -1,0 +1,1 @@
+"""Choosing a model, and talking to it. Importing this loads neither the Agents SDK nor a model."""

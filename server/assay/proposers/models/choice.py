@@ -1,0 +1,133 @@
+"""Which model a run uses, and where it is. Choosing touches no network."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from assay.core.errors import InputError
+from assay.core.settings import Settings
+from assay.proposers.models.consent import consent_for
+from assay.proposers.models.local.store import Weights, default_weights, find_weights
+
+HOW_TO_GET_A_MODEL = (
+    "Run `assay model pull` to download one that runs on this machine, or set ASSAY_MODEL to openai:NAME or "
+    "ollama:NAME. With OPENAI_API_KEY set, `assay model allow` lets this workspace use OpenAI."
+)
+
+_DEFAULT_OPENAI_MODEL = "gpt-5.4-mini"
+_OPENAI_URL = "https://api.openai.com/v1"
+_OLLAMA_PORT = 11434
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    kind: Literal["openai", "compatible", "ollama", "local", "editor"]
+    """`openai` is OpenAI itself, and `compatible` any other server named by OPENAI_BASE_URL."""
+    name: str = ""
+    url: str = ""
+    key: str = field(default="", repr=False)
+    weights: Weights | None = None
+
+    @property
+    def label(self) -> str:
+        """As ASSAY_MODEL would name it."""
+        kind = "openai" if self.kind == "compatible" else self.kind
+        return f"{kind}:{self.name}" if self.name else kind
+
+    @property
+    def address(self) -> str:
+        """The URL, without any password in it."""
+        return re.sub(r"//[^/]*@", "//", self.url)
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.kind == "local" or urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
+    def paid(self) -> bool:
+        """Whether a call may cost money or quota."""
+        return self.kind != "ollama" and not self.on_this_machine
+
+    def uses_tools(self, settings: Settings) -> bool:
+        """Small models call tools badly, and their short contexts have no room for the schemas."""
+        if self.kind == "editor" or not settings.feedback:
+            return False
+        return settings.tools == "on" or (settings.tools == "auto" and self.kind in ("openai", "compatible"))
+
+    def reviews(self, settings: Settings) -> bool:
+        hosted = self.paid and self.kind != "editor"
+        return settings.self_review == "on" or (settings.self_review == "auto" and hosted)
+
+
+def _checked(url: str, variable: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return url.rstrip("/")
+    except ValueError:
+        pass
+    raise InputError(f"{variable} is not an HTTP address. Give one such as http://127.0.0.1:8080/v1.")
+
+
+def _openai(name: str) -> ModelChoice:
+    url = _checked(os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL, "OPENAI_BASE_URL")
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
+    if not f".{urlsplit(url).hostname}".endswith(".api.openai.com"):
+        return ModelChoice("compatible", name, url, key)
+    if not key:
+        raise InputError(
+            f"openai:{name} needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for another server."
+        )
+    return ModelChoice("openai", name, url, key)
+
+
+def _ollama(name: str) -> ModelChoice:
+    host = os.environ.get("OLLAMA_HOST", "").strip() or "127.0.0.1"
+    bare = "://" not in host
+    # The variable also tells Ollama where to listen, so it may hold a port alone, or every interface.
+    address = ("127.0.0.1" * host.startswith(":") + host).replace(
+        "0.0.0.0", "127.0.0.1", host.startswith("0.")
+    )
+    parts = urlsplit(_checked(f"http://{address}" if bare else address, "OLLAMA_HOST"))
+    if bare and parts.port is None:
+        parts = parts._replace(netloc=f"{parts.netloc}:{_OLLAMA_PORT}")
+    return ModelChoice("ollama", name, parts.geturl().removesuffix("/v1") + "/v1")
+
+
+def _local(weights: Weights) -> ModelChoice:
+    return ModelChoice("local", weights.name, weights=weights)
+
+
+def _has_key() -> bool:
+    return bool(os.environ.get("OPENAI_API_KEY", "").strip())
+
+
+def needs_consent(settings: Settings, root: Path) -> bool:
+    """Whether `auto` would use OpenAI if the user agreed, and the user has not been asked."""
+    return settings.model == "auto" and _has_key() and consent_for(settings, root) is None
+
+
+def choose_model(settings: Settings, root: Path) -> ModelChoice | None:
+    """None if there is no model. Raises InputError if the settings name one that cannot be used."""
+    kind, _, name = settings.model.partition(":")
+    match kind:
+        case "none":
+            return None
+        case "editor":
+            return ModelChoice("editor")
+        case "openai":
+            return _openai(name)
+        case "ollama":
+            return _ollama(name)
+        case "local":
+            return _local(find_weights(name))
+        case _ if _has_key() and consent_for(settings, root):
+            return _openai(_DEFAULT_OPENAI_MODEL)
+        case _:
+            weights = default_weights()
+            return weights and _local(weights)

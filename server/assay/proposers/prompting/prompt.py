@@ -1,0 +1,198 @@
+"""Writing the prompt for one round. On a CPU each of its tokens costs time, so everything has a limit."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from assay.core.evidence import Attempt, TestResult
+from assay.core.settings import Settings
+from assay.core.task import Target
+from assay.proposers.base import Case
+from assay.proposers.completion.approaches import POLISH, Approach
+from assay.proposers.models.exchange import FENCE, Query, estimate_tokens
+from assay.proposers.prompting import excerpts
+from assay.proposers.prompting.outline import outline
+from assay.proposers.prompting.related import related
+from assay.syntax.layout import plain_lines
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_ADDRESS = re.compile(r"<function ([\w.]+) at 0x[0-9a-fA-F]+>| at 0x[0-9a-fA-F]+(?=>)")
+_ABOUT_THE_HEAD = re.compile(
+    r"(?i)\b(signature|doc(string|test|ument)|decorat|annotat|type.hint|return.type|renam|async|default)|@\w"
+    r"|\b(add|remove|drop|new|extra|optional|accept|take)\b[^.\n]{0,30}\b(param|argument|keyword|kwarg|flag|option)"
+)
+_LONGEST_REWRITE = 40
+"""Lines. A longer function holds more than its docstring says."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    context: int
+    """Characters of outline."""
+    items: int
+    """Targets, and failing tests."""
+    message: int
+    """Characters of each message."""
+    test_lines: int
+    related: int
+    """Characters of other code, recent changes and AGENTS.md."""
+
+    def within(self, settings: Settings) -> "Limits":
+        if settings.context_tokens is None:
+            return self
+        room = settings.context_tokens * 4
+        outline = min(self.context, room // 3 if self.related else room)
+        return replace(self, context=outline, related=room - outline)
+
+
+ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000)
+TIGHT = Limits(context=900, items=1, message=400, test_lines=4, related=0)
+
+
+@cache
+def _templates() -> "Environment":
+    import jinja2
+
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("assay.proposers.prompting", "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def rendered(template: str, **values: object) -> str:
+    return _templates().get_template(f"{template}.jinja").render(values).strip()
+
+
+def _name(target: Target) -> str:
+    if not target.name:
+        return "this code" if target.kind == "file" else "the new code"
+    owner, _, name = target.name.rpartition(".")
+    return f"the method `{name}` of `{owner}`" if owner else f"`{name}`"
+
+
+def _fault_in_body(case: Case, target: Target) -> bool:
+    """A diagnostic may be about the signature. A failing test is not, unless it or the request says so."""
+    name, failing = (target.name or "").rpartition(".")[2], case.baseline.failing
+    called_wrongly = any(re.match(rf"TypeError: .*\b{name}\(\) .*argument", test.message) for test in failing)
+    about_the_head = called_wrongly or _ABOUT_THE_HEAD.search(case.task.prompt)
+    return case.task.action == "fix" and bool(failing) and not about_the_head
+
+
+class Brief:
+    """What a model can be told about some targets. The first is the one to work on.
+
+    `small` is for the embedded model, which is given the start of its reply and writes only the rest.
+    """
+
+    def __init__(self, case: Case, targets: list[Target], limits: Limits, small: bool) -> None:
+        self._case = case
+        self._limits = limits
+        self._small = small
+        self.target, *self._others = targets
+        self.source = excerpts.source_of(case.snapshot, self.target)
+        self._generating = case.task.action == "generate"
+        about_body = self.target.kind == "function" and (
+            self._generating or _fault_in_body(case, self.target)
+        )
+        self.head = excerpts.head_of(self.source) if about_body else []
+        """The signature and docstring, if only the body is to change."""
+
+    @property
+    def specified(self) -> bool:
+        """Whether the function could be written anew from its docstring."""
+        body = excerpts.without_docstring(self.source)
+        documented = len(body) < len(self.source) and len(body) < _LONGEST_REWRITE
+        return bool(self.head) and (self._generating or documented)
+
+    def _clipped(self, text: str) -> str:
+        limit = self._limits.message
+        # An address differs on every run, and that alone is enough to change a small model's reply.
+        text = _ADDRESS.sub(lambda found: found[1] or "", text)
+        return text if len(text) <= limit else f"{text[: limit * 2 // 3]} ... {text[-limit // 3 :]}"
+
+    def _failure(self, test: TestResult, writing: bool) -> str:
+        lines = self._clipped(excerpts.failing_lines(self._case.snapshot, test, self._limits.test_lines))
+        # How a stub fails says nothing.
+        message = "" if writing else self._clipped(test.message)
+        return message if lines in message else f"{lines}\n{message}".strip()
+
+    def _evidence(
+        self, approach: Approach, last: Attempt | None, writing: bool
+    ) -> tuple[list[str], list[str]]:
+        """The tests to pass, and the objections to the last attempt."""
+        items = self._limits.items
+        tests = () if approach.failures == "hidden" else self._case.baseline.failing[:items]
+        objections = last.evidence.objections[: items + 1] if last and approach.failures == "last" else ()
+        if last and objections and self._small:
+            # One failure is as much as a small model can use, and an example helps it more than a complaint.
+            missed = [test for test in last.evidence.failing[:1] if writing and "assert" in test.message]
+            tests = [test for test in missed if self._failure(test, writing)]
+            objections = () if tests else objections[:1]
+        failures = [self._failure(test, writing) for test in tests]
+        return list(filter(None, failures)), list(map(self._clipped, objections))
+
+    def _code(self, approach: Approach, continued: bool) -> list[str]:
+        if continued and self._generating:
+            return [line.strip() for line in self.source[len(self.head) :] if line.lstrip().startswith("#")]
+        if approach.body == "hidden" and not self._generating:
+            return [] if continued else self.head
+        return excerpts.without_docstring(self.source) if continued else self.source
+
+    def _context(self) -> str:
+        case, target = self._case, self.target
+        if self.source == plain_lines(case.snapshot.get(target.path) or "") and target.kind == "file":
+            return ""
+        subject = "\n".join([*self.source, case.task.prompt])
+        return outline(case.snapshot, target, subject, self._limits.context, unwritten=self._generating)
+
+    def query(self, approach: Approach, last: Attempt | None, tools: bool = False) -> Query:
+        case, items, polish = self._case, self._limits.items, approach is POLISH
+        writing = self._generating or approach.body == "hidden"
+        continued = self._small and bool(self.head) and not polish
+        attempt = (
+            excerpts.changed_code(case.snapshot, last.candidate) if last and approach.body == "last" else []
+        )
+        failures, objections = self._evidence(approach, last, writing)
+        codes = {self.target: [] if attempt and (self._small or polish) else self._code(approach, continued)}
+        if not (writing or polish):
+            codes |= {other: excerpts.source_of(case.snapshot, other) for other in self._others}
+        findings = [excerpts.described(case.snapshot, fault) for fault in case.baseline.faults[: items * 4]]
+        quality = last.evidence.quality if last and polish else case.baseline.quality
+        prompt = rendered(
+            "task",
+            action="generate" if writing else case.task.action,
+            polish=polish,
+            name=_name(self.target),
+            path=self.target.path,
+            related=related(case, [self.target, *self._others], self._limits.related),
+            advice=[] if polish else case.advice,
+            review=last and last.review,
+            context=self._context(),
+            codes={str(target): "\n".join(lines) for target, lines in codes.items() if lines},
+            tests=failures,
+            findings=[] if polish or writing else [*findings, *case.hints[:items]],
+            attempt="\n".join(attempt),
+            objections=objections,
+            quality=quality.findings[: items + 3] if quality else (),
+            request=case.task.prompt,
+            answer=case.task.answer,
+        )
+        given = self.head if continued else []
+        return Query(
+            instructions=rendered(
+                "instructions",
+                small=self._small,
+                tools=tools,
+                rounds=case.settings.max_rounds,
+                extra=case.settings.instructions,
+            ),
+            prompt=case.redactor.redact(prompt),
+            temperature=approach.temperature,
+            expected_tokens=estimate_tokens("\n".join(attempt or self.source[len(given) :])),
+            opening=case.redactor.redact(FENCE + "\n".join(given)) if self._small else "",
+        )

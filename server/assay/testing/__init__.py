@@ -1,0 +1,1 @@
+"""Which tests to run and what their results mean: selection, baselines, patches and differential testing."""

@@ -1,0 +1,1 @@
+"""Differential testing: two versions of a function, run side by side on many inputs."""

@@ -1,0 +1,68 @@
+"""One version of a function, in the sandbox."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from assay.core.snapshot import Snapshot
+from assay.execution.suite import Suite
+from assay.testing.baseline import Tester
+
+Input = dict[str, Any]
+"""A `parcel`, `recipes`, or both, and the `seconds` that a call may take."""
+Seen = dict[str, Any]
+"""What a worker saw on one input, or why it was `skipped`."""
+
+_MOST_DEATHS = 3
+_SILENCE = 30.0
+
+
+@dataclass
+class Side:
+    tester: Tester
+    snapshot: Snapshot
+    suite: Suite
+    unit: Mapping[str, object]
+    shared: list[str] = field(default_factory=list[str])
+    """The variables outside the function whose changes count."""
+    trouble: str | None = None
+    """Why the function could not be loaded."""
+
+    async def ask(self, name: str, **job: object) -> list[dict[str, Any]]:
+        # A job that named `tests` could be given the user's real services, which made-up inputs must not reach.
+        job = {"job": f"differential.{name}", "unit": self.unit, **job}
+        limits = self.tester.limits
+        limits = replace(limits, test=max(limits.test, _SILENCE), total=max(limits.total, _SILENCE))
+        events = await self.tester.state.runner.run_job(self.snapshot, self.suite, job, limits)
+        if not events or events[0]["event"] == "unusable":
+            self.trouble = events[0]["message"] if events else "the tests could not be loaded"
+        return events
+
+    async def _replay(self, inputs: Sequence[Input], **options: object) -> list[dict[str, Any]]:
+        usual = {"shrink": False, "hurry": False, "shuffle": 0, "most_slow": len(inputs)}
+        return await self.ask("replay", inputs=inputs, shared=self.shared, **usual | options)
+
+    async def replay(self, inputs: Sequence[Input], budget: float, **options: object) -> list[Seen]:
+        """What it does with each input, for as many as fit in `budget` seconds of the processor's time."""
+        seen: list[Seen] = []
+        for _ in range(_MOST_DEATHS if inputs else 0):
+            events = await self._replay(inputs[len(seen) :], budget=budget, **options)
+            seen += (event["seen"] for event in events if event["event"] == "seen")
+            if not events or events[-1]["event"] in ("finished", "unusable") or len(seen) == len(inputs):
+                break
+            seen.append({"skipped": "died"})
+            if len(seen) == len(inputs) or options.get("most_slow") == 1:
+                break
+        return seen
+
+    async def shuffled(self, inputs: Sequence[Input], times: int, budget: float) -> list[Seen]:
+        """What it does with these inputs so many times over, walking each set in a new order."""
+        return await self.replay([*inputs] * times, budget, shuffle=len(inputs))
+
+    async def around(self, given: Input, budget: float) -> list[tuple[Input, Seen]]:
+        """What it does with this input, and then with simpler ones."""
+        events = await self._replay([given], budget=budget, shrink=True, hurry=True, most_slow=20)
+        inputs = next((event["inputs"] for event in events if event["event"] == "inputs"), [given])
+        return list(
+            zip(inputs, (event["seen"] for event in events if event["event"] == "seen"), strict=False)
+        )

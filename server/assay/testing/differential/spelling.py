@@ -1,0 +1,80 @@
+"""A worker's portraits of values, written as Python would write them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from os.path import commonprefix
+from typing import Any
+
+from assay.testing.differential.sides import Seen
+
+Portrait = list[Any]
+"""See `execution.worker.jobs.differential.serialize`."""
+
+_SHOWN = 160
+_BRACKETS = {"list": "[{}]", "dict": "{{{}}}", "iterator": "iter([{}])"}
+
+
+def spelt(portrait: Portrait) -> str:
+    kind, content = portrait[:2]
+    if kind in ("int", "float", "atom", "opaque", "unknown"):
+        return str(content)
+    if kind == "object":
+        return f"{portrait[2]}({', '.join(f'{name}={spelt(part)}' for name, part in content.items())})"
+    if kind == "pair":
+        return ": ".join(map(spelt, content))
+    if kind == "function":
+        return f"<a function that gave {', '.join(filter(None, map(spelt, content)))} when tried>"
+    if len(portrait) > 2:
+        return f"{portrait[2]}({spelt(portrait[:2])})"
+    items = ", ".join(map(spelt, content))
+    if kind == "tuple":
+        return f"({items}{',' * (len(content) == 1)})"
+    if kind == "set":
+        return f"{{{items}}}" if items else "set()"
+    return _BRACKETS.get(kind, f"{kind}([{{}}])").format(items)
+
+
+def short(text: str, start: int = 0) -> str:
+    shown = text[start : start + _SHOWN]
+    return f"{'...' * bool(start)}{shown}{'...' * (len(text) > start + _SHOWN)}"
+
+
+def contrasted(old: str, new: str) -> tuple[str, str]:
+    """Both, cut down to where they differ."""
+    alike = len(commonprefix([old, new]))
+    start = alike - _SHOWN // 4 if alike > _SHOWN * 3 // 4 else 0
+    return short(old, start), short(new, start)
+
+
+def spelt_call(unit: Mapping[str, Any], seen: Seen) -> str:
+    given: dict[str, Portrait] = seen["given"]
+    parts: list[str] = []
+    skipped = False
+    for name, kind in unit["parameters"]:
+        if name not in given:
+            skipped = True
+        elif kind in ("*", "**"):
+            parts += [kind + short(spelt(given[name]))] if given[name][1] else []
+        else:
+            parts.append(f"{name}=" * (skipped or kind == "keyword") + short(spelt(given[name])))
+    name = unit["name"]
+    if unit["binding"] != "none" and parts:
+        receiver = parts.pop(0)
+        name = name if unit["binding"] == "class" else f"{receiver}.{name.rpartition('.')[2]}"
+    call = name if unit["binding"] == "property" else f"{name}({', '.join(parts)})"
+    files = [f"{path.rpartition('/')[2]} holds {short(text)}" for path, text in seen["files"].items()]
+    return f"{call}, where {' and '.join(files[:3])}" if files else call
+
+
+def numbers_in(portraits: Iterable[Portrait], kinds: tuple[str, ...] = ("int", "float")) -> Iterator[float]:
+    for kind, content, *_ in portraits:
+        if kind in kinds:
+            yield content
+        elif not isinstance(content, str | int | float):
+            yield from numbers_in(content.values() if kind == "object" else content, kinds)
+
+
+def size(seen: Seen) -> tuple[int, float]:
+    """Shorter to write, and then nearer to zero."""
+    given = seen["given"].values()
+    length = sum(map(len, [*map(spelt, given), *seen["files"].values()]))
+    return length, sum(map(abs, numbers_in(given)), 0.0)

@@ -1,0 +1,121 @@
+"""Which names each piece of a file mentions, and which it gives to others."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from assay.core.snapshot import Snapshot
+from assay.core.text import words_in
+from assay.syntax.statement_diff import bound_names
+from assay.syntax.symbols import FunctionNode, is_test_file, parse
+from assay.workspace.import_index import source_of
+
+_PLAIN_DECORATORS = re.compile(
+    r"(\w+\.)*(staticmethod|classmethod|\w*property|setter|getter|deleter|\w*cache|wraps|overload|override"
+    r"|final|abstractmethod|\w*contextmanager)\b"
+)
+_BY_STRING = frozenset(
+    {"getattr", "globals", "vars", "__dict__", "import_module", "methodcaller", "attrgetter"}
+)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A piece of a file: if it mentions an affected name, the names that it gives are affected too."""
+
+    mentions: frozenset[str]
+    gives: frozenset[str]
+    """Empty for code that acts on the whole module."""
+    name: str = ""
+    registered: bool = False
+    """A decorator may have handed it to something that calls it without naming it."""
+
+
+def _mentions(*nodes: ast.AST, local: bool = False) -> frozenset[str]:
+    """With `local`, for a function outside the tests, its own variables and plain data are left out."""
+    names: set[str] = set()
+    attributes: set[str] = set()
+    variables: set[str] = set()
+    strings: set[str] = set()
+    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                variables.add(name)
+            case ast.Name(name):
+                names.add(name)
+            case ast.Attribute(attr=name) | ast.alias(name):
+                attributes.add(name)
+            case ast.Global(declared):
+                attributes.update(["global", *declared])
+            case ast.Constant(str(text)) if " " not in text:
+                strings.update(words_in(text))
+            case _:
+                pass
+    if local and _BY_STRING.isdisjoint(names | attributes):
+        return frozenset(names - variables | attributes)
+    return frozenset(names | variables | attributes | strings)
+
+
+def _function_unit(node: FunctionNode, owner: str, in_tests: bool, derived: bool) -> Unit:
+    decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
+    is_test = node.name.startswith("test")
+    gives = {node.name}
+    # Operators call special methods, and base classes call hooks such as setUp, without naming them.
+    if (
+        owner
+        and not is_test
+        and (in_tests or derived or node.name.startswith(("__", "_repr", "_missing", "visit_", "do_")))
+    ):
+        gives = (
+            {owner.rpartition(".")[2]}
+            if node.name.startswith("__")
+            else {node.name, owner.rpartition(".")[2]}
+        )
+    for_module = node.name.lower().startswith(("setup", "teardown", "pytest_", "load_tests", "__getattr__"))
+    if not owner and (for_module or any("autouse" in decorator for decorator in decorators)):
+        gives = set[str]()
+    gives.update(name for decorator in decorators for name in re.findall(r"fixture.*name='(\w+)'", decorator))
+    registered = not in_tests and not all(map(_PLAIN_DECORATORS.match, decorators))
+    return Unit(
+        _mentions(node, local=not in_tests and not is_test),
+        frozenset(gives),
+        f"{owner}.{node.name}".lstrip("."),
+        registered,
+    )
+
+
+def _units_in(body: list[ast.stmt], owner: str, in_tests: bool, derived: bool = False) -> Iterator[Unit]:
+    own = frozenset(filter(None, [owner.rpartition(".")[2]]))
+    for node in body:
+        if isinstance(node, FunctionNode):
+            yield _function_unit(node, owner, in_tests, derived)
+        elif isinstance(node, ast.ClassDef):
+            name = f"{owner}.{node.name}".lstrip(".")
+            yield Unit(_mentions(*node.bases, *node.decorator_list, *node.keywords), own | {node.name})
+            yield from _units_in(node.body, name, in_tests, bool(node.bases))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (Unit(frozenset([a.name]), frozenset([a.asname])) for a in node.names if a.asname)
+        elif isinstance(node, ast.If | ast.Try):
+            if not (isinstance(node, ast.If) and "__name__" in _mentions(node.test)):
+                parts = [node, *getattr(node, "handlers", [])]
+                inner = [s for p in parts for f in ("body", "orelse", "finalbody") for s in getattr(p, f, [])]
+                yield from _units_in(inner, owner, in_tests, derived)
+        elif "__all__" not in (mentions := _mentions(node)):
+            yield Unit(mentions, own | bound_names(node))
+
+
+@lru_cache(maxsize=2048)
+def units_of(text: str, in_tests: bool) -> tuple[Unit, ...]:
+    tree = parse(text)
+    if tree is None:
+        return (Unit(frozenset(words_in(text)), frozenset()),)
+    return tuple(_units_in(tree.body, "", in_tests))
+
+
+def mentions(snapshot: Snapshot, test: str, names: frozenset[str]) -> bool:
+    """Whether a test's own source uses one of the names."""
+    path, _, name = test.partition("[")[0].partition("::")
+    units = units_of(source_of(snapshot, path), is_test_file(path))
+    return any(unit.name == name.replace("::", ".") and unit.mentions & names for unit in units)

@@ -1,0 +1,120 @@
+"""Rejecting an edit in milliseconds, by swapping one function's code where the tests are already collected.
+
+It can only reject. Accepting takes an ordinary import of the real text.
+"""
+
+import ast
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from assay.core.evidence import Frame, TestResult
+from assay.core.snapshot import Snapshot
+from assay.core.text import hunks, split_lines
+from assay.execution.runner import Limits
+from assay.syntax.symbols import Function, FunctionNode, function_at, parse
+from assay.testing.baseline import Survey, Tester
+
+_SECONDS = 0.3
+"""Of tests. An edit that survives so much is probably right, and had better be imported."""
+_SLOWER = 20
+"""How much longer than at the baseline a test may take here. Beyond that, the ordinary run decides."""
+
+
+@dataclass(frozen=True)
+class Swap:
+    """An edit that changes only the body of one function."""
+
+    path: str
+    function: Function
+    old_source: str
+    new_source: str
+    new_lines: list[str]
+    """Of the whole file."""
+    growth: int
+
+
+def ran_at_import(function: Function, imported: Collection[int]) -> bool:
+    """If so, values from its old code may be anywhere, and a swap does not replace them."""
+    node = function.node
+    return node is None or any(line in imported for line in range(node.body[0].lineno, function.end + 1))
+
+
+def _fixed_by_def(node: FunctionNode) -> tuple[object, ...]:
+    """What is fixed when the `def` runs, or is read by decorators and doctest."""
+    parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
+    yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
+    return type(node), yields, ast.get_docstring(node, clean=False), [p and ast.dump(p) for p in parts]
+
+
+def swap_for(path: str, old: str, new: str) -> Swap | None:
+    """Works on lines, because parsing a large file would take longer than the tests."""
+    before, after = split_lines(old), split_lines(new)
+    changed = list(hunks(before, after))
+    function = function_at(old, changed[0][0] + (changed[0][0] < changed[0][1])) if changed else None
+    if not function or not function.node or changed[-1][1] > function.end:
+        return None
+    growth = len(after) - len(before)
+    source = "".join(after[function.start - 1 : function.end + growth])
+    indented = source[:1].isspace()
+    tree = parse(f"class _:\n{source}" if indented else source)
+    body = tree.body if tree else []
+    if indented and len(body) == 1 and isinstance(body[0], ast.ClassDef):
+        body = body[0].body
+    node = body[0] if len(body) == 1 else None
+    if not isinstance(node, FunctionNode) or node.name != function.node.name:
+        return None
+    if _fixed_by_def(node) != _fixed_by_def(function.node):
+        return None
+    return Swap(path, function, "".join(before[function.start - 1 : function.end]), source, after, growth)
+
+
+def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> list[TestResult]:
+    """The last test to fail first, then those that must come to pass, then the quickest."""
+    usable = (t for t in survey.run.results.values() if t.status == "passed" and t.executed or t.id in goal)
+    ranked = sorted(
+        (test for test in usable if "::" in test.id and test.id not in survey.flaky),
+        key=lambda test: (test.id not in recent, test.id not in goal, test.seconds),
+    )
+    spent = 0.0
+    return [test for test in ranked if (spent := spent + test.seconds) <= _SECONDS]
+
+
+def _moved(frame: Frame, swap: Swap) -> Frame:
+    """The swapped code has its new line numbers, but the rest of the file still has the old ones."""
+    if frame.path != swap.path:
+        return frame
+    swapped = f"def {frame.function}(" in swap.new_source or frame.function.startswith("<")
+    line = frame.line + swap.growth * (frame.line > swap.function.end and not swapped)
+    return replace(frame, line=line, code="".join(swap.new_lines[line - 1 : line]).strip())
+
+
+async def first_failure(
+    tester: Tester, snapshot: Snapshot, survey: Survey, swap: Swap, goal: Collection[str]
+) -> TestResult | None:
+    """A test that the edit surely fails. None says nothing about the edit."""
+    runner, suite, function = tester.state.runner, survey.selection.suite, swap.function
+    tests = _likeliest(survey, goal, tester.state.last_failed)
+    if not tests or not runner.forks or ran_at_import(function, survey.run.imported.get(swap.path, ())):
+        return None
+    unit = {"path": swap.path, "name": function.name, "line": function.start, "source": swap.old_source}
+    unit |= {"new_line": function.start, "new_source": swap.new_source}
+    seconds = min(tester.limits.test, 1 + _SLOWER * max(test.seconds for test in tests))
+
+    async def failure(ids: list[str]) -> TestResult | None:
+        job = {"job": "rejection", "units": [unit], "tests": ids, "timeout": seconds}
+        events = await runner.run_job(snapshot, suite, job, Limits(seconds + 1, tester.limits.total))
+        if not events or events[-1]["event"] != "result":
+            return None
+        result = runner.reader(snapshot, tester.redactor).read(events[-1], None)
+        return result if result.status == "failed" and not result.timed_out else None
+
+    ids = [test.id for test in tests]
+    found = await failure(ids)
+    # It must fail alone as well, and pass alone every time on the snapshot, or order or chance may be to blame.
+    if not found or (found.id != ids[0] and not await failure([found.id])):
+        return None
+    known = found.id in goal or found.id in survey.steady
+    if not known and await tester.is_unsteady(snapshot, suite, survey.run.results[found.id]):
+        return None
+    frames = (_moved(frame, swap) for frame in found.frames)
+    return replace(found, frames=tuple(replace(f, code=tester.redactor.redact(f.code)) for f in frames))
