@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import time
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, Protocol
@@ -13,10 +12,9 @@ from typing import Any, Protocol
 from . import processes
 from .access_log import Ledger
 from .channel import Channel
+from .clocks import wall_time
 from .coverage import Watch, invite_children, seen_by_children
 from .failures import Timeout
-
-_clock = time.perf_counter  # Bound now, because tests may freeze time.
 
 
 class Collected(Protocol):
@@ -99,7 +97,7 @@ class Suite:
             return
         tests: list[str] = plan["tests"]
         tolerated = set(plan["tolerated"])
-        watch = Watch(self.root, plan["watch"])
+        watch = Watch(self.root, plan["watch"], self._notes, os.getpid())
         invite_children(self.root, plan["watch"], self._notes)
         owner, grace = os.getpid(), plan["grace"]
         for index, test in enumerate(tests):
@@ -109,7 +107,7 @@ class Suite:
             self._channel.send("start", id=test)
             alarm = Alarm(min(grace, plan["timeout"]) if optional else plan["timeout"])
             following = tests[index + 1] if index + 1 < len(tests) else None
-            began = _clock()
+            began = wall_time()
             watch.start()
             try:
                 with alarm:
@@ -117,7 +115,7 @@ class Suite:
             except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
                 result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
             seen = watch.stop() + seen_by_children(self._notes)
-            seconds = _clock() - began
+            seconds = wall_time() - began
             if os.getpid() != owner:  # The test forked, and this is its child.
                 processes.leave()
             if optional:
