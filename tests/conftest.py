@@ -1,9 +1,20 @@
+"""What every test starts with. Two defaults keep the suite quick:
+
+- Pyright finds nothing, and is never started, unless the test is marked `pyright`.
+- A project's Python holds only pytest. Pass `python=sys.executable` for one with Assay's own packages.
+"""
+
+import compileall
+import gc
 import os
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+import assay
+import project_python
 from assay.engine.session import Engine
 from assay.execution.sandbox_levels import available_levels
 from mock_model import MockModel
@@ -15,6 +26,31 @@ PATHS = {
 }
 
 
+def pytest_configure(config):
+    gc.set_threshold(20_000, 10, 20)  # As the command line does.
+    if not hasattr(config, "workerinput"):
+        # As an installer would. Otherwise each server, command and worker may compile all that it imports.
+        compileall.compile_dir(Path(assay.__file__).parent, quiet=2)
+        project_python.programs_folder()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _programs():
+    folders = [project_python.programs_folder(), Path(sys.executable).parent, os.environ["PATH"]]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.pathsep.join(map(str, folders)))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _checkers(request, monkeypatch):
+    async def find_nothing(*_):
+        return []
+
+    if not request.node.get_closest_marker("pyright"):
+        monkeypatch.setattr("assay.checkers.pyright.Pyright.check", find_nothing)
+
+
 @pytest.fixture(autouse=True)
 def _own_home(request, tmp_path_factory, monkeypatch):
     """No test reads the developer's settings, writes their traces, or reaches a model by accident."""
@@ -24,7 +60,6 @@ def _own_home(request, tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("assay-home")
     monkeypatch.setenv("ASSAY_HOME", str(home))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
-    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]))
     if not request.node.get_closest_marker("local_model"):
         monkeypatch.setenv("ASSAY_MODEL", "none")
 

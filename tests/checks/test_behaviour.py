@@ -2,11 +2,11 @@
 
 import pytest
 
+from assay.checks.behaviour import compare_behaviour
 from assay.checks.verify import reach_of_targets
 from assay.core.task import Request
 from assay.engine.targeting import task_for
 from assay.syntax.statement_diff import compare
-from assay.testing.differential import compare_behaviour
 from assay.testing.differential.differences import Rules, is_partly_unread
 from assay.testing.differential.speculative_inputs import borne_out
 from assay.testing.differential.speed import asks_for_speed

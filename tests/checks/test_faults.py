@@ -14,6 +14,7 @@ from projects import children
 PLAIN = "-- m.py --\ndef f():\n    return 1\n-- test_m.py --\nfrom m import f\n\n\ndef test_f():\n    assert f() == 1\n"
 
 
+@pytest.mark.pyright
 async def test_pyright_and_the_workers_come_back_after_being_killed(workspace):
     workspace.write(PLAIN)
     assert (await workspace.verify("m.py", "return 1", "return 0 + 1")).verdict == "verified"
@@ -27,6 +28,7 @@ async def test_pyright_and_the_workers_come_back_after_being_killed(workspace):
     assert (await workspace.verify("m.py", "return 1", "return 1 + 0")).verdict == "verified"
 
 
+@pytest.mark.pyright
 async def test_a_check_that_cannot_run_is_never_counted_as_passed(workspace, monkeypatch):
     workspace.write(PLAIN + "-- ruff.toml --\nnot toml\n")
     with pytest.raises(CheckError, match="ruff could not check m.py"):
@@ -177,6 +179,7 @@ def test_a_slice_keeps_what_an_edit_can_affect_on_the_same_lines():
     assert "size() + other()" in new and "return 2" in new and "x + 7" not in new
 
 
+@pytest.mark.pyright
 async def test_a_type_error_caused_elsewhere_in_a_large_file_is_found(workspace):
     workspace.write(f"-- m.py --\n{LARGE}")
     report = await workspace.verify("m.py", "size():\n    return 1", "size():\n    return 'one'")

@@ -1,5 +1,7 @@
 """What is and is not `verified`, with real ruff, pyright and pytest, on the fast and the portable path."""
 
+import pytest
+
 from projects import contents
 
 SHOP = """
@@ -71,6 +73,7 @@ EDITS = [
 ]
 
 
+@pytest.mark.pyright
 async def test_only_an_edit_whose_statements_ran_in_a_passing_test_is_verified(both_paths):
     before = contents(both_paths.write(SHOP).root)
     found = [(old, new, (await both_paths.verify("shop.py", old, new)).verdict) for old, new, _ in EDITS]
@@ -91,6 +94,7 @@ async def test_the_report_is_exact(workspace):
     assert partial.tests.model_dump() == {"total": 3, "ran": 3, "passed": 3, "failed": 0}
 
 
+@pytest.mark.pyright
 async def test_old_findings_and_failures_are_not_blamed_on_the_edit(both_paths):
     both_paths.write("""
         -- m.py --
@@ -183,6 +187,7 @@ async def test_docstring_examples_are_tests(workspace):
     assert "should give \"aa\", but gave 'aaa'" in (await workspace.verify("m.py", "n * 2", "n * 3")).message
 
 
+@pytest.mark.pyright
 async def test_every_check_sees_unsaved_buffers(both_paths):
     both_paths.write("-- m.py --\nfrom other import g\n\n\ndef f():\n    return 0\n-- other.py --\nx = 1\n")
     buffers = {
@@ -220,6 +225,7 @@ async def test_a_test_that_the_budget_cut_short_caps_the_verdict(workspace):
     )
 
 
+@pytest.mark.pyright
 async def test_the_projects_own_ruff_and_pyright_settings_decide(workspace):
     workspace.write("""
         -- m.py --
@@ -238,11 +244,13 @@ async def test_the_projects_own_ruff_and_pyright_settings_decide(workspace):
     assert "item_set" in (await workspace.verify("m.py", "return 1", "return order.item_set")).message
 
 
+@pytest.mark.pyright
 async def test_a_changed_signature_is_checked_against_its_callers(workspace):
     workspace.write("-- m.py --\ndef f(a):\n    return a\n-- app.py --\nfrom m import f\n\nf(1)\n")
     assert "app.py:3: reportCallIssue" in (await workspace.verify("m.py", "f(a)", "f(a, b)")).message
 
 
+@pytest.mark.pyright
 async def test_a_file_saved_between_requests_is_seen(workspace):
     workspace.write("-- m.py --\nfrom k import K\n\n\ndef f():\n    return 1\n-- k.py --\nK = 1\n")
     workspace.write("-- test_m.py --\nfrom m import f\n\n\ndef test():\n    assert f() == 1\n")

@@ -200,6 +200,7 @@ async def test_refine_must_raise_quality_and_keep_the_tests(workspace, model):
     ] == [True, True]
 
 
+@pytest.mark.pyright
 async def test_a_missing_dependency_is_not_sent_to_the_agent(workspace, model):
     server = model([fenced("def f():\n    return 1")])
     workspace.write("-- m.py --\nimport not_installed\n\n\ndef f():\n    return not_installed.x\n")

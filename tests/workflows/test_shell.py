@@ -25,6 +25,7 @@ def running(mark):
 
 async def test_commands_see_the_view_and_leave_the_workspace_alone(each_sandbox, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "not-for-commands")
+    each_sandbox.flags |= {"python": sys.executable}
     opened = await shell_of(each_sandbox, **{"src/shop/__init__.py": "PRICE = 2\n"})
     before = contents(each_sandbox.root)
     async with opened as shell:

@@ -39,6 +39,7 @@ def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
 
 
 def main() -> None:
+    gc.disable()  # Importing pytest makes many objects and next to no garbage.
     channel = Channel()
     if (setup := channel.receive()) is None:
         return
@@ -55,6 +56,7 @@ def main() -> None:
         channel.send("closed", message=f"{type(error).__name__}: {error}")
         return
     gc.freeze()  # Keeps the collector from touching, and so copying, the pages that forks share.
+    gc.enable()
     channel.send("ready", ports=ports)
     if setup["shell"]:
         from .commands import serve
