@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.core.text import split_lines
+from assay.core.text import LineIndex, split_lines
 from assay.syntax.mutation import slips
+from assay.syntax.site import Site
 from assay.syntax.symbols import functions, is_test_file
 
 VERSIONS = {"more-itertools": "11.2.1", "toolz": "1.1.0", "networkx": "3.6.1"}
@@ -51,10 +52,16 @@ def plain_python(folder: Path) -> Path:
 
 
 def _bugs_in(path: str, text: str) -> Iterator[list[Bug]]:
-    lines = split_lines(text)
+    index = LineIndex(text)
     for function in functions(text):
         assert function.node
-        if found := [Bug(path, function.name, *slip) for slip in slips(function.node, lines)]:
+        site, found = Site(path, text, function.name, function.node), list[Bug]()
+        for edit in (edit for node in site.nodes for edit in slips(site, node)):
+            (row, start), (last, end) = index.position(edit.start), index.position(edit.end)
+            if row == last:
+                line = index.lines[row]
+                found.append(Bug(path, function.name, row + 1, line[:start] + edit.new + line[end:]))
+        if found:
             yield found
 
 

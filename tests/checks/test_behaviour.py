@@ -8,7 +8,7 @@ from assay.core.task import Request
 from assay.engine.targeting import task_for
 from assay.syntax.statement_diff import compare
 from assay.testing.differential.differences import Rules, is_partly_unread
-from assay.testing.differential.speculative_inputs import borne_out
+from assay.testing.differential.speculative_inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
 from mock_model import fenced
 from projects import contents
@@ -367,8 +367,8 @@ def test_a_hunch_is_dropped_whole_if_the_old_code_ever_fails_on_it():
     fine = {"calls": [{"returns": ["int", 1]}]}
     crash = {"calls": [{"raises": {"type": "TypeError", "meant": False}}]}
     put_off = {"calls": [{"returns": ["list", [["opaque", "<function>"]]]}]}
-    kept = [({}, crash), ({"hunch": 0}, fine)]
-    assert borne_out([*kept, ({"hunch": 1}, fine), ({"hunch": 1}, crash), ({"hunch": 2}, put_off)]) == kept
+    kept = [({}, crash), ({"guess": 0}, fine)]
+    assert drop_refuted([*kept, ({"guess": 1}, fine), ({"guess": 1}, crash), ({"guess": 2}, put_off)]) == kept
 
 
 async def test_an_endless_loop_is_a_difference(workspace):

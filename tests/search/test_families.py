@@ -10,7 +10,7 @@ from assay.core.text import apply_edits
 from assay.proposers.search import families
 from assay.proposers.search.families.undo import undone
 from assay.proposers.search.scope import Scope
-from assay.proposers.search.site import Site
+from assay.syntax.site import Site
 from assay.syntax.symbols import functions
 
 KINDS = {"a": ["int"], "b": ["int"], "s": ["str"], "xs": ["list"], "xs[]": ["int"], "d": ["dict"]}

@@ -1,66 +1,108 @@
-"""One-line bugs to seed in a function, to see whether tests notice."""
+"""Mutation operators: the small slips that people make. Search undoes them, and mutation testing seeds them."""
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 
-from assay.core.text import split_lines
-from assay.syntax.symbols import FunctionNode, body_without_docstring, function_named, parse
+from assay.core.text import TextEdit, apply_edits
+from assay.syntax import precedence
+from assay.syntax.precedence import BINARY, COMPARISONS
+from assay.syntax.site import Site
+from assay.syntax.symbols import body_without_docstring, function_named, parse
 
-_OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Lt: ("<", "<="),
-    ast.LtE: ("<=", "<"),
-    ast.Gt: (">", ">="),
-    ast.GtE: (">=", ">"),
-    ast.Eq: ("==", "!="),
-    ast.NotEq: ("!=", "=="),
-    ast.Is: ("is", "is not"),
-    ast.IsNot: ("is not", "is"),
-    ast.In: ("in", "not in"),
-    ast.NotIn: ("not in", "in"),
-    ast.Add: ("+", "-"),
-    ast.Sub: ("-", "+"),
-    ast.Mult: ("*", "+"),
-    ast.And: ("and", "or"),
-    ast.Or: ("or", "and"),
-}
+_CONFUSED = (
+    "<~<=,>~>=,==~!=,in~not in,is~is not",
+    "<~>,<=~>=,+~-,/~//,&~|,<<~>>,and~or",
+    "*~+,*~/,%~//,&~^,|~^,*~**,^~**,is~==,is not~!=",
+    "==~in,!=~not in",
+)
+_PAIRS = [(rank, pair.split("~")) for rank, pairs in enumerate(_CONFUSED) for pair in pairs.split(",")]
 
 
-def _slips(node: ast.AST) -> Iterator[tuple[ast.expr, int, int, str, str]]:
-    """Each is a node on one line, the columns to look between, and what to replace there with what."""
+def confused_with(operator: str) -> dict[str, int]:
+    """The operators that are mistaken for this one, each with a rank from 0, the most often, to 3."""
+    return {new: rank for rank, pair in _PAIRS if operator in pair for new in pair if new != operator}
+
+
+def operators_of(node: ast.AST) -> Iterator[tuple[str, ast.expr, ast.expr]]:
+    """Each binary operator, with what stands to its left and right. That of `+=` is `+`."""
     match node:
-        case ast.Compare(left=left, ops=[op], comparators=[right]) | ast.BinOp(left=left, op=op, right=right):
-            pair = left, right
-        case ast.BoolOp(op=op, values=[left, right, *_]):
-            pair = left, right
-        case ast.Constant(value=bool() | int() as value):
-            new = not value if isinstance(value, bool) else value + 1
-            yield node, node.col_offset, node.end_col_offset or 0, str(value), str(new)
-            return
-        case ast.UnaryOp(op=ast.Not(), operand=operand):
-            yield node, node.col_offset, operand.col_offset, "not ", ""
-            return
+        case ast.Compare(first, ops, others):
+            for op, pair in zip(ops, pairwise([first, *others]), strict=True):
+                yield COMPARISONS[type(op)], *pair
+        case ast.BoolOp(op, values):
+            yield from (("or" if isinstance(op, ast.Or) else "and", *pair) for pair in pairwise(values))
+        case ast.BinOp(left, op, right) | ast.AugAssign(left, op, right):
+            yield BINARY[type(op)][0], left, right
         case _:
-            return
-    if type(op) in _OPERATORS:
-        yield node, pair[0].end_col_offset or 0, pair[1].col_offset, *_OPERATORS[type(op)]
+            pass
 
 
-def slips(node: FunctionNode, lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Each is a line's number, and its new text."""
-    inner = (part for statement in node.body for part in ast.walk(statement))
-    for place, start, end, old, new in (slip for part in inner for slip in _slips(part)):
-        line = lines[place.lineno - 1]
-        if place.lineno == place.end_lineno and line.isascii() and old in line[start:end]:
-            yield place.lineno, line[:start] + line[start:end].replace(old, new, 1) + line[end:]
+def negate(site: Site, node: ast.expr) -> TextEdit:
+    return site.put(node, f"not {site.operand(node, precedence.NOT)}", precedence.NOT)
+
+
+def put_number(site: Site, node: ast.AST, value: float) -> TextEdit:
+    text = hex(value) if site.written(node).startswith("0x") and isinstance(value, int) else repr(value)
+    return site.put(node, text, precedence.SIGN if value < 0 else precedence.ATOM)
+
+
+def number(node: ast.AST) -> int | float | None:
+    match node:
+        case ast.Constant(int() | float() as value) if not isinstance(value, bool):
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
+            return -value
+        case _:
+            return None
+
+
+def called(node: ast.AST) -> str:
+    """The last name of what a call calls."""
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "id", None) or getattr(function, "attr", "")
+
+
+def is_condition(site: Site, node: ast.AST) -> bool:
+    parent = site.parents[node]
+    if isinstance(parent, ast.BoolOp):
+        return is_condition(site, parent) or isinstance(site.parents[parent], ast.Return)
+    return node is getattr(parent, "test", None) or node in getattr(parent, "ifs", ())
+
+
+def is_value(site: Site, node: ast.AST) -> bool:
+    """Whether its result is used as data, and not called, discarded or merely tested."""
+    parent = site.parents[node]
+    if isinstance(parent, ast.Expr | ast.ExceptHandler | ast.Raise) or node is getattr(parent, "func", None):
+        return False
+    if isinstance(node, ast.Name) and node.id in ("self", "cls") or called(parent) == "isinstance":
+        return False
+    return not isinstance(node, ast.Lambda | ast.Compare | ast.BoolOp)
+
+
+def slips(site: Site, node: ast.AST) -> Iterator[TextEdit]:
+    """The likeliest slip of each operator or constant that is this node's own."""
+    for old, left, right in operators_of(node):
+        for new in list(confused_with(old))[:1]:
+            yield site.token(left, right, new + "=" * isinstance(node, ast.AugAssign))
+    match node:
+        case ast.Constant(bool() as value):
+            yield site.put(node, str(not value))
+        case ast.Constant(int() as value):
+            yield put_number(site, node, value + 1)
+        case ast.UnaryOp(ast.Not(), operand):
+            yield site.move(operand, node)
+        case _:
+            pass
 
 
 def mutants(text: str, name: str) -> list[str]:
     """The file with one bug in that function. In the first, the function does nothing at all."""
-    function, lines = function_named(text, name), split_lines(text)
+    function = function_named(text, name)
     if not function or not function.node or not (body := body_without_docstring(function.node)):
         return []
-    first, line = body[0].lineno, lines[body[0].lineno - 1].encode()
-    head, rest = line[: body[0].col_offset].decode(), line[body[0].col_offset :].decode()
-    emptied = f"{head}return; {rest}" if head.strip() else f"{head}return\n{head}{rest}"
-    edits = [(first, emptied), *slips(function.node, lines)]
-    return [found for n, new in edits if parse(found := "".join([*lines[: n - 1], new, *lines[n:]]))]
+    site = Site("", text, name, function.node)
+    at, indent = site.span(body[0])[0], site.indent(body[0])
+    emptied = TextEdit(at, at, "return; " if indent is None else f"return{site.newline}{indent}")
+    edits = [emptied, *(edit for node in site.nodes for edit in slips(site, node))]
+    return [found for edit in edits if parse(found := apply_edits(text, [edit]))]

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
+from typing import TypeVar
 
 from assay.core.evidence import TestResult
 from assay.core.snapshot import Snapshot
@@ -11,6 +12,14 @@ from assay.syntax.symbols import function_at, is_test_file
 from assay.testing.mentions import mentions
 
 Place = tuple[str, int]
+T = TypeVar("T", bound=Hashable)
+
+
+def ochiai(failing: Sequence[Collection[T]], passing: Sequence[Collection[T]]) -> dict[T, float]:
+    """Scores each place that a failing run reached. A run is given as the set of its places."""
+    failed = Counter(place for places in failing for place in places)
+    passed = Counter(place for places in passing for place in places)
+    return {place: n / math.sqrt(len(failing) * (n + passed[place])) for place, n in failed.items()}
 
 
 def _places(test: TestResult) -> set[Place]:
@@ -20,9 +29,7 @@ def _places(test: TestResult) -> set[Place]:
 
 def suspect_lines(failing: Sequence[TestResult], passing: Sequence[TestResult]) -> dict[Place, float]:
     """Ochiai's measure, raised for the line where an exception came from. Likeliest first."""
-    failed = Counter(place for test in failing for place in _places(test))
-    passed = Counter(place for test in passing for place in _places(test))
-    scores = {p: n / math.sqrt(len(failing) * (n + passed[p])) for p, n in failed.items()}
+    scores = ochiai([*map(_places, failing)], [*map(_places, passing)])
     for test in failing:
         frames = [frame for frame in test.frames if not is_test_file(frame.path)]
         for frame in frames:

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from assay.core.evidence import Frame, TestResult
 from assay.core.snapshot import Snapshot
-from assay.core.text import hunks, split_lines
-from assay.execution.runner import Limits
+from assay.core.text import TextEdit, hunks, split_lines
+from assay.syntax.site import Site
 from assay.syntax.symbols import Function, FunctionNode, function_at, parse
 from assay.testing.baseline import Survey, Tester
+from assay.testing.patch_runner import PatchRunner, ran_at_import
 
 _SECONDS = 0.3
 """Of tests. An edit that survives so much is probably right, and had better be imported."""
@@ -24,19 +25,12 @@ _SLOWER = 20
 class Swap:
     """An edit that changes only the body of one function."""
 
-    path: str
+    site: Site
     function: Function
-    old_source: str
     new_source: str
     new_lines: list[str]
     """Of the whole file."""
     growth: int
-
-
-def ran_at_import(function: Function, imported: Collection[int]) -> bool:
-    """If so, values from its old code may be anywhere, and a swap does not replace them."""
-    node = function.node
-    return node is None or any(line in imported for line in range(node.body[0].lineno, function.end + 1))
 
 
 def _fixed_by_def(node: FunctionNode) -> tuple[object, ...]:
@@ -65,7 +59,7 @@ def swap_for(path: str, old: str, new: str) -> Swap | None:
         return None
     if _fixed_by_def(node) != _fixed_by_def(function.node):
         return None
-    return Swap(path, function, "".join(before[function.start - 1 : function.end]), source, after, growth)
+    return Swap(Site(path, old, function.name, function.node), function, source, after, growth)
 
 
 def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> list[TestResult]:
@@ -81,7 +75,7 @@ def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> 
 
 def _moved(frame: Frame, swap: Swap) -> Frame:
     """The swapped code has its new line numbers, but the rest of the file still has the old ones."""
-    if frame.path != swap.path:
+    if frame.path != swap.site.path:
         return frame
     swapped = f"def {frame.function}(" in swap.new_source or frame.function.startswith("<")
     line = frame.line + swap.growth * (frame.line > swap.function.end and not swapped)
@@ -92,21 +86,20 @@ async def first_failure(
     tester: Tester, snapshot: Snapshot, survey: Survey, swap: Swap, goal: Collection[str]
 ) -> TestResult | None:
     """A test that the edit surely fails. None says nothing about the edit."""
-    runner, suite, function = tester.state.runner, survey.selection.suite, swap.function
+    suite, site = survey.selection.suite, swap.site
     tests = _likeliest(survey, goal, tester.state.last_failed)
-    if not tests or not runner.forks or ran_at_import(function, survey.run.imported.get(swap.path, ())):
+    if not tests or not tester.state.runner.forks or ran_at_import(site, survey.run.imported):
         return None
-    unit = {"path": swap.path, "name": function.name, "line": function.start, "source": swap.old_source}
-    unit |= {"new_line": function.start, "new_source": swap.new_source}
+    runner = PatchRunner(tester, snapshot, suite, [site])
+    patch = {site: [TextEdit(site.start, site.end, swap.new_source)]}
     seconds = min(tester.limits.test, 1 + _SLOWER * max(test.seconds for test in tests))
 
     async def failure(ids: list[str]) -> TestResult | None:
-        job = {"job": "rejection", "units": [unit], "tests": ids, "timeout": seconds}
-        events = await runner.run_job(snapshot, suite, job, Limits(seconds + 1, tester.limits.total))
-        if not events or events[-1]["event"] != "result":
-            return None
-        result = runner.reader(snapshot, tester.redactor).read(events[-1], None)
-        return result if result.status == "failed" and not result.timed_out else None
+        trials = await runner.first_failures(
+            [(patch, dict.fromkeys(ids, seconds))], 2 * seconds, explain=True
+        )
+        result = trials[0].failure if trials else None
+        return result if result and result.status == "failed" and not result.timed_out else None
 
     ids = [test.id for test in tests]
     found = await failure(ids)

@@ -5,13 +5,14 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from assay.proposers.search import families
+from assay.proposers.search.edit import Edit
 from assay.proposers.search.families.undo import undone
-from assay.proposers.search.line_scores import Suspicion
+from assay.proposers.search.line_scores import LineScores
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.patch_runner import Observation
 from assay.proposers.search.scope import Scope
-from assay.proposers.search.site import Edit, Site
+from assay.proposers.search.screening import Observation
 from assay.proposers.search.subject import Subject
+from assay.syntax.site import Site
 
 _UNSUSPECTED = 1.5
 """What an edit costs more on the least suspected line than on the most."""
@@ -29,7 +30,7 @@ class Catalogue:
         self,
         subject: Subject,
         seen: Observation,
-        suspicion: Suspicion,
+        scores: LineScores,
         earlier: Mapping[str, str],
         prompt: str,
     ) -> None:
@@ -39,7 +40,7 @@ class Catalogue:
         self._scopes = [
             Scope(site, kinds, prompt, said) for site, kinds in zip(subject.sites, seen.kinds, strict=True)
         ]
-        self._suspicion, self._earlier = suspicion, earlier
+        self._scores, self._earlier = scores, earlier
         words = set(re.findall(r"\w+", prompt))
         self._asked = {site for site in subject.sites if site.name.rpartition(".")[2] in words}
         self._raising = {
@@ -71,15 +72,15 @@ class Catalogue:
         for edit in edits:
             if self._deletes_behaviour(site, edit):
                 continue
-            suspicion = self._suspicion.of(site, edit.node)
-            cost = edit.cost + _UNSUSPECTED * (1 - suspicion)
+            score = self._scores.of(site, edit.node)
+            cost = edit.cost + _UNSUSPECTED * (1 - score)
             cost += _NOT_ASKED_ABOUT * bool(self._asked and site not in self._asked)
             if scope.unused:
                 gained = {word for change in edit.changes for word in re.findall(r"\w+", change.new)}
                 lost = {word for c in edit.changes for word in re.findall(r"\w+", site.text[c.start : c.end])}
                 cost -= _PUTS_TO_USE * bool(scope.unused & (gained - lost))
             patch = Patch(((site, edit),), round(cost, 3))
-            if suspicion or edit.family in _MOVES:
+            if score or edit.family in _MOVES:
                 yield patch
             elif edit.cost < 2:
                 self.unreached.append(patch)

@@ -10,8 +10,9 @@ from assay.core.text import TextEdit, apply_edits
 from assay.proposers.base import Case
 from assay.proposers.search import naming
 from assay.proposers.search.families import calls, statements
-from assay.proposers.search.scope import Scope, called
-from assay.proposers.search.site import Site
+from assay.proposers.search.scope import Scope
+from assay.syntax.mutation import called
+from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, function_at, functions, parse
 
 _MOST_CANDIDATES = 5

@@ -1,6 +1,5 @@
 """Choosing among edits that all pass the tests, or asking which is meant."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,14 @@ from assay.core.task import LEAVE, Question
 from assay.core.text import hunks, split_lines
 from assay.core.wording import counted
 from assay.proposers.search.patch import Patch
+from assay.proposers.search.screening import Screener
+from assay.proposers.search.subject import Subject
+from assay.syntax.symbols import FunctionNode
+from assay.testing.differential.differences import Rules, crashed, describe_outcome
+from assay.testing.differential.formatting import short, size
+from assay.testing.differential.inputs import TYPICAL
+from assay.testing.differential.patches import PatchComparer
+from assay.testing.differential.versions import Seen
 
 EQUALLY_GOOD = 0.55
 """Costs that differ by less than this are no reason to prefer one behaviour to another."""
@@ -16,8 +23,10 @@ _SAME_SLIP = 0.75
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
 _ENOUGH_CHECKS = 4
+_MOST_CALLED, _SECONDS = 3, 3.0
 
 Behaviours = Sequence[str | None]
+"""What an edit does on each call: empty where it crashes, and None where it was not seen to end."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,7 @@ class Decision:
     patch: Patch
     question: Question | None = None
     hint: str | None = None
-    """The dispute, for a model to read."""
+    """The disagreement, for a model to read."""
     chosen: bool = False
     """The user picked its behaviour."""
 
@@ -65,21 +74,44 @@ def _margin(one: Patch, other: Patch) -> float:
     return _SAME_SLIP if mine == theirs else EQUALLY_GOOD
 
 
-class Dispute:
+def _describe(rules: Rules, row: Sequence[Seen]) -> list[str | None]:
+    """The same words for those that did the same, and other words for those that did not."""
+    # A made-up input may be one that the function is not for, so a crash on it is no behaviour to ask about.
+    said: list[str | None] = [None if "skipped" in seen else "" for seen in row]
+    sound = [index for index, seen in enumerate(row) if "skipped" not in seen and not crashed(seen)]
+    first_alike = {n: next(m for m in sound if not rules.difference(row[m], row[n]) or m == n) for n in sound}
+    outcomes = {n: short(describe_outcome(row[n]["calls"][0])) for n in first_alike.values()}
+    for index, first in first_alike.items():
+        said[index] = outcomes[first]
+        twins = [n for n in outcomes if n != first and outcomes[n] == outcomes[first]]
+        if twins and (difference := rules.difference(row[twins[0]], row[first])):
+            said[index] = f"{outcomes[first]} and {difference[1]}"
+    return said
+
+
+async def compare_rivals(
+    screener: Screener, subject: Subject, patches: Sequence[Patch]
+) -> tuple[list[str], dict[Patch, Behaviours]]:
+    """Calls like those of the tests, the simplest first, and what each patch does on each."""
+    edited = {site for patch in patches for site in patch.changes}
+    functions = [site for site in subject.sites if isinstance(site.root, FunctionNode)]
+    found: list[tuple[tuple[int, float], str, list[str | None]]] = []
+    for site in ([site for site in functions if site in edited] or functions)[:_MOST_CALLED]:
+        comparer = PatchComparer(screener.runner, site)
+        inputs = await comparer.gather(screener.quick_tests(), TYPICAL, patches[0].changes)
+        changes = [patch.changes for patch in patches]
+        for row in await comparer.run(changes, [*inputs.tested, *inputs.made_up], _SECONDS):
+            if first := next((seen for seen in row.seen if "given" in seen), None):
+                found.append((size(first), comparer.format_call(first), _describe(comparer.rules, row.seen)))
+    found.sort(key=lambda item: item[:2])
+    return [call for _, call, _ in found], {p: [said[n] for *_, said in found] for n, p in enumerate(patches)}
+
+
+class Rivals:
     def __init__(
         self, costs: Mapping[Patch, float], calls: Sequence[str], behaviours: Mapping[Patch, Behaviours]
     ) -> None:
-        self._calls = calls
-        sources = "\n".join(site.source for patch in costs for site, _ in patch.parts)
-        meant = {f"raises {name}" for name in re.findall(r"\braise\s+(?:\w+\.)*(\w+)", sources)}
-        # A derived input may be one that the function is not for, so a crash on it is no behaviour to ask about.
-        self._answers = {
-            patch: [
-                b if b and (b in meant or not b.startswith("raises")) else None
-                for b in behaviours.get(patch, ())
-            ]
-            for patch in costs
-        }
+        self._calls, self._answers = calls, {patch: behaviours.get(patch, ()) for patch in costs}
         answered = {
             index for answers in self._answers.values() for index, answer in enumerate(answers) if answer
         }

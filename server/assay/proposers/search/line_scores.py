@@ -1,18 +1,16 @@
 """How much each line is suspected: by which tests and assertions fail, the traceback, and recent changes."""
 
 import ast
-import math
-from collections import Counter
 from collections.abc import Mapping
 
 from assay.core.text import split_lines
 from assay.proposers.search.families.undo import changed_lines
-from assay.proposers.search.patch_runner import Observation
-from assay.proposers.search.site import Site
+from assay.proposers.search.screening import Observation
 from assay.proposers.search.subject import Subject
+from assay.syntax.site import Site
 from assay.syntax.statement_diff import own_lines
 from assay.syntax.symbols import FunctionNode
-from assay.testing.fault_localization import suspect_lines
+from assay.testing.fault_localization import ochiai, suspect_lines
 
 _RECENT = 0.35
 _CONSTANT = 0.8
@@ -20,17 +18,11 @@ _CONSTANT = 0.8
 _SHOWN = 5
 
 
-def _by_assertion(seen: Observation) -> dict[tuple[int, int], float]:
-    failed = Counter(place for held, places in seen.checks if not held for place in places)
-    passed = Counter(place for held, places in seen.checks if held for place in places)
-    failures = sum(not held for held, _ in seen.checks)
-    return {place: count / math.sqrt(failures * (count + passed[place])) for place, count in failed.items()}
-
-
-class Suspicion:
+class LineScores:
     def __init__(self, subject: Subject, seen: Observation, earlier: Mapping[str, str]) -> None:
         """`earlier` has the text of files before their recent changes."""
-        by_test, by_assertion = suspect_lines(subject.failing, subject.passing), _by_assertion(seen)
+        by_test = suspect_lines(subject.failing, subject.passing)
+        by_assertion = ochiai(*([ran for held, ran in seen.checks if held is kind] for kind in (False, True)))
         self._scores: dict[Site, dict[int, float]] = {}
         for index, site in enumerate(subject.sites):
             recent = changed_lines(earlier[site.path], site.text) if site.path in earlier else set[int]()
@@ -38,7 +30,7 @@ class Suspicion:
             for line in range(site.first, site.last + 1):
                 # An assertion that holds does not clear the lines before it: they may have set up the next.
                 score = (by_test.get((site.path, line), 0.0) + by_assertion.get((index, line), 0.0)) / 2
-                if not isinstance(site.root, FunctionNode) or site in subject.baked and not score:
+                if not isinstance(site.root, FunctionNode) or site in subject.used_at_import and not score:
                     score = _CONSTANT * max(
                         (s for other in self._scores.values() for s in other.values()), default=1
                     )

@@ -13,10 +13,10 @@ from pathlib import PurePosixPath
 
 from assay.core.snapshot import Snapshot
 from assay.proposers.search.scope import Scope
-from assay.proposers.search.site import Site
 from assay.syntax.imports import with_imports
 from assay.syntax.layout import in_style_of, plain_lines
 from assay.syntax.names import bound_by, imported_name
+from assay.syntax.site import Site
 from assay.syntax.symbols import functions, is_test_file, parse, parse_strictly
 from assay.workspace.import_index import module_name, source_of
 

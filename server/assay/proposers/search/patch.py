@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from assay.core.text import TextEdit, apply_edits
+from assay.proposers.search.edit import Edit
 from assay.proposers.search.families import LEAST_LARGE
-from assay.proposers.search.site import Edit, Site
+from assay.syntax.site import Site
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from assay.proposers.search.families.literals import number
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.patch_runner import Outcome
-from assay.proposers.search.site import Site
+from assay.proposers.search.screening import Outcome
+from assay.syntax.mutation import number
+from assay.syntax.site import Site
 from assay.syntax.statement_diff import own_lines
 from assay.syntax.symbols import FunctionNode, body_without_docstring, parse_strictly
 
@@ -118,7 +118,7 @@ def _not_run(tree: ast.AST, outcome: Outcome) -> list[ast.AST]:
     return [node for node in statements if isinstance(node, acting) and ran.isdisjoint(own_lines(node))]
 
 
-class Plausibility:
+class Survivor:
     """A survivor's cost, once what it does to the code is counted."""
 
     def __init__(self, patch: Patch, outcome: Outcome) -> None:
@@ -140,7 +140,7 @@ class Plausibility:
         """It passes by no longer looking at one of its arguments, or by a guard that no test gets past."""
 
 
-def costs(survivors: list[Plausibility]) -> dict[Patch, float]:
+def costs(survivors: list[Survivor]) -> dict[Patch, float]:
     """Cheapest first. Statements that no test runs count only against an edit that has more than its rivals."""
     least: dict[Site, int] = {}
     for one in survivors:

@@ -13,10 +13,10 @@ from assay.core.wording import counted
 from assay.proposers.base import Case
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
-from assay.proposers.search.disambiguate import Decision, Dispute, unless_chance
-from assay.proposers.search.line_scores import Suspicion
+from assay.proposers.search.disambiguate import Decision, Rivals, compare_rivals, unless_chance
+from assay.proposers.search.line_scores import LineScores
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.patch_runner import PatchRunner
+from assay.proposers.search.screening import Screener
 from assay.proposers.search.stages import MARGIN, Stages
 from assay.proposers.search.subject import Subject, subject_of
 from assay.testing.baseline import Tester
@@ -82,16 +82,16 @@ class _Search:
             return
         self._announce("trying small edits")
         suite = survey.selection.suite.including(test.path for test in subject.failing)
-        rig = await asyncio.to_thread(PatchRunner, self._tester, case.snapshot, suite, subject)
+        screener = await asyncio.to_thread(Screener, self._tester, case.snapshot, suite, subject)
         seen, earlier = await asyncio.gather(
-            rig.observe(self._seconds), asyncio.to_thread(_earlier, case, subject)
+            screener.observe(self._seconds), asyncio.to_thread(_earlier, case, subject)
         )
-        suspicion = Suspicion(subject, seen, earlier)
-        catalogue = Catalogue(subject, seen, suspicion, earlier, case.task.prompt)
-        stages = Stages(rig, catalogue, seen.merit, self._announce)
+        scores = LineScores(subject, seen, earlier)
+        catalogue = Catalogue(subject, seen, scores, earlier, case.task.prompt)
+        stages = Stages(screener, catalogue, seen.merit, self._announce)
         checks = max(len(seen.checks), len(subject.failing)) + len(subject.passing) + len(subject.examples)
-        for _ in range(_MOST_VERIFIED if rig.usable else 0):
-            decision = await self._decide(rig, stages)
+        for _ in range(_MOST_VERIFIED if screener.usable else 0):
+            decision = await self._decide(subject, screener, stages)
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
@@ -102,16 +102,16 @@ class _Search:
             )
             self._deadline += time.monotonic() - paused
             if case.attempts[-1].evidence.passed:
-                case.hints += filter(None, [decision.hint or suspicion.hint()])
+                case.hints += filter(None, [decision.hint or scores.hint()])
                 return
             stages.discard(decision.patch)
-        for patch in self._unscreened(subject, rig, stages, await stages.small()):
+        for patch in self._unscreened(subject, screener, stages, await stages.small()):
             yield Candidate(patch.texts(), "search", patch.approach)
             if self._seconds <= 0:
                 break
-        case.hints += filter(None, [suspicion.hint()])
+        case.hints += filter(None, [scores.hint()])
 
-    async def _decide(self, rig: PatchRunner, stages: Stages) -> Decision | None:
+    async def _decide(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
         costs = await stages.survivors(self._seconds)
         if len(costs) < 2:
             return next(map(Decision, costs), None)
@@ -119,18 +119,20 @@ class _Search:
         rivals = dict(
             islice(((p, cost) for p, cost in costs.items() if cost <= least + MARGIN), _MOST_RIVALS)
         )
-        calls, behaviours = await rig.contrast(list(rivals)) if len(rivals) > 1 else ([], {})
-        return Dispute(rivals, calls, behaviours).decide(answers_in(self._case.task.answer))
+        calls, behaviours = (
+            await compare_rivals(screener, subject, list(rivals)) if len(rivals) > 1 else ([], {})
+        )
+        return Rivals(rivals, calls, behaviours).decide(answers_in(self._case.task.answer))
 
     def _unscreened(
-        self, subject: Subject, rig: PatchRunner, stages: Stages, small: Sequence[Patch]
+        self, subject: Subject, screener: Screener, stages: Stages, small: Sequence[Patch]
     ) -> list[Patch]:
         def is_open(patch: Patch) -> bool:
             kind = stages.outcomes[patch].kind if patch in stages.outcomes else None
             return (
-                not rig.usable
-                or kind == "unsound"
-                or (patch.parts[0][0] in subject.baked and kind != "survived")
+                not screener.usable
+                or kind == "unswappable"
+                or (patch.parts[0][0] in subject.used_at_import and kind != "survived")
             )
 
         return list(

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from functools import cached_property, lru_cache
 
-from assay.proposers.search.site import Site
+from assay.syntax.mutation import called
+from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, functions, parse
 
 Kinds = frozenset[str]
@@ -39,12 +40,6 @@ _DISPLAYS: dict[type[ast.AST], str] = {
     ast.Compare: "bool",
     ast.Lambda: "callable",
 }
-
-
-def called(node: ast.AST) -> str:
-    """The last name of what a call calls."""
-    function = node.func if isinstance(node, ast.Call) else None
-    return getattr(function, "id", None) or getattr(function, "attr", "")
 
 
 def names_in(node: ast.AST) -> set[str]:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.families import LEAST_LARGE
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.patch_runner import Outcome, PatchRunner
-from assay.proposers.search.plausibility import Plausibility, costs
+from assay.proposers.search.plausibility import Survivor, costs
+from assay.proposers.search.screening import Outcome, Screener
 
 MARGIN = 1.2
 """Edits that cost this much more than the best survivor are still tried, as its rivals."""
@@ -21,15 +21,15 @@ _MOST_RETRIED = 16
 
 class Stages:
     def __init__(
-        self, rig: PatchRunner, catalogue: Catalogue, merit: float, announce: Callable[[str], None]
+        self, screener: Screener, catalogue: Catalogue, merit: float, announce: Callable[[str], None]
     ) -> None:
         """`merit` is how near the original code comes to passing."""
-        self._rig, self._catalogue, self._merit, self._announce = rig, catalogue, merit, announce
+        self._screener, self._catalogue, self._merit, self._announce = screener, catalogue, merit, announce
         self._deadline = 0.0
         self._small: list[Patch] | None = None
         self._larger: list[Patch] | None = None
         self._patience: dict[Patch, int] = {}
-        self._survivors: dict[Patch, Plausibility] = {}
+        self._survivors: dict[Patch, Survivor] = {}
         self.outcomes: dict[Patch, Outcome] = {}
 
     async def small(self) -> list[Patch]:
@@ -70,7 +70,7 @@ class Stages:
             batch = [patch for patch in patches if patch not in self.outcomes and patch.cost <= limit][
                 :_BATCH
             ]
-            if not batch or not self._note(await self._rig.screen(batch, self._seconds, MARGIN)):
+            if not batch or not self._note(await self._screener.screen(batch, self._seconds, MARGIN)):
                 return
 
     def _note(self, outcomes: dict[Patch, Outcome]) -> bool:
@@ -78,7 +78,7 @@ class Stages:
         for patch, outcome in outcomes.items():
             if outcome.kind == "survived":
                 with suppress(SyntaxError):  # The project's Python may be newer than ours.
-                    if not (survivor := Plausibility(patch, outcome)).deletes_behaviour:
+                    if not (survivor := Survivor(patch, outcome)).deletes_behaviour:
                         self._survivors[patch] = survivor
         return bool(outcomes)
 
@@ -91,14 +91,14 @@ class Stages:
         if slow := [patch for patch in slow if self._patience.get(patch, 1) < patience]:
             self._patience |= dict.fromkeys(slow, patience)
             share = self._seconds if patience > 10 else self._seconds / 4
-            self._note(await self._rig.screen(slow, share, MARGIN, patience))
+            self._note(await self._screener.screen(slow, share, MARGIN, patience))
 
     async def _pairs(self, small: Sequence[Patch]) -> list[Patch]:
         failed = [
             patch for patch in small if patch in self.outcomes and self.outcomes[patch].kind != "survived"
         ]
         ended = [patch for patch in failed if self.outcomes[patch].kind == "rejected"]
-        graded = await self._rig.screen(ended[:_MOST_GRADED], self._seconds / 3, MARGIN, grade=True)
+        graded = await self._screener.screen(ended[:_MOST_GRADED], self._seconds / 3, MARGIN, grade=True)
         gains = {patch: outcome.merit - self._merit for patch, outcome in graded.items()}
         most = max(gains.values(), default=0.0)
         helpers = [patch for patch, gain in gains.items() if gain > 0.01]

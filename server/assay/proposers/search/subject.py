@@ -2,20 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from assay.core.evidence import TestResult
 from assay.proposers.base import Case
-from assay.proposers.search.site import Site
 from assay.syntax.prose_examples import claims
+from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, function_named, is_test_file, parse
 from assay.testing.baseline import Survey
-from assay.testing.quick_rejection import ran_at_import
+from assay.testing.patch_runner import ran_at_import
 
 _MOST_CONSTANTS = 10
 _MOST_EXAMPLES = 12
-_MOST_WISHES = 5
+_MOST_ALSO_FAILING = 5
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class Subject:
     failing: Sequence[TestResult]
     passing: Sequence[TestResult]
     """Those that could notice an edit."""
-    wishes: Sequence[TestResult]
+    also_failing: Sequence[TestResult]
     """They fail and run the code, but are not the aim. A docstring's example is often one."""
     examples: Sequence[tuple[int, str, str]]
     """A site, a call and its documented value."""
-    baked: frozenset[Site]
+    used_at_import: frozenset[Site]
     """Their old values may have spread during import, so failing under a swap is not final for their edits."""
 
 
@@ -82,11 +82,6 @@ def _examples(sites: Sequence[Site], prompt: str) -> list[tuple[int, str, str]]:
     return found[:_MOST_EXAMPLES]
 
 
-def _is_baked(site: Site, imported: Mapping[str, frozenset[int]]) -> bool:
-    function = function_named(site.text, site.name)
-    return not function or ran_at_import(function, imported.get(site.path, ()))
-
-
 def subject_of(case: Case, survey: Survey) -> Subject:
     sites, aim = _sites(case), {test.id for test in case.baseline.failing}
 
@@ -105,8 +100,8 @@ def subject_of(case: Case, survey: Survey) -> Subject:
         sorted(case.baseline.failing, key=lambda test: test.seconds > 0.05),
         [test for test in others if test.status == "passed"],
         [test for test in others if test.status == "failed" and "::" in test.id and test.executed][
-            :_MOST_WISHES
+            :_MOST_ALSO_FAILING
         ],
         _examples(sites, case.task.prompt),
-        frozenset(site for site in sites if _is_baked(site, survey.run.imported)),
+        frozenset(site for site in sites if ran_at_import(site, survey.run.imported)),
     )

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from assay.testing.differential.formatting import Serialized, contrasted, format_value, numbers_in, short
 from assay.testing.differential.key_order import Where, settled
-from assay.testing.differential.sides import Seen
-from assay.testing.differential.spelling import Portrait, contrasted, numbers_in, short, spelt
+from assay.testing.differential.versions import Seen
 
 _TOLERANCE = 1e-9
 _WIDEST, _ROUNDING = 1e-6, 1e-12
@@ -41,10 +41,10 @@ def reason_to_skip(seen: Seen) -> str | None:
 def is_partly_unread(seen: Seen) -> bool:
     """Its result holds something that cannot be inspected, so agreement on the rest proves little."""
 
-    def unread(portrait: Portrait) -> bool:
+    def unread(value: Serialized) -> bool:
         # An object's fields often hold a lock or a connection, which is no part of the answer.
-        nested = portrait[0] not in ("int", "float", "atom", "unknown", "object")
-        return portrait[0] == "opaque" or (nested and any(map(unread, portrait[1])))
+        nested = value[0] not in ("int", "float", "atom", "unknown", "object")
+        return value[0] == "opaque" or (nested and any(map(unread, value[1])))
 
     return unread(seen["calls"][0].get("returns", ["atom", ""]))
 
@@ -53,8 +53,8 @@ def _magnitudes(runs: Iterable[Seen]) -> Iterator[float]:
     """Of the floats that these calls return or leave behind, but for zero and NaN."""
     for seen in runs:
         call, shared = seen["calls"][0], (after for _, after in seen["shared"].values())
-        portraits = filter(None, (call.get("returns"), *call["leaves"].values(), *shared))
-        yield from (abs(number) for number in numbers_in(portraits, ("float",)) if abs(number) > 0)
+        values = filter(None, (call.get("returns"), *call["leaves"].values(), *shared))
+        yield from (abs(number) for number in numbers_in(values, ("float",)) if abs(number) > 0)
 
 
 def scale_of(tested: Iterable[Seen], tried: Iterable[Seen]) -> float:
@@ -62,7 +62,7 @@ def scale_of(tested: Iterable[Seen], tried: Iterable[Seen]) -> float:
     return min(1.0, max(_magnitudes(tried), default=1.0), *_magnitudes(tested))
 
 
-def _fields_alike(old: dict[str, Portrait], new: dict[str, Portrait], rules: "Rules") -> bool:
+def _fields_alike(old: dict[str, Serialized], new: dict[str, Serialized], rules: "Rules") -> bool:
     """The new code may keep private fields of its own."""
     names = (name for name in old.keys() | new.keys() if name in old or not name.startswith("_"))
     return all(
@@ -92,7 +92,7 @@ class Rules:
         raised = new["calls"][0]["raises"]
         return raised["type"] == "KeyError" and raised["message"] in map(repr, self.keys)
 
-    def alike(self, old: Portrait, new: Portrait) -> bool:
+    def alike(self, old: Serialized, new: Serialized) -> bool:
         if old == new or "unknown" in (old[0], new[0]):
             return True
         if {old[0], new[0]} in ({"float"}, {"float", "int"}):
@@ -106,7 +106,7 @@ class Rules:
             return False
         return len(old[1]) == len(new[1]) and all(map(self.alike, old[1], new[1]))
 
-    def _numbers_alike(self, old: Portrait, new: Portrait) -> bool:
+    def _numbers_alike(self, old: Serialized, new: Serialized) -> bool:
         if old[0] != new[0] and not (self.floats or old[1] == new[1] == 0):
             return False
         if math.isnan(old[1]) and math.isnan(new[1]):
@@ -118,7 +118,7 @@ class Rules:
         """`old` has no reason to be skipped."""
         if new.get("skipped") in ("slow", "died"):
             fate = "does not finish" if new["skipped"] == "slow" else "does not finish, or ends the process"
-            return short(_outcome(old["calls"][0])), fate
+            return short(describe_outcome(old["calls"][0])), fate
         if self.loose:
             old, new = (settled(seen, self.loose.__contains__) for seen in (old, new))
         return next(self._differences(old, new), None)
@@ -128,7 +128,7 @@ class Rules:
         return not self.difference(settled(old, lambda _: True), settled(new, lambda _: True))
 
     def _differences(self, old: Seen, new: Seen) -> Iterator[Difference]:
-        for opening, was, now in zip(("", "when called again, "), old["calls"], new["calls"], strict=True):
+        for opening, was, now in zip(("", "when called again, "), old["calls"], new["calls"], strict=False):
             crash = "raises" in was and not was["raises"]["meant"] and not self.cleans_up
             for before, after in self._outcomes(was, now) if crash else self._effects(old, new, was, now):
                 yield opening + before, opening + after
@@ -138,7 +138,7 @@ class Rules:
             untouched = [(old["shared"].get(name) or new["shared"][name])[0]] * 2
             was, now = old["shared"].get(name, untouched)[1], new["shared"].get(name, untouched)[1]
             if not self.alike(was, now):
-                yield _both(f"after two calls, leaves {name} as", spelt(was), spelt(now))
+                yield _both(f"after two calls, leaves {name} as", format_value(was), format_value(now))
 
     def _outcomes(self, was: _Did, now: _Did) -> Iterator[Difference]:
         before, after = was.get("raises"), now.get("raises")
@@ -149,12 +149,16 @@ class Rules:
                 results = was.get("returns", ["none", ""]), now.get("returns", ["none", ""])
                 same = before["message"] == after["message"] and self.alike(*results)
                 if same and not self.alike(before["carries"], after["carries"]):
-                    yield _both("raises", spelt(before["carries"]), spelt(after["carries"]))
+                    yield _both("raises", format_value(before["carries"]), format_value(after["carries"]))
         else:
             same = not before and not after and self.alike(was["returns"], now["returns"])
         if not same:
-            verb = "returns " * (_outcome(was).startswith("returns") and _outcome(now).startswith("returns"))
-            before, after = contrasted(_outcome(was).removeprefix(verb), _outcome(now).removeprefix(verb))
+            verb = "returns " * (
+                describe_outcome(was).startswith("returns") and describe_outcome(now).startswith("returns")
+            )
+            before, after = contrasted(
+                describe_outcome(was).removeprefix(verb), describe_outcome(now).removeprefix(verb)
+            )
             yield verb + before, verb + after
 
     def _effects(self, old: Seen, new: Seen, was: _Did, now: _Did) -> Iterator[Difference]:
@@ -163,13 +167,13 @@ class Rules:
             before = was["leaves"].get(name, old["given"][name])
             after = now["leaves"].get(name, new["given"][name])
             if not self.alike(before, after):
-                yield _both(f"leaves {name} as", spelt(before), spelt(after))
+                yield _both(f"leaves {name} as", format_value(before), format_value(after))
         for name, before in was.get("midway", {}).items():
             after = now.get("midway", {}).get(name, before)
             # An iterator may be read later than before, or one item ahead.
             lazy = before[0] == after[0] == "iterator" and len(after[1]) + 1 >= len(before[1])
             if not lazy and not self.alike(before, after):
-                yield _both(f"at its first item, leaves {name} as", spelt(before), spelt(after))
+                yield _both(f"at its first item, leaves {name} as", format_value(before), format_value(after))
         for verb, before, after in zip(("prints", "logs"), was["prints"], now["prints"], strict=True):
             if before != after:
                 yield _both(verb, repr(before), repr(after))
@@ -187,12 +191,12 @@ def _both(verb: str, old: str, new: str) -> Difference:
     return f"{verb} {before}", f"{verb} {after}"
 
 
-def _outcome(did: _Did) -> str:
-    result: Portrait | None = did.get("returns")
+def describe_outcome(did: _Did) -> str:
+    result: Serialized | None = did.get("returns")
     raised = did.get("raises")
     raising = raised and f"raises {raised['type']}({raised['message']!r})"
     if result and result[0] in ("iterator", "async iterator"):
-        items = spelt(["list", result[1][: -1 if raised else None]])
+        items = format_value(["list", result[1][: -1 if raised else None]])
         verb = "yields" if result[0] == "iterator" else "yields asynchronously"
         return f"{verb} {items}, then {raising}" if raising else f"{verb} {items}"
-    return raising or f"returns {spelt(did['returns'])}"
+    return raising or f"returns {format_value(did['returns'])}"

@@ -1,14 +1,12 @@
-"""The hunt for an input on which the two versions of one function differ."""
+"""The search for an input on which the two versions of one function differ."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import cycle, zip_longest
-from typing import Any
+from itertools import cycle
 
-from assay.core.evidence import TestResult
 from assay.core.wording import counted
+from assay.execution.suite import Watched, wire_watch
 from assay.testing.baseline import Survey
 from assay.testing.differential.differences import (
     Difference,
@@ -18,17 +16,16 @@ from assay.testing.differential.differences import (
     reason_to_skip,
     scale_of,
 )
+from assay.testing.differential.formatting import format_call, size
+from assay.testing.differential.inputs import ENDLESS, SLOWER, THOROUGH, Inputs, gather_inputs
 from assay.testing.differential.key_order import loose_places
-from assay.testing.differential.sides import Input, Seen, Side
-from assay.testing.differential.speculative_inputs import borne_out, hunches, is_doubtful, was_taken
-from assay.testing.differential.spelling import size, spelt_call
+from assay.testing.differential.speculative_inputs import drop_refuted, is_doubtful, was_taken
 from assay.testing.differential.subjects import Subject
+from assay.testing.differential.versions import Input, Seen, Version
 
-_TEST_SECONDS, _MOST_TESTS = 1.0, 40
-_BUDGET, _MADE_UP_SECONDS = 0.6, 0.025
-"""Of the processor's time: for all inputs on the old side, and for one that no test passed."""
-_ENDLESS, _SLOWER = 1.0, 20
-"""The new code does not finish if it takes so many seconds, and so many times as long as the old."""
+_BUDGET = 0.6
+"""Of the processor's time, for all inputs on the old side."""
+_FIRST_TRACED = 40
 _SHRINKS = {True: 6, False: 1}
 """Rounds, with and without fork."""
 _DOUBTED, _REPEATS = 5, 12
@@ -49,7 +46,7 @@ _WEIGHTLESS = ("slow", "died", "broken", "unbuilt", "malformed")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Comparison:
     agreed: int = 0
     objection: str | None = None
     gap: str | None = None
@@ -68,106 +65,51 @@ def _why(reason: str) -> str:
     return _REASONS.get(reason, f"the code {reason}")
 
 
-def _witnesses(survey: Survey, subject: Subject) -> list[TestResult]:
-    """The passing tests that ran it, the quickest first."""
-    passed = survey.run.having("passed")
-    ran = [test for test in passed if any(n in subject.lines for n in test.executed.get(subject.path, ()))]
-    ran.sort(key=lambda test: test.seconds)
-    spent = 0.0
-    return [test for test in ran if (spent := spent + test.seconds) <= _TEST_SECONDS][:_MOST_TESTS] or ran[:1]
-
-
 def _plainest(case: _Case) -> tuple[object, ...]:
-    return case.doubtful, "hunch" in case.given, size(case.old)
+    return case.doubtful, "guess" in case.given, size(case.old)
 
 
-def _for_new(case: _Case, at_least: float = _ENDLESS) -> Input:
-    return {**case.given, "seconds": at_least + _SLOWER * case.old["seconds"]}
+def _for_new(case: _Case, at_least: float = ENDLESS) -> Input:
+    return {**case.given, "seconds": at_least + SLOWER * case.old["seconds"]}
 
 
-class Hunt:
-    def __init__(self, subject: Subject, old: Side, new: Side) -> None:
+class Fuzzer:
+    def __init__(self, subject: Subject, old: Version, new: Version) -> None:
         self._subject, self._old, self._new = subject, old, new
         self._rules = Rules(subject.returns_floats, subject.keys, subject.cleans_up)
-        self._seeds: list[Input] = []
-        self._made_up: list[Input] = []
+        self._inputs = Inputs(shortage=subject.obstacle)
         self._sound: list[_Case] = []
         """Those that agreed in more than the type of an error."""
         self._budget = _BUDGET
-        self._shortage = subject.obstacle
-        self._gathered = False
-        """Whether the search for inputs ran to its end."""
         self._skipped: Counter[str] = Counter()
 
     @property
     def typical(self) -> list[Input]:
         """The tests' own inputs, or failing those, some others."""
-        return self._seeds or self._made_up[:40]
+        return self._inputs.tested or self._inputs.made_up[:40]
 
     async def gather(self, survey: Survey) -> None:
-        if self._subject.obstacle:
-            return
-        tests, subject = _witnesses(survey, self._subject), self._subject
-        slowest = max((test.seconds for test in tests), default=0.0)
-        ran = {test.id for test in tests}
-        patience = min(self._old.tester.limits.test, _ENDLESS + _SLOWER * slowest)
-        in_order = [test for test in survey.run.results if test in ran]
-        events = await self._old.ask(
-            "gather", witnesses=in_order, timeout=patience, constants=subject.constants
-        )
-        said: dict[str, dict[str, Any]] = {event["event"]: event for event in events}
-        self._gathered = "finished" in said
-        seeds, edges, combined = (
-            [{"parcel": parcel} for parcel in said.get(kind, {}).get("parcels", ())]
-            for kind in ("seeds", "edges", "combined")
-        )
-        self._old.shared = self._new.shared = said.get("hints", {}).get("shared", [])
-        hinted = await self._hinted(said.get("hints", {}).get("shapes", {}), seeds)
-        guessed = hunches(said.get("hunches", {}).get("groups", ()))
-        rows = zip_longest(edges[::2], edges[1::2], hinted, combined, guessed)
-        mixed = (given for row in rows for given in row if given)
-        fresh = {str(given): given for given in mixed if given not in seeds}
-        self._seeds = [{**given, "seconds": patience} for given in seeds]
-        self._made_up = [
-            {**given, "seconds": _MADE_UP_SECONDS + min(slowest, 0.5)} for given in fresh.values()
-        ]
-        self._budget += min(4 * slowest, 4)
-        unkept = said.get("seeds", {}).get("trouble")
-        cause = (
-            f"the tests' arguments cannot be copied ({unkept})" if unkept else "no test was seen to call it"
-        )
-        self._shortage = f"{cause}, and its type hints do not say how to make arguments"
+        subject = self._subject
+        if not subject.obstacle:
+            passed = survey.run.having("passed")
+            tests = [t for t in passed if any(n in subject.lines for n in t.executed.get(subject.path, ()))]
+            self._inputs = await gather_inputs(self._old, subject, tests, THOROUGH)
+            self._new.shared = self._old.shared
+            self._budget += min(4 * self._inputs.slowest, 4)
 
-    async def _hinted(self, shapes: dict[str, Any], seeds: list[Input]) -> list[Input]:
-        """Parameters without a usable hint keep what a test gave them."""
-        needed = self._subject.needed
-        if not shapes or not (seeds or needed <= shapes.keys()):
-            return []
-
-        def generate() -> list[dict[str, Any]]:
-            from assay.testing.differential.recipes import recipes_for  # Hypothesis is slow to load.
-
-            return recipes_for(shapes, needed, self._subject.constants)
-
-        bases: list[Input] = seeds if seeds and not needed <= shapes.keys() else [{}]
-        found = await asyncio.to_thread(generate)
-        inputs = [{**base, "recipes": recipes} for recipes, base in zip(found, cycle(bases))]
-        if seeds and self._subject.old["binding"] == "instance":
-            # An object that a test has used is more telling than a new one.
-            first = self._subject.old["parameters"][0][0]
-            rest = ({name: recipe for name, recipe in each.items() if name != first} for each in found[::2])
-            inputs[::2] = [{**base, "recipes": recipes} for recipes, base in zip(rest, cycle(seeds))]
-        return inputs
-
-    async def compare(self, large: Sequence[Input]) -> Finding:
+    async def compare(self, large: Sequence[Input]) -> Comparison:
         """`large` are the inputs that will be timed, on which the versions must agree too."""
-        inputs = [*self._seeds, *(given for given in large if given not in self._seeds), *self._made_up]
+        inputs = [
+            *self._inputs.tested,
+            *(given for given in large if given not in self._inputs.tested),
+            *self._inputs.made_up,
+        ]
         budget = self._budget + 0.1 * len(large)
         seen = await self._old.replay(inputs, budget, hurry=True)
-        tried = borne_out(list(zip(inputs, seen, strict=False)))
+        tried = drop_refuted(list(zip(inputs, seen, strict=False)))
         self._skipped.update(filter(None, (reason_to_skip(old) for _, old in tried)))
         cases = [_Case(given, old) for given, old in tried if not reason_to_skip(old)]
-        tested = (case.old for case in cases if case.given in self._seeds)
+        tested = (case.old for case in cases if case.given in self._inputs.tested)
         self._rules = replace(self._rules, scale=scale_of(tested, (case.old for case in cases)))
         answers = await self._new.replay([*map(_for_new, cases)], 5 * budget, most_slow=1)
         self._skipped["unreached"] += len(cases) - len(answers)
@@ -177,21 +119,21 @@ class Hunt:
             if case.doubtful:
                 doubt = self._doubt(case)
             elif objection := await self._objection(case):
-                return Finding(objection=objection)
+                return Comparison(objection=objection)
             else:
                 doubt = f"the new {self._subject.name} ran out of time once, and the comparison was cut short"
         self._sound = [case for case in agreed if self._rules.cleans_up or not crashed(case.old)]
-        return self._finding(agreed, doubt)
+        return self._conclude(agreed, doubt)
 
-    async def reaches(self, wanted: Sequence[tuple[str, list[int]]]) -> set[int]:
-        """Which of these places the new code runs on an input that agreed. Any one of a place's lines will do."""
-        if not wanted or not self._sound:
-            return set()
-        inputs, shared = [*map(_for_new, self._sound)], self._new.shared
-        events = await self._new.ask(
-            "reach", inputs=inputs, wanted=wanted, shared=shared, budget=5 * self._budget
-        )
-        return {index for event in events for index in event.get("indices", ())}
+    async def unreached(self, places: list[tuple[str, set[int]]]) -> list[tuple[str, set[int]]]:
+        """Those that the new code runs on no input that agreed. Any one of a place's lines will do."""
+        inputs = [*map(_for_new, self._sound)]
+        for some in (inputs[:_FIRST_TRACED], inputs[_FIRST_TRACED:]):
+            watch = wire_watch({path: Watched() for path, _ in places})
+            seen = await self._new.replay(some if places else [], 5 * self._budget, watch=watch)
+            ran = {(path, line) for one in seen for path, line in one.get("ran", ())}
+            places = [(path, lines) for path, lines in places if all((path, n) not in ran for n in lines)]
+        return places
 
     async def _allow_for_sets(self, cases: list[_Case], answers: list[Seen]) -> None:
         """An order that the old code took from a set is an accident, which the new code need not repeat."""
@@ -219,9 +161,9 @@ class Hunt:
             if new.get("skipped", "slow") not in ("slow", "died"):
                 reason = new.get("act") or new["skipped"]
                 self._skipped[reason] += 1
-                call = spelt_call(self._subject.old, case.old)
+                call = format_call(self._subject.old, case.old)
                 doubt = doubt or f"only the new code could not be followed on {call}: {_why(reason)}"
-            elif case.given not in self._seeds and self._rules.is_malformed(case.old, new):
+            elif case.given not in self._inputs.tested and self._rules.is_malformed(case.old, new):
                 self._skipped["malformed"] += 1
             elif difference := self._rules.difference(case.old, new):
                 suspect[index] = difference
@@ -266,8 +208,8 @@ class Hunt:
 
     async def _around(self, case: _Case) -> list[_Case]:
         tried = await self._old.around(case.given, self._budget / 3)
-        # What is made from a hunch is a hunch too.
-        marks = {"hunch": case.given["hunch"]} if "hunch" in case.given else {}
+        # What is made from a guess is a guess too.
+        marks = {"guess": case.given["guess"]} if "guess" in case.given else {}
         near = [_Case(given | marks, old) for given, old in tried if not reason_to_skip(old)]
         return [case for case in near if not marks or was_taken(case.old)]
 
@@ -276,27 +218,27 @@ class Hunt:
         assert case.difference
         endless = case.difference[1].startswith("does not finish")
         near = await self._around(case)
-        if not (alone := await self._first_differing(near[:1], _ENDLESS)):
+        if not (alone := await self._first_differing(near[:1], ENDLESS)):
             return None if endless else self._worded(case, ", after calls with other arguments")
         case = alone
-        for left in reversed(range(_SHRINKS[self._old.tester.state.runner.forks])):
+        for left in reversed(range(_SHRINKS[self._old.runner.tester.state.runner.forks])):
             simpler = sorted((c for c in near if size(c.old) < size(case.old)), key=lambda c: size(c.old))
-            if not (found := await self._first_differing(simpler, _ENDLESS / 10 if endless else _ENDLESS)):
+            if not (found := await self._first_differing(simpler, ENDLESS / 10 if endless else ENDLESS)):
                 break
             case, near = found, await self._around(found) if left else []
         return self._worded(case, "")
 
     def _worded(self, case: _Case, when: str) -> str:
         assert case.difference
-        call, (old, new) = spelt_call(self._subject.old, case.old), case.difference
+        call, (old, new) = format_call(self._subject.old, case.old), case.difference
         return f"Behaviour changed for {call}{when}.\n  Before: {old}\n  Now: {new}"
 
     def _doubt(self, case: _Case) -> str:
         assert case.difference
-        call, (old, new) = spelt_call(self._subject.old, case.old), case.difference
+        call, (old, new) = format_call(self._subject.old, case.old), case.difference
         return f"if {call} can happen, behaviour changed: the old code {old}, and the new {new}"
 
-    def _finding(self, agreed: list[_Case], doubt: str | None) -> Finding:
+    def _conclude(self, agreed: list[_Case], doubt: str | None) -> Comparison:
         name, skipped = self._subject.name, +self._skipped
         reasons = "; ".join(f"{_why(reason)} ({count})" for reason, count in skipped.most_common())
         note = (
@@ -305,23 +247,23 @@ class Hunt:
             else None
         )
         if lack := self._lack(agreed, skipped):
-            return Finding(0, gap=f"the old and new {name} could not be compared: {lack}")
-        return Finding(len(agreed), gap=doubt, note=note)
+            return Comparison(0, gap=f"the old and new {name} could not be compared: {lack}")
+        return Comparison(len(agreed), gap=doubt, note=note)
 
     def _lack(self, agreed: list[_Case], skipped: Counter[str]) -> str | None:
         """Why these agreements prove too little."""
         if trouble := self._old.trouble or self._new.trouble:
             return f"it could not be loaded ({trouble})"
         if not agreed and not skipped:
-            return self._shortage
-        if not self._gathered:
+            return self._inputs.shortage
+        if not self._inputs.complete:
             return "the search for inputs was cut short"
         sound = [case for case in agreed if not crashed(case.old)]
         weighty = Counter({reason: count for reason, count in skipped.items() if reason not in _WEIGHTLESS})
         if weighty.total() > len(sound):
             return f"on {'most inputs' if sound else 'every input'}, {_why(weighty.most_common()[0][0])}"
         # Early returns on odd inputs say little about a function whose real work was never reached.
-        if sound and (not self._seeds or any(case.given in self._seeds for case in sound)):
+        if sound and (not self._inputs.tested or any(case.given in self._inputs.tested for case in sound)):
             return None
         crashes = (case.old["calls"][0]["raises"] for case in agreed if crashed(case.old))
         if crash := next(crashes, None):

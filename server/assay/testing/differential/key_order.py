@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
-from assay.testing.differential.sides import Seen
-from assay.testing.differential.spelling import Portrait
+from assay.testing.differential.formatting import Serialized
+from assay.testing.differential.versions import Seen
 
 Where = tuple[str, ...]
 """The way to a dict: names of fields, and a mark for each dict on the way. Items of one collection share it."""
@@ -13,7 +13,7 @@ _UNNAMED = ("calls", "given", "leaves", "midway")
 """An argument is the same dict before a call and after it."""
 
 
-def _mapped(node: Any, where: Where, change: Callable[[Where, list[Portrait]], list[Portrait]]) -> Any:
+def _mapped(node: Any, where: Where, change: Callable[[Where, list[Serialized]], list[Serialized]]) -> Any:
     if isinstance(node, dict):
         return {
             name: _mapped(part, where if name in _UNNAMED else (*where, name), change)
@@ -27,7 +27,7 @@ def _mapped(node: Any, where: Where, change: Callable[[Where, list[Portrait]], l
     return [_mapped(part, where, change) for part in parts]
 
 
-def settled(seen: Seen, loose: Callable[[Where], bool]) -> Seen:
+def settled(seen: Any, loose: Callable[[Where], bool]) -> Any:
     """With the keys sorted wherever their order is loose."""
     return _mapped(seen, (), lambda where, pairs: sorted(pairs, key=repr) if loose(where) else pairs)
 
@@ -35,7 +35,7 @@ def settled(seen: Seen, loose: Callable[[Where], bool]) -> Seen:
 def _orders(seen: Seen) -> set[tuple[Where, tuple[str, ...]]]:
     found: set[tuple[Where, tuple[str, ...]]] = set()
 
-    def note(where: Where, pairs: list[Portrait]) -> list[Portrait]:
+    def note(where: Where, pairs: list[Serialized]) -> list[Serialized]:
         found.add((where, tuple(repr(pair[1][0]) for pair in pairs)))
         return pairs
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from assay.core.evidence import LateCheck
-from assay.testing.differential.sides import Input, Side
+from assay.testing.differential.versions import Input, Version
 
 _SPEED = re.compile(
     r"(?i)\b(faster|fast(?! ?api)|quicker|speed|speed-?up|speedier|slow|slowly|performan(ce|t)|optimi[sz]e"
@@ -29,19 +29,19 @@ def asks_for_speed(prompt: str) -> bool:
     return bool(_SPEED.search(_SOMETHING_ELSE.sub(" ", prompt)))
 
 
-async def workloads(old: Side, typical: Sequence[Input]) -> list[Input]:
+async def workloads(old: Version, typical: Sequence[Input]) -> list[Input]:
     """The inputs to time: like the typical ones, and large enough to show how the time grows."""
     events = await old.ask("timing", inputs=typical, grow=True, seconds=_SECONDS) if typical else []
     return [{"seconds": _SECONDS, **given} for event in events for given in event.get("inputs", ())]
 
 
-async def measure(old: Side, new: Side, inputs: Sequence[Input]) -> float | None:
+async def measure(old: Version, new: Version, inputs: Sequence[Input]) -> float | None:
     """The old time divided by the new. The sides take turns, so that a busy moment falls on both."""
     best = [[math.inf] * len(inputs), [math.inf] * len(inputs)]
     speedup = None
     for _ in range(_ROUNDS if inputs else 0):
-        for times, side in zip(best, (old, new), strict=True):
-            for event in await side.ask("timing", inputs=inputs, grow=False, seconds=_SECONDS):
+        for times, version in zip(best, (old, new), strict=True):
+            for event in await version.ask("timing", inputs=inputs, grow=False, seconds=_SECONDS):
                 times[:] = (
                     min(known, now or math.inf) for known, now in zip(times, event["times"], strict=True)
                 )

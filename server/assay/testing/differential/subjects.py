@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assay.core.snapshot import Snapshot
 from assay.core.task import Task
+from assay.syntax.site import Site
 from assay.syntax.statement_diff import SourceDiff, bound_names
 from assay.syntax.symbols import (
     Function,
@@ -41,9 +42,9 @@ class Subject:
     """Those that the old code takes every record to have."""
     cleans_up: bool
     """Whether the old code sees to what it leaves behind after an error."""
-    required: bool
+    required: bool = True
     """Whether it leaves a gap if it cannot be compared."""
-    obstacle: str | None
+    obstacle: str | None = None
     """Why it cannot be compared, where its text shows that."""
 
 
@@ -62,30 +63,38 @@ def subjects_of(
             private = name.rpartition(".")[2].startswith("_") and not name.endswith("__")
             if private and len(siblings) > 1 and len(_parameters(old.node)) != len(_parameters(new.node)):
                 continue
-            # A decorator that stays is left out: it may want a request, or a command line.
-            unit = {
-                "path": path,
-                "name": name,
-                "parameters": _parameters(old.node),
-                "binding": _binding(name, old.node),
-                "decorated": _decorators(old.node) != _decorators(new.node),
-            }
-            ours, theirs = list(_constants(before, old.node)), list(_constants(after, new.node))
-            yield Subject(
-                name,
-                path,
-                range(old.start, old.end + 1),
-                {**unit, "line": old.start, "source": ""},
-                {**unit, "line": new.start, "source": ""},
-                _needed(old.node),
-                # Those that only one version has are the likeliest to matter.
-                sorted(dict.fromkeys([*ours, *theirs]), key=lambda value: value in ours and value in theirs),
-                returns_floats=bool(old.node.returns and "float" in ast.unparse(old.node.returns)),
-                keys=_assumed_keys(old.node),
-                cleans_up=_cleans_up(old.node),
-                required=(path, name) in changed or not changed,
-                obstacle=_new_layout(before, after, name, siblings),
-            )
+            required = (path, name) in changed or not changed
+            obstacle = _new_layout(before, after, name, siblings)
+            subject = describe_subject(Site(path, before, name, old.node), Site(path, after, name, new.node))
+            yield replace(subject, required=required, obstacle=obstacle)
+
+
+def describe_subject(old: Site, new: Site) -> Subject:
+    was, now = old.root, new.root
+    assert isinstance(was, FunctionNode) and isinstance(now, FunctionNode)
+    # A decorator that stays is left out: it may want a request, or a command line.
+    unit = {
+        "path": old.path,
+        "name": old.name,
+        "source": "",
+        "parameters": _parameters(was),
+        "binding": _binding(old.name, was),
+        "decorated": _decorators(was) != _decorators(now),
+    }
+    ours, theirs = list(_constants(old.text, was)), list(_constants(new.text, now))
+    return Subject(
+        old.name,
+        old.path,
+        range(old.first, old.last + 1),
+        {**unit, "line": old.first},
+        {**unit, "line": new.first},
+        _needed(was),
+        # Those that only one version has are the likeliest to matter.
+        sorted(dict.fromkeys([*ours, *theirs]), key=lambda value: value in ours and value in theirs),
+        returns_floats=bool(was.returns and "float" in ast.unparse(was.returns)),
+        keys=_assumed_keys(was),
+        cleans_up=_cleans_up(was),
+    )
 
 
 def _definitions(text: str, name: str) -> list[Function]:

@@ -57,6 +57,12 @@ def _no_report(*_: object, **__: object) -> str:
     return ""
 
 
+def skip_report(collected: Collected, test: str) -> None:
+    """Pytest takes longer to describe a failure than to run most tests."""
+    if item := getattr(collected, "_items", {}).get(test):
+        item.repr_failure = item._repr_failure_py = _no_report
+
+
 class Caller:
     def __init__(self, collected: Collected, test: str) -> None:
         self._collected, self._test = collected, test
@@ -67,7 +73,7 @@ class Caller:
         with suppress(Exception):  # Another version of pytest may keep these things elsewhere.
             if self._item:
                 self.direct = _as_item(self._item)
-                self._item.repr_failure = self._item._repr_failure_py = _no_report
+                skip_report(collected, test)
             elif not isinstance(self._case, unittest.FunctionTestCase):
                 self.direct = _as_case(self._case.__class__, self._case._testMethodName)
         inner = getattr(self._case, "_testFunc", None)

@@ -41,14 +41,14 @@ class Limiter:
         self._seconds = self._waiting = self._began = self._began_waiting = 0.0
         self._extensions = 0
         self._timer: threading.Timer | None = None
-        self.pulled = False
+        self.expired = False
         self.advanced = False
         """Set when the test gets further, which earns it the same time again."""
 
     def hold(self, seconds: float, waiting: float = 0.0) -> None:
         """`waiting` is how long the code is known to sleep or wait."""
         self._seconds, self._waiting = seconds, seconds + waiting + _WAITING
-        self.pulled = self.advanced = False
+        self.expired = self.advanced = False
         self._extensions = 0
         self._restart()
 
@@ -77,7 +77,7 @@ class Limiter:
             self._timer.cancel()
 
     def _interrupt(self) -> None:
-        self.pulled = True
+        self.expired = True
         interrupt_main()
 
     def _ring(self, _signal: int, frame: FrameType | None) -> None:
@@ -92,6 +92,6 @@ class Limiter:
         while frame:
             file = frame.f_code.co_filename
             if file.startswith(self._root) and "site-packages" not in file:
-                self.pulled = True
+                self.expired = True
                 raise Timeout
             frame = frame.f_back

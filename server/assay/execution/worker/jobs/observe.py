@@ -7,8 +7,8 @@ from typing import Any
 
 from ..plans import Collected
 from .limits import limit_memory
-from .patch_runner import SLOW, PatchRunner
-from .swap import Bypass
+from .patched_tests import SLOW, PatchedTests
+from .swap import BypassDetector
 from .tracing import Tracer
 
 _QUICK = 0.15
@@ -16,49 +16,52 @@ _QUICK = 0.15
 _MOST_CHECKS = 200
 
 
-def _checks(rig: PatchRunner, tracer: Tracer, test: str, seconds: float) -> list[Any]:
+def _checks(runner: PatchedTests, tracer: Tracer, test: str, seconds: float) -> list[Any]:
     checks: list[Any] = []
 
     def note(passed: bool) -> None:
         if len(checks) < _MOST_CHECKS:
             checks.append((passed, tracer.take()))
 
-    rig.on_check = note
+    runner.on_check = note
     with tracer:
-        run = rig.run(test, seconds, lenient=True)
+        run = runner.run(test, seconds, lenient=True)
         if run.failure and (run.failure in SLOW or all(passed for passed, _ in checks)):
             note(False)
-    rig.on_check = None
+    runner.on_check = None
     return checks
 
 
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
-    rig = PatchRunner(collected, root, job)
-    send("units", missing=[index for index, unit in enumerate(rig.units) if not unit])
-    bypass, tracer = Bypass({unit["path"] for unit in job["units"]}), Tracer(rig.units, values=True)
+    runner = PatchedTests(collected, root, job)
+    send("units", missing=[index for index, unit in enumerate(runner.units) if not unit])
+    bypass, tracer = (
+        BypassDetector({unit["path"] for unit in job["units"]}),
+        Tracer(runner.units, values=True),
+    )
     limit_memory(job["memory"])
-    steady = rig.state.restorable
+    steady = runner.state.restorable
     for test, seconds in job["tests"].items():
-        rig.install(())
-        first = again = lenient = rig.run(test, seconds, seconds)
-        if first.failure is None and rig.caller(test).direct:
-            rig.caller(test).direct = None
-            rig.install(())
-            first = again = lenient = rig.run(test, seconds, seconds)
+        runner.install(())
+        first = again = lenient = runner.run(test, seconds, seconds)
+        if first.failure is None and runner.caller(test).direct:
+            runner.caller(test).direct = None
+            runner.install(())
+            first = again = lenient = runner.run(test, seconds, seconds)
         checks: list[Any] = []
         if first.seconds < _QUICK and not bypass.seen:
-            rig.install(())
-            again = rig.run(test, seconds, seconds)
-            rig.install(())
-            lenient = rig.run(test, seconds, seconds, lenient=True)
-            rig.install(())
-            checks = _checks(rig, tracer, test, 0.01 + 10 * lenient.seconds)
+            runner.install(())
+            again = runner.run(test, seconds, seconds)
+            runner.install(())
+            lenient = runner.run(test, seconds, seconds, lenient=True)
+            runner.install(())
+            checks = _checks(runner, tracer, test, 0.01 + 10 * lenient.seconds)
         steady = steady and first.signature == again.signature
         send(
             "test",
             id=test,
             signature=first.signature,
-            direct=bool(rig.caller(test).direct),
+            direct=bool(runner.caller(test).direct),
             seconds=max(again.seconds, lenient.seconds),
             waited=again.waited,
             merit=lenient.merit,

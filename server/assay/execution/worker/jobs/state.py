@@ -13,7 +13,7 @@ from operator import is_
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .swap import codes_in, is_a, kind_of
+from .swap import LiveFunction, Patcher, codes_in, is_a, kind_of
 
 _MOST_OBJECTS = 4000
 _PLAIN = (int, float, complex, str, bytes, bool, type(None), range)
@@ -164,3 +164,12 @@ class State:
         elif hasattr(kind, "__next__") or hasattr(kind, "__setitem__"):
             self._whole = False
         return ()
+
+
+def keep_state(root: str, patcher: Patcher, used: Iterable[object] = ()) -> State:
+    """From now on, each patch starts from the present state. `used` is what else may be touched."""
+    present = [unit for unit in patcher.units if unit]
+    functions = [unit.function for unit in present if isinstance(unit, LiveFunction)]
+    state = State(root, [*functions, *used], {unit.module for unit in present})
+    patcher.restore_state = state.restore
+    return state

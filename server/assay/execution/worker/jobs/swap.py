@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -18,7 +18,7 @@ _MOST_WRAPPERS = 300
 _STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
 
 
-class Unsound(Exception):
+class Unswappable(Exception):
     """A swap would not behave as an import of the same text does."""
 
 
@@ -52,7 +52,7 @@ def module_at(root: str, path: str) -> ModuleType:
         and os.path.normcase(os.path.realpath(file)) == wanted
     }
     if len(found) != 1:
-        raise Unsound(f"{path} is imported {len(found)} times")
+        raise Unswappable(f"{path} is imported {len(found)} times")
     return found.popitem()[1]
 
 
@@ -68,7 +68,7 @@ def _wrapped_in(value: object) -> Iterator[object]:
         seen.update(map(id, held))
 
 
-class Slot:
+class LiveFunction:
     """One function of the project. `unit` has its `path`, qualified `name`, first `line` and `source`."""
 
     def __init__(self, root: str, unit: dict[str, Any]) -> None:
@@ -94,7 +94,7 @@ class Slot:
             filter(is_it, gc.get_objects()), None
         )
         if found is None:
-            raise Unsound(f"{self._name} is not among the imported functions")
+            raise Unswappable(f"{self._name} is not among the imported functions")
         return found
 
     def _framed(self, source: str, line: int) -> str:
@@ -103,23 +103,23 @@ class Slot:
             return "\n" * (line - 1) + source
         return "\n" * (line - 2) + (f"class {self._owners[-1]}:\n" if self._owners else "if 1:\n") + source
 
-    def compiled(self, source: str, line: int | None = None) -> CodeType:
+    def compiled(self, source: str) -> CodeType:
         """Raises SyntaxError."""
         old = self._original[0]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            text = self._framed(source, line or self.line)
+            text = self._framed(source, self.line)
             module = compile(text, old.co_filename, "exec", old.co_flags & _FUTURE, dont_inherit=True)
         new = next((c for c in codes_in(module) if c.co_name == self._name and c.co_flags & 1), None)
         if new is None or new.co_freevars != old.co_freevars:
-            raise Unsound(f"{self._name} would need another closure")
+            raise Unswappable(f"{self._name} would need another closure")
         return new
 
     def check_untouched(self) -> None:
         """An import hook or a decorator may have rewritten the function, and would rewrite an edit too."""
         live, plain = self._original[0], self.compiled(self.source)
         if (set(live.co_names), live.co_varnames) != (set(plain.co_names), plain.co_varnames):
-            raise Unsound(f"{self._name} was rewritten when it was imported")
+            raise Unswappable(f"{self._name} was rewritten when it was imported")
 
     def install(self, code: CodeType) -> None:
         if code.co_flags == self.function.__code__.co_flags:
@@ -137,7 +137,7 @@ class Slot:
             try:
                 return eval(compile(ast.Expression(node), "<default>", "eval"), vars(self.module))
             except Exception as error:
-                raise Unsound("a default cannot be worked out away from its class") from error
+                raise Unswappable("a default cannot be worked out away from its class") from error
 
         named = {name.arg: value(node) for name, node in zip(given.kwonlyargs, given.kw_defaults) if node}
         self.function.__defaults__ = tuple(map(value, given.defaults)) or None
@@ -148,7 +148,7 @@ class Slot:
         self.install(code)
 
 
-class Constant:
+class LiveConstant:
     """An assignment in a module or a class. What was worked out from its old value stays as it was."""
 
     def __init__(self, root: str, unit: dict[str, Any]) -> None:
@@ -159,7 +159,7 @@ class Constant:
             self._holder: Any = attrgetter(".".join(owners))(self.module) if owners else self.module
             self._original: object = self._holder.__dict__[self._name]
         except (AttributeError, KeyError):
-            raise Unsound(f"{self._name} was not assigned") from None
+            raise Unswappable(f"{self._name} was not assigned") from None
         loaded: list[Any] = [] if owners else list(sys.modules.values())
         self._importers = [
             module
@@ -183,7 +183,49 @@ class Constant:
             self._set(self._original)
 
 
-class Bypass:
+class Patcher:
+    """Swaps patches in and out. A patch lists changes in order of place: (unit, start, end, new text)."""
+
+    def __init__(self, root: str, units: list[dict[str, Any]]) -> None:
+        """A unit's `body` is where that begins in its source, and 0 for a constant."""
+        self._described = units
+        self.units = [self._find(root, unit) for unit in units]
+        self._edited: list[LiveFunction | LiveConstant] = []
+        self.restore_state: Callable[[], None] = lambda: None
+        """Called between two patches."""
+
+    @staticmethod
+    def _find(root: str, unit: dict[str, Any]) -> LiveFunction | LiveConstant | None:
+        try:
+            return LiveFunction(root, unit) if unit["body"] else LiveConstant(root, unit)
+        except Unswappable:
+            return None
+
+    def install(self, patch: Sequence[Sequence[Any]], strictly: bool = False) -> None:
+        """In place of the patch before. `strictly` refuses a function that is not as its source says."""
+        while self._edited:
+            self._edited.pop().reset()
+        self.restore_state()
+        sources: dict[int, str] = {}
+        for index, start, end, new in reversed(patch):
+            source: str = sources.get(index) or self._described[index]["source"]
+            sources[index] = source[:start] + new + source[end:]
+        for index, source in sources.items():
+            unit = self.units[index]
+            if unit is None:
+                raise Unswappable("it is not among what was imported")
+            self._edited.append(unit)
+            if isinstance(unit, LiveConstant):
+                unit.assign(source)
+                continue
+            if strictly:
+                unit.check_untouched()
+            unit.install(unit.compiled(source))
+            if not source.startswith(unit.source[: self._described[index]["body"]]):
+                unit.install_defaults(source)
+
+
+class BypassDetector:
     """Notices a test that gets at the file itself, by another process or a fresh import, and so misses a swap."""
 
     def __init__(self, files: set[str]) -> None:

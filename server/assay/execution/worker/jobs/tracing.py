@@ -1,15 +1,15 @@
-"""Following the functions under repair while a test runs: their lines, their values and how they are called."""
+"""Following the functions under repair while a test runs: their lines and their values."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from types import FrameType
 from typing import Any
 
-from .swap import Constant, Slot, codes_in, is_a, kind_of
+from .swap import LiveConstant, LiveFunction, codes_in, is_a, kind_of
 
 _MOST_EVENTS = 30_000
 """Tracing is slow, so a long run is followed only this far between assertions."""
@@ -33,18 +33,15 @@ def _kind(value: object) -> str:
 
 
 class Tracer:
-    def __init__(self, units: Sequence[Slot | Constant | None], values: bool = False) -> None:
-        slots = [(index, unit) for index, unit in enumerate(units) if isinstance(unit, Slot)]
+    def __init__(self, units: Sequence[LiveFunction | LiveConstant | None], values: bool = False) -> None:
+        slots = [(index, unit) for index, unit in enumerate(units) if isinstance(unit, LiveFunction)]
         self._units = {id(code): index for index, slot in slots for code in codes_in(slot.function.__code__)}
-        self._entries = {id(slot.function.__code__) for _, slot in slots}
         self._looks: Counter[tuple[int, int]] | None = Counter() if values else None
         self._lines: set[tuple[int, int]] = set()
         self._events = 0
         self.cut_short = False
         self.kinds: list[dict[str, set[str]]] = [{} for _ in units]
         """For each unit, what its variables held. `x[]` is an item of x, and `x.y` an attribute."""
-        self.on_entry: Callable[[int, FrameType], None] | None = None
-        """Called when other code calls one of the units."""
 
     def __enter__(self) -> None:
         self._events = 0
@@ -60,16 +57,7 @@ class Tracer:
         return sorted(lines)
 
     def _call(self, frame: FrameType, _event: str, _argument: object) -> Any:
-        if id(frame.f_code) not in self._units:
-            return None
-        # A generator that is only being resumed has its trace function already.
-        if self.on_entry and frame.f_trace is None and id(frame.f_code) in self._entries:
-            caller = frame.f_back
-            while caller and id(caller.f_code) not in self._units:
-                caller = caller.f_back
-            if not caller:
-                self.on_entry(self._units[id(frame.f_code)], frame)
-        return self._step
+        return self._step if id(frame.f_code) in self._units else None
 
     def _step(self, frame: FrameType, _event: str, _argument: object) -> Any:
         unit = self._units[id(frame.f_code)]

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
+from assay.proposers.search.edit import Edit, edit
 from assay.proposers.search.families import calls, conditions, literals, operators, statements, variables
 from assay.proposers.search.scope import Scope
-from assay.proposers.search.site import Edit, Site, edit
+from assay.syntax.site import Site
 
 Family = Callable[[Scope], Iterator[Edit]]
 

@@ -4,10 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from assay.core.text import TextEdit
-from assay.proposers.search.families.operators import is_value
-from assay.proposers.search.scope import COLLECTIONS, NUMBERS, SEQUENCES, Scope, alike, called, is_only
-from assay.proposers.search.site import Edit, edit, insertion
+from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.scope import COLLECTIONS, NUMBERS, SEQUENCES, Scope, alike, is_only
 from assay.syntax import precedence
+from assay.syntax.mutation import called, is_value
+from assay.syntax.site import insertion
 from assay.syntax.symbols import FunctionNode
 
 _OPPOSITES = (

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from assay.core.text import TextEdit
-from assay.proposers.search.families.literals import number, quoted
-from assay.proposers.search.families.operators import is_condition
+from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.families.literals import quoted
 from assay.proposers.search.scope import COLLECTIONS, NUMBERS, Scope, alike, is_only, names_in
-from assay.proposers.search.site import Edit, edit
 from assay.syntax import precedence
+from assay.syntax.mutation import is_condition, number
 from assay.syntax.symbols import FunctionNode
 
 _MOST_VARIABLES = 7

@@ -6,26 +6,17 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from assay.core.text import TextEdit
-from assay.proposers.search.families.operators import is_value
-from assay.proposers.search.scope import Scope, called
-from assay.proposers.search.site import Edit, Site, edit, insertion
+from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.scope import Scope
 from assay.syntax import precedence
+from assay.syntax.mutation import called, is_value, number, put_number
+from assay.syntax.site import Site, insertion
 
 _NUMBER = re.compile(r"(?<![\w.])\d{1,12}(?:\.\d{1,9})?(?!\w)")
 _QUOTED = re.compile(r"""(?<!\w)(['"`])([^'"`\\\n]{1,40})\1""")
 _SPELT = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _BRACKETS = "()[]{}<>"
 _EMPTY = ("[]", '""', "0", "None", "False", "True", "{}", "-1", "1")
-
-
-def number(node: ast.AST) -> int | float | None:
-    match node:
-        case ast.Constant(int() | float() as value) if not isinstance(value, bool):
-            return value
-        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
-            return -value
-        case _:
-            return None
 
 
 def _is_idle(site: Site, node: ast.AST, value: float) -> bool:
@@ -88,9 +79,7 @@ def _put_number(site: Site, node: ast.AST, value: float) -> TextEdit:
         return site.without(parent.args, 0)
     if value == 0 and isinstance(parent, ast.Slice) and node is parent.lower:
         return TextEdit(*site.span(node), "")
-    written = site.written(node)
-    text = hex(value) if written.startswith("0x") and isinstance(value, int) else repr(value)
-    return site.put(node, text, precedence.SIGN if value < 0 else precedence.ATOM)
+    return put_number(site, node, value)
 
 
 def quoted(value: str, like: str) -> str:

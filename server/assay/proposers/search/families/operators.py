@@ -5,29 +5,22 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from assay.core.text import TextEdit
-from assay.proposers.search.scope import NUMBERS, Scope, called, is_only
-from assay.proposers.search.site import Edit, Site, edit
+from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.scope import NUMBERS, Scope, is_only
 from assay.syntax import precedence
-from assay.syntax.precedence import BINARY, COMPARISONS
+from assay.syntax.mutation import confused_with, is_condition, is_value, negate, operators_of
+from assay.syntax.precedence import BINARY
+from assay.syntax.site import Site
 
 _ORDERING = ("<", "<=", ">", ">=", "==", "!=")
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 _BITWISE = ("&", "|", "^", "<<", ">>")
-_CONFUSED = {
-    frozenset(pair.split("~")): cost
-    for cost, pairs in {
-        1.0: "<~<=,>~>=,==~!=,in~not in,is~is not",
-        1.2: "<~>,<=~>=,+~-,/~//,&~|,<<~>>",
-        1.5: "*~/,*~+,%~//,&~^,|~^,*~**,^~**,is~==,is not~!=",
-        2.8: "==~in,!=~not in",
-    }.items()
-    for pair in pairs.split(",")
-}
+_CONFUSION = (1.0, 1.2, 1.5, 2.8)
 _BINDING = dict(BINARY.values())
 
 
 def _others(old: str, group: tuple[str, ...], cost: float) -> dict[str, float]:
-    near = {new: price for pair, price in _CONFUSED.items() if old in pair for new in pair - {old}}
+    near = {new: _CONFUSION[rank] for new, rank in confused_with(old).items()}
     return {new: cost for new in group if new != old and old in group} | near
 
 
@@ -35,14 +28,10 @@ def comparisons(scope: Scope) -> Iterator[Edit]:
     site = scope.site
     for node in site.nodes:
         if isinstance(node, ast.Compare):
-            for op, (left, right) in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
-                for new, cost in _others(COMPARISONS[type(op)], _ORDERING, 1.8).items():
-                    singleton = is_only(scope.kind(right), "none")
-                    if (
-                        new.startswith("is") == singleton
-                        or isinstance(op, ast.Is | ast.IsNot)
-                        and not singleton
-                    ):
+            for old, left, right in operators_of(node):
+                singleton = is_only(scope.kind(right), "none")
+                for new, cost in _others(old, _ORDERING, 1.8).items():
+                    if new.startswith("is") == singleton or (old.startswith("is") and not singleton):
                         yield edit("comparison", cost, node, site.token(left, right, new))
         elif isinstance(node, ast.BoolOp):
             new = "and" if isinstance(node.op, ast.Or) else "or"
@@ -192,8 +181,7 @@ def signs(scope: Scope) -> Iterator[Edit]:
             continue
         if is_condition(site, node) or is_only(scope.kind(node), "bool"):
             if not (isinstance(node, ast.Compare) and len(node.ops) == 1):
-                negated = f"not {site.operand(node, precedence.NOT)}"
-                yield edit("missing not", 1.8, node, site.put(node, negated, precedence.NOT))
+                yield edit("missing not", 1.8, node, negate(site, node))
         elif is_value(site, node) and scope.may_be(node, NUMBERS) and not isinstance(parent, ast.BinOp):
             negative = f"-{site.operand(node, precedence.PRODUCT)}"
             yield edit("missing sign", 2.7, node, site.put(node, negative, precedence.PRODUCT))
@@ -225,20 +213,3 @@ def terms(scope: Scope) -> Iterator[Edit]:
                     f"{site.operand(node, precedence.SUM)} + [{name}]",
                 ):
                     yield edit("missing operand", 4.5, node, site.put(node, text, precedence.SUM))
-
-
-def is_condition(site: Site, node: ast.AST) -> bool:
-    parent = site.parents[node]
-    if isinstance(parent, ast.BoolOp):
-        return is_condition(site, parent) or isinstance(site.parents[parent], ast.Return)
-    return node is getattr(parent, "test", None) or node in getattr(parent, "ifs", ())
-
-
-def is_value(site: Site, node: ast.AST) -> bool:
-    """Whether its result is used as data, and not called, discarded or merely tested."""
-    parent = site.parents[node]
-    if isinstance(parent, ast.Expr | ast.ExceptHandler | ast.Raise) or node is getattr(parent, "func", None):
-        return False
-    if isinstance(node, ast.Name) and node.id in ("self", "cls") or called(parent) == "isinstance":
-        return False
-    return not isinstance(node, ast.Lambda | ast.Compare | ast.BoolOp)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from assay.core.text import TextEdit, split_lines
+from assay.proposers.search.edit import Edit, edit
 from assay.proposers.search.scope import Scope, alike, names_in
-from assay.proposers.search.site import Edit, Site, edit, insertion
+from assay.syntax.site import Site, insertion
 from assay.syntax.symbols import FunctionNode
 
 _ENDS = (ast.Return, ast.Raise, ast.Break, ast.Continue)

@@ -7,7 +7,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from assay.core.text import hunks, split_lines
-from assay.proposers.search.site import Edit, Site, edit
+from assay.proposers.search.edit import Edit, edit
+from assay.syntax.site import Site
 
 _LONGEST_HUNK = 30
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from assay.core.text import TextEdit
-from assay.proposers.search.families.literals import number
-from assay.proposers.search.families.operators import is_value
+from assay.proposers.search.edit import Edit, edit
 from assay.proposers.search.scope import COLLECTIONS, SEQUENCES, Kinds, Scope, alike, is_only, names_in
-from assay.proposers.search.site import Edit, edit
 from assay.syntax import precedence
+from assay.syntax.mutation import is_value, number
 
 _MOST_CONSTANTS = 12
 _MOST_BORROWED = 16

@@ -1,5 +1,4 @@
-"""One side of a comparison between two versions of a function.
+"""One side of a comparison between versions of a function.
 
-`gather` finds inputs, `replay` says what one version does with them, `reach` which statements they run, and `timing`
-how long it takes.
+`gather` finds inputs, `replay` says what a version does with them, and `timing` how long it takes.
 """

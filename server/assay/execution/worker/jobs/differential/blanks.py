@@ -37,7 +37,7 @@ def _hint_at(place: Place, subject: Subject) -> Any:
     if place.within is None:
         return resolved(subject.function).get(place.label, Any)
     outer, key = place.within.value, place.key
-    if is_record(outer, subject):
+    if is_record(outer, subject.root):
         hints = {**resolved(kind_of(outer).__init__), **resolved(kind_of(outer))}
         return hints.get(key, hints.get(key.lstrip("_"), Any))
     if is_a(outer, tuple) and hasattr(outer, "_fields"):
@@ -68,7 +68,7 @@ def blanks(subject: Subject, seeds: list[Call]) -> list[Blank]:
     found: list[Blank] = []
     for group in alike.values():
         first = group[0]
-        stored = first.within is not None and not is_record(first.within.value, subject)
+        stored = first.within is not None and not is_record(first.within.value, subject.root)
         if all(place.value is None for place in group):
             # Its type is a guess.
             values, doubtful = _EMPTY, True

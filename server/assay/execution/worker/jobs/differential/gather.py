@@ -17,19 +17,19 @@ from typing import Any
 from ... import processes
 from ...failures import Timeout, describe
 from ...plans import Alarm, Collected
-from ..swap import codes_in, is_a, kind_of
+from ..swap import Patcher, codes_in, is_a, kind_of
 from .blanks import blanks
-from .module_state import Shared
+from .module_state import ModuleState
 from .pickling import Call, pack, unpack
 from .places import items_of
 from .serialize import fields, is_record
-from .side_effects import Fence, Refused, temporary_folder
+from .side_effects import Refused, SideEffectGuard, temporary_folder
 from .subject import Subject
 from .type_hints import resolved, shape_of
 from .variations import Variations
 
 _processor = time.process_time  # Bound now, because tests may freeze time.
-_SEEDS, _SEEDS_A_TEST, _EDGES, _COMBINED = 60, 20, 350, 200
+_SEEDS, _SEEDS_A_TEST = 60, 20
 _BLANKS, _CALLS_A_BLANK, _PRIVATE = 24, 6, 120
 _LARGEST, _LARGEST_VARIED, _MOST_FILES = 400_000, 20_000, 20
 _SECONDS = 0.3
@@ -38,8 +38,8 @@ _SECONDS = 0.3
 def _paths(value: Any, subject: Subject, depth: int = 2) -> Iterator[str]:
     if is_a(value, str, PurePath):
         yield str(value)
-    elif depth and (is_a(value, list, tuple, dict) or is_record(value, subject)):
-        held = fields(value) if is_record(value, subject) else value
+    elif depth and (is_a(value, list, tuple, dict) or is_record(value, subject.root)):
+        held = fields(value) if is_record(value, subject.root) else value
         for part in islice(held.values() if is_a(held, dict) else held, _MOST_FILES):
             yield from _paths(part, subject, depth - 1)
 
@@ -66,14 +66,14 @@ class _Recorder:
     def __init__(self, subject: Subject) -> None:
         self._subject, self._code = subject, subject.function.__code__
         self._room = 0
-        self.parcels: dict[str, None] = {}
+        self.pickles: dict[str, None] = {}
         self.trouble = ""
         """Why a call could not be kept."""
 
     def follow(self, collected: Collected, tests: list[str], seconds: float) -> None:
         owner = os.getpid()
         for test, following in zip(tests, [*tests[1:], None]):
-            self._room = min(_SEEDS_A_TEST, _SEEDS - len(self.parcels))
+            self._room = min(_SEEDS_A_TEST, _SEEDS - len(self.pickles))
             threading.settrace(self._called)
             sys.settrace(self._called)
             with suppress(Timeout, Exception), Alarm(seconds):
@@ -104,15 +104,15 @@ class _Recorder:
         subject = self._subject
         try:
             given = {p.name: names[p.name] for p in subject.parameters if names[p.name] is not p.default}
-            parcel = pack(Call(given, _files(given, subject)), subject.module)
+            pickled = pack(Call(given, _files(given, subject)), subject.module)
         except Exception as error:  # noqa: BLE001 - Pickling runs the project's code.
             self.trouble = str(error)[:200]
             self._room -= 1
             return
-        if len(parcel) > _LARGEST:
+        if len(pickled) > _LARGEST:
             self.trouble = "they are too large"
-        self._room -= parcel not in self.parcels
-        self.parcels.update({} if len(parcel) > _LARGEST else {parcel: None})
+        self._room -= pickled not in self.pickles
+        self.pickles.update({} if len(pickled) > _LARGEST else {pickled: None})
 
 
 def _shapes(subject: Subject, binding: str) -> dict[str, Any]:
@@ -160,11 +160,11 @@ def _bare_call(subject: Subject, binding: str) -> list[str]:
     return [] if needed else [pack(Call({}, {}), subject.module)]
 
 
-def _hunches(subject: Subject, seeds: list[Call], variations: Variations) -> Iterator[dict[str, Any]]:
+def _guesses(subject: Subject, seeds: list[Call], variations: Variations) -> Iterator[dict[str, Any]]:
     for blank in blanks(subject, seeds)[:_BLANKS]:
-        yield {"parcels": packed(blank.calls, subject, _CALLS_A_BLANK), "doubtful": blank.doubtful}
-    for parcel in packed(variations.private_edges(), subject, _PRIVATE):
-        yield {"parcels": [parcel], "doubtful": True}
+        yield {"pickles": packed(blank.calls, subject, _CALLS_A_BLANK), "doubtful": blank.doubtful}
+    for pickled in packed(variations.private_edges(), subject, _PRIVATE):
+        yield {"pickles": [pickled], "doubtful": True}
 
 
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
@@ -174,19 +174,23 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
         send("unusable", message=describe(error, root)["message"])
         return
     binding = job["unit"]["binding"]
-    send("hints", shapes=_shapes(subject, binding), shared=Shared(subject).names)
+    send("hints", shapes=_shapes(subject, binding), shared=ModuleState(subject).names)
+    Patcher(root, job["units"]).install(job["patch"])
     recorder = _Recorder(subject)
-    recorder.follow(collected, job["witnesses"], job["timeout"])
-    parcels = list(dict.fromkeys([*recorder.parcels, *_bare_call(subject, binding)]))
-    send("seeds", parcels=parcels, trouble=recorder.trouble)
-    with Fence(root):
+    recorder.follow(collected, job["covering"], job["timeout"])
+    pickles = list(dict.fromkeys([*recorder.pickles, *_bare_call(subject, binding)]))
+    send("seeds", pickles=pickles, trouble=recorder.trouble)
+    with SideEffectGuard(root):
         seeds: list[Call] = []
-        for parcel in parcels:
+        for pickled in pickles:
             with suppress(Exception, Refused):
-                seeds += [unpack(parcel)] if len(parcel) < _LARGEST_VARIED else []
+                seeds += [unpack(pickled)] if len(pickled) < _LARGEST_VARIED else []
         if seeds and subject.parameters:
-            variations = Variations(subject, seeds, [*job["constants"], *_named_constants(subject)])
-            send("edges", parcels=packed(variations.edges(), subject, _EDGES))
-            send("combined", parcels=packed(repeat(variations.combined, _COMBINED), subject, _COMBINED))
-            send("hunches", groups=list(_hunches(subject, seeds, variations)))
+            constants, profile = [*job["constants"], *_named_constants(subject)], job["profile"]
+            variations = Variations(subject, seeds, constants, profile["typical"])
+            send("edges", pickles=packed(variations.edges(), subject, profile["edges"]))
+            combined = repeat(variations.combined, profile["combined"])
+            send("combined", pickles=packed(combined, subject, profile["combined"]))
+            if profile["speculative"]:
+                send("guesses", groups=list(_guesses(subject, seeds, variations)))
     send("finished")

@@ -13,8 +13,8 @@ from typing import Any
 
 from ..swap import is_a
 from .pickling import frozen
-from .serialize import Painter, is_record
-from .subject import Subject
+from .serialize import Serializer, is_record
+from .subject import Subject, holds, owns
 
 _LARGEST = 50_000
 _CACHE = re.compile(r"(?i)cache|memo(?!ry)")
@@ -24,8 +24,8 @@ _GONE = object()
 def _holders(subject: Subject) -> Iterator[tuple[str, Any]]:
     yield "", subject.module
     for name, value in list(vars(subject.module).items()):
-        own_class = is_a(value, type) and subject.owns(value) and not issubclass(value, Enum)
-        if own_class or (is_a(value, ModuleType) and subject.holds(value.__dict__.get("__file__"))):
+        own_class = is_a(value, type) and owns(subject.root, value) and not issubclass(value, Enum)
+        if own_class or (is_a(value, ModuleType) and holds(subject.root, value.__dict__.get("__file__"))):
             yield f"{name}.", value
 
 
@@ -33,7 +33,7 @@ class _Variable:
     def __init__(self, subject: Subject, holder: Any, name: str) -> None:
         self._subject, self._holder, self._name = subject, holder, name
         self._value = holder.__dict__[name]
-        self._mutable = is_a(self._value, list, dict, set, deque) or is_record(self._value, subject)
+        self._mutable = is_a(self._value, list, dict, set, deque) or is_record(self._value, subject.root)
         self._copy = self._frozen()
         self._mutable = self._copy is not None
 
@@ -68,7 +68,7 @@ class _Variable:
         self._copy = self._frozen()
 
 
-class Shared:
+class ModuleState:
     def __init__(self, subject: Subject, names: Collection[str] | None = None) -> None:
         self._subject = subject
         data: Any = (type(None), int, float, str, bytes, tuple, list, dict, set, deque, Enum)
@@ -78,7 +78,7 @@ class Shared:
             for name, value in list(holder.__dict__.items())
             if not name.startswith("__")
             and (names is None or prefix + name in names)
-            and (is_a(value, *data) or is_record(value, subject))
+            and (is_a(value, *data) or is_record(value, subject.root))
         }
 
     @property
@@ -87,13 +87,13 @@ class Shared:
         return [name for name in self._variables if not _CACHE.search(name)]
 
     def changes(self) -> dict[str, list[Any]]:
-        """The portraits of each variable that was touched, before and after. It is put back as it was."""
+        """Each variable that was touched, serialized before and after. It is put back as it was."""
         found: dict[str, list[Any]] = {}
         for name, variable in self._variables.items():
             if variable.touched:
-                after = Painter(self._subject).paint(variable.now)
+                after = Serializer(self._subject.root).serialize(variable.now)
                 variable.restore()
-                found[name] = [Painter(self._subject).paint(variable.now), after]
+                found[name] = [Serializer(self._subject.root).serialize(variable.now), after]
         return found
 
     def restore(self) -> None:

@@ -91,5 +91,5 @@ def pack(call: Call, home: ModuleType) -> str:
     return base64.b64encode(frozen(tuple(call), home)).decode()
 
 
-def unpack(parcel: str) -> Call:
-    return Call(*pickle.loads(base64.b64decode(parcel)))
+def unpack(pickled: str) -> Call:
+    return Call(*pickle.loads(base64.b64decode(pickled)))

@@ -68,7 +68,7 @@ def _with_field(record: Any, name: str, value: Any) -> Any:
 
 
 def _parts(value: Any, subject: Subject) -> Iterator[Place]:
-    if is_record(value, subject):
+    if is_record(value, subject.root):
         for name, field in fields(value).items():
             if not _CACHE.match(name):
                 put = partial(_with_field, value, name)

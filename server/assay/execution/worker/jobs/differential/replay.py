@@ -15,18 +15,20 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from itertools import combinations
 from typing import Any
 
+from ...coverage import Watch
 from ...failures import Timeout, describe
 from ...plans import Collected
 from ..limits import Limiter, limit_memory
-from ..swap import is_a, kind_of
+from ..state import keep_state
+from ..swap import Patcher, is_a, kind_of
 from .gather import packed
-from .module_state import Shared
+from .module_state import ModuleState
 from .pickling import Call, unpack
 from .places import smaller
-from .serialize import Painter, TooLarge, fields, steady
+from .serialize import Serializer, TooLarge, fields, steady
 from .set_order import shuffle_sets
-from .side_effects import Fence, Refused
-from .subject import Subject, Yielded
+from .side_effects import Refused, SideEffectGuard
+from .subject import Subject, Yielded, holds
 from .type_hints import build
 
 _processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
@@ -39,8 +41,8 @@ _PATIENCE = 4
 
 
 def opened(given: dict[str, Any]) -> Call:
-    """An input is a `parcel`, `recipes` for some of the arguments, or both."""
-    call = unpack(given["parcel"]) if "parcel" in given else Call({}, {})
+    """An input has a `pickled` call, `recipes` for some of the arguments, or both."""
+    call = unpack(given["pickled"]) if "pickled" in given else Call({}, {})
     call.arguments.update({name: build(recipe) for name, recipe in given.get("recipes", {}).items()})
     return call
 
@@ -70,7 +72,9 @@ def _raised(error: BaseException, subject: Subject) -> dict[str, Any]:
     while last.tb_next:
         last = last.tb_next
     code = last.tb_frame.f_code
-    meant = subject.holds(code.co_filename) and code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    meant = (
+        holds(subject.root, code.co_filename) and code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    )
     message = ""
     with suppress(Exception):
         message = steady(str(error))
@@ -81,37 +85,42 @@ def _raised(error: BaseException, subject: Subject) -> dict[str, Any]:
         "meant": meant or is_a(error, SystemExit),
         "carries": [
             "object",
-            {n: Painter(subject).paint(item) for n, item in carried.items()},
+            {n: Serializer(subject.root).serialize(item) for n, item in carried.items()},
             kind_of(error).__name__,
         ],
     }
 
 
-def _sharing(values: dict[str, tuple[Any, Painter]]) -> Iterator[str]:
+def _sharing(values: dict[str, tuple[Any, Serializer]]) -> Iterator[str]:
     """Mutable objects that are in two places, so that a change to one would show in the other."""
-    for name, (_, painter) in values.items():
-        if painter.repeats:
+    for name, (_, serializer) in values.items():
+        if serializer.repeats:
             yield f"{name} holds the same mutable object twice"
-    for (name, (value, painter)), (other, (that, its)) in combinations(values.items(), 2):
-        if not painter.mutable.keys().isdisjoint(its.mutable):
+    for (name, (value, serializer)), (other, (that, its)) in combinations(values.items(), 2):
+        if not serializer.mutable.keys().isdisjoint(its.mutable):
             yield f"{other} shares a mutable object with {name}"
             if value is that:
                 yield f"{other} is the very same object as {name}"
-            elif id(that) in painter.mutable:
+            elif id(that) in serializer.mutable:
                 yield f"{other} is a part of {name}"
             elif id(value) in its.mutable:
                 yield f"{other} holds {name} itself"
 
 
 class Observer:
-    def __init__(self, subject: Subject, shared: list[str]) -> None:
-        self._subject, self._leash = subject, Limiter(subject.root)
-        self._shared = Shared(subject, set(shared))
-        self.fence = Fence(subject.root)
+    def __init__(self, subject: Subject, shared: list[str], once: bool) -> None:
+        """Unless it is to call only `once`, a second call shows what the first left in a default or a cache."""
+        self._labels = ("the result", "the next result")[: 1 if once else 2]
+        self._subject, self._limiter = subject, Limiter(subject.root)
+        self._shared = ModuleState(subject, set(shared))
+        self.guard = SideEffectGuard(subject.root)
+
+    def _serialize(self, value: object) -> list[Any]:
+        return Serializer(self._subject.root).serialize(value)
 
     def observe(self, given: dict[str, Any], seconds: float) -> dict[str, Any]:
         seen: dict[str, Any] = {}
-        with self.fence:
+        with self.guard:
             try:
                 self._fill(seen, given, seconds)
             except (Timeout, KeyboardInterrupt, MemoryError):
@@ -121,9 +130,9 @@ class Observer:
             except BaseException:  # noqa: BLE001 - A constructor or a __repr__ may raise anything.
                 seen["skipped"] = "unreadable" if "given" in seen else "unbuilt"
             finally:
-                self._leash.release()
-        if self.fence.refused:
-            seen.update(skipped="refused", act=self.fence.refused)
+                self._limiter.release()
+        if self.guard.refused:
+            seen.update(skipped="refused", act=self.guard.refused)
         if "skipped" in seen:
             with suppress(Exception):
                 self._shared.restore()
@@ -131,18 +140,15 @@ class Observer:
         return seen
 
     def _fill(self, seen: dict[str, Any], given: dict[str, Any], seconds: float) -> None:
-        self._leash.hold(_OWN_SECONDS)
+        self._limiter.hold(_OWN_SECONDS)
         seed_chance()
         call = opened(given)
-        self.fence.lay_out(call.files)
+        self.guard.lay_out(call.files)
         seen["files"] = {path: repr(text) for path, text in call.files.items() if text is not None}
-        seen["given"] = {name: Painter(self._subject).paint(value) for name, value in call.arguments.items()}
+        seen["given"] = {name: self._serialize(value) for name, value in call.arguments.items()}
         seen["seconds"] = 0.0
-        results: dict[str, tuple[Any, Painter]] = {}
-        # The second call shows what the first left behind, in a default, a cache or an object.
-        seen["calls"] = [
-            self._call(call, seconds, seen, results, name) for name in ("the result", "the next result")
-        ]
+        results: dict[str, tuple[Any, Serializer]] = {}
+        seen["calls"] = [self._call(call, seconds, seen, results, label) for label in self._labels]
         seen["shared"] = self._shared.changes()
 
     def _call(
@@ -150,19 +156,17 @@ class Observer:
         call: Call,
         seconds: float,
         seen: dict[str, Any],
-        results: dict[str, tuple[Any, Painter]],
+        results: dict[str, tuple[Any, Serializer]],
         label: str,
     ) -> dict[str, Any]:
         subject, out, err = self._subject, io.StringIO(), io.StringIO()
         did: dict[str, Any] = {}
-        painter = Painter(subject, use=True)
+        serializer = Serializer(subject.root, use=True)
 
         def midway() -> None:
             # An error here would pass for the iterator's own. It comes up again after the call.
             with suppress(Exception):
-                did["midway"] = {
-                    name: Painter(subject).paint(value) for name, value in call.arguments.items()
-                }
+                did["midway"] = {name: self._serialize(value) for name, value in call.arguments.items()}
 
         with redirect_stdout(out), redirect_stderr(err):
             began = _processor()
@@ -171,14 +175,14 @@ class Observer:
             if error:
                 did["raises"] = _raised(error, subject)
             if not error or is_a(result, Yielded):
-                did["returns"] = painter.paint(result)
-        arguments = {name: (value, Painter(subject)) for name, value in call.arguments.items()}
-        after = {name: its.paint(value) for name, (value, its) in arguments.items()}
+                did["returns"] = serializer.serialize(result)
+        arguments = {name: (value, Serializer(subject.root)) for name, value in call.arguments.items()}
+        after = {name: its.serialize(value) for name, (value, its) in arguments.items()}
         did["leaves"] = {name: now for name, now in after.items() if now != seen["given"][name]}
-        results[label] = result, painter
+        results[label] = result, serializer
         did["sharing"] = list(_sharing({**arguments, **results}))
         did["prints"] = [steady(out.getvalue()), steady(err.getvalue())]
-        did["writes"] = self.fence.written()
+        did["writes"] = self.guard.written()
         return did
 
     def _attempt(
@@ -186,7 +190,7 @@ class Observer:
     ) -> tuple[Any, BaseException | None]:
         positional, named = self._subject.spread(call.arguments)
         result, error = None, None
-        self._leash.hold(seconds, seconds)
+        self._limiter.hold(seconds, seconds)
         try:
             result = self._subject.call(positional, named, midway)
             error = result.error if is_a(result, Yielded) else None
@@ -194,9 +198,9 @@ class Observer:
             raise
         except BaseException as raised:  # noqa: BLE001 - It is the project's.
             error = raised
-        if self._leash.pulled or is_a(error, MemoryError):  # A bare `except` swallows the interruption.
+        if self._limiter.expired or is_a(error, MemoryError):  # A bare `except` swallows the interruption.
             raise Timeout
-        self._leash.hold(_OWN_SECONDS)
+        self._limiter.hold(_OWN_SECONDS)
         return result, error
 
 
@@ -206,8 +210,11 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
     except BaseException as error:  # noqa: BLE001 - An import may raise anything.
         send("unusable", message=describe(error, root)["message"])
         return
+    patcher, installed, watch = Patcher(root, job["units"]), None, Watch(root, job["watch"])
+    if job["patches"]:
+        keep_state(root, patcher)
     prepare()
-    observer = Observer(subject, job["shared"])
+    observer = Observer(subject, job["shared"], job["once"])
     send("ready")
     inputs: list[dict[str, Any]] = job["inputs"]
     if job["shuffle"]:
@@ -216,14 +223,19 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
         )
     slow, began, began_waiting = 0, _processor(), _clock()
     for index, given in enumerate(inputs):
+        if given.get("patch") != installed:
+            installed, slow = given["patch"], 0
+            patcher.install(job["patches"][installed])
         hurried = job["hurry"] and slow >= _PATIENCE
+        watch.start()
         seen = observer.observe(given, given["seconds"] / (5 if hurried else 1))
+        seen["ran"] = [(path, line) for _, path, line in watch.stop()]
         slow += seen.get("skipped") == "slow"
         send("seen", seen=seen)
         if job["shrink"] and not index:
-            with observer.fence:
+            with observer.guard:
                 simpler = packed(smaller(opened(given), subject), subject, _SMALLER)
-            inputs += [{"parcel": parcel, "seconds": given["seconds"]} for parcel in simpler]
+            inputs += [{"pickled": pickled, "seconds": given["seconds"]} for pickled in simpler]
             send("inputs", inputs=inputs)
         spent = max(_processor() - began, (_clock() - began_waiting) / 6)
         if spent > job["budget"] or slow >= job["most_slow"]:

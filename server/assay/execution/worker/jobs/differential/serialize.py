@@ -1,7 +1,7 @@
 """Values as JSON, so that Assay can compare them without running any of the project's code.
 
-A portrait is `[kind, content]`. The content is a number for `int` and `float`, text for `atom` and `opaque`,
-fields by name for `object` (whose class comes third), and otherwise a list of portraits. A result that is a special
+A value becomes `[kind, content]`. The content is a number for `int` and `float`, text for `atom` and `opaque`,
+fields by name for `object` (whose class comes third), and otherwise a list of such values. A result that is a special
 kind of dict or tuple has that kind third.
 """
 
@@ -21,7 +21,7 @@ from typing import Any
 
 from ..swap import is_a, kind_of
 from .pickling import is_mock
-from .subject import Subject, Yielded, drain
+from .subject import Yielded, drain, owns
 
 _MOST_PARTS, _DEEPEST, _LONGEST = 30_000, 60, 200_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
@@ -51,11 +51,11 @@ def fields(value: Any) -> dict[str, Any]:
     return found
 
 
-def is_record(value: Any, subject: Subject) -> bool:
+def is_record(value: Any, root: str) -> bool:
     """An object whose fields are all there is to it."""
     kind = kind_of(value)
     plain = not is_a(value, type, Enum, BaseException, str, bytes, int, float, tuple)
-    return kind is SimpleNamespace or (plain and subject.owns(kind))
+    return kind is SimpleNamespace or (plain and owns(root, kind))
 
 
 def _flavour(value: Any) -> str | None:
@@ -66,11 +66,11 @@ def _flavour(value: Any) -> str | None:
     return kind.__name__ if is_a(value, Mapping) and kind not in (dict, OrderedDict) else None
 
 
-class Painter:
-    """Makes one portrait. With `use`, iterators are run and functions are tried, as suits a result."""
+class Serializer:
+    """Serializes one value. With `use`, iterators are run and functions are tried, as suits a result."""
 
-    def __init__(self, subject: Subject, use: bool = False) -> None:
-        self._subject, self._use = subject, use
+    def __init__(self, root: str, use: bool = False) -> None:
+        self._root, self._use = root, use
         self._left = _MOST_PARTS
         self._path: list[int] = []
         self.mutable: dict[int, object] = {}
@@ -78,7 +78,7 @@ class Painter:
         self.repeats = False
         """Whether one mutable object is in two places."""
 
-    def paint(self, value: Any) -> list[Any]:
+    def serialize(self, value: Any) -> list[Any]:
         self._left -= 1
         if self._left < 0:
             raise TooLarge
@@ -103,7 +103,7 @@ class Painter:
 
     def _compound(self, value: Any) -> list[Any]:
         kind = kind_of(value)
-        record = is_record(value, self._subject)
+        record = is_record(value, self._root)
         fixed = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
         if (record and not fixed) or is_a(value, list, dict, set, deque, bytearray):
             self._note(value)
@@ -112,21 +112,21 @@ class Painter:
             return [*contents, flavour]
         if not record:
             return contents or self._active(value) or self._foreign(value)
-        painted = {name: self.paint(item) for name, item in fields(value).items()}
-        return ["object", {**painted, "items()": contents} if contents else painted, kind.__name__]
+        serialized = {name: self.serialize(item) for name, item in fields(value).items()}
+        return ["object", {**serialized, "items()": contents} if contents else serialized, kind.__name__]
 
     def _contents(self, value: Any) -> list[Any] | None:
         if is_a(value, Yielded):
             ending = [["atom", f"<raises {kind_of(value.error).__name__}>"]] if value.error else []
-            return [value.kind, [*map(self.paint, value.items), *ending]]
-        if is_a(value, dict) or (is_a(value, Mapping) and not self._subject.owns(kind_of(value))):
-            pairs = [["pair", [self.paint(key), self.paint(item)]] for key, item in value.items()]
+            return [value.kind, [*map(self.serialize, value.items), *ending]]
+        if is_a(value, dict) or (is_a(value, Mapping) and not owns(self._root, kind_of(value))):
+            pairs = [["pair", [self.serialize(key), self.serialize(item)]] for key, item in value.items()]
             return ["OrderedDict" if is_a(value, OrderedDict) else "dict", pairs]
         for base in _COLLECTIONS:
             if is_a(value, base):
-                items = [*map(self.paint, value)]
+                items = [*map(self.serialize, value)]
                 return [base.__name__, sorted(items, key=repr) if base in (set, frozenset) else items]
-        return [kind_of(value).__name__, [*map(self.paint, value)]] if is_a(value, MappingView) else None
+        return [kind_of(value).__name__, [*map(self.serialize, value)]] if is_a(value, MappingView) else None
 
     def _active(self, value: Any) -> list[Any] | None:
         """Things that are known by what they do, or by what was done to them."""
@@ -134,9 +134,9 @@ class Painter:
         if is_mock(value):
             # The order in which keywords are written means nothing.
             calls = [(name, given, dict(sorted(named.items()))) for name, given, named in value.mock_calls]
-            return ["Mock", [*map(self.paint, calls)]]
+            return ["Mock", [*map(self.serialize, calls)]]
         if is_a(value, io.StringIO, io.BytesIO):
-            return [kind.__name__, [] if value.closed else [self.paint(value.getvalue())]]
+            return [kind.__name__, [] if value.closed else [self.serialize(value.getvalue())]]
         if kind.__name__ in _COPYABLE_ITERATORS:
             return self._contents(drain(copy.copy(value)))
         if self._use and hasattr(kind, "__next__"):
@@ -145,9 +145,13 @@ class Painter:
             return self._tried(value)
         if kind is FunctionType:
             cells = zip(value.__code__.co_freevars, value.__closure__ or ())
-            return ["object", {name: self.paint(cell.cell_contents) for name, cell in cells}, value.__name__]
+            return [
+                "object",
+                {name: self.serialize(cell.cell_contents) for name, cell in cells},
+                value.__name__,
+            ]
         if kind in (MethodType, BuiltinMethodType) and not is_a(value.__self__, ModuleType):
-            return ["object", {"self": self.paint(value.__self__)}, value.__name__]
+            return ["object", {"self": self.serialize(value.__self__)}, value.__name__]
         return None
 
     def _is_made_here(self, function: Any) -> bool:
@@ -167,7 +171,7 @@ class Painter:
                 with suppress(Exception):
                     answer = function(*(copy.copy(probe) for _ in range(count)))
                     if not callable(answer):
-                        answers[-1] = Painter(self._subject).paint(answer)
+                        answers[-1] = Serializer(self._root).serialize(answer)
         self._use = True
         known = any(answer[0] != "unknown" for answer in answers)
         return ["function", answers] if known else ["opaque", "<function>"]
@@ -177,14 +181,14 @@ class Painter:
         package = kind.__module__.partition(".")[0]
         # Their reprs leave out the middle.
         if package == "numpy" and hasattr(kind, "tolist"):
-            inner = self.paint(value.tolist())
+            inner = self.serialize(value.tolist())
             return ["array", [inner]] if kind.__name__ == "ndarray" else inner
         if package == "pandas" and hasattr(kind, "to_csv"):
             return ["atom", steady(f"{kind.__name__}({value.to_csv()!r})")]
         text = steady(repr(value))
         if not text.startswith("<") or is_a(value, Enum, type, ModuleType, re.Match):
             return ["atom", text]
-        simple = {name: self.paint(item) for name, item in _simple_fields(value)}
+        simple = {name: self.serialize(item) for name, item in _simple_fields(value)}
         return ["object", simple, kind.__name__] if simple else ["opaque", f"<{kind.__name__}>"]
 
 

@@ -17,7 +17,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from ..swap import codes_in, kind_of
-from .subject import Subject
+from .subject import Subject, holds
 
 _HOOK = "__assay_shuffled__"
 _WALKERS = {
@@ -66,7 +66,7 @@ def _files_run(subject: Subject, rehearse: Callable[[], object]) -> list[str]:
         rehearse()
     finally:
         sys.settrace(None)
-    return [file for file in files if subject.holds(file)]
+    return [file for file in files if holds(subject.root, file)]
 
 
 def shuffle_sets(subject: Subject, rehearse: Callable[[], object]) -> None:

@@ -44,7 +44,7 @@ def _write(path: str, content: bytes) -> None:
         file.write(content)
 
 
-class Fence:
+class SideEffectGuard:
     def __init__(self, root: str) -> None:
         self._places = root + os.sep, temporary_folder()
         self._up = False

@@ -7,13 +7,13 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from importlib import import_module
 from itertools import islice
 from types import CoroutineType
 from typing import Any
 
-from ..swap import Slot, Unsound, is_a, module_at
+from ..swap import LiveFunction, Unswappable, is_a, module_at
 
 _MOST_ITEMS = 2000
 
@@ -25,6 +25,16 @@ class Yielded:
         self.kind = kind
         self.items: list[Any] = []
         self.error: Exception | None = None
+
+
+def holds(root: str, file: object) -> bool:
+    return str(file).startswith(root + os.sep) and "site-packages" not in str(file)
+
+
+@cache
+def owns(root: str, kind: type) -> bool:
+    """Whether a class is defined in the workspace."""
+    return holds(root, getattr(sys.modules.get(kind.__module__), "__file__", ""))
 
 
 def _nothing() -> None:
@@ -46,30 +56,20 @@ def _import(file: str) -> None:
 
 
 class Subject:
-    """`unit` is as for a Slot. It also has the old `parameters`, and says whether to call it `decorated`."""
+    """`unit` is as for a LiveFunction. It also has the old `parameters`, and says whether to call it `decorated`."""
 
     def __init__(self, root: str, unit: dict[str, Any]) -> None:
         self.root, self._unit = root, unit
         try:
             module_at(root, unit["path"])
-        except Unsound:
+        except Unswappable:
             _import(os.path.join(root, *unit["path"].split("/")))
-        slot = Slot(root, unit)
+        slot = LiveFunction(root, unit)
         self.module = slot.module
         self.function: Any = slot.function
         *owners, self._name = unit["name"].split(".")
         self.owner: Any = reduce(getattr, owners, self.module)
         self.parameters = list(inspect.signature(self.function, follow_wrapped=False).parameters.values())
-        self._own: dict[type, bool] = {}
-
-    def holds(self, file: object) -> bool:
-        return str(file).startswith(self.root + os.sep) and "site-packages" not in str(file)
-
-    def owns(self, kind: type) -> bool:
-        """Whether a class is defined in the workspace."""
-        if kind not in self._own:
-            self._own[kind] = self.holds(getattr(sys.modules.get(kind.__module__), "__file__", ""))
-        return self._own[kind]
 
     def spread(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """By position where that is possible, since an edit may have been asked to rename parameters."""
@@ -97,7 +97,7 @@ class Subject:
         result = self._start(positional, named)
         if is_a(result, CoroutineType):
             result = self._loop.run_until_complete(result)
-        if any(result is argument for argument in positional[:1]) and self.owns(result.__class__):
+        if any(result is argument for argument in positional[:1]) and owns(self.root, result.__class__):
             return result  # As from __iter__ or a chained method, where running it would change `self`.
         if hasattr(result.__class__, "__anext__"):
             return self._loop.run_until_complete(_drain_async(result, midway))

@@ -17,12 +17,12 @@ from ...failures import Timeout
 from ...plans import Collected
 from ..limits import Limiter
 from ..swap import is_a, kind_of
-from .module_state import Shared
+from .module_state import ModuleState
 from .pickling import Call, pack
 from .places import SETS, items_of, places, refilled
 from .replay import opened, prepare, seed_chance
 from .serialize import fields, is_record
-from .side_effects import Fence, Refused
+from .side_effects import Refused, SideEffectGuard
 from .subject import Subject
 
 _processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
@@ -53,7 +53,7 @@ def _distinct(item: Any, number: int, subject: Subject) -> Any:
     if kind is dict:
         return {key: _distinct(part, number, subject) for key, part in item.items()}
     made = copy.copy(item)
-    if is_record(item, subject):
+    if is_record(item, subject.root):
         for name, part in fields(item).items():
             if name[0] != "_" and kind_of(part) in (int, float, str):
                 object.__setattr__(made, name, _distinct(part, number, subject))
@@ -94,8 +94,8 @@ def _ways_to_grow(call: Call, subject: Subject) -> Iterator[tuple[Callable[[int]
 
 class _Stopwatch:
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._shared = subject, Shared(subject)
-        self._leash, self.fence = Limiter(subject.root), Fence(subject.root)
+        self._subject, self._shared = subject, ModuleState(subject)
+        self._limiter, self.guard = Limiter(subject.root), SideEffectGuard(subject.root)
         self._defaults = [
             v for v in subject.function.__defaults__ or () if is_a(v, dict, set, list) and not v
         ]
@@ -110,21 +110,21 @@ class _Stopwatch:
             cache.cache_clear()
         for default in self._defaults:
             default.clear()
-        with self.fence:
+        with self.guard:
             try:
-                self._leash.hold(limit, limit)
+                self._limiter.hold(limit, limit)
                 return self._time(opened(given))
             except (Timeout, KeyboardInterrupt):
                 return float("inf")
             except (Exception, SystemExit, Refused):  # noqa: BLE001 - It is the project's.
                 return None
             finally:
-                self._leash.release()
+                self._limiter.release()
                 gc.enable()
                 self._subject.abandon_tasks()
 
     def _time(self, call: Call) -> float:
-        self.fence.lay_out(call.files)
+        self.guard.lay_out(call.files)
         positional, named = self._subject.spread(call.arguments)
         seed_chance()
         gc.disable()
@@ -162,7 +162,7 @@ def _workloads(subject: Subject, watch: _Stopwatch, inputs: list[dict[str, Any]]
     end = _processor() + _SECONDS_GROWING
     for seconds, given in sorted(found, key=lambda pair: -pair[0])[:_MOST_WORKLOADS]:
         with suppress(Exception, Refused):
-            with watch.fence:
+            with watch.guard:
                 ways = list(_ways_to_grow(opened(given), subject)) if seconds < _WORTH_TIMING else []
             for grow, sizes in ways:
                 found += _largest(subject, watch, grow, sizes) if _processor() < end else []
@@ -174,8 +174,8 @@ def _largest(
 ) -> list[tuple[float, dict[str, Any]]]:
     found: list[tuple[float, dict[str, Any]]] = []
     for size in sizes:
-        with watch.fence:
-            given = {"parcel": pack(grow(size), subject.module)}
+        with watch.guard:
+            given = {"pickled": pack(grow(size), subject.module)}
         seconds = watch.roughly(given, 50 * _WORTH_TIMING)
         if seconds is None or seconds == float("inf"):
             break

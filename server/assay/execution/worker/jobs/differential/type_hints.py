@@ -21,7 +21,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..swap import is_a, kind_of
-from .subject import Subject
+from .subject import Subject, owns
 
 _DEEPEST = 5
 _SCALARS: dict[Any, str] = {
@@ -112,7 +112,7 @@ def shape_of(hint: Any, subject: Subject, depth: int = 0) -> list[Any] | None:
     parts = [shape_of(part, subject, depth + 1) for part in typing.get_args(hint) if part is not ...]
     if origin is typing.Union or getattr(origin, "__name__", "") == "UnionType":  # pyright: ignore[reportDeprecated]
         return _any_of(parts)
-    if is_a(origin, type) and (subject.owns(origin) or issubclass(origin, Enum)):
+    if is_a(origin, type) and (owns(subject.root, origin) or issubclass(origin, Enum)):
         return None if "<" in origin.__qualname__ else _class_shape(origin, subject, depth)
     return _container(origin, parts, ... in typing.get_args(hint)) if parts and all(parts) else None
 

@@ -37,8 +37,9 @@ def in_turn(groups: Sequence[Sequence[Any]]) -> list[Any]:
 
 
 class Variations:
-    def __init__(self, subject: Subject, seeds: list[Call], constants: list[Any]) -> None:
-        self._subject, self._seeds, self._chance = subject, seeds, Random(0)
+    def __init__(self, subject: Subject, seeds: list[Call], constants: list[Any], typical: bool) -> None:
+        """`typical` keeps to the tests' ranges, since what lies beyond may not be what the function is for."""
+        self._subject, self._seeds, self._typical, self._chance = subject, seeds, typical, Random(0)
         self._numbers = [c for c in constants if kind_of(c) in _NUMBERS and abs(c) < 1e18][:_MOST_CONSTANTS]
         self._words = [c for c in constants if kind_of(c) is str and c][:_MOST_CONSTANTS]
         self._lengths = sorted(
@@ -60,6 +61,8 @@ class Variations:
 
     def edges(self) -> list[Callable[[], Call]]:
         """Each differs from a test's call in one place."""
+        if self._typical:
+            return in_turn(self._single(private=False))
         summing = (list(self._summing(seed)) for seed in self._seeds[:3])
         return in_turn([*self._single(private=False), list(self._long()), *summing])
 
@@ -118,6 +121,9 @@ class Variations:
         found: list[Any] = []
         with suppress(Exception):  # A subclass may be built in some other way.
             found = self._like(value, place.label, [other.value for other in beside[:30]])
+        if self._typical:
+            found = list(filter(_range_of([value, *self._peers[place.label]]), found))
+            self._chance.shuffle(found)
         return [*found, *peers]
 
     def _like(self, value: Any, label: str, beside: list[Any]) -> list[Any]:
@@ -212,6 +218,29 @@ class Variations:
             shared = (other for other in beside if is_a(other, dict) and other is not value)
             found += [[*items, (new, copy.deepcopy(item))] for other in shared for new in list(other)[:1]]
         return [refilled(value, kept) for kept in found]
+
+
+def _range_of(seen: list[Any]) -> Callable[[Any], bool]:
+    """Says whether a value lies within what the tests had in one place."""
+    kind = kind_of(seen[0])
+    peers = [peer for peer in seen if kind_of(peer) is kind]
+    if kind in _NUMBERS:
+        low, high = min(peers), max(peers)
+        if low == high:
+            low, high = (low if 0 <= low <= 1 else low - 1), high + 2
+        return lambda value: low <= value <= high
+    if kind is dict:
+        return lambda value: any(value.keys() == peer.keys() for peer in peers)
+    if kind not in (str, *SEQUENCES, *SETS):
+        return lambda _: True
+    lengths, items = {len(peer) for peer in peers}, [item for peer in peers for item in peer][:300]
+    several = len(peers) > 3
+    fits: Callable[[Any], bool] = items.__contains__
+    if items and {*map(kind_of, items)} <= {*_NUMBERS}:
+        fits = _range_of(items)
+    if several and len(lengths) == 1:
+        return lambda value: len(value) in lengths and all(map(fits, value))
+    return lambda value: len(value) >= min(*lengths, 1 + several) and all(map(fits, value))
 
 
 def _is_filled_list(value: Any) -> bool:

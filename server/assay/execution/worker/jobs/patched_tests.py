@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ from ..failures import Timeout
 from ..plans import Collected
 from .calling import Caller
 from .limits import Limiter
-from .state import State
-from .swap import Constant, Slot, Unsound
+from .state import keep_state
+from .swap import LiveFunction, Patcher, Unswappable
 
 _processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
 SLOW = ("Timeout", "MemoryError")
@@ -41,37 +41,27 @@ class Run(NamedTuple):
         return self.passed + (self.failure is None) + 0.1 * (self.wrong or self.failure == "AssertionError")
 
 
-class PatchRunner:
+class PatchedTests(Patcher):
     """`job` has the `units` to edit, and the test functions with `counted` assertions, which report here."""
 
     def __init__(self, collected: Collected, root: str, job: dict[str, Any]) -> None:
+        super().__init__(root, job["units"])
         self._collected, self._job = collected, job
-        self.leash = Limiter(root)
-        self.units = [self._unit(root, unit) for unit in job["units"]]
+        self.limiter = Limiter(root)
         self.on_check: Callable[[bool], None] | None = None
         self._callers: dict[str, Caller] = {}
-        self._edited: list[Slot | Constant] = []
         self._lenient, self._first_failure = False, ""
         self._passed = self._wrong = self._known = 0
         self._last_check = self._longer = 0.0
         for unit in job["counted"]:
-            with suppress(Unsound, SyntaxError):
-                slot = Slot(root, unit)
+            with suppress(Unswappable, SyntaxError):
+                slot = LiveFunction(root, unit)
                 slot.install(slot.compiled(unit["new_source"]))
                 vars(slot.module)["__checked__"] = self._checked
-        present = [unit for unit in self.units if unit]
-        used = [unit.function for unit in present if isinstance(unit, Slot)]
-        used += [value for test in job["tests"] for value in self.caller(test).uses()]
-        self.state = State(root, used, {unit.module for unit in present})
+        used = [value for test in job["tests"] for value in self.caller(test).uses()]
+        self.state = keep_state(root, self, used)
         warnings.simplefilter("ignore", SyntaxWarning)
         gc.freeze()  # A full collection takes longer than a candidate is given.
-
-    @staticmethod
-    def _unit(root: str, unit: dict[str, Any]) -> Slot | Constant | None:
-        try:
-            return Slot(root, unit) if unit["body"] else Constant(root, unit)
-        except Unsound:
-            return None
 
     def caller(self, test: str) -> Caller:
         if test not in self._callers:
@@ -80,27 +70,6 @@ class PatchRunner:
                 self._callers[test].direct = None
         return self._callers[test]
 
-    def install(self, changes: Sequence[Sequence[Any]]) -> None:
-        """Go back to the original, then make each change: (unit, start, end, new text), in order of place."""
-        while self._edited:
-            self._edited.pop().reset()
-        self.state.restore()
-        sources: dict[int, str] = {}
-        for index, start, end, new in reversed(changes):
-            source = sources.get(index) or self._job["units"][index]["source"]
-            sources[index] = source[:start] + new + source[end:]
-        for index, source in sources.items():
-            unit = self.units[index]
-            if unit is None:
-                raise Unsound("it is not among what was imported")
-            self._edited.append(unit)
-            if isinstance(unit, Constant):
-                unit.assign(source)
-                continue
-            unit.install(unit.compiled(source))
-            if not source.startswith(unit.source[: self._job["units"][index]["body"]]):
-                unit.install_defaults(source)
-
     def _checked(self, error: Exception | None = None) -> bool:
         """Called after each assertion. Returns whether the test is to go on after a failed one."""
         self._last_check = _processor()
@@ -108,9 +77,9 @@ class PatchRunner:
             self.on_check(error is None)
         if error is None:
             self._passed += 1
-            self.leash.advanced = True
+            self.limiter.advanced = True
             if self._passed > self._known:
-                self.leash.lengthen(self._longer)
+                self.limiter.lengthen(self._longer)
             return True
         self._wrong += isinstance(error, AssertionError)
         self._first_failure = self._first_failure or type(error).__name__
@@ -126,23 +95,23 @@ class PatchRunner:
         began, began_waiting = _processor(), _clock()
         self._last_check = began
         try:
-            self.leash.hold(seconds, waiting)
+            self.limiter.hold(seconds, waiting)
             failure = caller.call()
         except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
             failure = type(error).__name__
         finally:
-            self.leash.release()
-        failure = "Timeout" if self.leash.pulled else failure or (lenient and self._first_failure) or None
+            self.limiter.release()
+        failure = "Timeout" if self.limiter.expired else failure or (lenient and self._first_failure) or None
         if failure in SLOW:
             return Run(failure, self._passed, self._wrong, self._last_check - began, 0.0)
         return Run(failure, self._passed, self._wrong, _processor() - began, _clock() - began_waiting)
 
-    def evaluate(self, work: Callable[[], object], seconds: float) -> tuple[object, str | None]:
-        """The result, or else the name of the exception."""
+    def evaluate(self, work: Callable[[], object], seconds: float) -> object:
+        """The result, or None if it raises."""
         try:
-            self.leash.hold(seconds)
-            return work(), None
-        except BaseException as error:  # noqa: BLE001 - It is the project's.
-            return None, type(error).__name__
+            self.limiter.hold(seconds)
+            return work()
+        except BaseException:  # noqa: BLE001 - It is the project's.
+            return None
         finally:
-            self.leash.release()
+            self.limiter.release()

@@ -1,9 +1,8 @@
-"""A function or constant under repair, and edits of its text that leave the rest as it was written."""
+"""A function or other statement, and edits of its text that leave the rest as it was written."""
 
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from assay.core.text import LineIndex, TextEdit, line_ending
@@ -13,23 +12,16 @@ from assay.syntax.symbols import FunctionNode, body_without_docstring, first_lin
 _NOT_BEHAVIOUR = ("annotation", "returns", "pattern", "format_spec")
 
 
-@dataclass(frozen=True)
-class Edit:
-    changes: tuple[TextEdit, ...]
-    """In order, with offsets in the whole file."""
-    cost: float
-    """How unlikely it is as a fix. One more is about three times less likely."""
-    family: str
-    node: ast.AST
-    """Where it is made."""
-
-
 @lru_cache(maxsize=8)
 def _index(text: str) -> LineIndex:
     return LineIndex(text)
 
 
 def _children(node: ast.AST) -> list[ast.AST]:
+    if isinstance(node, ast.JoinedStr):
+        # Before Python 3.12, positions inside a string of several lines cannot be relied on.
+        whole = node.lineno == node.end_lineno
+        return [part for part in node.values if whole and isinstance(part, ast.FormattedValue)]
     skipped: list[object] = [getattr(node, field, None) for field in _NOT_BEHAVIOUR]
     if isinstance(node, FunctionNode):
         skipped += [*node.decorator_list, *node.body[: len(node.body) - len(body_without_docstring(node))]]
@@ -45,20 +37,21 @@ class Site:
         self.start, self.end = self._index.offset(self.first - 1), self._index.offset(self.last)
         self.source = text[self.start : self.end]
         self.newline = line_ending(self.source if "\n" in self.source else text)
-        self.parents: dict[ast.AST, ast.AST] = {}
-        self.nodes: list[ast.AST] = []
-        """All that has a bearing on behaviour, in the order of the source."""
-        pending: list[ast.AST] = [root]
-        while pending:
-            self.nodes.append(node := pending.pop())
-            inner = _children(node)
-            if isinstance(node, ast.JoinedStr):
-                # Before Python 3.12, positions inside a string of several lines cannot be relied on.
-                whole = node.lineno == node.end_lineno
-                inner = [part for part in inner if whole and isinstance(part, ast.FormattedValue)]
-            self.parents.update(dict.fromkeys(inner, node))
-            pending += reversed(inner)
         self._spans: dict[ast.AST, tuple[int, int]] = {}
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """All that has a bearing on behaviour, in the order of the source."""
+        found: list[ast.AST] = []
+        pending: list[ast.AST] = [self.root]
+        while pending:
+            found.append(node := pending.pop())
+            pending += reversed(_children(node))
+        return found
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in self.nodes for child in _children(node)}
 
     @cached_property
     def expressions(self) -> list[ast.expr]:
@@ -184,7 +177,3 @@ class Site:
 
 def insertion(at: int, text: str) -> TextEdit:
     return TextEdit(at, at, text)
-
-
-def edit(family: str, cost: float, node: ast.AST, *changes: TextEdit) -> Edit:
-    return Edit(tuple(sorted(changes)) if len(changes) > 1 else changes, cost, family, node)

@@ -1,27 +1,31 @@
 """One version of a function, in the sandbox."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from assay.core.snapshot import Snapshot
-from assay.execution.suite import Suite
-from assay.testing.baseline import Tester
+from assay.testing.patch_runner import PatchRunner
 
 Input = dict[str, Any]
-"""A `parcel`, `recipes`, or both, and the `seconds` that a call may take."""
+"""A `pickled` call, `recipes`, or both; the `seconds` that it may take; and perhaps a `patch` to run under."""
 Seen = dict[str, Any]
 """What a worker saw on one input, or why it was `skipped`."""
 
 _MOST_DEATHS = 3
 _SILENCE = 30.0
+_USUAL: dict[str, object] = {
+    "shrink": False,
+    "hurry": False,
+    "shuffle": 0,
+    "once": False,
+    "patches": [],
+    "watch": {},
+}
 
 
 @dataclass
-class Side:
-    tester: Tester
-    snapshot: Snapshot
-    suite: Suite
+class Version:
+    runner: PatchRunner
     unit: Mapping[str, object]
     shared: list[str] = field(default_factory=list[str])
     """The variables outside the function whose changes count."""
@@ -30,17 +34,16 @@ class Side:
 
     async def ask(self, name: str, **job: object) -> list[dict[str, Any]]:
         # A job that named `tests` could be given the user's real services, which made-up inputs must not reach.
-        job = {"job": f"differential.{name}", "unit": self.unit, **job}
-        limits = self.tester.limits
-        limits = replace(limits, test=max(limits.test, _SILENCE), total=max(limits.total, _SILENCE))
-        events = await self.tester.state.runner.run_job(self.snapshot, self.suite, job, limits)
+        seconds = max(self.runner.tester.limits.total, _SILENCE)
+        silence = max(self.runner.tester.limits.test, _SILENCE)
+        events = await self.runner.run_job(f"differential.{name}", seconds, silence, unit=self.unit, **job)
         if not events or events[0]["event"] == "unusable":
             self.trouble = events[0]["message"] if events else "the tests could not be loaded"
         return events
 
-    async def _replay(self, inputs: Sequence[Input], **options: object) -> list[dict[str, Any]]:
-        usual = {"shrink": False, "hurry": False, "shuffle": 0, "most_slow": len(inputs)}
-        return await self.ask("replay", inputs=inputs, shared=self.shared, **usual | options)
+    async def _replay(self, inputs: Sequence[Input], **options: Any) -> list[dict[str, Any]]:
+        job: dict[str, Any] = {**_USUAL, "most_slow": len(inputs), **options}
+        return await self.ask("replay", inputs=inputs, shared=self.shared, **job)
 
     async def replay(self, inputs: Sequence[Input], budget: float, **options: object) -> list[Seen]:
         """What it does with each input, for as many as fit in `budget` seconds of the processor's time."""

@@ -1,31 +1,31 @@
-"""A worker's portraits of values, written as Python would write them."""
+"""Serialized values, written as Python would write them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from os.path import commonprefix
 from typing import Any
 
-from assay.testing.differential.sides import Seen
+from assay.testing.differential.versions import Seen
 
-Portrait = list[Any]
+Serialized = list[Any]
 """See `execution.worker.jobs.differential.serialize`."""
 
 _SHOWN = 160
 _BRACKETS = {"list": "[{}]", "dict": "{{{}}}", "iterator": "iter([{}])"}
 
 
-def spelt(portrait: Portrait) -> str:
-    kind, content = portrait[:2]
+def format_value(value: Serialized) -> str:
+    kind, content = value[:2]
     if kind in ("int", "float", "atom", "opaque", "unknown"):
         return str(content)
     if kind == "object":
-        return f"{portrait[2]}({', '.join(f'{name}={spelt(part)}' for name, part in content.items())})"
+        return f"{value[2]}({', '.join(f'{name}={format_value(part)}' for name, part in content.items())})"
     if kind == "pair":
-        return ": ".join(map(spelt, content))
+        return ": ".join(map(format_value, content))
     if kind == "function":
-        return f"<a function that gave {', '.join(filter(None, map(spelt, content)))} when tried>"
-    if len(portrait) > 2:
-        return f"{portrait[2]}({spelt(portrait[:2])})"
-    items = ", ".join(map(spelt, content))
+        return f"<a function that gave {', '.join(filter(None, map(format_value, content)))} when tried>"
+    if len(value) > 2:
+        return f"{value[2]}({format_value(value[:2])})"
+    items = ", ".join(map(format_value, content))
     if kind == "tuple":
         return f"({items}{',' * (len(content) == 1)})"
     if kind == "set":
@@ -45,17 +45,17 @@ def contrasted(old: str, new: str) -> tuple[str, str]:
     return short(old, start), short(new, start)
 
 
-def spelt_call(unit: Mapping[str, Any], seen: Seen) -> str:
-    given: dict[str, Portrait] = seen["given"]
+def format_call(unit: Mapping[str, Any], seen: Seen) -> str:
+    given: dict[str, Serialized] = seen["given"]
     parts: list[str] = []
     skipped = False
     for name, kind in unit["parameters"]:
         if name not in given:
             skipped = True
         elif kind in ("*", "**"):
-            parts += [kind + short(spelt(given[name]))] if given[name][1] else []
+            parts += [kind + short(format_value(given[name]))] if given[name][1] else []
         else:
-            parts.append(f"{name}=" * (skipped or kind == "keyword") + short(spelt(given[name])))
+            parts.append(f"{name}=" * (skipped or kind == "keyword") + short(format_value(given[name])))
     name = unit["name"]
     if unit["binding"] != "none" and parts:
         receiver = parts.pop(0)
@@ -65,8 +65,8 @@ def spelt_call(unit: Mapping[str, Any], seen: Seen) -> str:
     return f"{call}, where {' and '.join(files[:3])}" if files else call
 
 
-def numbers_in(portraits: Iterable[Portrait], kinds: tuple[str, ...] = ("int", "float")) -> Iterator[float]:
-    for kind, content, *_ in portraits:
+def numbers_in(values: Iterable[Serialized], kinds: tuple[str, ...] = ("int", "float")) -> Iterator[float]:
+    for kind, content, *_ in values:
         if kind in kinds:
             yield content
         elif not isinstance(content, str | int | float):
@@ -76,5 +76,5 @@ def numbers_in(portraits: Iterable[Portrait], kinds: tuple[str, ...] = ("int", "
 def size(seen: Seen) -> tuple[int, float]:
     """Shorter to write, and then nearer to zero."""
     given = seen["given"].values()
-    length = sum(map(len, [*map(spelt, given), *seen["files"].values()]))
+    length = sum(map(len, [*map(format_value, given), *seen["files"].values()]))
     return length, sum(map(abs, numbers_in(given)), 0.0)

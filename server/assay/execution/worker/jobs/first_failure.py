@@ -1,0 +1,68 @@
+"""Swap each patch into a process of its own, and run its tests in the ordinary way until one does not pass.
+
+A patch's `outcome` is `survived`, `rejected`, `slow` or `unswappable`.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from .. import processes
+from ..failures import Timeout
+from ..plans import Collected
+from .calling import skip_report
+from .limits import Limiter, limit_memory
+from .pool import ForkPool
+from .swap import BypassDetector, Patcher
+
+_clock = time.perf_counter  # Bound now, because tests may freeze time.
+
+
+def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str, float]) -> dict[str, Any]:
+    bypass, limiter = BypassDetector({unit["path"] for unit in job["units"]}), Limiter(root)
+    owner, order = os.getpid(), list(tests)
+    for test, following in zip(order, [*order[1:], None]):
+        if not job["explain"]:
+            skip_report(collected, test)
+        began = _clock()
+        try:
+            limiter.hold(tests[test], tests[test])
+            result = collected.run(test, following)
+        except (Timeout, KeyboardInterrupt, Exception):  # noqa: BLE001 - An ordinary run will say what it means.
+            return {"outcome": "slow" if limiter.expired else "unswappable", "test": test}
+        finally:
+            limiter.release()
+        if os.getpid() != owner:  # The test forked, and this is its child.
+            processes.leave()
+        if limiter.expired or result.get("message", "").startswith("MemoryError"):
+            return {"outcome": "slow", "test": test}
+        if result["status"] == "failed" and not bypass.seen:
+            return {"outcome": "rejected", "test": test, "result": {"seconds": _clock() - began, **result}}
+        if result["status"] == "failed":
+            break
+    return {"outcome": "unswappable" if bypass.seen else "survived"}
+
+
+def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
+    patches: list[dict[str, Any]] = job["patches"]
+    patcher = Patcher(root, job["units"])
+    deadline = _clock() + job["seconds"]
+
+    def work(indexes: Iterator[int]) -> None:
+        limit_memory(job["memory"])
+        for patch in map(patches.__getitem__, indexes):
+            try:
+                patcher.install(patch["changes"], strictly=True)
+            except Exception:  # noqa: BLE001 - A constant's new value may raise anything.
+                send("tried", id=patch["id"], outcome="unswappable")
+            else:
+                send("tried", id=patch["id"], **_test(collected, root, job, patch["tests"]))
+            if _clock() > deadline:
+                pool.end_at(0)
+
+    pool = ForkPool(len(patches), job["fork"] and len(patches) > 1, alone=True)
+    pool.run(work, lambda index: send("tried", id=patches[index]["id"], outcome="slow"))
+    send("finished", forked=job["fork"])
