@@ -24,6 +24,7 @@ from assay.core.task import Candidate, Request
 from assay.engine import diagnosis
 from assay.engine.session import Engine
 from assay.engine.targeting import task_for
+from assay.evals.txtar import split_archive
 
 CASES = Path(__file__).parent.parent / "fixtures" / "refactorings"
 PORTABLE = {"sandbox": "copy", "fork": False}
@@ -58,8 +59,7 @@ class Result:
 def cases_in(file: Path) -> Iterator[Case]:
     _, *parts = re.split(r"(?m)^== ([\w.]+):.*\n", file.read_text(encoding="utf-8"))
     for name, text in zip(parts[::2], parts[1::2], strict=True):
-        _, *pieces = re.split(r"(?m)^-- (\w+)\n", text)
-        sections = dict(zip(pieces[::2], pieces[1::2], strict=True))
+        sections = dict(split_archive(text)[1])
         *shared, sections["old"] = re.split(r"(?m)^ *# \.\.\.\n", sections["old"])
         tests = f"{TEST}def test(tmp_path, capsys):\n{textwrap.indent(sections.pop('tests'), '    ')}"
         yield Case(name, {kind: "".join([*shared, code]) for kind, code in sections.items()}, tests)

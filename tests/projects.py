@@ -1,7 +1,6 @@
 """Whole projects in one text, and short ways to put them through the engine."""
 
 import os
-import re
 import subprocess
 import sys
 import textwrap
@@ -11,12 +10,13 @@ from pathlib import Path
 import psutil
 
 from assay.core.task import Request
+from assay.evals.txtar import split_archive
 
 
 def write(root: Path, text: str) -> Path:
     """Each `-- path --` line starts a file."""
-    _, *parts = re.split(r"(?m)^-- (.+) --\n", textwrap.dedent(text).lstrip("\n"))
-    for name, content in zip(parts[::2], parts[1::2], strict=True):
+    _, files = split_archive(textwrap.dedent(text))
+    for name, content in files:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content.encode())
     return root

@@ -15,6 +15,7 @@ from assay.core.task import Request
 from assay.core.text import split_lines
 from assay.evals.behavioural.checkers import refuse_if_unusable
 from assay.evals.behavioural.scenario import Check, Ending, Scenario, State, Texts
+from assay.evals.txtar import split_archive
 
 EXTENSION = ".scenario"
 
@@ -63,9 +64,9 @@ def _fields(head: str) -> dict[str, list[str]]:
     return fields
 
 
-def _sections(parts: list[str]) -> defaultdict[str, dict[str, str]]:
+def _sections(files: list[tuple[str, str]]) -> defaultdict[str, dict[str, str]]:
     layers: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for title, body in zip(parts[::2], parts[1::2], strict=True):
+    for title, body in files:
         layer, _, path = title.rpartition(": ")
         if layer not in _LAYERS and not re.fullmatch(r"bug \S+", layer):
             raise ValueError(f"`{layer}` is none of {', '.join(_LAYERS[1:])} and bug NAME")
@@ -143,8 +144,8 @@ def _request(fields: Mapping[str, list[str]], visible: Texts) -> tuple[Request, 
 
 
 def _scenario(name: str, text: str) -> Scenario:
-    head, *parts = re.split(r"(?m)^-- (.+) --[ \t]*$\n?", text)
-    fields, layers = _fields(head), _sections(parts)
+    head, files = split_archive(text)
+    fields, layers = _fields(head), _sections(files)
     state = _state(layers)
     visible = state.visible
     if shown := layers["hidden"].keys() & visible.keys():
