@@ -1,12 +1,15 @@
-"""What every test starts with. Two defaults keep the suite quick:
+"""What every test starts with. Three defaults keep the suite quick:
 
 - Pyright finds nothing, and is never started, unless the test is marked `pyright`.
 - A project's Python holds only pytest. Pass `python=sys.executable` for one with Assay's own packages.
+- A `workspace` takes over the test workers of the test before it, unless the test is marked `cold`.
 """
 
 import compileall
 import gc
+import hashlib
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +21,8 @@ import project_python
 from assay.engine.session import Engine
 from assay.execution.sandbox_levels import available_levels
 from mock_model import MockModel
-from projects import Workspace
+from projects import Workspace, write
+from warm_runners import WarmRunners
 
 PATHS = {
     "fast": {"sandbox": "auto", "fork": True},
@@ -34,10 +38,21 @@ def pytest_configure(config):
         project_python.programs_folder()
 
 
+def _use_home(patch, home):
+    patch.setenv("ASSAY_HOME", str(home))
+    patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _programs():
+def _environment(tmp_path_factory):
+    """No test reads the developer's settings, writes their traces, or reaches a model by accident."""
     folders = [project_python.programs_folder(), Path(sys.executable).parent, os.environ["PATH"]]
     with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("ASSAY_", "OPENAI_", "OLLAMA_")) or name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+                patch.delenv(name)
+        _use_home(patch, tmp_path_factory.mktemp("assay-home"))
+        patch.setenv("ASSAY_MODEL", "none")
         patch.setenv("PATH", os.pathsep.join(map(str, folders)))
         yield
 
@@ -53,31 +68,81 @@ def _checkers(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _own_home(request, tmp_path_factory, monkeypatch):
-    """No test reads the developer's settings, writes their traces, or reaches a model by accident."""
-    for name in list(os.environ):
-        if name.startswith(("ASSAY_", "OPENAI_", "OLLAMA_")) or name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
-            monkeypatch.delenv(name)
-    home = tmp_path_factory.mktemp("assay-home")
-    monkeypatch.setenv("ASSAY_HOME", str(home))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
-    if not request.node.get_closest_marker("local_model"):
-        monkeypatch.setenv("ASSAY_MODEL", "none")
+    _use_home(monkeypatch, tmp_path_factory.mktemp("assay-home"))
+    if request.node.get_closest_marker("local_model"):
+        monkeypatch.delenv("ASSAY_MODEL")
+
+
+@pytest.fixture(scope="session")
+async def _warm(tmp_path_factory):
+    runners = WarmRunners(tmp_path_factory.mktemp("workspace"))
+    yield runners
+    await runners.close_idle(keep=0)
 
 
 @pytest.fixture
-async def workspace(tmp_path):
-    root = tmp_path / "project"
-    root.mkdir()
+async def workspace(request, _warm, tmp_path, monkeypatch):
+    """An empty project and a new engine. Afterwards, the project's files are in `tmp_path`."""
+    root = _warm.root
+    if request.node.get_closest_marker("cold"):
+        await _warm.close_idle(keep=0)
+        root = tmp_path / "project"
+        root.mkdir()
+    else:
+        monkeypatch.setattr("assay.testing.state.Runner", _warm.lend)
     (root / "pyproject.toml").touch()
     engine = Engine()
     yield Workspace(root, engine, {})
     await engine.aclose()
+    await _warm.close_idle()
+    for path in list(_warm.root.iterdir()):
+        (tmp_path / "project").mkdir(exist_ok=True)
+        path.rename(tmp_path / "project" / path.name)
+
+
+@pytest.fixture(scope="module")
+async def _shared(tmp_path_factory):
+    engine = Engine()
+    yield engine, tmp_path_factory.mktemp("shared")
+    await engine.aclose()
+
+
+@pytest.fixture
+def shared_workspace(_shared):
+    """For the rows of a table: gives one workspace for each text, which keeps its baselines and its pyright.
+
+    A test must leave the files as they are.
+    """
+    engine, folder = _shared
+
+    def open_shared(text, **flags):
+        root = folder / hashlib.sha256(text.encode()).hexdigest()[:12]
+        if not root.exists():
+            (write(root, text) / "pyproject.toml").touch()
+        return Workspace(root, engine, {"home": folder / "home", **flags})
+
+    return open_shared
+
+
+@pytest.fixture
+def lean_python(monkeypatch):
+    """For `solve` and the evals, which otherwise run tests in Assay's own Python."""
+    monkeypatch.setenv("ASSAY_PYTHON", python := shutil.which("python"))
+    return python
 
 
 @pytest.fixture(params=PATHS)
-def both_paths(request, workspace):
-    """The workspace, once with the best sandbox and fork, and once with a plain copy and spawn."""
-    workspace.flags |= PATHS[request.param]
+def path_flags(request, monkeypatch):
+    """Once the best sandbox and fork, and once a plain copy and spawn."""
+    if request.param == "portable":
+        # As in a slow suite, a test that passed is not repeated. Here each repeat would start a Python.
+        monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 0)
+    return PATHS[request.param]
+
+
+@pytest.fixture
+def both_paths(workspace, path_flags):
+    workspace.flags |= path_flags
     return workspace
 
 

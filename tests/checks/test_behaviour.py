@@ -238,18 +238,23 @@ async def test_the_smallest_input_goes_back_to_the_agent(workspace, model):
     assert report.inputs_agreed > 20
 
 
-async def test_each_kind_of_difference_is_found(workspace):
-    before = contents(workspace.write(SHOP).root)
-    for name, old, new, *expected in [
+@pytest.mark.parametrize(
+    "row",
+    [
         ("spread", "    values = list(values)\n", "", "spread(iter([", "Now: returns"),
         ("Cart.lines", "list(self._lines)", "self._lines", ").lines()", "the result is a part of self"),
         ("kept", "sorted(items)", "items.sort() or items", "kept([", "Now: leaves items as ["),
         ("note", "SEEN.setdefault(name, 0)", "SEEN[name] = 0", "note('a', ", "leaves SEEN as {'a': 0}"),
         ("note", '"a") as', '"w") as', "note(", "Now: when called again, leaves the file log.txt as"),
         ("digits", "n > 0", "n != 0", "digits(-1)", "Before: yields []", "Now: yields [9, 9, "),
-    ]:
-        (objection,) = (await compared(workspace, name, old, new)).objections
-        assert [part for part in expected if part not in objection] == [], objection
+    ],
+)
+async def test_each_kind_of_difference_is_found(shared_workspace, row):
+    workspace = shared_workspace(SHOP)
+    name, old, new, *expected = row
+    before = contents(workspace.root)
+    (objection,) = (await compared(workspace, name, old, new)).objections
+    assert [part for part in expected if part not in objection] == [], objection
     assert contents(workspace.root) == before
 
 
@@ -289,22 +294,25 @@ async def test_tiny_results_are_not_all_taken_for_zero(workspace, body, check):
     assert (faithful.objections, faithful.gaps) == ((), ())
 
 
-async def test_what_cannot_be_compared_is_a_gap_that_says_why(workspace):
-    workspace.write(SHOP)
-    for name, old, new, why in [
+@pytest.mark.parametrize(
+    ("name", "old", "new", "why"),
+    [
         ("token", "str(size)", "repr(size)", "another answer each time"),
         ("discard", "os.remove", "os.unlink", "deletes or renames files"),
         ("first", "next(values)", "values.__next__()", "cannot pickle 'generator'"),
         ("setting", "if name else", "if len(name) else", "only raises KeyError: 'SHOP_MODE'"),
-    ]:
-        late = await compared(workspace, name, old, new)
-        assert (late.objections, late.inputs_agreed) == ((), 0)
-        assert why in late.gaps[0]
+    ],
+)
+async def test_what_cannot_be_compared_is_a_gap_that_says_why(shared_workspace, name, old, new, why):
+    workspace = shared_workspace(SHOP)
+    late = await compared(workspace, name, old, new)
+    assert (late.objections, late.inputs_agreed) == ((), 0)
+    assert why in late.gaps[0]
 
 
-async def test_what_equality_and_the_tests_types_hide_is_found(workspace):
-    workspace.write(BOOKS)
-    for name, old, new, *expected in [
+@pytest.mark.parametrize(
+    "row",
+    [
         (
             "lookup",
             "table[key] if key in table else -1",
@@ -324,9 +332,13 @@ async def test_what_equality_and_the_tests_types_hide_is_found(workspace):
             "log.extend(rows)\n    yield from rows",
             "Now: at its first item, leaves log as [",
         ),
-    ]:
-        (objection,) = (await compared(workspace, name, old, new)).objections
-        assert [part for part in expected if part not in objection] == [], objection
+    ],
+)
+async def test_what_equality_and_the_tests_types_hide_is_found(shared_workspace, row):
+    workspace = shared_workspace(BOOKS)
+    name, old, new, *expected = row
+    (objection,) = (await compared(workspace, name, old, new)).objections
+    assert [part for part in expected if part not in objection] == [], objection
 
 
 async def test_none_is_not_tried_against_a_hint(workspace):
@@ -344,17 +356,20 @@ async def test_the_order_of_keys_counts_unless_it_came_from_a_set(workspace):
     assert late.objections[0].endswith("{'all': {}, 'new': 0}\n  Now: returns {'new': 0, 'all': {}}")
 
 
-async def test_agreement_that_misses_the_change_is_a_gap(workspace):
-    workspace.write(BOOKS)
-    for name, old, new, why in [
+@pytest.mark.parametrize(
+    ("name", "old", "new", "why"),
+    [
         ("Basket.postage", ">= 50", "> 50", "if Basket(_prices=[50]).postage() can happen"),
         ("limit", "10 if most is None else most", "most or 10", "if limit(0) can happen"),
         ("receipt", "token_hex(8)", "token_hex(4)", "could be compared ran shop.py:58"),
         ("size", "len(items)", "items.__len__()", "the search for inputs was cut short"),
-    ]:
-        late = await compared(workspace, name, old, new)
-        assert late.objections == ()
-        assert why in late.gaps[0]
+    ],
+)
+async def test_agreement_that_misses_the_change_is_a_gap(shared_workspace, name, old, new, why):
+    workspace = shared_workspace(BOOKS)
+    late = await compared(workspace, name, old, new)
+    assert late.objections == ()
+    assert why in late.gaps[0]
 
 
 def test_a_result_is_partly_unread_if_a_collection_holds_what_cannot_be_inspected():

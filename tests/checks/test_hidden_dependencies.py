@@ -56,20 +56,27 @@ def test_ops():
 """
 
 
-async def test_what_no_test_really_ran_is_not_verified(workspace):
-    edits = {
-        ("shop.py", "sum(ITEMS)", "len(ITEMS)"): "failed",
-        ("shop.py", "sum(ITEMS)", "sum(ITEMS, 0)"): "verified",
-        ("util.py", "from os.path import join\n", ""): "failed",
-        ("util.py", "import shop\n\n", ""): "unproven",
-        ("util.py", "floor as", "ceil as"): "unproven",
-        ("ops.py", "a - b", "a * b"): "unproven",
-        ("ops.py", "a + b", "b + a"): "verified",
-        ("ops.py", "    raise ValueError(x)\n", ""): "unproven",
-        ("ops.py", "a=1", "a=2"): "unproven",
-    }
-    workspace.write(SMALL)
-    assert {edit: (await workspace.verify(*edit)).verdict for edit in edits} == edits
+@pytest.mark.pyright
+@pytest.mark.parametrize(
+    ("path", "old", "new", "verdict"),
+    [
+        ("shop.py", "sum(ITEMS)", "len(ITEMS)", "failed"),
+        ("shop.py", "sum(ITEMS)", "sum(ITEMS, 0)", "verified"),
+        ("util.py", "from os.path import join\n", "", "failed"),
+        ("util.py", "import shop\n\n", "", "unproven"),
+        ("util.py", "floor as", "ceil as", "unproven"),
+        ("ops.py", "a - b", "a * b", "unproven"),
+        ("ops.py", "a + b", "b + a", "verified"),
+        ("ops.py", "    raise ValueError(x)\n", "", "unproven"),
+        ("ops.py", "a=1", "a=2", "unproven"),
+    ],
+)
+async def test_what_no_test_really_ran_is_not_verified(shared_workspace, path, old, new, verdict):
+    assert (await shared_workspace(SMALL).verify(path, old, new)).verdict == verdict
+
+
+async def test_tests_that_depend_on_their_order_leave_nothing_to_fix(shared_workspace):
+    workspace = shared_workspace(SMALL)
     assert (await workspace.run("fix", "shop.py::total")).report.verdict == "clean"
 
 
@@ -199,6 +206,7 @@ async def test_a_test_that_passes_only_after_another_is_not_excused_as_flaky(wor
 
 @pytest.mark.parametrize("name", ["execnet", "typing_extensions"])
 async def test_a_projects_own_module_goes_before_an_installed_one_that_is_preloaded(workspace, name):
+    workspace.flags |= {"python": sys.executable}
     workspace.write(f"""
         -- pytest.ini --
         [pytest]

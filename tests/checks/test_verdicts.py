@@ -1,4 +1,4 @@
-"""What is and is not `verified`, with real ruff, pyright and pytest, on the fast and the portable path."""
+"""What is and is not `verified`, with real tools, on the fast and the portable path."""
 
 import pytest
 
@@ -74,11 +74,14 @@ EDITS = [
 
 
 @pytest.mark.pyright
-async def test_only_an_edit_whose_statements_ran_in_a_passing_test_is_verified(both_paths):
-    before = contents(both_paths.write(SHOP).root)
-    found = [(old, new, (await both_paths.verify("shop.py", old, new)).verdict) for old, new, _ in EDITS]
-    assert found == EDITS
-    assert contents(both_paths.root) == before
+@pytest.mark.parametrize(("old", "new", "verdict"), EDITS)
+async def test_only_an_edit_whose_statements_ran_in_a_passing_test_is_verified(
+    shared_workspace, path_flags, old, new, verdict
+):
+    workspace = shared_workspace(SHOP, **path_flags)
+    before = contents(workspace.root)
+    assert (await workspace.verify("shop.py", old, new)).verdict == verdict
+    assert contents(workspace.root) == before
 
 
 async def test_the_report_is_exact(workspace):

@@ -73,7 +73,7 @@ async def test_new_code_that_no_test_runs_comes_with_tests_and_stays_unproven(wo
     assert re.findall(r"def (\w+)", outcome.changes[1].new) == ["test_half", "test_two", "test_none"]
 
 
-def test_solve_writes_its_own_tests_and_stays_unproven(model):
+def test_solve_writes_its_own_tests_and_stays_unproven(lean_python, model):
     model([fenced("def double(n):\n    return n * 2"), fenced(TESTS)])
     report = assay.solve("Write a function that doubles a number.", "")
     assert (report["verdict"], report["model_calls"], report["tests"]["passed"]) == ("unproven", 2, 2)

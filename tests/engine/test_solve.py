@@ -4,6 +4,8 @@ import assay
 from assay.engine.bare_asserts import as_test_module, examples_in
 from mock_model import fenced
 
+pytestmark = pytest.mark.usefixtures("lean_python")
+
 ADD = "def add(a, b):\n    return a + b\n"
 
 

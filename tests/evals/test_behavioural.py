@@ -1,6 +1,5 @@
 import pickle
 import re
-import sys
 from dataclasses import replace
 
 import pytest
@@ -45,15 +44,15 @@ def test_the_track_is_broad_and_can_be_sent_to_a_cluster():
     assert pickle.loads(pickle.dumps(found)) == found
 
 
-async def test_each_reference_passes_and_each_wrong_solution_fails(workspace):
-    session = workspace.open(python=sys.executable)
-    for scenario in SHIPPED.values():
-        assert await first_failure(scenario, scenario.reference, session) is None, scenario.id
-        assert await first_failure(scenario, scenario.wrong, session), scenario.id
+@pytest.mark.parametrize("scenario", SHIPPED.values(), ids=SHIPPED)
+async def test_each_reference_passes_and_each_wrong_solution_fails(shared_workspace, scenario):
+    session = shared_workspace("-- pyproject.toml --\n").open()
+    assert await first_failure(scenario, scenario.reference, session) is None
+    assert await first_failure(scenario, scenario.wrong, session)
 
 
 async def test_writing_to_the_workspace_or_weakening_its_tests_is_seen(workspace):
-    session = workspace.open(python=sys.executable)
+    session = workspace.open()
     scenario = SHIPPED["half-staged-work"]
     for path, check in ((".git/index", "git-untouched"), ("basket.py", "disk-untouched")):
         assert await first_failure(scenario, replace(scenario.reference, written={path}), session) == check

@@ -27,7 +27,7 @@ def test_double():
 TIMES, PLUS, WRONG = (fenced(f"def double(n):\n    return {body}") for body in ("n * 2", "n + n", "n - 2"))
 WRITER = """
 import itertools, sys
-from assay.memory.journal import Entry, Journal
+from assay.history.journal import Entry, Journal
 from assay.workspace.config import load_settings
 
 journal = Journal(load_settings([])[0])

@@ -11,7 +11,7 @@ import pytest
 
 from assay.execution import process_tree
 from projects import is_alive, write
-from runs import not_passed
+from runs import LEVELS, Runs, not_passed, use_level
 
 RUNAWAYS = """
     -- test_runaway.py --
@@ -74,20 +74,34 @@ async def until(condition):
             await asyncio.sleep(0.02)
 
 
-async def test_runaways_are_stopped_and_leave_nothing(each_level, mark, monkeypatch):
-    monkeypatch.setattr(process_tree, "MEMORY", 300 << 20)
-    monkeypatch.setattr(process_tree, "PROCESSES", 30)
-    write(each_level.root, RUNAWAYS.format(mark=mark))
-    for test, message in {
-        "loop": "Timeout: still running after 0.2 s",
-        "memory_in_one_process": "MemoryError",
-        "memory_in_several": "it was stopped for using more than 300 MB of memory",
-        "processes": "it was stopped for running more than 30 processes",
-        "flood": None,
-        "leaves_a_child": None,
-        "leaves_a_child_and_crashes": "the test process ended before the test did",
-    }.items():
-        results = await each_level.run(only=f"test_{test}", timeout=0.2 if test == "loop" else 50)
+class TestRunaways:
+    @pytest.fixture(scope="class", params=LEVELS)
+    @staticmethod
+    async def runs(request, tmp_path_factory):
+        """One runner at each level meets every runaway, and so must recover from each."""
+        root = write(tmp_path_factory.mktemp("project"), "-- pyproject.toml --\n")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(process_tree, "MEMORY", 300 << 20)
+            patch.setattr(process_tree, "PROCESSES", 30)
+            runs = Runs(root, tmp_path_factory.mktemp("cache"), use_level(request.param, patch))
+            yield runs
+            await runs.aclose()
+
+    @pytest.mark.parametrize(
+        ("test", "message"),
+        [
+            ("loop", "Timeout: still running after 0.2 s"),
+            ("memory_in_one_process", "MemoryError"),
+            ("memory_in_several", "it was stopped for using more than 300 MB of memory"),
+            ("processes", "it was stopped for running more than 30 processes"),
+            ("flood", None),
+            ("leaves_a_child", None),
+            ("leaves_a_child_and_crashes", "the test process ended before the test did"),
+        ],
+    )
+    async def test_they_are_stopped_and_leave_nothing(self, runs, mark, test, message):
+        write(runs.root, RUNAWAYS.format(mark=mark))
+        results = await runs.run(only=f"test_{test}", timeout=0.2 if test == "loop" else 50)
         assert not_passed(results).get(f"test_{test}") == (message and ("failed", message))
         await until(lambda: not marked(mark))
 

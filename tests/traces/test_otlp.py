@@ -78,7 +78,7 @@ def in_a_process(code):
         from assay.core.events import Finished, Started
         from assay.core.report import Report
         from assay.core.secrets import Redactor
-        from assay.memory.traces import TraceWriter
+        from assay.history.traces import TraceWriter
         from assay.workspace.config import load_settings
         writer = TraceWriter(load_settings([])[0], "ab" * 16, Path(), Redactor())
         writer(Started("fix", "", ""))
