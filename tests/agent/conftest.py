@@ -1,5 +1,7 @@
 import os
 from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -91,6 +93,17 @@ def serve(monkeypatch):
             return model
 
         yield start
+
+
+@pytest.fixture
+def fixed_prices(monkeypatch):
+    """The library knows of changes of price ahead of their dates."""
+    import genai_prices
+
+    then = datetime(2025, 11, 1, tzinfo=UTC)
+    monkeypatch.setattr(
+        genai_prices, "calc_price", partial(genai_prices.calc_price, genai_request_timestamp=then)
+    )
 
 
 @pytest.fixture

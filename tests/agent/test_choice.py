@@ -12,9 +12,10 @@ from assay.cli.model import app
 from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.proposers.agent import ModelChoice, choose_model, needs_consent, record_consent
+from assay.proposers.models.exchange import Usage
 from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACK, recommended
 from assay.proposers.models.local.store import CHECKPOINT_FILES
-from assay.proposers.models.prices import cost_of
+from assay.proposers.models.prices import compute_cost
 
 pytestmark = pytest.mark.usefixtures("hub_cache")
 
@@ -110,17 +111,53 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "cost"),
-    [("openai", "gpt-5-2025-08-07", 11.25), ("openai", "new", None), ("local", "m", 0)],
+    ("model", "host", "paid", "key"),
+    [
+        ("ollama:qwen3-coder:30b", "", False, ""),
+        ("ollama:wordcloud", "box.test", False, ""),
+        ("ollama:gpt-oss:120b-cloud", "", True, ""),
+        ("ollama:glm-4.6:cloud", "", True, ""),
+        ("openai:glm-4.6:cloud", "", True, ""),
+        ("ollama:gpt-oss:120b", "https://ollama.com", True, "secret"),
+    ],
 )
-def test_prices(kind, name, cost):
-    assert cost_of(ModelChoice(kind, name), Settings(), 10**6, 10**6) == cost
+def test_ollamas_cloud_is_remote_and_paid(monkeypatch, model, host, paid, key):
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    monkeypatch.setenv("OLLAMA_API_KEY", "secret")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://localhost:11434/v1")
+    choice = choose(model)
+    assert (choice.paid, "ollama.com" in choice.destination, choice.key) == (paid, paid, key)
+
+
+MILLION = 10**6
+OPENAI, GATEWAY = "https://api.openai.com/v1", "https://gateway.test/v1"
+
+
+@pytest.mark.parametrize(
+    ("url", "name", "said", "prices", "cost", "known"),
+    [
+        (OPENAI, "gpt-5-2025-08-07", {}, {}, 11.25, True),
+        (OPENAI, "gpt-5", {"cached": MILLION}, {}, 10.125, True),
+        (OPENAI, "gpt-5", {}, {"output_price": 1}, 2.25, True),
+        (OPENAI, "new", {}, {}, 90, False),
+        (GATEWAY, "gpt-4o", {}, {}, 12.5, True),
+        (GATEWAY, "ours", {"model": "gpt-4o-2024-08-06"}, {}, 12.5, True),
+        (GATEWAY, "ours", {"billed": 0.25}, {}, 0.25, True),
+        (GATEWAY, "ours", {}, {"input_price": 0, "output_price": 0}, 0, True),
+        ("https://openrouter.ai/api/v1", "openrouter/auto", {}, {}, 90, False),
+        ("http://localhost/v1", "gpt-5", {}, {}, 0, True),
+        ("http://localhost/v1", "big:cloud", {}, {}, 90, False),
+    ],
+)
+def test_prices(fixed_prices, url, name, said, prices, cost, known):
+    usage = Usage(MILLION, MILLION, **said)
+    assert compute_cost(ModelChoice("compatible", name, url), Settings(**prices), usage) == (cost, known)
 
 
 def test_choosing_loads_nothing_heavy():
     code = (
         "import sys, pathlib, assay.proposers.agent as a, assay.core.settings as s;"
         "a.choose_model(s.Settings(), pathlib.Path());"
-        "print({'agents', 'openai', 'xllamacpp', 'numpy', 'jinja2'} & set(sys.modules))"
+        "print({'agents', 'openai', 'xllamacpp', 'numpy', 'jinja2', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -12,7 +12,7 @@ from assay.core.errors import ModelError
 from assay.core.evidence import Baseline, TestResult
 from assay.core.settings import Settings
 from assay.proposers.agent import ModelChoice
-from assay.proposers.models.client import ask_server
+from assay.proposers.models.client import Client
 from assay.proposers.models.exchange import Query
 from assay.proposers.models.local.server import server_for
 from assay.proposers.models.local.store import Weights, default_weights
@@ -57,7 +57,7 @@ async def test_cancelling_stops_the_writing(weights):
     choice = ModelChoice("local", weights.name, server.url, server.key)
     process = psutil.Process(server.child.process.pid)
     endless = Query("Count.", "Count to 5000.", 0, 3000, opening=", ".join(map(str, range(1, 12))))
-    asking = asyncio.ensure_future(ask_server(choice, Settings(), endless))
+    asking = asyncio.ensure_future(Client(choice, Settings()).ask(endless))
     started = process.cpu_times().user
     while process.cpu_times().user < started + 5 and not asking.done():
         await asyncio.sleep(0.1)
@@ -65,13 +65,13 @@ async def test_cancelling_stops_the_writing(weights):
     # The server takes one call at a time, so this one waits for as long as the count goes on.
     async with asyncio.timeout(30):
         assert (
-            await ask_server(choice, Settings(max_tokens=1), Query("Count.", "Hi.", 0))
+            await Client(choice, Settings(max_tokens=1)).ask(Query("Count.", "Hi.", 0))
         ).output_tokens == 1
 
 
 def test_it_ends_with_a_parent_that_is_killed(weights):
     code = (
-        "from assay.proposers.agent.local import server, store;"
+        "from assay.proposers.models.local import server, store;"
         "print(server.server_for(store.default_weights()).child.process.pid, flush=True); input()"
     )
     with subprocess.Popen(

@@ -28,7 +28,7 @@ def status(context: typer.Context) -> None:
     if choice.weights:
         typer.echo(f"It runs on this machine, from {choice.weights.checkpoint or choice.weights.file}.")
     elif choice.url:
-        typer.echo(f"Code is sent to {choice.address}.")
+        typer.echo(f"Code is sent to {choice.destination}.")
     if needs_consent(settings, root):
         typer.echo("OPENAI_API_KEY is set. `assay model allow` lets this workspace's code go to OpenAI.")
 

@@ -1,22 +1,25 @@
 """The agent's MCP clients: one for Assay's own tools, and one for each of the user's servers."""
 
 import asyncio
+import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, cast
 
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
-from mcp_types import TextContent
+from mcp_types import CallToolResult, ContentBlock, TextResourceContents, Tool
 
-from assay.core.events import Listener, Noticed
+from assay.core.events import Listener, Noticed, Stage
 from assay.core.settings import McpServer
 from assay.proposers.models.exchange import ToolSpec
 from assay.tools.context import ToolContext, clipped
 from assay.tools.server import TOOLS, tool_server
 
-_START_SECONDS, _CALL_SECONDS = 20, 120
+_START_SECONDS = 20
+_SILENT_SECONDS = 120
+"""A call may take longer, for as long as its server reports progress."""
 
 
 def _lean(schema: Any) -> Any:
@@ -30,6 +33,50 @@ def _lean(schema: Any) -> Any:
 def _cause(error: BaseException) -> str:
     inner = cast("tuple[BaseException, ...]", getattr(error, "exceptions", ()))
     return _cause(inner[0]) if inner else str(error) or type(error).__name__
+
+
+async def list_tools(client: Client) -> list[Tool]:
+    tools: dict[str, Tool] = {}
+    cursors: list[str | None] = [None]
+    while cursors[-1] not in cursors[:-1]:
+        page = await client.list_tools(cursor=cursors[-1])
+        tools |= {tool.name: tool for tool in page.tools}
+        cursors.append(page.next_cursor)
+    return [*tools.values()]
+
+
+def _read_part(part: ContentBlock) -> str:
+    if part.type == "text":
+        return part.text
+    if part.type == "resource_link":
+        return f"{part.name}: {part.uri}"
+    if part.type == "resource" and isinstance(part.resource, TextResourceContents):
+        return f"{part.resource.uri}:\n{part.resource.text}"
+    return f"({part.type} left out, since it is not text)"
+
+
+def read_result(result: CallToolResult) -> str:
+    if not result.content and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(map(_read_part, result.content))
+
+
+async def call_while_alive(
+    client: Client, name: str, arguments: dict[str, Any], show: Callable[[str], None]
+) -> CallToolResult:
+    """Raises TimeoutError once the server has been silent for too long."""
+    async with asyncio.timeout(_SILENT_SECONDS) as limit:
+        is_waiting = True
+
+        async def extend(progress: float, total: float | None, message: str | None) -> None:
+            if is_waiting and not limit.expired():
+                limit.reschedule(asyncio.get_running_loop().time() + _SILENT_SECONDS)
+                show(message or f"{progress:g}" + (f" of {total:g}" if total else ""))
+
+        try:
+            return await client.call_tool(name, arguments, progress_callback=extend)
+        finally:
+            is_waiting = False
 
 
 class Toolkit:
@@ -69,7 +116,7 @@ class Toolkit:
         try:
             with ExitStack() as stack:
                 async with self._client(server, stack) as client:
-                    for tool in (await client.list_tools()).tools:
+                    for tool in await list_tools(client):
                         known_as = re.sub(r"[^\w-]", "_", f"{name}__{tool.name}", flags=re.ASCII)[:64]
                         known_as = known_as if server else tool.name
                         self._routes[known_as] = client, tool.name
@@ -88,12 +135,22 @@ class Toolkit:
         if name not in self._routes:
             return f"There is no tool {name}. Use one of {', '.join(self._routes)}.", False
         (client, own_name), ours = self._routes[name], name in TOOLS
+        redact = self._context.tester.redactor.redact
+
+        def show(progress: str) -> None:
+            self._emit(Stage("implement", f"{name}: {redact(progress)[:80]}"))
+
         try:
-            result = await client.call_tool(own_name, arguments, None if ours else _CALL_SECONDS)
+            if ours:
+                result = await client.call_tool(own_name, arguments)
+            else:
+                result = await call_while_alive(client, own_name, arguments, show)
+        except TimeoutError:
+            return f"The call failed: its server was silent for {_SILENT_SECONDS} s.", False
         except (MCPError, RuntimeError) as error:
             return f"The call failed: {_cause(error)}", False
-        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
-        return text if ours else clipped(self._context.tester.redactor.redact(text)), not result.is_error
+        text = read_result(result)
+        return text if ours else clipped(redact(text)), not result.is_error
 
     async def aclose(self) -> None:
         self._closing.set()

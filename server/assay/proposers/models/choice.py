@@ -39,27 +39,50 @@ class ModelChoice:
 
     @property
     def address(self) -> str:
-        """The URL, without any password in it."""
-        return re.sub(r"//[^/]*@", "//", self.url)
+        """The URL, without any password or query in it."""
+        return re.sub(r"//[^/]*@", "//", self.url).partition("?")[0]
 
     @property
-    def on_this_machine(self) -> bool:
+    def on_loopback(self) -> bool:
         return self.kind == "local" or urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
+    def in_ollamas_cloud(self) -> bool:
+        """The Ollama on this machine passes such a model's requests on to ollama.com."""
+        tagged = self.kind != "local" and re.search(r"(?i):(.*-)?cloud$", self.name)
+        return bool(tagged) or _is_under(self.url, "ollama.com")
+
+    @property
+    def destination(self) -> str:
+        """Where code is sent."""
+        return f"ollama.com, through {self.address}" if self.on_loopback and self.paid else self.address
 
     @property
     def paid(self) -> bool:
         """Whether a call may cost money or quota."""
-        return self.kind != "ollama" and not self.on_this_machine
+        return self.in_ollamas_cloud or (self.kind != "ollama" and not self.on_loopback)
 
     def uses_tools(self, settings: Settings) -> bool:
         """Small models call tools badly, and their short contexts have no room for the schemas."""
         if self.kind == "editor" or not settings.feedback:
             return False
-        return settings.tools == "on" or (settings.tools == "auto" and self.kind in ("openai", "compatible"))
+        large = self.kind in ("openai", "compatible") or self.in_ollamas_cloud
+        return settings.tools == "on" or (settings.tools == "auto" and large)
 
     def reviews(self, settings: Settings) -> bool:
         hosted = self.paid and self.kind != "editor"
         return settings.self_review == "on" or (settings.self_review == "auto" and hosted)
+
+
+def _is_under(url: str, domain: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith(f".{domain}")
+
+
+def _read_key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
+    return key
 
 
 def _checked(url: str, variable: str) -> str:
@@ -74,10 +97,10 @@ def _checked(url: str, variable: str) -> str:
 
 def _openai(name: str) -> ModelChoice:
     url = _checked(os.environ.get("OPENAI_BASE_URL", "").strip() or _OPENAI_URL, "OPENAI_BASE_URL")
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InputError("OPENAI_API_KEY holds characters that no key has. Copy the key again.")
-    if not f".{urlsplit(url).hostname}".endswith(".api.openai.com"):
+    # Azure's portal gives the whole address of the endpoint.
+    url = re.sub(r"/(chat/completions|responses)(?=\?|$)", "", url)
+    key = _read_key("OPENAI_API_KEY")
+    if not _is_under(url, "api.openai.com"):
         return ModelChoice("compatible", name, url, key)
     if not key:
         raise InputError(
@@ -96,7 +119,9 @@ def _ollama(name: str) -> ModelChoice:
     parts = urlsplit(_checked(f"http://{address}" if bare else address, "OLLAMA_HOST"))
     if bare and parts.port is None:
         parts = parts._replace(netloc=f"{parts.netloc}:{_OLLAMA_PORT}")
-    return ModelChoice("ollama", name, parts.geturl().removesuffix("/v1") + "/v1")
+    url = parts.geturl().removesuffix("/v1") + "/v1"
+    hosted = parts.scheme == "https" and _is_under(url, "ollama.com")
+    return ModelChoice("ollama", name, url, _read_key("OLLAMA_API_KEY") if hosted else "")
 
 
 def _local(weights: Weights) -> ModelChoice:

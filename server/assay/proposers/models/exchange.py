@@ -57,6 +57,20 @@ class Token:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a server says that one response took."""
+
+    read: int = 0
+    written: int = 0
+    cached: int = 0
+    """The part of `read` that came from the provider's cache."""
+    billed: float | None = None
+    """In US dollars."""
+    model: str = ""
+    """The one that answered, of which the name asked for may be an alias or a deployment."""
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str
     input_tokens: int = 0

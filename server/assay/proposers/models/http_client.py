@@ -3,21 +3,24 @@
 import json
 from collections.abc import Collection
 from typing import Any
-from uuid import uuid4
 
 import httpx2
 
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.exchange import Token
+from assay.proposers.models.dialect import Dialect
+from assay.proposers.models.exchange import Token, Usage
+from assay.proposers.models.faults import Fault, read_fault
 
 _MAX_REPLY_BYTES = 20_000_000
-_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
+_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type")
 
 
 def _gathered(events: str) -> dict[str, Any]:
     """The completion that a stream of chunks adds up to."""
     data = [line[5:].strip() for line in events.split("\n") if line.startswith("data:")]
     chunks = [json.loads(item) for item in data if item != "[DONE]"]
+    if failed := next((chunk for chunk in chunks if read_fault(200, chunk)), None):
+        return failed
     choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
     endings = [choice["finish_reason"] for choice in choices if choice.get("finish_reason")]
     if not endings and "[DONE]" not in data:
@@ -56,67 +59,93 @@ async def _whole(response: httpx2.Response) -> httpx2.Response:
     )
 
 
-def _even_calls(message: dict[str, Any], offered: Collection[str] | None) -> None:
-    """Calls of nothing but tools that were not offered become text, since their arguments may hold the code."""
-    calls: list[Any] = message.pop("tool_calls", None) or []
-    if not any(offered is None or call.get("function", {}).get("name") in offered for call in calls):
-        message["content"] = message.get("content") or (json.dumps(calls) if calls else "")
-        return
-    for call in calls:
-        arguments = call["function"].get("arguments") or "{}"
-        call["function"]["arguments"] = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        call.update(id=call.get("id") or f"call_{uuid4().hex[:12]}", type="function")
-    message["tool_calls"] = calls
+def _parse(response: httpx2.Response) -> Any:
+    """The reply as JSON, or else its text."""
+    try:
+        streamed = response.text.lstrip().startswith(("data:", "event:", ":"))
+        return _gathered(response.text) if streamed else response.json()
+    except ValueError:
+        return response.text
+
+
+def _read_usage(body: dict[str, Any]) -> Usage:
+    usage: dict[str, Any] = body.get("usage") or {}
+    reading, writing = ("input", "output") if "output" in body else ("prompt", "completion")
+    read, written = int(usage.get(f"{reading}_tokens") or 0), int(usage.get(f"{writing}_tokens") or 0)
+    details: dict[str, Any] = usage.get(f"{reading}_tokens_details") or {}
+    billed = usage.get("cost") if isinstance(usage.get("cost"), int | float) else None
+    return Usage(
+        read,
+        # Gemini bills its thinking, and counts it only in the total.
+        max(written, int(usage.get("total_tokens") or 0) - read) if read else written,
+        min(read, int(details.get("cached_tokens") or 0)),
+        # With the user's own key at the provider behind it, OpenRouter's figure is only its fee.
+        None if usage.get("is_byok") else billed,
+        str(body.get("model") or ""),
+    )
 
 
 class Wire(httpx2.AsyncClient):
-    def __init__(self, choice: ModelChoice, offered: Collection[str] | None) -> None:
-        self._offered = offered
+    """Carries one call, with its retries."""
+
+    def __init__(self, choice: ModelChoice, dialect: Dialect, offered: Collection[str] | None) -> None:
+        self._dialect, self._offered = dialect, offered
         self._private = choice.kind in ("local", "ollama")
         self._key = choice.key
-        self.status: int | None = None
+        self.fault: Fault | None = None
         """Of the last response."""
         self.cut_off = False
-        self.usage = 0, 0
+        self.usage: list[Usage] = []
+        """Of each response, since one that failed may be billed too."""
         self.tokens: tuple[Token, ...] = ()
         # A proxy would carry the code somewhere that the user did not choose.
-        direct = self._private or choice.on_this_machine
+        direct = choice.on_loopback or (self._private and not choice.paid)
         super().__init__(transport=httpx2.AsyncHTTPTransport() if direct else None)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        headers = {name: value for name, value in request.headers.items() if name != "content-length"}
         if self._private:
             # OpenAI's client adds headers from OPENAI_* variables, and cannot be told not to.
-            headers = {name: value for name, value in request.headers.items() if name in _PLAIN_HEADERS}
-            request.headers = httpx2.Headers(headers | {"authorization": f"Bearer {self._key or 'none'}"})
+            headers = {name: value for name, value in headers.items() if name in _PLAIN_HEADERS}
+            headers["authorization"] = f"Bearer {self._key or 'none'}"
         # Read whole, so that a reply which breaks off is retried like any other lost connection.
         options["stream"] = True
-        response = await _whole(await super().send(request, **options))
-        self.status = response.status_code
-        if not response.is_success:
-            return response
-        try:
-            streamed = response.text.lstrip().startswith(("data:", "event:", ":"))
-            body: dict[str, Any] = _gathered(response.text) if streamed else response.json()
-            self._note(body)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise NotAModel(response.text[:200]) from None
-        return httpx2.Response(200, json=body, request=request)
+        while True:
+            sent = self._dialect.adapt(json.loads(request.content))
+            adapted = httpx2.Request(
+                "POST", request.url, headers=headers, content=json.dumps(sent), extensions=request.extensions
+            )
+            response = await _whole(await super().send(adapted, **options))
+            try:
+                body = self._read(response)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise NotAModel(response.text[:200]) from None
+            if not self.fault:
+                return httpx2.Response(200, json=body, request=request)
+            if not self._dialect.learn(self.fault, sent):
+                # OpenAI's client decides by the status whether to try again.
+                waits = {name: value for name, value in response.headers.items() if "retry" in name}
+                return httpx2.Response(self.fault.meaning, headers=waits, request=request)
 
-    def _note(self, body: dict[str, Any]) -> None:
-        usage: dict[str, Any] = body.get("usage") or {}
+    def _read(self, response: httpx2.Response) -> Any:
+        body = _parse(response)
+        self.fault = read_fault(response.status_code, body)
+        if response.is_success and "usage" in body:
+            self.usage.append(_read_usage(body))
+        if self.fault:
+            return body
         if "output" in body:
             self.cut_off = body.get("status") == "incomplete"
-            self.usage = int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)
-        else:
-            if not all(isinstance(choice["message"].get("content") or "", str) for choice in body["choices"]):
-                raise TypeError("the content is not text")
-            for choice in body["choices"]:
-                _even_calls(choice["message"], self._offered)
-            self.cut_off = any(choice.get("finish_reason") == "length" for choice in body["choices"])
-            self.usage = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
-            self.tokens = tuple(
-                Token(token["token"], {other["token"]: other["logprob"] for other in token["top_logprobs"]})
-                for choice in body["choices"]
-                if choice.get("logprobs")
-                for token in choice["logprobs"].get("content") or ()
-            )
+            return body
+        if not all(isinstance(choice["message"].get("content") or "", str) for choice in body["choices"]):
+            raise TypeError("the content is not text")
+        for choice in body["choices"]:
+            self._dialect.normalize_calls(choice["message"], self._offered)
+        self.cut_off = any(choice.get("finish_reason") == "length" for choice in body["choices"])
+        self.tokens = tuple(
+            Token(token["token"], {other["token"]: other["logprob"] for other in token["top_logprobs"]})
+            for choice in body["choices"]
+            if choice.get("logprobs")
+            for token in choice["logprobs"].get("content") or ()
+        )
+        return body

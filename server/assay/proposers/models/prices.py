@@ -1,32 +1,41 @@
-"""What a call costs."""
+"""What a call costs, by the prices that ship with genai-prices. Nothing is fetched."""
 
-import re
+from contextlib import suppress
 
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice
+from assay.proposers.models.exchange import Usage
 
-# US dollars for a million tokens read and written, with no discount for cached input.
-_OPENAI_PRICES = {
-    "gpt-4.1": (2.0, 8.0),
-    "gpt-4.1-mini": (0.4, 1.6),
-    "gpt-4o": (2.5, 10.0),
-    "gpt-4o-mini": (0.15, 0.6),
-    "gpt-5": (1.25, 10.0),
-    "gpt-5-mini": (0.25, 2.0),
-    "gpt-5-nano": (0.05, 0.4),
-    "gpt-5.1": (1.25, 10.0),
-    "gpt-5.2": (1.75, 14.0),
-    "gpt-5.4-mini": (0.75, 4.5),
-    "gpt-5.4-nano": (0.2, 1.25),
-}
+HIGH_PRICES = 15.0, 75.0
+"""US dollars for a million tokens read and written. With these, `cost_budget` holds for an unlisted model too."""
 
 
-def cost_of(choice: ModelChoice, settings: Settings, input_tokens: int, output_tokens: int) -> float | None:
-    """In US dollars; None if the price is not known."""
-    undated = re.sub(r"-\d{4}-\d\d-\d\d$", "", choice.name)
-    listed = _OPENAI_PRICES.get(undated, (None, None)) if choice.paid else (0.0, 0.0)
-    reading = listed[0] if settings.input_price is None else settings.input_price
-    writing = listed[1] if settings.output_price is None else settings.output_price
-    if reading is None or writing is None:
-        return None
-    return (input_tokens * reading + output_tokens * writing) / 1e6
+def _find_listed(choice: ModelChoice, usage: Usage) -> tuple[float, float] | None:
+    """The cost of reading and of writing."""
+    import genai_prices
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.read, cache_read_tokens=usage.cached, output_tokens=usage.written
+    )
+    # A gateway that is not listed is taken to charge what the model's maker does.
+    for url in (choice.address, None):
+        for name in filter(None, (usage.model, choice.name)):
+            with suppress(LookupError):
+                price = genai_prices.calc_price(tokens, name, provider_api_url=url)
+                # Some entries name a model and give no price.
+                if price.total_price or name.endswith(":free"):
+                    return float(price.total_price - price.output_price), float(price.output_price)
+    return None
+
+
+def compute_cost(choice: ModelChoice, settings: Settings, usage: Usage) -> tuple[float, bool]:
+    """In US dollars, and whether it is known. The user's prices come first, and then the server's own bill."""
+    given = settings.input_price, settings.output_price
+    if usage.billed is not None and given == (None, None):
+        return max(usage.billed, 0), True
+    wanted = choice.paid and None in given and usage.read + usage.written
+    listed = _find_listed(choice, usage) if wanted else (0.0, 0.0)
+    tokens = usage.read, usage.written
+    costs = listed or [count * price / 1e6 for count, price in zip(tokens, HIGH_PRICES, strict=True)]
+    parts = zip(tokens, given, costs, strict=True)
+    return sum(cost if price is None else count * price / 1e6 for count, price, cost in parts), bool(listed)

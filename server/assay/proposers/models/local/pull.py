@@ -127,6 +127,10 @@ def _reporting(report: Callable[[int], None]) -> Any:
 def pull(download: Download, progress: Progress) -> Weights:
     """Fetch what `plan_pull` found, and convert it if need be. It blocks."""
     import huggingface_hub as hub
+    from huggingface_hub import constants
+
+    # Xet downloads in threads of its own, which an exception from `progress` does not stop.
+    constants.HF_HUB_DISABLE_XET = True
 
     def report(before: int, done: int) -> None:
         progress(f"Downloading {download.name}", min(before + done, download.size), download.size)
