@@ -20,6 +20,7 @@ import assay
 import project_python
 from assay.engine.session import Engine
 from assay.execution.sandbox_levels import available_levels
+from assay.testing.baseline import Tester
 from mock_model import MockModel
 from projects import Workspace, write
 from warm_runners import WarmRunners
@@ -59,6 +60,8 @@ def _environment(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _checkers(request, monkeypatch):
+    """The one place that chooses the checkers. Commands and servers that a test starts still have pyright."""
+
     async def find_nothing(*_):
         return []
 
@@ -131,12 +134,23 @@ def lean_python(monkeypatch):
     return python
 
 
+@pytest.fixture
+def few_repeats(monkeypatch):
+    """Without fork, each repeat that looks for flakiness starts a Python. Steady projects can do with fewer."""
+    find_flaky = Tester.find_flaky
+
+    async def once(self, snapshot, suite, tests, *_):
+        return await find_flaky(self, snapshot, suite, tests, 1)
+
+    monkeypatch.setattr(Tester, "find_flaky", once)
+    monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 0)  # As in a slow suite, passes run once.
+
+
 @pytest.fixture(params=PATHS)
-def path_flags(request, monkeypatch):
+def path_flags(request):
     """Once the best sandbox and fork, and once a plain copy and spawn."""
     if request.param == "portable":
-        # As in a slow suite, a test that passed is not repeated. Here each repeat would start a Python.
-        monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 0)
+        request.getfixturevalue("few_repeats")
     return PATHS[request.param]
 
 

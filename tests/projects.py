@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+import warm_cli
 from assay.core.task import Request
 from assay.evals.txtar import split_archive
 
@@ -40,11 +41,14 @@ def commit(root: Path) -> None:
 
 
 def cli(*arguments, cwd, env=None, stdin=None):
-    command = [sys.executable, "-m", "assay", *map(str, arguments)]
+    arguments, variables = list(map(str, arguments)), os.environ | (env or {})
+    # Other variables, such as the locale, may be read as Python starts.
+    if sys.platform == "linux" and all(name.startswith(("ASSAY_", "OPENAI_")) for name in env or ()):
+        return warm_cli.run(arguments, cwd, variables, stdin)
     return subprocess.run(
-        command,
+        [sys.executable, "-m", "assay", *arguments],
         cwd=cwd,
-        env=os.environ | (env or {}),
+        env=variables,
         input=stdin,
         capture_output=True,
         text=True,

@@ -396,7 +396,7 @@ async def test_an_endless_loop_is_a_difference(workspace):
     )
 
 
-async def test_without_fork_it_outlives_a_worker_that_dies(workspace):
+async def test_without_fork_it_outlives_a_worker_that_dies(workspace, few_repeats):
     workspace.flags |= {"sandbox": "copy", "fork": False}
     workspace.write("""
         -- shop.py --

@@ -123,7 +123,7 @@ async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, 
     assert broken.gaps == ["test_m.py::test_flaky is flaky, but never passed with the edit"]
 
 
-async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace):
+async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace, few_repeats):
     workspace.write("""
         -- m.py --
         def f():

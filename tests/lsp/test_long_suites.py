@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 
@@ -6,17 +7,28 @@ from assay.ide.connection import ServerError
 from lsp.bench import BUGGY, FIXED, RIGHT, TESTS
 from mock_model import MockModel, Reply
 
-SLOW = "\n\ndef test_slow():\n    import time\n\n    time.sleep(9)\n    assert total([]) == 0\n"
+SLOW = """
+
+def test_slow():
+    import os
+    import time
+
+    while not os.path.exists({signal!r}):
+        time.sleep(0.02)
+    assert total([]) == 0
+"""
 
 
-async def test_an_edit_that_the_budget_cut_short_can_have_the_rest_run(launch, project):
+async def test_an_edit_that_the_budget_cut_short_can_have_the_rest_run(launch, project, tmp_path):
+    (signals := tmp_path / "signals").mkdir()
+    path = {"PATH": f"{os.environ['PATH']}{os.pathsep}{signals}"}  # A sandbox shows the folders on PATH.
     (project / "shop.py").write_text(BUGGY)
-    (project / "test_shop.py").write_text(TESTS + SLOW)
+    (project / "test_shop.py").write_text(TESTS + SLOW.format(signal=str(signals / "go")))
     with MockModel([RIGHT]) as model:
         async with launch(
-            project, settings={"model": "openai:mock", "test_budget": 6}, environment=model.env
+            project, settings={"model": "openai:mock", "test_budget": 6}, environment=model.env | path
         ) as ide:
-            ide.choose = lambda *_: "Run the rest"
+            ide.choose = lambda *_: (signals / "go").touch() or "Run the rest"
             buffer = ide.open("shop.py")
             buffer.move_after("def total")
             cut = await ide.run("fix", buffer, apply=False)

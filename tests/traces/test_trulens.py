@@ -73,7 +73,6 @@ def seen(tmp_path_factory):
             if name.startswith(("ASSAY_", "OTEL_")):
                 patch.delenv(name)
         patch.setenv("ASSAY_HOME", str(home))
-        patch.setenv("ASSAY_PYTHON", sys.executable)
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         ids = asyncio.run(_runs(root, patch))
         before = set(root.iterdir())

@@ -114,6 +114,7 @@ async def test_failures_and_conditions(workspace):
 
 
 async def test_installs_are_named_and_the_rest_of_the_step_runs(workspace):
+    workspace.flags |= {"python": sys.executable}
     workspace.write("-- show.py --\nimport sys; print(sys.prefix)\n")
     script = "sudo apt-get -y install jq; sh -c 'pip install x'; uv run --with y --frozen show.py; poetry run echo hi"
     (step,) = (await run(workspace, f'jobs: {{a: {{steps: [run: "{script}"]}}}}')).jobs[0].steps
