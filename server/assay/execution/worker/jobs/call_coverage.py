@@ -7,17 +7,16 @@ import gc
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any
 
 from .. import processes
+from ..clocks import wall_time
 from ..failures import Timeout, relative
 from ..plans import Alarm, Collected
 
-_clock = time.perf_counter  # Bound now, because tests may freeze time.
 _NEW_PROCESS = frozenset(
     {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system", "os.spawn"}
 )
@@ -83,13 +82,13 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
     caches, calls, owner = _caches(where), _Calls(), os.getpid()
     sys.addaudithook(calls.audit)
     tests: list[str] = job["tests"]
-    stop_at = _clock() + job["seconds"]
+    stop_at = wall_time() + job["seconds"]
     for test, following in zip(tests, [*tests[1:], None]):
         send("start", id=test)
         for cache in caches:
             cache.cache_clear()
         calls.reset()
-        began, alarm, tracer = _clock(), Alarm(job["timeout"]), calls.trace
+        began, alarm, tracer = wall_time(), Alarm(job["timeout"]), calls.trace
         threading.settrace(tracer)
         sys.settrace(tracer)
         result: dict[str, Any] = {}
@@ -106,6 +105,6 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
         # A test that the sandbox, or a missing package, stopped has more to run on another day.
         stopped = any(result.get(sign) for sign in ("asked", "asked_on_import", "missing", "files"))
         whole = watched and not alarm.rang and not calls.left_the_process and not stopped
-        send("called", id=test, seconds=_clock() - began, whole=whole, **places)
-        if _clock() > stop_at:
+        send("called", id=test, seconds=wall_time() - began, whole=whole, **places)
+        if wall_time() > stop_at:
             return

@@ -6,19 +6,17 @@ A patch's `outcome` is `survived`, `rejected`, `slow` or `unswappable`.
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import processes
+from ..clocks import wall_time
 from ..failures import Timeout
 from ..plans import Collected
 from .calling import skip_report
 from .limits import Limiter, limit_memory
 from .pool import ForkPool
 from .swap import BypassDetector, Patcher
-
-_clock = time.perf_counter  # Bound now, because tests may freeze time.
 
 
 def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str, float]) -> dict[str, Any]:
@@ -27,7 +25,7 @@ def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str,
     for test, following in zip(order, [*order[1:], None]):
         if not job["explain"]:
             skip_report(collected, test)
-        began = _clock()
+        began = wall_time()
         try:
             limiter.hold(tests[test], tests[test])
             result = collected.run(test, following)
@@ -40,7 +38,7 @@ def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str,
         if limiter.expired or result.get("message", "").startswith("MemoryError"):
             return {"outcome": "slow", "test": test}
         if result["status"] == "failed" and not bypass.seen:
-            return {"outcome": "rejected", "test": test, "result": {"seconds": _clock() - began, **result}}
+            return {"outcome": "rejected", "test": test, "result": {"seconds": wall_time() - began, **result}}
         if result["status"] == "failed":
             break
     return {"outcome": "unswappable" if bypass.seen else "survived"}
@@ -49,7 +47,7 @@ def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str,
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
     patches: list[dict[str, Any]] = job["patches"]
     patcher = Patcher(root, job["units"])
-    deadline = _clock() + job["seconds"]
+    deadline = wall_time() + job["seconds"]
 
     def work(indexes: Iterator[int]) -> None:
         limit_memory(job["memory"])
@@ -60,7 +58,7 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
                 send("tried", id=patch["id"], outcome="unswappable")
             else:
                 send("tried", id=patch["id"], **_test(collected, root, job, patch["tests"]))
-            if _clock() > deadline:
+            if wall_time() > deadline:
                 pool.end_at(0)
 
     pool = ForkPool(len(patches), job["fork"] and len(patches) > 1, alone=True)

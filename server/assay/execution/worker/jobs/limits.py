@@ -9,14 +9,13 @@ import os
 import signal
 import sys
 import threading
-import time
 from _thread import interrupt_main
 from contextlib import suppress
 from types import FrameType
 
+from ..clocks import processor_time, wall_time
 from ..failures import Timeout
 
-_processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
 _IN_NATIVE_CODE = 0.04
 """Seconds past the limit after which the process is ended: a loop in C never sees an exception."""
 _WAITING = 0.25
@@ -59,7 +58,7 @@ class Limiter:
             self._restart()
 
     def _restart(self) -> None:
-        self._began, self._began_waiting = _processor(), _clock()
+        self._began, self._began_waiting = processor_time(), wall_time()
         if sys.platform == "win32":
             self.release()
             self._timer = threading.Timer(self._waiting, self._interrupt)
@@ -81,7 +80,10 @@ class Limiter:
         interrupt_main()
 
     def _ring(self, _signal: int, frame: FrameType | None) -> None:
-        if _processor() - self._began < self._seconds and _clock() - self._began_waiting < self._waiting:
+        if (
+            processor_time() - self._began < self._seconds
+            and wall_time() - self._began_waiting < self._waiting
+        ):
             return
         if self.advanced and self._extensions < _MOST_EXTENSIONS:
             self.advanced = False

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import gc
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ..clocks import processor_time, wall_time
 from ..failures import Timeout
 from ..plans import Collected
 from .calling import Caller
@@ -16,7 +16,6 @@ from .limits import Limiter
 from .state import keep_state
 from .swap import LiveFunction, Patcher, Unswappable
 
-_processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
 SLOW = ("Timeout", "MemoryError")
 """Failures that more time or memory might cure."""
 
@@ -72,7 +71,7 @@ class PatchedTests(Patcher):
 
     def _checked(self, error: Exception | None = None) -> bool:
         """Called after each assertion. Returns whether the test is to go on after a failed one."""
-        self._last_check = _processor()
+        self._last_check = processor_time()
         if self.on_check:
             self.on_check(error is None)
         if error is None:
@@ -92,7 +91,7 @@ class PatchedTests(Patcher):
         caller = self.caller(test)
         self._lenient, self._first_failure, self._known, self._longer = lenient, "", known, seconds * 20
         self._passed = self._wrong = 0
-        began, began_waiting = _processor(), _clock()
+        began, began_waiting = processor_time(), wall_time()
         self._last_check = began
         try:
             self.limiter.hold(seconds, waiting)
@@ -104,7 +103,7 @@ class PatchedTests(Patcher):
         failure = "Timeout" if self.limiter.expired else failure or (lenient and self._first_failure) or None
         if failure in SLOW:
             return Run(failure, self._passed, self._wrong, self._last_check - began, 0.0)
-        return Run(failure, self._passed, self._wrong, _processor() - began, _clock() - began_waiting)
+        return Run(failure, self._passed, self._wrong, processor_time() - began, wall_time() - began_waiting)
 
     def evaluate(self, work: Callable[[], object], seconds: float) -> object:
         """The result, or None if it raises."""

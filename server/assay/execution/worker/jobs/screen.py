@@ -5,12 +5,12 @@ Each edit gets an `outcome`: `rejected`, `slow`, `unswappable` or `survived`. Wh
 
 from __future__ import annotations
 
-import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..clocks import wall_time
 from ..plans import Collected
 from .differential.serialize import Serializer
 from .limits import limit_memory
@@ -19,7 +19,6 @@ from .pool import ForkPool
 from .swap import Unswappable
 from .tracing import Tracer
 
-_clock = time.perf_counter  # Bound now, because tests may freeze time.
 _SHORTEST, _SLACK = 0.001, 6
 """A candidate gets this long, plus this many times what the original took."""
 _COLD = 0.02
@@ -33,7 +32,7 @@ class _Screen:
         self, collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]
     ) -> None:
         self._root, self._job, self._send = root, job, send
-        self._deadline = _clock() + job["seconds"]
+        self._deadline = wall_time() + job["seconds"]
         self._runner = PatchedTests(collected, root, job)
         self._edits: list[Any] = job["patches"]
         self._failing: dict[str, Any] = job["tests"]
@@ -82,7 +81,7 @@ class _Screen:
             if failure := self._run_failing(test, 20 if index else 1).failure:
                 return failure
         for test, seconds in list(self._others.items()):
-            if _clock() > self._deadline:
+            if wall_time() > self._deadline:
                 break
             if failure := self._run_other(test, seconds).failure:
                 if test in self._fair or self._is_fair(test):
@@ -154,7 +153,7 @@ class _Screen:
             self._send("tried", id=self._edits[index]["id"], **result)
             if shared and not done % _RECHECK_EVERY:
                 clean = self._is_clean()
-            if _clock() > self._deadline or not clean:
+            if wall_time() > self._deadline or not clean:
                 self.pool.end_at(0)
         if shared and not (clean and self._is_clean()):
             self.pool.end_at(0)

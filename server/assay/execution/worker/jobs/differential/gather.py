@@ -6,7 +6,6 @@ import inspect
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, repeat
@@ -15,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from ... import processes
+from ...clocks import processor_time
 from ...failures import Timeout, describe
 from ...plans import Alarm, Collected
 from ..swap import Patcher, codes_in, is_a, kind_of
@@ -28,7 +28,6 @@ from .subject import Subject
 from .type_hints import resolved, shape_of
 from .variations import Variations
 
-_processor = time.process_time  # Bound now, because tests may freeze time.
 _SEEDS, _SEEDS_A_TEST = 60, 20
 _BLANKS, _CALLS_A_BLANK, _PRIVATE = 24, 6, 120
 _LARGEST, _LARGEST_VARIED, _MOST_FILES = 400_000, 20_000, 20
@@ -142,11 +141,11 @@ def _named_constants(subject: Subject) -> Iterator[Any]:
 
 def packed(makers: Iterable[Callable[[], Call]], subject: Subject, most: int) -> list[str]:
     found: dict[str, None] = {}
-    end = _processor() + _SECONDS
+    end = processor_time() + _SECONDS
     for make in makers:
         with suppress(Exception, Refused):  # Such as a list where a set needs something hashable.
             found[pack(make(), subject.module)] = None
-        if len(found) >= most or _processor() > end:
+        if len(found) >= most or processor_time() > end:
             break
     return list(found)
 

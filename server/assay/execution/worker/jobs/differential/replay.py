@@ -8,13 +8,13 @@ import io
 import logging
 import random
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from itertools import combinations
 from typing import Any
 
+from ...clocks import processor_time, wall_time
 from ...coverage import Watch
 from ...failures import Timeout, describe
 from ...plans import Collected
@@ -31,7 +31,6 @@ from .side_effects import Refused, SideEffectGuard
 from .subject import Subject, Yielded, holds
 from .type_hints import build
 
-_processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
 _MEMORY = 512 << 20
 _OWN_SECONDS = 1.0
 """For building arguments and describing values, which runs the project's code too."""
@@ -169,9 +168,9 @@ class Observer:
                 did["midway"] = {name: self._serialize(value) for name, value in call.arguments.items()}
 
         with redirect_stdout(out), redirect_stderr(err):
-            began = _processor()
+            began = processor_time()
             result, error = self._attempt(call, seconds, midway)
-            seen["seconds"] = max(seen["seconds"], _processor() - began)
+            seen["seconds"] = max(seen["seconds"], processor_time() - began)
             if error:
                 did["raises"] = _raised(error, subject)
             if not error or is_a(result, Yielded):
@@ -221,7 +220,7 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
         shuffle_sets(
             subject, lambda: [observer.observe(given, given["seconds"]) for given in inputs[: job["shuffle"]]]
         )
-    slow, began, began_waiting = 0, _processor(), _clock()
+    slow, began, began_waiting = 0, processor_time(), wall_time()
     for index, given in enumerate(inputs):
         if given.get("patch") != installed:
             installed, slow = given["patch"], 0
@@ -237,7 +236,7 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
                 simpler = packed(smaller(opened(given), subject), subject, _SMALLER)
             inputs += [{"pickled": pickled, "seconds": given["seconds"]} for pickled in simpler]
             send("inputs", inputs=inputs)
-        spent = max(_processor() - began, (_clock() - began_waiting) / 6)
+        spent = max(processor_time() - began, (wall_time() - began_waiting) / 6)
         if spent > job["budget"] or slow >= job["most_slow"]:
             break
     send("finished")

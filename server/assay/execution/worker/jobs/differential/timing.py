@@ -13,6 +13,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
+from ...clocks import processor_time, wall_time
 from ...failures import Timeout
 from ...plans import Collected
 from ..limits import Limiter
@@ -25,7 +26,6 @@ from .serialize import fields, is_record
 from .side_effects import Refused, SideEffectGuard
 from .subject import Subject
 
-_processor, _clock = time.process_time, time.perf_counter  # Bound now, because tests may freeze time.
 _WORTH_TIMING = 0.004
 _SIZES = (4, 8, 12, 16, 20, 24, 32, 64, 128, 256, 512, 1024, 2048)
 _NUMBERS = (*_SIZES, 10_007, 100_003)
@@ -128,9 +128,9 @@ class _Stopwatch:
         positional, named = self._subject.spread(call.arguments)
         seed_chance()
         gc.disable()
-        waits, working, began = _waits(), _processor(), _clock()
+        waits, working, began = _waits(), processor_time(), wall_time()
         self._subject.call(positional, named)
-        passed, worked = _clock() - began, _processor() - working
+        passed, worked = wall_time() - began, processor_time() - working
         # The processor's time leaves out a busy machine, but also sleep and I/O, and may tick coarsely.
         return min(passed, worked) if waits == _waits() and worked > 0 else passed
 
@@ -143,8 +143,8 @@ class _Stopwatch:
 
     def best(self, given: dict[str, Any], limit: float) -> float | None:
         times: list[float] = []
-        end = _clock() + _SECONDS_EACH
-        while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and _clock() < end):
+        end = wall_time() + _SECONDS_EACH
+        while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and wall_time() < end):
             if (seconds := self.once(given, limit)) is None:
                 return None
             times.append(seconds)
@@ -159,13 +159,13 @@ def _workloads(subject: Subject, watch: _Stopwatch, inputs: list[dict[str, Any]]
     for given in inputs:
         if (seconds := watch.roughly(given, limit)) is not None and seconds < limit:
             found.append((seconds, given))
-    end = _processor() + _SECONDS_GROWING
+    end = processor_time() + _SECONDS_GROWING
     for seconds, given in sorted(found, key=lambda pair: -pair[0])[:_MOST_WORKLOADS]:
         with suppress(Exception, Refused):
             with watch.guard:
                 ways = list(_ways_to_grow(opened(given), subject)) if seconds < _WORTH_TIMING else []
             for grow, sizes in ways:
-                found += _largest(subject, watch, grow, sizes) if _processor() < end else []
+                found += _largest(subject, watch, grow, sizes) if processor_time() < end else []
     return [given for _, given in sorted(found, key=lambda pair: -pair[0])[:_MOST_WORKLOADS]]
 
 
