@@ -213,3 +213,32 @@ def test_no_workflow_is_bad_input(tmp_path):
     done = cli("ci", cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert "no workflow in .github/workflows" in done.stderr
+
+
+async def test_steps_that_run_side_by_side_run_in_turn_or_are_named(workspace):
+    write(workspace.root, "-- .github/workflows/later.yml --\non: release\njobs: {a: {novel: true}}\n")
+    report = await run(
+        workspace,
+        """
+        jobs:
+          together:
+            steps:
+              - {id: slow, background: true, run: echo n=1 >> $GITHUB_OUTPUT}
+              - wait: slow
+              - parallel:
+                  - run: exit ${{ case(steps.slow.outputs.n == 2, 2, steps.slow.outputs.n == 1, 7, 0) }}
+                  - run: "true"
+              - wait-all:
+              - run: "true"
+          served:
+            steps: [{id: db, background: true, run: sleep 999}, {run: "true"}, {cancel: db}, {wait-all: true}]
+          newer:
+            steps: [{run: "true"}, {teleport: there}]
+        """,
+    )
+    together, served, newer = report.jobs
+    assert statuses(together.steps) == ["passed", "failed", "passed", "skipped"]
+    assert together.steps[1].detail == "exit status 7"
+    assert served.status == "unsupported" and "sleep 999 must run in the background" in served.detail
+    assert [*newer.unsupported()] == ["ci.yml: newer / teleport (this kind of step is not supported)"]
+    assert any("later.yml did not run" in note for note in report.notes)

@@ -129,13 +129,17 @@ class JobRun:
         return "tolerated" if "tolerated" in statuses else "passed" if "passed" in statuses else "skipped"
 
     async def take(self, step: Step) -> None:
+        """Steps that GitHub runs side by side run in turn, so there is never one left to wait for."""
+        scope, env = self._scope, {**self._env}
+        plain_group = step.parallel and step.model_fields_set <= {"parallel", "name"}
+        for one in step.parallel if plain_group else () if step.only_waits else (step,):
+            await self._take_one(one, scope, env)
+
+    async def _take_one(self, step: Step, scope: Scope, env: dict[str, str]) -> None:
         began, outputs = time.monotonic(), dict[str, str]()
-        result = StepResult(
-            name=step.name or step.uses or step.run.strip().partition("\n")[0], status="skipped"
-        )
+        result = StepResult(name=step.title, status="skipped")
         try:
-            scope = self._scope
-            env = self._env | _variables(scope, step.env)
+            env = env | _variables(scope, step.env)
             scope = scope.adding(env={**env})
             result.name = scope.text(step.name) or result.name
             if not scope.holds(step.condition):
@@ -144,8 +148,10 @@ class JobRun:
                 )
             elif step.uses:
                 await self._use(step, scope, result)
-            else:
+            elif step.run:
                 outputs = await self._run(step, scope, env, result)
+            else:
+                raise UnsupportedError("this kind of step is not supported")
             if result.status == "failed" and truthy(scope.fill(step.continue_on_error)):
                 result.status = "tolerated"
         except UnsupportedError as error:
@@ -165,7 +171,8 @@ class JobRun:
         result.status, result.detail = stand_in(
             step.uses, scope.fill(step.inputs), sandbox.interpreter.version
         )
-        looks = any(re.search(r"\bgit\s.*\b(diff|status)\b", other.run) for other in self._job.steps)
+        scripts = (one.run for other in self._job.steps for one in (other, *other.parallel))
+        looks = any(re.search(r"\bgit\s.*\b(diff|status)\b", script) for script in scripts)
         if looks and action_name(step.uses) == CHECKOUT and sandbox.mirror.repository:
             # On GitHub the edit would be committed, so `git diff --exit-code` must not see it.
             await self._shell.run(_COMMIT.split(), seconds=60, cwd=str(sandbox.root))

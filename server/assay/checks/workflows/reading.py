@@ -1,7 +1,7 @@
 """From the files in .github/workflows to workflows, jobs and steps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self, cast
 
@@ -69,12 +69,33 @@ class Step(_Part):
     working_directory: _Text = ""
     continue_on_error: Any = False
     timeout_minutes: Any = None
+    parallel: list["Step"] = []
+    background: Any = False
+    wait: Annotated[list[str], BeforeValidator(_listed)] = []
+    wait_all: Any = False
+    cancel: _Text = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_bare_wait_all(cls, given: Value) -> Value:
+        return given | {"wait-all": True} if isinstance(given, dict) and "wait-all" in given else given
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        if bool(self.run.strip()) == bool(self.uses):
+        kinds = sum(map(bool, (self.run.strip(), self.uses, self.parallel, self.only_waits)))
+        # A key that is not known may be a kind of step that GitHub has added since.
+        if kinds > 1 or not (kinds or self.model_extra):
             raise ValueError("a step needs either `run` or `uses`")
         return self
+
+    @property
+    def title(self) -> str:
+        own = self.name or self.uses or self.run.strip().partition("\n")[0]
+        return own or ("parallel" if self.parallel else next(iter(self.model_extra or ()), "wait"))
+
+    @property
+    def only_waits(self) -> bool:
+        return bool(self.wait or self.wait_all or self.cancel)
 
 
 class Job(_Part):
@@ -100,10 +121,23 @@ class Job(_Part):
             raise ValueError("a job needs `steps` or `uses`")
         return self
 
+    def find_service(self) -> Step | None:
+        """A background step that nothing waits for, so that it may never end."""
+        for number, step in enumerate(self.steps):
+            named = (
+                s for s in self.steps[number:] if s.wait_all or (step.id and step.id in (*s.wait, s.cancel))
+            )
+            if step.background and ((ending := next(named, None)) is None or ending.cancel):
+                return step
+        return None
 
-class Workflow(_Part):
+
+class _Header(_Part):
     name: _Text = ""
     on: Annotated[dict[str, Any], BeforeValidator(_events)]
+
+
+class Workflow(_Header):
     env: Any = None
     defaults: Defaults = Defaults()
     jobs: dict[str, Job] = Field(min_length=1)
@@ -194,8 +228,26 @@ def workflow_files(snapshot: Snapshot) -> list[str]:
     return sorted(path for path in paths if re.fullmatch(rf"{re.escape(FOLDER)}/[^/]+\.ya?ml", path))
 
 
-def read_workflows(snapshot: Snapshot) -> dict[str, Workflow]:
-    """By file name."""
+def _read_header(text: str) -> Workflow | None:
+    """A workflow with its events and no jobs."""
+    try:
+        return Workflow.model_construct(on=_Header.model_validate(_load(text)).on, jobs={})
+    except (yaml.YAMLError, RecursionError, ValidationError):
+        return None
+
+
+def read_workflows(
+    snapshot: Snapshot, starts: Callable[[Workflow], bool] = lambda _: False
+) -> dict[str, Workflow]:
+    """By file name. A fault in the jobs of one that will not start is not raised."""
     if not (paths := workflow_files(snapshot)):
         raise InputError(f"There is no workflow in {FOLDER}. Add one first.")
-    return {path.rpartition("/")[2]: parse_workflow(path, snapshot.text(path)) for path in paths}
+    workflows: dict[str, Workflow] = {}
+    for path in paths:
+        try:
+            workflow = parse_workflow(path, snapshot.text(path))
+        except InputError:
+            if (workflow := _read_header(snapshot.text(path))) is None or starts(workflow):
+                raise
+        workflows[path.rpartition("/")[2]] = workflow
+    return workflows

@@ -99,6 +99,8 @@ def _system(job: Job, scope: Scope) -> str:
     for key, given in (("container", job.container), ("services", job.services)):
         if scope.fill(given):
             raise UnsupportedError(f"`{key}` needs Docker")
+    if service := job.find_service():
+        raise UnsupportedError(f"the step {service.title} must run in the background, beside the others")
     labels = json.dumps(scope.fill(job.runs_on)).lower()
     if "windows" in labels:
         raise UnsupportedError("it needs Windows")
@@ -219,7 +221,8 @@ def _notes(file: str, workflow: Workflow, trigger: Trigger) -> Iterator[str]:
 async def run_workflows(
     tester: Tester, snapshot: Snapshot, order: Order, progress: Callable[[str], None] = lambda _: None
 ) -> CiReport:
-    workflows, sandbox = read_workflows(snapshot), tester.state.runner.sandbox
+    workflows = read_workflows(snapshot, lambda one: any(trigger.starts(one) for trigger in order.triggers))
+    sandbox = tester.state.runner.sandbox
     if sandbox.level == "copy":
         raise InputError(UNCONFINED)
     entries: list[_Entry] = []

@@ -97,7 +97,16 @@ def _from_json(text: Value) -> Value:
     return json.loads(as_text(text))
 
 
+def _case(*parts: Value) -> Value:
+    """Pairs of a condition and a value, and then the default."""
+    conditions = parts[:-1:2]
+    if len(parts) < 3 or len(parts) % 2 == 0 or not all(isinstance(one, bool) for one in conditions):
+        raise ValueError
+    return next((value for holds, value in zip(conditions, parts[1::2], strict=True) if holds), parts[-1])
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "case": _case,
     "contains": _contains,
     "startswith": _starts_with,
     "endswith": _ends_with,
