@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from assay.core.text import hunks, line_ending, split_lines
+from assay.syntax.scanner import mask_fields
 from assay.syntax.symbols import parse, parse_strictly
 
 _NOT_CODE = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
@@ -38,7 +39,7 @@ def indent_of(line: str) -> str:
 def _tokens(lines: list[str]) -> Iterator[tokenize.TokenInfo]:
     """As many as can be read: the code may have a syntax error."""
     with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        yield from tokenize.generate_tokens(io.StringIO("\n".join([*lines, ""])).readline)
+        yield from tokenize.generate_tokens(io.StringIO(mask_fields("\n".join([*lines, ""]))).readline)
 
 
 def layout_of(lines: list[str]) -> Layout:

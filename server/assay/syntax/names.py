@@ -49,7 +49,8 @@ def free_names(node: ast.AST) -> set[str]:
     for child in ast.walk(node):
         if isinstance(child, ast.arg) and child.annotation:
             shared |= {name.id for name in ast.walk(child.annotation) if isinstance(name, ast.Name)}
-    return (read - bound) | shared
+    parameters = (one for child in ast.walk(node) for one in getattr(child, "type_params", ()))
+    return ((read - bound) | shared) - {getattr(one, "name", None) or one.arg for one in parameters}
 
 
 def attributes(node: ast.AST) -> set[str]:

@@ -18,11 +18,12 @@ def _index(text: str) -> LineIndex:
 
 
 def _children(node: ast.AST) -> list[ast.AST]:
-    if isinstance(node, ast.JoinedStr):
+    if type(node).__name__ in ("JoinedStr", "TemplateStr"):
         # Before Python 3.12, positions inside a string of several lines cannot be relied on.
-        whole = node.lineno == node.end_lineno
-        return [part for part in node.values if whole and isinstance(part, ast.FormattedValue)]
+        whole = vars(node)["lineno"] == vars(node)["end_lineno"]
+        return [part for part in vars(node)["values"] if whole and not isinstance(part, ast.Constant)]
     skipped: list[object] = [getattr(node, field, None) for field in _NOT_BEHAVIOUR]
+    skipped += getattr(node, "type_params", [])
     if isinstance(node, FunctionNode):
         skipped += [*node.decorator_list, *node.body[: len(node.body) - len(body_without_docstring(node))]]
     children = ast.iter_child_nodes(node)
@@ -60,7 +61,7 @@ class Site:
             node
             for node in self.nodes
             if isinstance(node, ast.expr)
-            and not isinstance(node, ast.Slice | ast.Starred | ast.FormattedValue)
+            and type(node).__name__ not in ("Slice", "Starred", "FormattedValue", "Interpolation")
             and not isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         ]
 

@@ -101,6 +101,8 @@ def bound_names(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Import | ast.ImportFrom):
         return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
     targets: list[ast.AST] = [*getattr(node, "targets", []), *filter(None, [getattr(node, "target", None)])]
+    if isinstance(alias := getattr(node, "name", None), ast.Name):  # A `type` statement.
+        targets.append(alias)
     return {name.id for target in targets for name in ast.walk(target) if isinstance(name, ast.Name)}
 
 

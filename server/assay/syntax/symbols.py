@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from assay.core.text import split_lines
+from assay.syntax.newer_syntax import parse_newest
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -33,7 +34,7 @@ def parse_strictly(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text)
+            return parse_newest(text)
     except ValueError as error:
         raise SyntaxError(str(error)) from None
     except (RecursionError, MemoryError):
