@@ -142,7 +142,7 @@ class _Lowering:
         self._mends[self._place(keyword.start)] = ast.AnnAssign, mend
 
     def _lower_handler(self, tokens: list[Token]) -> None:
-        kinds = next(_split(tokens[tokens[0].text == "*" :], ":"), [])
+        kinds = next(_split(tokens[tokens[0].text == "*" :], ":"), list[Token]())
         if "," in (token.text for token in kinds) and not _is_known("try: pass\nexcept A, B: pass"):
             start, end = kinds[0].start, kinds[-1].end
             self._substitute(start, end, self._parse_expression(start, end))

@@ -2,13 +2,11 @@
 
 import ast
 import re
-import tokenize
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from io import StringIO
 
-from assay.core.text import split_lines
+from assay.core.text import LineIndex, split_lines
+from assay.syntax.scanner import scan, walk
 from assay.syntax.statement_diff import SourceDiff, header_parts
 from assay.syntax.symbols import FunctionNode, body_without_docstring, function_named, is_stub, is_test_file
 
@@ -26,12 +24,9 @@ _STACK = frozenset({"_getframe", "currentframe", "stack", "extract_stack", "form
 
 def _comments(text: str, lines: set[str]) -> Counter[str]:
     """The comments that stand on any of these lines."""
-    found: Counter[str] = Counter()
-    with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(StringIO(text, newline=None).readline):
-            if token.type == tokenize.COMMENT and token.line.strip() in lines:
-                found[token.string] += 1
-    return found
+    index = LineIndex(text)
+    comments = (token for token in walk(scan(text)) if token.kind == "comment")
+    return Counter(one.text for one in comments if index.lines[index.position(one.start)[0]].strip() in lines)
 
 
 def _new_comments(change: SourceDiff) -> list[str]:
