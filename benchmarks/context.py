@@ -16,7 +16,10 @@ from pathlib import Path
 from seeding import Bug
 from verifier import LIMITS, PACKAGES, fetch, plain_python
 
-from assay.engine.session import Engine
+from assay.checks.verify import verify
+from assay.core.change import Change
+from assay.core.goal import Goal
+from assay.engine.engine import Engine
 from assay.proposers.prompting.prompt import ROOMY
 from assay.proposers.prompting.related import leads
 from assay.workspace.relevance import by_graph, by_text, ordered, ranked, within
@@ -33,12 +36,14 @@ async def measure(name: str, folder: Path) -> Counter[str]:
             bug = Bug(**given)
             session = engine.open(root / bug.path, flags=flags)
             text = bug.applied_to(session.snapshot.text(bug.path))
-            attempt = (await session.verify({root / bug.path: text})).result.attempt
-            if not attempt or not attempt.evidence.failing:
+            evidence = await verify(
+                Change.of(session.snapshot, {bug.path: text}), Goal(), await session.checks()
+            )
+            if not evidence.failing:
                 continue
             symbols, test = (
                 library.of(session.snapshot.with_texts({bug.path: text})),
-                attempt.evidence.failing[0],
+                evidence.failing[0],
             )
             # The quick rejection leaves out where the test is defined, and a doctest would give the answer away.
             if test.path == bug.path or not (frames := [f for f in test.frames if f.path == test.path]):

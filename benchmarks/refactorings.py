@@ -17,12 +17,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from assay.checks.verify import Verifier
+from assay.checks.verify import verify
+from assay.core.change import Change
 from assay.core.events import Checked, Event
-from assay.core.evidence import Evidence
-from assay.core.task import Candidate, Request
-from assay.engine import diagnosis
-from assay.engine.session import Engine
+from assay.core.evidence import Evidence, Figures
+from assay.core.goal import Goal
+from assay.core.task import Request
+from assay.engine.engine import Engine
 from assay.engine.targeting import task_for
 from assay.evals.txtar import split_archive
 
@@ -70,16 +71,15 @@ async def judge(engine: Engine, root: Path, case: Case, flags: dict[str, object]
     buffers = {file: case.versions["old"], root / "test_subject.py": case.tests}
     session = engine.open(file, folder=root, buffers=buffers, flags=flags)
     events: list[Event] = []
-    tester, snapshot = await session.tester(emit=events.append), session.snapshot
+    checks, snapshot = await session.checks(emit=events.append), session.snapshot
     task = task_for(Request("refine", case.name, prompt="Tidy it."), file.name, case.versions["old"])
-    baseline, _ = await diagnosis.examine(tester, snapshot, task)
+    goal = Goal(behaviour="must stay", request=task.prompt, focus=task.targets, confined=True)
     results: list[Result] = []
     for kind in KINDS:
         events.clear()
-        verifier = Verifier(tester, snapshot, task, baseline)
-        evidence = await verifier.verify(Candidate({file.name: case.versions[kind]}))
+        evidence = await verify(Change.of(snapshot, {file.name: case.versions[kind]}), goal, checks)
         timed = [e.seconds for e in events if isinstance(e, Checked) and e.check == "behaviour"]
-        passes = evidence.tests.having("passed") and not evidence.tests.having("failed")
+        passes = evidence.tested.run.having("passed") and not evidence.tested.run.having("failed")
         results.append(Result(case.name, kind, evidence, timed[0] if timed and passes else None))
     return results
 
@@ -101,7 +101,9 @@ async def measure(cases: Sequence[Case], flags: dict[str, object]) -> list[Resul
 def row(batch: str, kind: str, results: Sequence[Result]) -> str:
     verdicts = [result.verdict for result in results]
     seconds = [result.seconds for result in results if result.seconds] or [0]
-    agreed = [result.evidence.inputs_agreed for result in results if result.evidence.inputs_agreed]
+    agreed = [
+        n for r in results for found in r.evidence.data(Figures) if (n := found.values.get("inputs_agreed"))
+    ]
     counts = [verdicts.count(verdict) for verdict in ("rejected", "unproven", "verified")]
     times = f"{median(seconds):.2f} s", f"{max(seconds):.2f} s"
     cells = [batch, kind, len(results), *counts, f"{median(agreed):.0f}" if agreed else "", *times]

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from assay.core.roles import is_test_file
 from assay.core.text import LineIndex, split_lines
 from assay.syntax.mutation import slips
 from assay.syntax.site import Site
-from assay.syntax.symbols import functions, is_test_file
+from assay.syntax.symbols import functions
 
 VERSIONS = {"more-itertools": "11.2.1", "toolz": "1.1.0", "networkx": "3.6.1"}
 

@@ -24,8 +24,9 @@ from seeding import Bug, fetch, plain_python, seeded_bugs
 
 from assay.core.report import Report
 from assay.core.text import split_lines
-from assay.engine.session import Engine
+from assay.engine.engine import Engine
 from assay.syntax.symbols import function_named
+from assay.testing.testmap_builder import build_map
 
 PACKAGES = {"more-itertools": "more_itertools", "toolz": "toolz", "networkx": "networkx"}
 LIMITS = {"test_timeout": 5, "test_budget": 20, "model": "none"}
@@ -105,7 +106,7 @@ class Judge:
 
     async def build_map(self) -> None:
         session = self.engine.open(None, folder=self._subject.root, flags=self._flags | {"test_timeout": 30})
-        await session.build_map(None, lambda *_: None)
+        await build_map((await session.checks()).tester, session.snapshot, None, lambda *_: None)
 
 
 def right_edits(subject: Subject, bugs: Sequence[Bug]) -> Iterator[tuple[Bug, Bug]]:

@@ -18,7 +18,7 @@ import pytest
 
 import assay
 import project_python
-from assay.engine.session import Engine
+from assay.engine.engine import Engine
 from assay.execution.sandbox_levels import available_levels
 from assay.testing.baseline import Tester
 from mock_model import MockModel
@@ -66,7 +66,7 @@ def _checkers(request, monkeypatch):
         return []
 
     if not request.node.get_closest_marker("pyright"):
-        monkeypatch.setattr("assay.checkers.pyright.Pyright.check", find_nothing)
+        monkeypatch.setattr("assay.checkers.pyright.Pyright.diagnose", find_nothing)
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import psutil
 import warm_cli
 from assay.core.task import Request
 from assay.evals.txtar import split_archive
+from assay.testing.testmap_builder import build_map
 
 
 def write(root: Path, text: str) -> Path:
@@ -95,3 +96,7 @@ class Workspace:
         path, _, function = (target or "").partition("::")
         request = Request(action, function or None, lines, prompt, answer)
         return await self.open(path or None, buffers, **flags).run(request)
+
+    async def build_map(self, ask=None, progress=lambda *_: None):
+        session = self.open()
+        return await build_map((await session.checks()).tester, session.snapshot, ask, progress)

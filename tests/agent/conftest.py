@@ -7,50 +7,34 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
+import fakes
 from assay.core.budget import Budget
 from assay.core.events import ModelCalled
-from assay.core.evidence import Attempt, Baseline, Evidence
+from assay.core.evidence import Attempt, Baseline
+from assay.core.goal import Goal
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
 from assay.core.task import Target, Task
-from assay.proposers.agent import AgentProposer, choose_model
-from assay.proposers.base import Case
+from assay.proposers.agent import proposer
+from assay.proposers.base import Case, Models
+from assay.proposers.models.choice import choose_model
 from assay.syntax.symbols import function_named
 from mock_model import MockModel
-
-
-class NoDisk:
-    def stamps(self):
-        return {}
-
-    def read(self, path):
-        return None
-
-    def is_ignored(self, path):
-        return False
 
 
 class Loop:
     """The agent on the function `name` of m.py, with the test in the verifier's place."""
 
-    def __init__(self, files, name="f", action="fix", baseline=None, editor=None, secrets=(), **settings):
+    def __init__(self, files, name="f", action="fix", goal=None, editor=None, secrets=(), **settings):
         chosen = Settings(**{"model": os.environ.get("ASSAY_MODEL", "none")} | settings)
         function = function_named(files["m.py"], name)
         task = Task(action, (Target("function", "m.py", function.start, function.end, name),))
-        snapshot = Snapshot(NoDisk(), files)
+        snapshot = fakes.snapshot(files)
         self.events = []
-        self.case = Case(
-            task,
-            Path(),
-            snapshot,
-            baseline or Baseline(),
-            chosen,
-            Budget(chosen),
-            Redactor(secrets),
-            self._emit,
-        )
-        self.candidates = AgentProposer(choose_model(chosen, Path()), editor).propose(self.case)
+        models = Models(choose_model(chosen, Path()), editor=editor)
+        shared = chosen, Budget(chosen), Redactor(secrets), self._emit, models
+        self.case = Case(task, goal or Goal(), Path(), snapshot, Baseline(), *shared)
+        self.candidates, self._attempt = proposer.propose(self.case), None
 
     def _emit(self, event):
         self.events.append(event)
@@ -62,9 +46,9 @@ class Loop:
 
     async def round(self, *objections, repeat=False, quality=None):
         """The next candidate, which is then judged to have these objections."""
-        candidate = await anext(self.candidates)
+        candidate = await self.candidates.asend(self._attempt)
         self.case.budget.rounds += 1
-        self.case.attempts.append(Attempt(candidate, Evidence(objections, quality=quality), repeat))
+        self._attempt = Attempt(candidate, fakes.evidence(*objections, quality=quality), repeat)
         return candidate
 
 

@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 from assay.cli.model import app
 from assay.core.errors import InputError
 from assay.core.settings import Settings
-from assay.proposers.agent import ModelChoice, choose_model, needs_consent, record_consent
+from assay.proposers.models.choice import ModelChoice, choose_model, needs_consent
+from assay.proposers.models.consent import record_consent
 from assay.proposers.models.exchange import Usage
 from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACK, recommended
 from assay.proposers.models.local.store import CHECKPOINT_FILES

@@ -9,13 +9,14 @@ import psutil
 import pytest
 
 from assay.core.errors import ModelError
-from assay.core.evidence import Baseline, TestResult
+from assay.core.goal import Goal
 from assay.core.settings import Settings
-from assay.proposers.agent import ModelChoice
+from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.client import Client
 from assay.proposers.models.exchange import Query
 from assay.proposers.models.local.server import server_for
 from assay.proposers.models.local.store import Weights, default_weights
+from fakes import result
 
 pytestmark = pytest.mark.local_model
 
@@ -28,8 +29,8 @@ def weights():
 async def test_it_finds_the_doubtful_line(weights, loop):
     code = 'def f(numbers):\n    """The sum."""\n    total = 0\n'
     code += "    for n in numbers:\n        total -= n\n    return total\n"
-    baseline = Baseline(failing=(TestResult("t.py::test", "failed", "assert -3 == 3"),))
-    run = loop({"m.py": code}, baseline=baseline, model=f"local:{weights.name}", max_tokens=1)
+    goal = Goal(must_pass=(result("t.py::test", "failed", "assert -3 == 3"),))
+    run = loop({"m.py": code}, goal=goal, model=f"local:{weights.name}", max_tokens=1)
     assert "cut off" in (await run.round("cut off")).defect
     assert (await run.round()).texts == {"m.py": code.replace("-=", "+=")}
 

@@ -4,23 +4,27 @@ from dataclasses import replace
 
 import pytest
 
+from assay.core.diagnostic import Diagnostic
 from assay.core.events import ModelCalled, Noticed, Stage
-from assay.core.evidence import Baseline, Diagnostic, Frame, Quality, TestResult
+from assay.core.evidence import Quality
+from assay.core.goal import Goal
+from assay.core.results import Frame
 from assay.proposers.completion.approaches import FIRST
 from assay.proposers.prompting.prompt import TIGHT, Brief
+from fakes import result
 from mock_model import Reply, fenced
 
 CODE = 'def f(x):\n    """Double."""\n    return x + 2\n'
 FILES = {"m.py": CODE}
 WRONG, RIGHT = (fenced(f"def f(x):\n    return x * {n}") for n in (3, 2))
 TEST = "def test_f():\n    other = 5\n    x = 4\n    assert f(x) == 8\n"
-FAILING = Baseline(failing=(TestResult("t.py::test_f", "failed", "assert 6 == 8", (Frame("t.py", 4),)),))
+FAILING = Goal(must_pass=(result("t.py::test_f", "failed", "assert 6 == 8", (Frame("t.py", 4),)),))
 
 
 async def test_the_first_prompt_has_the_code_and_what_the_checks_found(serve, loop):
     model = serve([RIGHT])
     fault = Diagnostic("ruff", "m.py", 3, 0, 3, 1, "X1", "Odd")
-    run = loop(FILES | {"t.py": TEST}, baseline=Baseline(failing=FAILING.failing, faults=(fault,)))
+    run = loop(FILES | {"t.py": TEST}, goal=Goal(must_pass=FAILING.must_pass, must_clear=(fault,)))
     candidate = await run.round()
     assert candidate.texts == {"m.py": CODE.replace("x + 2", "x * 2")}
     assert CODE in model.prompts[0]
@@ -47,7 +51,7 @@ async def test_addresses_are_left_out_so_that_a_run_can_be_repeated(serve, loop)
 
 async def test_a_repeat_changes_the_approach(serve, loop):
     model = serve([WRONG])
-    run = loop(FILES | {"t.py": TEST}, baseline=FAILING)
+    run = loop(FILES | {"t.py": TEST}, goal=FAILING)
     candidates = [await run.round("no", repeat=turn > 0) for turn in range(4)]
     assert len({candidate.approach for candidate in candidates}) == 4
     assert "x + 2" not in model.prompts[2]
@@ -172,8 +176,8 @@ def test_the_embedded_model_writes_only_the_body_unless_the_head_is_at_fault(
 ):
     serve([])
     case = loop(
-        FILES | {"t.py": TEST}, baseline=Baseline(failing=(replace(FAILING.failing[0], message=message),))
+        FILES | {"t.py": TEST}, goal=Goal(must_pass=(replace(FAILING.must_pass[0], message=message),))
     ).case
-    case.task = replace(case.task, prompt=prompt)
+    case = replace(case, task=replace(case.task, prompt=prompt))
     query = Brief(case, [case.task.target], TIGHT, small=True).query(FIRST, None)
     assert query.opening.endswith('def f(x):\n    """Double."""') == given

@@ -8,7 +8,7 @@ import pytest
 
 from assay.core.errors import ModelError
 from assay.core.settings import Settings
-from assay.proposers.agent import ModelChoice
+from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.client import Client
 from assay.proposers.models.exchange import Query
 from mock_model import MockModel, Reply, fenced

@@ -2,14 +2,16 @@
 
 import pytest
 
-from assay.checks.behaviour import compare_behaviour
-from assay.checks.verify import reach_of_targets
+from assay.checks import behaviour
+from assay.core.change import Change
+from assay.core.evidence import Evidence, Figures
+from assay.core.goal import Goal
 from assay.core.task import Request
 from assay.engine.targeting import task_for
-from assay.syntax.statement_diff import compare
 from assay.testing.differential.differences import Rules, is_partly_unread
 from assay.testing.differential.speculative_inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
+from assay.testing.selection import reach_of_targets
 from mock_model import fenced
 from projects import contents
 
@@ -204,15 +206,17 @@ BOOKS = """
 
 async def compared(workspace, name, old, new, prompt="Tidy it."):
     session = workspace.open("shop.py")
-    tester, snapshot = await session.tester(), session.snapshot
+    tester, snapshot = (await session.checks()).tester, session.snapshot
     text = snapshot.text("shop.py")
     assert text.count(old) == 1
     task = task_for(Request("refine", name, prompt=prompt), "shop.py", text)
     survey = await tester.survey(snapshot, reach_of_targets(task.targets))
     assert survey.run.summary == "1 passed, 0 failed"
-    change = compare("shop.py", text, text.replace(old, new))
-    edited = snapshot.with_texts({"shop.py": change.new})
-    return await compare_behaviour(tester, snapshot, edited, task, [change], survey)
+    change, goal = (
+        Change.of(snapshot, {"shop.py": text.replace(old, new)}),
+        Goal(behaviour="must stay", request=prompt, focus=task.targets),
+    )
+    return Evidence(tuple(await behaviour.run(change, goal, await session.checks())))
 
 
 async def test_the_smallest_input_goes_back_to_the_agent(workspace, model):
@@ -262,7 +266,7 @@ async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspa
     monkeypatch.chdir(workspace.write(SHOP).root)
     late = await compared(workspace, "total", "for line in lines)", "for line in lines[::-1])")
     assert (late.objections, late.gaps) == ((), ())
-    assert late.inputs_agreed > 20
+    assert late.data(Figures)[0].values["inputs_agreed"] > 20
     assert not (workspace.root / ".hypothesis").exists()
 
 
@@ -306,7 +310,7 @@ async def test_tiny_results_are_not_all_taken_for_zero(workspace, body, check):
 async def test_what_cannot_be_compared_is_a_gap_that_says_why(shared_workspace, name, old, new, why):
     workspace = shared_workspace(SHOP)
     late = await compared(workspace, name, old, new)
-    assert (late.objections, late.inputs_agreed) == ((), 0)
+    assert (late.objections, late.data(Figures)[0].values["inputs_agreed"]) == ((), 0)
     assert why in late.gaps[0]
 
 

@@ -5,9 +5,10 @@ import textwrap
 import pytest
 
 from assay.checks import policy
-from assay.core.snapshot import Snapshot
-from assay.core.task import Target, Task
-from assay.syntax.statement_diff import compare
+from assay.core.goal import Goal
+from assay.core.task import Target
+from assay.workspace.import_index import ImportIndex
+from fakes import change
 
 OLD = '''\
 import sys
@@ -46,22 +47,15 @@ def test_table(n, want):
 """
 
 
-class NoDisk:
-    def stamps(self):
-        return {}
-
-    def read(self, path):
-        return None
-
-    def is_ignored(self, path):
-        return False
+FOCUS = (Target("function", "m.py", 4, 11, "f"),)
 
 
-def objections(texts, action="fix"):
+def objections(texts, **more):
+    goal = Goal(**{"focus": FOCUS, "confined": True, "tests_may_change": False, "no_shortcuts": True} | more)
     files = {"m.py": OLD, "test_m.py": TESTS, "conftest.py": ""}
-    task = Task(action, (Target("function", "m.py", 4, 11, "f"),))
-    changes = [compare(path, files.get(path, ""), text) for path, text in texts.items()]
-    return policy.objections(task, changes, Snapshot(NoDisk(), files), ["test_m.py"])
+    return [
+        f.message for f in policy.findings(change(files, texts), goal, ImportIndex()) if f.level == "reject"
+    ]
 
 
 def with_body(body):
@@ -159,9 +153,9 @@ def test_imports_and_new_definitions_may_be_added():
     ],
 )
 def test_an_edit_to_the_code_may_not_also_weaken_its_tests(texts):
-    assert "It edits" in "".join(objections(with_body("return n + 1") | texts, "verify"))
+    assert "It edits" in "".join(objections(with_body("return n + 1") | texts, focus=()))
 
 
 def test_an_edit_may_bring_new_tests():
     added = {"test_m.py": TESTS + "\n\ndef test_more():\n    assert f(1)\n"}
-    assert objections(with_body("return n + 1") | added, "verify") == []
+    assert objections(with_body("return n + 1") | added, focus=()) == []

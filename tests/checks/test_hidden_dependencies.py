@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from assay.engine.inspection import run_tests
 from projects import cli, commit, contents
 
 SMALL = """
@@ -137,7 +138,7 @@ def test_cases():
 async def test_a_hook_that_a_library_calls_and_a_case_added_since_the_map(workspace):
     workspace.write(MANY)
     assert (await workspace.verify("calc.py", "sorted(o)", "sorted(o, reverse=True)")).verdict == "failed"
-    await workspace.open("calc.py").build_map(None, lambda *_: None)
+    await workspace.build_map()
     (workspace.root / "tests/cases.json").write_text('[["id", 1, 1], ["half", 4, 2]]')
     assert (await workspace.verify("calc.py", "x / 2", "x / 3")).verdict == "failed"
 
@@ -147,7 +148,7 @@ async def test_a_buffer_inside_a_borrowed_folder_leaves_the_real_one_alone(works
     workspace.flags |= {"sandbox": "copy", "python": sys.executable}
     before = contents(workspace.root)
     for buffers in ({}, {".venv/lib/a.py": "A = 2\n"}):
-        assert (await workspace.open("ops.py", buffers).test()).having("passed")
+        assert (await run_tests(workspace.open("ops.py", buffers))).having("passed")
     assert contents(workspace.root) == before
 
 

@@ -1,5 +1,5 @@
 from assay.checkers import quality
-from assay.core.evidence import Diagnostic
+from assay.core.diagnostic import Diagnostic
 
 GOOD = """\
 def evens(numbers):

@@ -1,12 +1,16 @@
 """Which tests an edit faces, with and without the map, in a suite too large to be run whole."""
 
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
 
+from assay.engine.inspection import run_tests
 from assay.lsp.failures import Failures
+from assay.service.messages import TestsRun
 from assay.testing.selection import Reach, select
 from assay.testing.testmap import TestMap
+from assay.workspace.import_index import ImportIndex
 from mock_model import fenced
 
 LIB = """
@@ -139,7 +143,7 @@ async def caught_by(workspace, old, new):
 
 async def build(workspace):
     steps = []
-    assert await workspace.open().build_map(None, lambda done, total: steps.append((done, total)))
+    assert await workspace.build_map(None, lambda done, total: steps.append((done, total)))
     return steps[-1][1] if steps else 0
 
 
@@ -195,8 +199,7 @@ async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(worksp
         asked.append(seconds)
         return False
 
-    session = workspace.write(LIB).open()
-    assert [await session.build_map(refuse, lambda *_: None) for _ in range(2)] == [False, False]
+    assert [await workspace.build_map(refuse) for _ in range(2)] == [False, False]
     assert len(asked) == 1
     assert await build(workspace) == 19
 
@@ -222,8 +225,7 @@ async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(work
 
 async def test_a_change_to_a_data_file_selects_everything(workspace):
     session = workspace.write(LIB).open()
-    bench = await workspace.engine.state_of(session.project, session.settings)
-    selection = select(session.snapshot, bench.index, TestMap(), Reach(frozenset(["lib/data.csv"])), "", 60)
+    selection = select(session.snapshot, ImportIndex(), TestMap(), Reach(frozenset(["lib/data.csv"])), "", 60)
     assert (selection.everything, selection.suite.files) == (True, None)
 
 
@@ -277,7 +279,7 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     report = cut.report
     assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 12)
     assert report.gaps == ["the test budget is too short to load at least 12 more test files"]
-    whole = (await session.run_the_rest(cut)).report
+    whole = (await session.rebase(cut, unhurried=True)).report
     assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"])
     file.write_text(file.read_text().replace("n + 1", "n + 1 if n != 79 else n"))
     unseen = (await workspace.run("fix", "lib/core.py::base")).report
@@ -285,7 +287,9 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     found = (await workspace.run("fix", search_budget=120)).report
     assert (found.proposer, found.fixed_tests) == ("search", ["tests/test_far_79.py::test_far"])
     shown = Failures()
-    opened = SimpleNamespace(session=workspace.open("lib/core.py"), file=file, text=file.read_text())
+    opened = SimpleNamespace(
+        workspace=(session := workspace.open("lib/core.py")), file=file, text=file.read_text()
+    )
     for budget in (600, 20):
-        shown.record(opened, await opened.session.test(budget))
+        shown.record(opened, TestsRun(await run_tests(session, budget), defaultdict(str), False))
         assert shown.any_of(workspace.root, found.fixed_tests)

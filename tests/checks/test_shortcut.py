@@ -1,4 +1,4 @@
-from assay.core.evidence import Frame
+from assay.core.results import Frame
 from assay.testing.quick_rejection import first_failure, swap_for
 from assay.testing.selection import Reach
 
@@ -60,7 +60,7 @@ SHOP = """
 
 async def screened(workspace, old, new):
     session = workspace.open("shop.py")
-    tester, snapshot, file = await session.tester(), session.snapshot, frozenset(["shop.py"])
+    tester, snapshot, file = (await session.checks()).tester, session.snapshot, frozenset(["shop.py"])
     survey = await tester.survey(snapshot, Reach(file, wide=file))
     text = snapshot.text("shop.py")
     assert old in text

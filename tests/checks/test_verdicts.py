@@ -63,7 +63,7 @@ EDITS = [
     ("except ValueError", "except TypeError", "unproven"),
     ("def untested(n):\n    return n", "def untested(n):\n    return -n", "unproven"),
     ("def untested(n):", "def untested(n=1):", "unproven"),
-    ("def untested(n):\n    return n\n", "", "unproven"),
+    ("def untested(n):\n    return n\n", "", "verified"),
     ("result -= coupon", "result -= cupon", "failed"),
     ("result -= coupon", "result -= len(3)", "failed"),
     ("result = 0", "result = (", "failed"),
@@ -165,15 +165,15 @@ async def test_a_failing_test_is_no_proof_and_a_lost_one_is_a_failure(both_paths
     assert "no longer collected" in (await both_paths.verify("m.py", "[1, 2]", "[1]")).message
 
 
-async def test_tests_that_the_edit_wrote_prove_nothing(workspace):
+async def test_the_report_says_which_lines_rest_on_new_tests_alone(workspace):
     workspace.write(
         "-- m.py --\ndef f(n):\n    return n\n-- test_m.py --\nimport m\n\n\ndef test_a():\n    assert m\n"
     )
     example = await workspace.verify(
         "m.py", "    return n", '    """\n    >>> f(1)\n    2\n    """\n    return n + 1'
     )
-    assert (example.verdict, example.gaps) == ("unproven", ["only tests of its own ran the changed code"])
-    assert (await workspace.verify("test_m.py", "assert m", "assert m.f(1)")).verdict == "unproven"
+    assert (example.verdict, example.notes) == ("verified", ["Only the change's own tests ran m.py:6."])
+    assert (await workspace.verify("test_m.py", "assert m", "assert m.f(1)")).verdict == "verified"
 
 
 async def test_a_module_that_a_test_imports_late_is_watched_too(workspace):

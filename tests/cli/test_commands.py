@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from assay.core.outcome import FileEdit
 from assay.workspace.writing import StaleError, write_edit
 from mock_model import MockModel, fenced
 from projects import cli, commit, contents, git, write
@@ -138,9 +139,9 @@ def test_an_edit_to_several_files_lands_whole_or_not_at_all(tmp_path):
     first.write_text("a\n")
     second.write_text("typed since\n")
     with pytest.raises(StaleError):
-        write_edit({first: ("a\n", "A\n"), second: ("b\n", "B\n")})
+        write_edit([FileEdit(first, "a\n", "A\n"), FileEdit(second, "b\n", "B\n")])
     assert contents(tmp_path) == {"a.py": b"a\n", "b.py": b"typed since\n"}
-    write_edit({first: ("a\n", "A\n"), tmp_path / "new" / "c.py": (None, "C\n")})
+    write_edit([FileEdit(first, "a\n", "A\n"), FileEdit(tmp_path / "new" / "c.py", None, "C\n")])
     assert contents(tmp_path) == {"a.py": b"A\n", "b.py": b"typed since\n", "new/c.py": b"C\n"}
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from assay.core.encoding import decode
 from assay.core.errors import InputError
+from assay.core.outcome import FileEdit
 from assay.workspace.committing import commit_edit
 from assay.workspace.files import Files
 from assay.workspace.project import Project
@@ -61,7 +62,13 @@ def edit(root, path="shop.py", meanwhile=lambda: None, **more):
         root / f"{n}.py": (None, t) for n, t in more.items()
     }
     meanwhile()
-    return commit_edit(project, stamps, changes, "fix total", "Fix total\n")
+    return commit_edit(
+        project,
+        stamps,
+        [FileEdit(file, *texts) for file, texts in changes.items()],
+        "fix total",
+        "Fix total\n",
+    )
 
 
 def test_a_verified_edit_goes_on_a_branch_with_its_evidence(root):

@@ -1,13 +1,14 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from assay.core.evidence import Baseline, TestResult, TestRun
-from assay.core.snapshot import Snapshot
+import fakes
+from assay.core.evidence import Baseline
+from assay.core.goal import Goal
+from assay.core.question import set_aside
 from assay.core.task import Request, Target, Task
 from assay.engine import questions
-from assay.engine.diagnosis import Problem
-from assay.engine.outcome import Result
 from assay.engine.targeting import task_for
 from mock_model import fenced
 
@@ -34,26 +35,20 @@ FROM_FIFTY = fenced("def fee(basket):\n    return 0 if basket >= 50 else 5")
 SET_ASIDE = "test_shop.py::test_pays was set aside, and needs changing"
 
 
-class _NoDisk:
-    def read(self, _path):
-        return None
-
-
-class _NoWork:
-    async def solve(self, _snapshot, problem):
-        return Result(problem.task, problem.baseline)
-
-
 async def asked(files, request, failing=(), passing=()):
     """The question that comes before any work, given how the tests fared."""
-    snapshot = Snapshot(_NoDisk(), {"shop.py": FEE} | files)
-    ran = {"shop.py": frozenset([2])}
-    results = {test: TestResult(test, "passed", executed=ran) for test in passing}
-    results |= {test: TestResult(test, "failed", executed=ran) for test in failing}
-    tests = TestRun(results, collected=tuple(results))
-    baseline = Baseline(tests=tests, failing=tuple(tests.having("failed")))
-    problem = Problem(task_for(request, "shop.py", snapshot.text("shop.py")), baseline)
-    return (await questions.solve(_NoWork(), snapshot, problem)).question
+    snapshot, ran = fakes.snapshot({"shop.py": FEE} | files), {"shop.py": frozenset([2])}
+    tests = fakes.run_of(
+        *(fakes.result(test, executed=ran) for test in passing),
+        *(fakes.result(test, "failed", executed=ran) for test in failing),
+    )
+    task = task_for(request, "shop.py", snapshot.text("shop.py"))
+    excused = set_aside(request.chosen)
+    goal = Goal(
+        tuple(t for t in tests.having("failed") if t.id not in excused), excused=excused, focus=task.targets
+    )
+    case = SimpleNamespace(task=task, goal=goal, snapshot=snapshot, baseline=Baseline(tests=tests))
+    return questions.before_solving(case, answered=bool(request.chosen))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +80,7 @@ async def test_a_vague_prompt_asks_only_if_nothing_else_says(action, prompt, bod
     question = await asked(files, request)
     assert (question and question.choices[0]) == first_choice
     for choice in question.choices[:1] if question else ():
-        assert not await asked(files, replace(request, answer=choice))
+        assert not await asked(files, replace(request, chosen=(choice,)))
 
 
 @pytest.mark.parametrize(
@@ -114,7 +109,7 @@ async def test_only_tests_with_the_same_call_and_set_up_contradict(other, said):
     files = {"test_a.py": f"{head}def test(): assert fee(50) == 0", "test_b.py": head + other}
     tests = ["test_a.py::test"], ["test_b.py::test"]
     question = await asked(files, Request("fix", "fee"), *tests)
-    assert (question and question.choices[1]) == (said and f"{said}, so set aside `test_a.py::test`")
+    assert (question and str(question.choices[1])) == (said and f"{said}, so set aside `test_a.py::test`")
     assert not await asked(files | {"shop.py": f"seen = set()\n{FEE}"}, Request("fix", "fee"), *tests)
 
 
@@ -124,8 +119,10 @@ async def test_rows_of_a_table_contradict_and_answers_add_up():
     ids = [f"test_a.py::test[{row}]" for row in ("50-5", "9-5", "50-0", "9-1")]
     request = Request("fix", "fee")
     for _ in range(2):
-        request = replace(request, answer=(await asked(files, request, ids[2:], ids[:2])).choices[0])
-    assert questions.excused_by(request.answer) == set(ids[:2])
+        request = replace(
+            request, chosen=(*request.chosen, (await asked(files, request, ids[2:], ids[:2])).choices[0])
+        )
+    assert set_aside(request.chosen) == set(ids[:2])
     assert not await asked(files, request, ids[2:], ids[:2])
 
 
@@ -202,6 +199,6 @@ async def test_a_type_error_comes_before_style_and_never_costs_the_free_fixes(wo
     first = await workspace.run(
         "fix", "m.py", "fix it", lines=(1, 5), buffers={"m.py": "import os\nx: str = 1\n"}
     )
-    assert [fault.source for fault in first.result.baseline.faults] == ["pyright"]
+    assert [fault.source for fault in first.goal.must_clear] == ["pyright"]
     report = (await workspace.run("fix", "m.py")).report
     assert "-import os" in report.diff and "Not fixed: m.py:5" in report.message

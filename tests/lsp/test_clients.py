@@ -137,18 +137,23 @@ async def test_nothing_is_left_running_when_the_editor_goes_during_a_run(launch,
 ASKS_FIRST = """
 from dataclasses import replace
 
-from assay.core.task import Question
-from assay.proposers.agent import AgentProposer
+from assay.core.question import Choice, Question
+from assay.proposers.agent import proposer
 
-propose = AgentProposer.propose
-
-
-async def asking(self, case):
-    async for candidate in propose(self, case):
-        yield replace(candidate, question=None if case.task.answer else Question("Which?", ("this", "that")))
+propose = proposer.propose
 
 
-AgentProposer.propose = asking
+async def asking(case):
+    question = None if case.task.answers else Question("Which?", (Choice("this"), Choice("that")))
+    proposals, attempt = propose(case), None
+    try:
+        while True:
+            attempt = yield replace(await proposals.asend(attempt), question=question)
+    except StopAsyncIteration:
+        return
+
+
+proposer.propose = asking
 
 from assay.lsp import serve
 

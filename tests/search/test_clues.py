@@ -4,7 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.core.evidence import Baseline, Diagnostic
+from assay.core.diagnostic import Diagnostic
+from assay.core.evidence import Baseline
+from assay.core.goal import Goal
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target, Task
 from assay.proposers.search.clues import clued_candidates
@@ -77,6 +79,7 @@ def test_the_likeliest_cure(tmp_path, message, before, after):
     case = SimpleNamespace(
         task=Task("fix", (Target("file", "shop/cart.py", line, line),)),
         snapshot=Snapshot(Files(find_project(tmp_path, tmp_path)), {"shop/cart.py": before}),
-        baseline=Baseline(faults=(Diagnostic("pyright", "shop/cart.py", line, 0, line, 1, "", message),)),
+        baseline=Baseline(),
+        goal=Goal(must_clear=(Diagnostic("pyright", "shop/cart.py", line, 0, line, 1, "", message),)),
     )
     assert next((found.texts["shop/cart.py"] for found in clued_candidates(case)), None) == after

@@ -1,6 +1,7 @@
 """Short ways to write a trace, for runs that the engine cannot be made to give, and to read one back."""
 
 import json
+from dataclasses import make_dataclass
 from pathlib import Path
 
 from assay.core.events import Checked, Finished, Judged, ModelCalled, Started, ToolCalled
@@ -46,8 +47,12 @@ def asked(prompt="Fix mean in stats.py", reply="", purpose="edit"):
     return ModelCalled("openai:mock", "Be brief.", prompt, reply, 100, 20, 0.01, 0, purpose)
 
 
+ToolTested = make_dataclass("ToolCalled", [("tested", bool, True)], bases=(ToolCalled,), frozen=True)
+"""As stored traces may have it, from when running the tests used up a round."""
+
+
 def tool(name, result="", ok=True, tested=False, **arguments):
-    return ToolCalled(name, json.dumps(arguments), result, ok, 0, tested)
+    return (ToolTested if tested else ToolCalled)(name, json.dumps(arguments), result, ok, 0)
 
 
 def judged(*objections, diff=DIFF, approach="first"):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from assay.core.task import Request
-from assay.engine.session import Engine
+from assay.engine.engine import Engine
 from assay.history.metrics import PASS_OR_FAIL
 from assay.history.traces import new_trace_id
 from mock_model import MockModel, Reply, fenced

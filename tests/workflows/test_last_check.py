@@ -3,6 +3,7 @@
 import pytest
 
 from assay.checks.workflows import check_workflows
+from assay.core.evidence import Evidence
 from assay.execution.sandbox_levels import available_levels
 from projects import commit
 
@@ -29,7 +30,9 @@ def with_jobs(workspace, jobs):
 async def check(workspace, texts=None, **flags):
     session = workspace.open(**flags)
     edited = session.snapshot.with_texts(texts or {"shop.py": "def double(n):\n    return n + n\n"})
-    return await check_workflows(await session.tester(), session.snapshot, edited)
+    return Evidence(
+        tuple((await check_workflows((await session.checks()).tester, session.snapshot, edited))[1])
+    )
 
 
 async def test_the_workflow_rejects_what_the_tests_miss(workspace, tmp_path):

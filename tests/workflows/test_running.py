@@ -24,7 +24,7 @@ async def run(workspace, text, job=None, seconds=60, **flags):
     write(workspace.root, f"-- .github/workflows/ci.yml --\non: push\n{textwrap.dedent(text)}")
     session, head = workspace.open(**flags), read_head(workspace.root)
     order = Order(head, likely_triggers(head), job, seconds=seconds)
-    return await run_workflows(await session.tester(), session.snapshot, order)
+    return await run_workflows((await session.checks()).tester, session.snapshot, order)
 
 
 def statuses(parts):

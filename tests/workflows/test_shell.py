@@ -16,7 +16,7 @@ PRICE = 1
 
 async def shell_of(workspace, **buffers):
     session = workspace.write(PROJECT).open(buffers=buffers)
-    return (await session.tester()).state.runner.shell(session.snapshot)
+    return (await session.checks()).tester.state.runner.shell(session.snapshot)
 
 
 def running(mark):

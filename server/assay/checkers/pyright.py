@@ -10,9 +10,10 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from assay.checkers.base import Kind
 from assay.checkers.json_rpc import RpcClient, RpcError
+from assay.core.diagnostic import Diagnostic
 from assay.core.errors import CheckError
-from assay.core.evidence import Diagnostic
 from assay.core.snapshot import Snapshot, Stamp
 from assay.core.text import LineIndex
 from assay.syntax.symbols import function_at
@@ -52,6 +53,9 @@ def _configured_in(project: Project) -> Path | None:
 
 
 class Pyright:
+    name = "pyright"
+    kind: Kind = "types"
+
     def __init__(self, project: Project, python: str) -> None:
         self._project, self._python = project, python
         self._client: RpcClient | None = None
@@ -62,7 +66,7 @@ class Pyright:
         self._configured = False
         self._registered = asyncio.Event()
 
-    async def check(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
+    async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         """Restarts pyright once if it has died. Raises CheckError rather than report nothing."""
         return await self._ask(snapshot, paths, lambda client: self._check(client, snapshot, paths))
 
@@ -156,13 +160,13 @@ class Pyright:
             events = [{"uri": self._uri(path), "type": kind} for path, kind in changes.items()]
             self._client.notify("workspace/didChangeWatchedFiles", {"changes": events})
         self._stamps = stamps
-        texts = {path: text for path, text in snapshot.buffers.items() if path.endswith((".py", ".pyi"))}
+        texts = {path: snapshot.get(path) or "" for path in snapshot.edits if path.endswith((".py", ".pyi"))}
         self._show(self._client, texts | {path: snapshot.text(path) for path in paths})
         return self._client
 
     async def _check(self, client: RpcClient, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         # Pyright resolves imports on disk, so it would miss a module that is not saved yet.
-        unsaved = {module_name(p) for p in snapshot.buffers if p.endswith(".py") and p not in self._stamps}
+        unsaved = {module_name(p) for p in snapshot.edits if p.endswith(".py") and p not in self._stamps}
         found: list[Diagnostic] = []
         for path in paths:
             answer = await client.request(

@@ -8,7 +8,8 @@ from pathlib import Path
 from complexipy import code_complexity
 
 from assay.checkers import ruff
-from assay.core.evidence import Diagnostic, Quality
+from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
+from assay.core.evidence import Quality
 from assay.core.text import split_lines
 from assay.syntax.symbols import Function, functions, parse
 
@@ -70,7 +71,7 @@ async def scorer(
     for finding in await ruff.findings(Path.cwd(), path, text, _OPTIONS):
         found = finding.diagnostic
         cost = _BUG_COST if _is_likely_bug(found.rule) else _CLUTTER_COST
-        costs.append((100 if found.rule == ruff.SYNTAX_ERROR else cost, found.symbol, str(found)))
+        costs.append((100 if found.rule == SYNTAX_ERROR else cost, found.symbol, str(found)))
     for found in diagnostics:
         if found.path == path and found.rule.startswith(_TYPE_ERRORS):
             costs.append((_TYPE_ERROR_COST, found.symbol, str(found)))

@@ -10,19 +10,20 @@ from typing import Any
 
 from ruff import find_ruff_bin  # pyright: ignore[reportMissingTypeStubs]
 
+from assay.checkers.base import Kind
+from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
 from assay.core.errors import CheckError
-from assay.core.evidence import Diagnostic
+from assay.core.snapshot import Snapshot
 from assay.core.text import LineIndex, TextEdit
 from assay.syntax.symbols import function_at, functions
-
-SYNTAX_ERROR = "invalid-syntax"
+from assay.workspace.project import Project
 
 _SECONDS = 20
 _program = cache(find_ruff_bin)
 
 
 @dataclass(frozen=True)
-class Finding:
+class Violation:
     diagnostic: Diagnostic
     fix: tuple[TextEdit, ...]
     """Ruff's safe fix, if it has one."""
@@ -55,7 +56,7 @@ async def _run(root: Path, path: str, text: str, options: Sequence[str]) -> list
     return json.loads(output or b"[]")
 
 
-def _finding(item: dict[str, Any], path: str, text: str, index: LineIndex) -> Finding:
+def _finding(item: dict[str, Any], path: str, text: str, index: LineIndex) -> Violation:
     def offset(place: dict[str, int]) -> int:
         return index.offset(place["row"] - 1, place["column"] - 1)
 
@@ -77,12 +78,12 @@ def _finding(item: dict[str, Any], path: str, text: str, index: LineIndex) -> Fi
         url=item["url"],
     )
     fix = (TextEdit(offset(e["location"]), offset(e["end_location"]), e["content"] or "") for e in edits)
-    return Finding(diagnostic, tuple(fix))
+    return Violation(diagnostic, tuple(fix))
 
 
 async def findings(
     root: Path, path: str, text: str, options: Sequence[str] = ("--force-exclude",), *, named: bool = True
-) -> list[Finding]:
+) -> list[Violation]:
     """By default, under the configuration that the project has for that path.
 
     Naming each finding's function parses the file, which takes longer than ruff does.
@@ -96,3 +97,18 @@ async def findings(
 
 async def lint(root: Path, path: str, text: str, *, named: bool = True) -> list[Diagnostic]:
     return [finding.diagnostic for finding in await findings(root, path, text, named=named)]
+
+
+class Ruff:
+    name = "ruff"
+    kind: Kind = "lint"
+
+    def __init__(self, project: Project) -> None:
+        self._root = project.root
+
+    async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
+        found = await asyncio.gather(*(lint(self._root, path, snapshot.text(path)) for path in paths))
+        return [diagnostic for diagnostics in found for diagnostic in diagnostics]
+
+    async def aclose(self) -> None:
+        pass

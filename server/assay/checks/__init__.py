@@ -1,1 +1,1 @@
-"""The checks, and the verifier that joins them."""
+"""Judging a change against a goal. A check is a module with one coroutine, `run`, and a line in `verify`."""

@@ -1,232 +1,85 @@
-"""What must be seen to run for an edit to be proven, and whether it was."""
+"""Whether passing tests ran every changed statement, and nothing still uses what was deleted."""
 
-import ast
+import asyncio
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 
-from assay.core.evidence import TestResult, TestRun
-from assay.core.text import hunks, split_lines
-from assay.execution.suite import Watched
-from assay.syntax.statement_diff import (
-    Changed,
-    SourceDiff,
-    blocks,
-    bound_names,
-    header_parts,
-    imports,
-    own_lines,
-)
-from assay.syntax.symbols import FunctionNode, functions, parse
+from assay.checks.context import CheckContext
+from assay.checks.probes import Probe, deleted_names, probes_for, unmet
+from assay.core.change import Change
+from assay.core.evidence import Tested
+from assay.core.finding import Finding, Location, gap, note
+from assay.core.goal import Goal
+from assay.core.results import TestResult
+from assay.core.snapshot import Snapshot
+from assay.core.wording import listed
+from assay.syntax.statement_diff import source_diffs
+from assay.testing.mentions import mentions, names_used
+from assay.workspace.import_index import ImportIndex, module_name, source_of
 
-_LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
+Mentions = Callable[[TestResult, frozenset[str]], bool]
 
 
-@dataclass(frozen=True)
-class Probe:
-    """It is met when a passing test ran any of `lines`, or code at `columns`, or names one of `names`."""
-
-    path: str
-    line: int
-    """The line to name if it is not met."""
-    lines: frozenset[int] = frozenset()
-    columns: tuple[int, range] | None = None
-    names: frozenset[str] = frozenset()
-    at_import: frozenset[int] = frozenset()
-    """If any, one of these must have run too."""
-    before: bool = False
-    """The lines are those of the old text, as run at the baseline."""
-
-    def met_by(self, test: TestResult) -> bool:
-        if self.lines & test.executed.get(self.path, frozenset[int]()):
-            return True
-        line, span = self.columns or (0, range(0))
-        return any(at == line and column in span for at, column in test.columns.get(self.path, ()))
-
-
-def _has_code(node: ast.AST) -> bool:
-    """Some statements compile to nothing, so no tracer sees them."""
-    bare = isinstance(node, ast.AnnAssign) and node.value is None
-    constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return not (bare or constant or isinstance(node, ast.Global | ast.Nonlocal | ast.Pass))
-
-
-class _Prober:
-    def __init__(self, path: str, text: str) -> None:
-        self._path, self._text, self._lines = path, text, split_lines(text)
-
-    def ran(self, node: ast.AST) -> Probe:
-        """The probe for a statement inside a function."""
-        if not isinstance(node, ast.stmt):  # Reaching an `except` or a `case` is not entering it.
-            return self.block_ran(next(blocks(node))[1], 0)
-        lines = frozenset(own_lines(node))
-        before = self._lines[node.lineno - 1].encode(errors="replace")[: node.col_offset]
-        if not before.strip():
-            return Probe(self._path, node.lineno, lines)
-        # As in `if done: return x`, where running the line says nothing of the return.
-        end = node.end_col_offset if node.end_lineno == node.lineno else None
-        columns = node.lineno, range(node.col_offset, end or 1 << 30)
-        return Probe(self._path, node.lineno, lines - {node.lineno}, columns)
-
-    def block_ran(self, block: Sequence[ast.AST], index: int) -> Probe:
-        """That the block ran up to this place: by the next statement, or else the one before."""
-        nearby = [*block[index:], *reversed(block[:index])]
-        return self.ran(next((node for node in nearby if _has_code(node)), nearby[0]))
-
-    def entered(self, node: FunctionNode) -> Probe:
-        body = next(blocks(node))[1]
-        probe = (
-            self.block_ran(body, 0)
-            if body
-            else Probe(self._path, node.lineno, frozenset(range(node.lineno, node.body[0].lineno + 1)))
-        )
-        return replace(probe, line=node.lineno)
-
-    def called(self, node: ast.Lambda) -> Probe:
-        body = node.body
-        end = body.end_col_offset if body.end_lineno == body.lineno else None
-        return Probe(self._path, body.lineno, columns=(body.lineno, range(body.col_offset, end or 1 << 30)))
-
-    def any_function_ran(self, line: int) -> Probe:
-        bodies = (range(f.start, f.end + 1) for f in functions(self._text))
-        return Probe(self._path, line, frozenset(number for body in bodies for number in body))
-
-    def used(self, names: set[str], line: int) -> Probe:
-        """That a test ran code which reads one of the names, or a value that was worked out from it."""
-        tree = parse(self._text)
-        assert tree
-        names = set(names)
-        for statement in tree.body:
-            if isinstance(statement, ast.Assign | ast.AnnAssign) and _reads(statement, names):
-                names |= bound_names(statement)
-        nodes = (function.node for function in functions(self._text) if function.node)
-        lines = {line for node in nodes for statement in node.body for line in _reads(statement, names)}
-        return Probe(self._path, line, frozenset(lines), names=frozenset(names))
-
-    def at_module_level(self, changed: Changed) -> Iterator[Probe]:
-        node = changed.node
-        lines = own_lines(node)
-        if isinstance(node, FunctionNode):
-            yield self.entered(node)
-        elif any(isinstance(inner, ast.Lambda) for part in header_parts(node) for inner in ast.walk(part)):
-            yield Probe(self._path, lines[0], frozenset(lines))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            probe = self.any_function_ran(lines[0])
-            yield replace(probe, names=frozenset(bound_names(node)), at_import=frozenset(lines))
-        elif names := bound_names(node):
-            owner = changed.scope.name.rpartition(".")[2]
-            field = {owner} if owner and isinstance(node, ast.AnnAssign) else set[str]()
-            yield replace(self.used(names | field, lines[0]), at_import=frozenset(lines))
-        elif _has_code(node):
-            yield Probe(self._path, lines[0])
-
-
-def _reads(node: ast.AST, names: set[str]) -> set[int]:
-    return {
-        inner.lineno
-        for inner in ast.walk(node)
-        if isinstance(inner, ast.Name | ast.Attribute)
-        and isinstance(inner.ctx, ast.Load)
-        and (inner.id if isinstance(inner, ast.Name) else inner.attr) in names
-    }
-
-
-def _lambdas(nodes: Iterable[ast.AST]) -> list[ast.Lambda]:
-    return [inner for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Lambda)]
-
-
-def _uncalled(change: SourceDiff, new: _Prober) -> Iterator[Probe]:
-    """Making a function does not run it."""
-    written = _lambdas(part for changed in change.written for part in header_parts(changed.node))
-    tree = parse(change.old) if written else None
-    known = Counter(map(ast.dump, _lambdas([tree] if tree else [])))
-    now = Counter(map(ast.dump, _lambdas(filter(None, [parse(change.new)])))) if written else known
-    yield from (new.called(node) for node in written if now[ast.dump(node)] > known[ast.dump(node)])
-    nested = (changed.node for changed in change.written if changed.scope.in_function)
-    yield from (new.entered(node) for node in nested if isinstance(node, FunctionNode))
-
-
-def _rebound(change: SourceDiff, new: _Prober, modules: Collection[str]) -> Iterator[Probe]:
-    """A name that now stands for something else, and a module that may have been imported for its effects."""
-    lines = [c.node.lineno for c in change.everything if isinstance(c.node, ast.Import | ast.ImportFrom)]
-    if not lines or not change.comparable:
-        return
-    before, after = imports(change.old), imports(change.new)
-    for name in {name for name, _ in before - after}:
-        if name in dict(after):
-            yield new.used({name}, lines[0])
-        elif name.rpartition(".")[2] in modules and not re.search(rf"\b{re.escape(name)}\.", change.old):
-            yield Probe(change.path, lines[0])
-
-
-def _may_be_cut_off(removed: Changed) -> bool:
-    """Whether its block can have run without getting this far, with nothing after it to tell."""
-    if any(map(_has_code, removed.block[removed.index :])):
-        return False
-    last = next(filter(_has_code, reversed(removed.block)), None)
-    return not isinstance(last, _LEAVES) and any(
-        isinstance(node, _LEAVES) for node in ast.walk(last or ast.Pass())
+def _on_lines(make: Callable[..., Finding], code: str, wording: str, probes: Sequence[Probe]) -> Finding:
+    places = sorted({(probe.path, probe.line) for probe in probes})
+    lines = [{"path": path, "line": line} for path, line in places]
+    return make(
+        code, wording.format(listed([f"{p}:{n}" for p, n in places])), Location(*places[0]), {"lines": lines}
     )
 
 
-def probes(change: SourceDiff, modules: Collection[str]) -> list[Probe]:
-    """`modules` are the names of the workspace's own."""
-    new, old = _Prober(change.path, change.new), _Prober(change.path, change.old)
-    found = [*_uncalled(change, new), *_rebound(change, new, modules)]
-    for changed in change.written:
-        if not changed.scope.in_function:
-            found += new.at_module_level(changed)
-        else:
-            found.append(
-                new.block_ran(changed.block, changed.index)
-                if not _has_code(changed.node)
-                else new.ran(changed.node)
+def judge_coverage(probes: Sequence[Probe], tested: Tested, goal: Goal, names: Mentions) -> Iterator[Finding]:
+    passed = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
+    older = [test for test in passed if test.id not in tested.own]
+    unproven = unmet(probes, older, tested.run, tested.baseline, names)
+    if unproven and goal.new_tests_count:
+        left = unmet(unproven, passed, tested.run, tested.baseline, names)
+        if alone := [probe for probe in unproven if probe not in left]:
+            yield _on_lines(note, "new-tests-only", "Only the change's own tests ran {}.", alone)
+        unproven = left
+    if unproven and tested.own and not goal.new_tests_count and not any(test.executed for test in older):
+        yield gap("own-tests", "only tests of its own ran the changed code")
+    elif unproven:
+        yield _on_lines(gap, "not-run", "no passing test ran {}", unproven)
+
+
+def _is_named_outside_python(head: Snapshot, name: str) -> Iterator[str]:
+    """As an entry point or a setting is, by `module:name` or `module.name`."""
+    settings = (p for p in head.paths() if head.role(p) == "config" and not head.disk.is_ignored(p))
+    return (path for path in settings if re.search(rf"\w[.:]{re.escape(name)}\b", source_of(head, path)))
+
+
+def _still_used(change: Change, index: ImportIndex) -> Iterator[Finding]:
+    head = change.head
+    for source in source_diffs(change, "code"):
+        gone = deleted_names(source)
+        old_path = next(file.old_path for file in change.files if file.path == source.path)
+        module = module_name(old_path)
+        if not head.has(old_path) and module not in map(module_name, head.python_files()):
+            gone[module] = 1
+        users = {*index.dependents(change.base, [old_path]), *change.paths} if gone else set[str]()
+        texts = {path: source_of(head, path) for path in sorted(users) if path.endswith(".py")}
+        for name, line in gone.items():
+            using = (
+                path for path, text in texts.items() if name in text and name in names_used(text, module)
             )
-    for changed in change.removed:
-        line = own_lines(changed.node)[0]
-        if isinstance(changed.node, ast.Import | ast.ImportFrom) and not changed.scope.in_function:
-            found.append(new.any_function_ran(line))
-        elif not changed.scope.in_function:
-            found.append(Probe(change.path, line))  # Nothing shows that no one else needed it.
-        elif changed.block and isinstance(changed.node, ast.stmt) and not _may_be_cut_off(changed):
-            found.append(new.block_ran(changed.block, changed.index))
-        else:
-            found.append(replace(old.ran(changed.node), before=True))
-    if not found:  # Only comments, docstrings or layout.
-        first = next((k for _, _, k, _ in hunks(split_lines(change.old), split_lines(change.new))), 0)
-        found.append(new.any_function_ran(first + 1))
-    return found
+            if user := next(using, None) or next(_is_named_outside_python(head, name), None):
+                yield gap(
+                    "still-used",
+                    f"it deletes {name}, which {user} may still use",
+                    Location(source.path, line),
+                )
 
 
-def to_watch(wanted: Iterable[Probe]) -> dict[str, Watched]:
-    watch: dict[str, Watched] = {}
-    for probe in wanted:
-        if not probe.before:
-            known = watch.get(probe.path, Watched(frozenset()))
-            crowded = frozenset(probe.columns[:1] if probe.columns else ())
-            watch[probe.path] = Watched(
-                (known.lines or frozenset()) | probe.lines | probe.at_import | crowded,
-                known.crowded | crowded,
-            )
-    return watch
+def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
+    def names(test: TestResult, wanted: frozenset[str]) -> bool:
+        return mentions(change.head, test.id, wanted)
+
+    yield from judge_coverage(probes_for(change), context.found.tested, goal, names)
+    yield from _still_used(change, context.state.index)
+    if others := [file.path for file in change.having("data", "config")]:
+        yield gap("not-read", f"no test can be watched running {listed(others)}", Location(others[0]))
 
 
-def unmet(
-    wanted: Iterable[Probe],
-    witnesses: Sequence[TestResult],
-    run: TestRun,
-    baseline: TestRun,
-    mentions: Callable[[TestResult, frozenset[str]], bool],
-) -> list[Probe]:
-    """`witnesses` are the passing tests that count as proof."""
-    earlier = [baseline.results[test.id] for test in witnesses if test.id in baseline.results]
-
-    def met(probe: Probe) -> bool:
-        if probe.at_import and not probe.at_import & run.imported.get(probe.path, frozenset[int]()):
-            return False
-        if any(map(probe.met_by, earlier if probe.before else witnesses)):
-            return True
-        return bool(probe.names) and any(mentions(test, probe.names) for test in witnesses)
-
-    return [probe for probe in wanted if not met(probe)]
+async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+    return await asyncio.to_thread(lambda: list(_findings(change, goal, context)))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from assay.cli.terminal import plain
+from assay.core.wording import plain
 
 
 def allow(

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.terminal import Json, plain, with_engine
+from assay.cli.terminal import Json, with_service
 from assay.cli.verify import main_file, patched
-from assay.core.errors import InputError
+from assay.core.wording import plain
+from assay.service.messages import Where
 
 if TYPE_CHECKING:
     from assay.checks.workflows.results import CiReport, JobResult, StepResult
     from assay.core.events import Listener
-    from assay.engine.session import Engine
+    from assay.service.facade import Service
 
 _LAST_LINES = 30
 _COLOURS = {
@@ -71,25 +72,12 @@ def ci(
     as_json: Json = False,
 ) -> None:
     """Run the project's GitHub Actions workflows in the sandbox. Nothing is written, or really deployed."""
-    from assay.checks.workflows.head import read_head
-    from assay.checks.workflows.running import Order, run_workflows
-    from assay.checks.workflows.triggers import likely_triggers
-    from assay.core.events import Stage
-
     texts = patched(patch) if patch else {}
 
-    async def work(engine: "Engine", listener: "Listener") -> "CiReport":
-        session = engine.open(main_file(texts) if texts else None, folder=Path.cwd(), buffers=texts)
-        if outside := [file for file in texts if not file.is_relative_to(session.root)]:
-            raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
-        head = read_head(session.root)
-        order = Order(head, likely_triggers(head, event, branch), job)
-        tester = await session.tester()
-        report = await run_workflows(
-            tester, session.snapshot, order, lambda now: listener(Stage("test", now))
-        )
-        return report.model_copy(update={"notes": [*session.notices, *report.notes]})
+    async def work(service: "Service", listener: "Listener") -> "CiReport":
+        where = Where(main_file(texts) if texts else None, Path.cwd(), texts)
+        return await service.run_workflows(where, event, branch, job, listener)
 
-    report = with_engine(work)
+    report = with_service(work)
     print(report.model_dump_json(ensure_ascii=True)) if as_json else _show(report, verbose)
     raise typer.Exit(0 if report.verdict in ("passed", "incomplete") else 1)

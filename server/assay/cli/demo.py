@@ -67,7 +67,8 @@ def _sample_project() -> Path:
 
 def _ready_model(console: Console, project: Path) -> str:
     from assay.cli.model import pull
-    from assay.proposers.agent import choose_model, needs_consent, record_consent
+    from assay.proposers.models.choice import choose_model, needs_consent
+    from assay.proposers.models.consent import record_consent
     from assay.workspace.config import load_settings
 
     settings, _ = load_settings([project])

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.terminal import Json, plain, with_engine
+from assay.cli.terminal import Json, with_service
 from assay.core.errors import InputError
+from assay.core.wording import plain
+from assay.service.messages import Where
 
 if TYPE_CHECKING:
     from assay.core.events import Listener
-    from assay.engine.doctor import Finding
-    from assay.engine.session import Engine
+    from assay.core.report import SetUpItem
+    from assay.service.facade import Service
 
 
 def doctor(
@@ -26,17 +28,13 @@ def doctor(
     from rich.console import Console
     from rich.text import Text
 
-    from assay.engine import doctor as checks
-
     if not place.exists():
         raise InputError(f"There is no file or folder {place}. Check the path.")
 
-    async def work(engine: "Engine", _: "Listener") -> list["Finding"]:
-        session = engine.open(None, folder=place) if place.is_dir() else engine.open(place, folder=Path.cwd())
-        ignored = [checks.Finding("settings", False, notice) for notice in session.notices]
-        return [*await session.doctor(), *ignored]
+    async def work(service: "Service", _: "Listener") -> list["SetUpItem"]:
+        return await service.doctor(Where(folder=place) if place.is_dir() else Where(place, Path.cwd()))
 
-    findings = with_engine(work)
+    findings = with_service(work)
     if as_json:
         print(json.dumps({"findings": [asdict(finding) for finding in findings]}))
     console = Console(highlight=False, soft_wrap=True, quiet=as_json)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from assay.cli.terminal import plain
 from assay.core.errors import InputError
+from assay.core.wording import plain
 
 
 def _option(help: str, *names: str, **more: Any) -> Any:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from assay.cli.terminal import here, plain
+from assay.cli.terminal import here
 from assay.core.errors import InputError
+from assay.core.wording import plain
 
 if TYPE_CHECKING:
     from assay.history.journal import Entry

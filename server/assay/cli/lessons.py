@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from assay.cli.terminal import here, plain
+from assay.cli.terminal import here
 from assay.core.errors import InputError
-from assay.core.wording import counted
+from assay.core.wording import counted, plain
 
 if TYPE_CHECKING:
     from assay.core.settings import Settings

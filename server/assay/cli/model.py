@@ -17,7 +17,7 @@ app = typer.Typer(help="Show which model is in use, download one, or allow OpenA
 def status(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
-    from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model, needs_consent
+    from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model, needs_consent
 
     root, settings = here()
     choice = choose_model(settings, root)
@@ -82,7 +82,7 @@ def pull(
 
 
 def _answer(allowed: bool) -> Path:
-    from assay.proposers.agent import record_consent
+    from assay.proposers.models.consent import record_consent
 
     root, settings = here()
     record_consent(settings, root, allowed)

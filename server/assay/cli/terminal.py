@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import shlex
 import sys
 from collections.abc import Awaitable, Callable
@@ -11,23 +10,18 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
 import typer
 
+from assay.core.wording import plain
+
 if TYPE_CHECKING:
     from assay.core.events import Listener
     from assay.core.report import Report
     from assay.core.settings import Settings
-    from assay.engine.session import Engine
+    from assay.service.facade import Service
 
 T = TypeVar("T")
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON, and nothing else.")]
 
 _COLOURS = {"verified": "green", "clean": "green", "unproven": "yellow", "question": "cyan", "failed": "red"}
-
-
-def plain(text: str) -> str:
-    """Text from a project, made unable to steer the terminal."""
-    return re.sub(
-        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n")
-    )
 
 
 def here() -> "tuple[Path, Settings]":
@@ -42,16 +36,16 @@ def here() -> "tuple[Path, Settings]":
     return project.root, settings
 
 
-def with_engine(work: Callable[["Engine", "Listener"], Awaitable[T]]) -> T:
+def with_service(work: Callable[["Service", "Listener"], Awaitable[T]]) -> T:
     """Progress goes to stderr, and only if a person is watching."""
     from rich.console import Console
     from rich.text import Text
 
     from assay.core.events import Event, Stage
-    from assay.engine.session import Engine
+    from assay.service.facade import Service
 
     async def main() -> T:
-        engine = Engine()
+        service = Service()
         try:
             with Console(stderr=True, quiet=not sys.stderr.isatty()).status("starting") as status:
 
@@ -59,9 +53,9 @@ def with_engine(work: Callable[["Engine", "Listener"], Awaitable[T]]) -> T:
                     if isinstance(event, Stage):
                         status.update(Text(plain(f"{event.name}: {event.detail}")))
 
-                return await work(engine, listener)
+                return await work(service, listener)
         finally:
-            await engine.aclose()
+            await service.aclose()
 
     return asyncio.run(main())
 

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from assay.cli.terminal import Json, finish, with_engine
+from assay.cli.terminal import Json, finish, with_service
 from assay.core.encoding import decode
 from assay.core.errors import InputError
+from assay.service.messages import Where
 
 if TYPE_CHECKING:
     from assay.core.events import Listener
-    from assay.engine.session import Engine, Outcome
+    from assay.core.report import Report
+    from assay.service.facade import Service
 
 
 def _read(file: Path) -> bytes:
@@ -60,7 +62,7 @@ def verify(
         raise InputError(f"There is no file {file}. Check the path.")
     texts = {file: decode(_read(new), str(new))} if new else patched(file)
 
-    async def work(engine: "Engine", listener: "Listener") -> "Outcome":
-        return await engine.open(main_file(texts), folder=Path.cwd()).verify(texts, listener)
+    async def work(service: "Service", listener: "Listener") -> "Report":
+        return await service.verify(Where(main_file(texts), Path.cwd()), texts, listener)
 
-    finish(with_engine(work).report, as_json)
+    finish(with_service(work), as_json)

@@ -12,7 +12,7 @@ class Budget:
         self._settings = settings
         self._start = time.monotonic()
         self.rounds = 0
-        """The agent's candidates, whether the loop or a tool tested them, and repeats too."""
+        """The candidates that a model gave, repeats included."""
         self.model_calls = 0
         self.tokens = 0
         self.cost: float | None = 0.0

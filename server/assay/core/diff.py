@@ -1,5 +1,6 @@
 """Unified diffs that `git apply` and `patch` accept."""
 
+import hashlib
 import re
 from difflib import unified_diff
 from functools import lru_cache
@@ -16,20 +17,32 @@ def patch_lines(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4)
-def diff(path: str, old: str | None, new: str) -> str:
-    """`old` is None for a new file."""
+def diff(path: str, old: str | None, new: str | None) -> str:
+    """`old` is None for a new file, and `new` for one that is deleted."""
     # Patch tools read a name up to the first space unless a tab ends it.
     tab = "\t" if " " in path else ""
     source = "/dev/null" if old is None else f"a/{path}{tab}"
-    before, after = patch_lines(old or ""), patch_lines(new)
+    before, after = patch_lines(old or ""), patch_lines(new or "")
     # Matching takes time even for the lines that are the same, so those at both ends are cut off first.
     head, tail = (max(0, same - _CONTEXT) for same in common_ends(before, after))
     cut = unified_diff(
         before[head : len(before) - tail],
         after[head : len(after) - tail],
         source,
-        f"b/{path}{tab}",
+        "/dev/null" if new is None else f"b/{path}{tab}",
         n=_CONTEXT,
     )
     lines = (_START.sub(lambda n: str(int(n[0]) + head), ln) if ln.startswith("@@") else ln for ln in cut)
     return "".join(ln if ln.endswith("\n") else f"{ln}\n\\ No newline at end of file\n" for ln in lines)
+
+
+def edit_key(diff: str) -> str:
+    """The same for the same edit, wherever in its file it lands and however it is spaced."""
+    changed = ["".join(line.split()) for line in diff.split("\n") if line.startswith(("+", "-"))]
+    text = "\n".join(line for line in changed if len(line) > 1)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20] if text else ""
+
+
+def edit_identity(key: str, diff: str) -> str:
+    """An `edit_key` with the indents of the changed lines, which it leaves out though they decide the meaning."""
+    return key + "".join(re.findall(r"(?m)^([-+][ \t]*)\S", diff))

@@ -1,11 +1,6 @@
 """Failures that a person can act on. Each message says what happened and what to do next."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 
 
 class InputError(Exception):

@@ -60,8 +60,6 @@ class ToolCalled:
     ok: bool
     """False if the call was refused, or could not be made. Failing tests are a good call's result."""
     seconds: float
-    tested: bool = False
-    """It ran tests on an edit that had not been tested before, which counts as a round."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """The outcome of a run, as every front end gives it. Fields may be added, but never removed."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from assay.core.task import Action, ProposerName
+from assay.core.finding import Level
+from assay.core.task import Action
 
 Verdict = Literal["verified", "unproven", "failed", "question", "clean"]
 
@@ -22,7 +24,7 @@ class TestCounts(BaseModel):
 class Round(BaseModel):
     """One candidate that went through the verifier."""
 
-    proposer: ProposerName | None
+    proposer: str | None
     approach: str
     passed: bool
     objections: list[str]
@@ -52,11 +54,21 @@ class Review(BaseModel):
         return min(self.fit, self.scope) <= 2
 
 
+class ReportedFinding(BaseModel):
+    check: str
+    code: str
+    level: Level
+    message: str
+    path: str | None = None
+    line: int | None = None
+    data: dict[str, Any] = {}
+
+
 class Report(BaseModel):
     verdict: Verdict
     message: str
     diff: str = ""
-    proposer: ProposerName | None = None
+    proposer: str | None = None
     iterations: int = 0
     candidates: int = 0
     model_calls: int = 0
@@ -98,3 +110,13 @@ class Report(BaseModel):
     needs: list[str] = []
     """Ports, sockets and variables that blocked tests need, on which the user has not yet been asked."""
     notes: list[str] = []
+    findings: list[ReportedFinding] = []
+    """Each objection, gap and note of the checks, with its kind and its place."""
+
+
+@dataclass(frozen=True)
+class SetUpItem:
+    topic: str
+    ok: bool
+    detail: str
+    cure: str = ""

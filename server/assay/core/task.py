@@ -1,19 +1,13 @@
 """What was asked for, and what a proposer offers in answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Action = Literal["fix", "generate", "refine", "verify"]
-ProposerName = Literal["autofix", "search", "agent"]
-LEAVE = "Change nothing"
-"""A choice that any question may offer."""
-THEN = "; and then: "
-"""Joins the answers to several questions in a row, since a request holds only one."""
+from assay.core.question import Answers, Question
+from assay.core.roles import is_test_file
 
-
-def answers_in(answer: str | None) -> list[str]:
-    return answer.split(THEN) if answer else []
+Action = Literal["fix", "generate", "refine", "verify", "check"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,8 @@ class Request:
     """One of the choices of an earlier `question`."""
     rule: str | None = None
     """Fix the diagnostic with this code on those lines, even if tests fail there too."""
+    chosen: Answers = ()
+    """What `answer` means. The engine fills it in."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class Task:
     targets: tuple[Target, ...]
     """What may be edited, likeliest first. Imports, and new definitions that a target uses, may be added."""
     prompt: str = ""
-    answer: str | None = None
+    answers: Answers = ()
 
     @property
     def target(self) -> Target:
@@ -64,27 +60,23 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Question:
-    """Different behaviours pass the checks, and only the user can say which is meant."""
-
-    text: str
-    choices: tuple[str, ...]
-    """The behaviour of the candidate that carries the question comes first."""
-
-
-@dataclass(frozen=True)
 class Candidate:
-    """The whole new text of each file that would change."""
+    """The whole new text of each file that would change. None deletes the file."""
 
-    texts: Mapping[str, str] = field(default_factory=dict[str, str])
-    proposer: ProposerName | None = None
+    texts: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    proposer: str | None = None
     """None for an edit that was handed in."""
     approach: str = ""
     """A few words on how it was made, for the report."""
     defect: str | None = None
     """Why a reply gave no usable edit. Such a candidate is rejected without a check."""
     question: Question | None = None
-    roams: bool = False
-    """It was made with tools, and may reach beyond the targets as far as the task needs."""
-    counted: bool = False
-    """A tool has run tests on it, so its round is counted already."""
+    by_model: bool = False
+    """It cost a round, so it earns full feedback, a review and a second try at quality."""
+
+
+def is_about_tests(targets: Sequence[Target]) -> bool:
+    """Whether the user made a test the target."""
+    return any(
+        is_test_file(t.path) or (t.name or "").rpartition(".")[2].startswith("test_") for t in targets[:1]
+    )

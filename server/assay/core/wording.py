@@ -1,5 +1,6 @@
 """Small phrases for messages."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -10,3 +11,10 @@ def counted(number: int, noun: str) -> str:
 def listed(items: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def plain(text: str) -> str:
+    """Text from a project, made unable to steer the terminal."""
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text.replace("\r\n", "\n")
+    )

@@ -3,77 +3,83 @@
 import ast
 import asyncio
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from assay.checkers import quality
-from assay.checkers.ruff import SYNTAX_ERROR
-from assay.checks.policy.tests import targets_tests
-from assay.checks.verify import reach_of_targets
+from assay.checks.context import CheckContext
+from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic, difference
 from assay.core.errors import BlockedError, InputError
 from assay.core.events import Stage
-from assay.core.evidence import Baseline, Diagnostic, TestResult
+from assay.core.evidence import Baseline
+from assay.core.goal import Goal
+from assay.core.question import set_aside
+from assay.core.results import WHOLE_SUITE, TestResult
 from assay.core.snapshot import Snapshot
-from assay.core.task import Request, Target, Task
+from assay.core.task import Request, Target, Task, is_about_tests
 from assay.core.wording import counted, listed
+from assay.engine.goals import Problem
 from assay.engine.targeting import target_of
-from assay.execution.runner import WHOLE_SUITE
 from assay.syntax.statement_diff import bound_names
 from assay.syntax.symbols import function_at, function_named, functions, is_stub, parse
 from assay.testing.baseline import Survey, Tester
 from assay.testing.fault_localization import suspects
 from assay.testing.mentions import mentions
+from assay.testing.selection import reach_of_targets
 from assay.workspace.import_index import module_name
 
 _MOST_SUSPECTS = 8
 _NOT_INSTALLED = "reportMissingImports"
 
 
-@dataclass(frozen=True)
-class Problem:
-    """One thing for the proposers to solve."""
-
-    task: Task
-    baseline: Baseline
-
-
 def _count(found: Sequence[Diagnostic]) -> str:
     return counted(len(found), "finding")
 
 
-async def examine(tester: Tester, snapshot: Snapshot, task: Task) -> tuple[Baseline, Survey]:
+async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple[Baseline, Survey]:
     """Every check on the targets, with nothing yet singled out to cure."""
     paths = sorted({target.path for target in task.targets if target.path.endswith((".py", ".pyi"))})
-    state, surveying = tester.state, tester.survey(snapshot, reach_of_targets(task.targets))
-    jobs = (
-        asyncio.ensure_future(tester.timed("pyright", state.typecheck(snapshot, paths), _count, True)),
-        asyncio.ensure_future(tester.timed("ruff", state.lint(snapshot, paths), _count, True)),
-        asyncio.ensure_future(tester.timed("tests", surveying, lambda found: found.run.summary, True)),
-    )
+    tester, checkers, excused = checks.tester, checks.checkers, set_aside(task.answers)
+    surveying = tester.survey(snapshot, reach_of_targets(task.targets))
+    testing = asyncio.ensure_future(tester.timed("tests", surveying, lambda found: found.run.summary, True))
+    jobs = [
+        asyncio.ensure_future(
+            tester.timed(checker.name, checkers.run(checker, snapshot, paths), _count, True)
+        )
+        for checker in (*checkers.of_kind("lint"), *checkers.of_kind("types"))
+    ]
     try:
-        types, lint, survey = await asyncio.gather(*jobs)
+        survey, found = await asyncio.gather(testing, asyncio.gather(*jobs))
     finally:
-        for job in jobs:
+        for job in (testing, *jobs):
             job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
+        await asyncio.gather(testing, *jobs, return_exceptions=True)
+    survey, diagnostics = survey.without(excused), tuple(diagnostic for part in found for diagnostic in part)
     if task.action == "fix" and survey.pending and not failing_for(snapshot, task, survey):
         tester.emit(Stage("analyse", "no near test fails, so running those further away"))
-        survey = await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)
+        survey = (await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)).without(
+            excused
+        )
     notes = (
         [f"Flaky, so neither blamed nor counted as proof: {listed(sorted(survey.flaky))}."]
         if survey.flaky
         else []
     )
     notes += [f"Could not run {test}" for test in survey.run.having("blocked")[:5]]
-    notes += [f"Could not collect {test}" for test in survey.run.having("failed") if "::" not in test.id][:5]
+    notes += [f"Could not collect {test}" for test in survey.run.having("failed") if test.id.is_file][:5]
     if survey.run.unloaded:
         notes.append(f"Only the nearest tests were tried, and not {survey.run.missed}.")
-    baseline = Baseline((*lint, *types), survey.run, notes=tuple(notes))
+    stuck = (test for test in survey.run.having("blocked") if test.executed or test.id in survey.named)
+    baseline = Baseline(diagnostics, survey.run, notes=tuple(notes), gaps=unseen(stuck))
     target = task.target
     if target.kind == "function" and target.name and task.action != "generate":
-        score = await quality.scorer(target.path, snapshot.text(target.path), types)
+        score = await quality.scorer(target.path, snapshot.text(target.path), diagnostics)
         baseline = replace(baseline, quality=score({target.name}))
     return baseline, survey
+
+
+def unseen(blocked: Iterable[TestResult]) -> tuple[str, ...]:
+    return tuple(f"{test.id} could not run: {test.message}" for test in blocked)[:5]
 
 
 def _covers(target: Target, path: str, line: int) -> bool:
@@ -88,7 +94,7 @@ def _concerns(snapshot: Snapshot, test: TestResult, target: Target, survey: Surv
     if target.kind != "new" and any(_covers(target, frame.path, frame.line) for frame in test.frames):
         return True
     name = (target.name or "").rpartition(".")[2]
-    if "::" in test.id:
+    if not test.id.is_file:
         # A call with the wrong arguments, or to a missing name, runs no line.
         wrong_call = re.match(r"TypeError|AttributeError|NameError|ImportError", test.message)
         named = name and re.search(rf"\b{name}\b", test.message)
@@ -107,7 +113,7 @@ def _concerns(snapshot: Snapshot, test: TestResult, target: Target, survey: Surv
 
 def failing_for(snapshot: Snapshot, task: Task, survey: Survey) -> list[TestResult]:
     failed = [test for test in survey.run.having("failed") if test.id not in survey.flaky]
-    if targets_tests(task, []):
+    if is_about_tests(task.targets):
         return [t for t in failed if any(_covers(target, t.path, t.line) for target in task.targets)]
     found = [
         test for test in failed if any(_concerns(snapshot, test, target, survey) for target in task.targets)
@@ -177,7 +183,8 @@ def failing_problem(
     whole = [target for target in task.targets if target.kind == "file" and target.path in opened]
     return Problem(
         replace(task, targets=tuple(dict.fromkeys([*targets, *whole]))),
-        replace(baseline, failing=tuple(group)),
+        baseline,
+        tuple(group),
     )
 
 
@@ -210,7 +217,7 @@ def _findings_problem(
     if fixable and (stuck or not errors):
         group = fixable
     targets = tuple(dict.fromkeys(_around(snapshot, diagnostic) for diagnostic in group))
-    return Problem(replace(task, targets=targets), replace(baseline, faults=tuple(group)))
+    return Problem(replace(task, targets=targets), baseline, faults=tuple(group))
 
 
 def fix_problem(
@@ -228,12 +235,12 @@ def fix_problem(
         targets = dict.fromkeys(
             [_around(snapshot, errors[0]), *(t for t in task.targets if t.kind == "file")]
         )
-        return Problem(replace(task, targets=tuple(targets)), replace(baseline, faults=tuple(errors)))
+        return Problem(replace(task, targets=tuple(targets)), baseline, faults=tuple(errors))
     failing = [] if request.rule else failing_for(snapshot, task, survey)
     if failing := [test for test in failing if test.id not in skip]:
-        if task.target.kind == "file" and not targets_tests(task, []):
+        if task.target.kind == "file" and not is_about_tests(task.targets):
             return failing_problem(snapshot, task, baseline, failing, survey.run.having("passed"))
-        return Problem(task, replace(baseline, failing=tuple(failing)))
+        return Problem(task, baseline, tuple(failing))
     if task.prompt and not request.rule:
         return Problem(task, baseline)
     found = [diagnostic for diagnostic in _findings(request, task, baseline) if diagnostic.key not in skip]
@@ -260,11 +267,13 @@ def generate_problem(snapshot: Snapshot, task: Task, baseline: Baseline, survey:
                 f"There is no function {task.target.name} in {task.target.path}. To create it, give a prompt."
             )
         return None
-    return Problem(task, replace(baseline, failing=tuple(failing), faults=tuple(errors)))
+    return Problem(task, baseline, tuple(failing), tuple(errors))
 
 
 async def refine_problem(snapshot: Snapshot, task: Task, baseline: Baseline) -> Problem | None:
     target = task.target
+    if errors := _syntax_errors(baseline):
+        raise InputError(f"{errors[0]}. Only code that compiles can be refined, so fix that first.")
     if target.kind == "file":
         text = snapshot.text(target.path)
         score = await quality.scorer(target.path, text, baseline.diagnostics)
@@ -279,19 +288,40 @@ async def refine_problem(snapshot: Snapshot, task: Task, baseline: Baseline) -> 
     return None if perfect and not task.prompt else Problem(task, baseline)
 
 
-def direct_goal(snapshot: Snapshot, problem: Problem) -> tuple[TestResult, ...]:
+def direct_tests(snapshot: Snapshot, goal: Goal) -> tuple[TestResult, ...]:
     """The failing tests that name a target, as opposed to reaching it through other code."""
-    names = frozenset(target.name.rpartition(".")[2] for target in problem.task.targets if target.name)
-    return tuple(test for test in problem.baseline.failing if mentions(snapshot, test.id, names))
+    names = frozenset(target.name.rpartition(".")[2] for target in goal.focus if target.name)
+    return tuple(test for test in goal.must_pass if mentions(snapshot, test.id, names))
 
 
 def refuse_broken_environment(task: Task, baseline: Baseline, survey: Survey) -> None:
     """With tests that cannot run, finding nothing wrong does not mean that nothing is."""
     relevant = (*survey.named, *survey.selection.relevant, WHOLE_SUITE)
-    unloaded = [test for test in survey.run.having("failed") if "::" not in test.id]
+    unloaded = [test for test in survey.run.having("failed") if test.id.is_file]
     stuck = [test for test in (*survey.run.having("blocked"), *unloaded) if test.id in relevant]
     if stuck and not any(test.executed for test in survey.run.having("passed")):
         raise BlockedError(stuck[0])
     missing = (d for d in baseline.diagnostics if d.rule == _NOT_INSTALLED and not d.advisory)
     if found := next((d for d in missing if any(_inside(d, target) for target in task.targets)), None):
         raise InputError(f"{found}. Install it in the project's interpreter, or set ASSAY_PYTHON.")
+
+
+async def what_is_left(
+    tester: Tester, snapshot: Snapshot, goal: Goal, baseline: Baseline, survey: Survey
+) -> Goal:
+    """The goal on a later snapshot, in which the user may have cured a part of it."""
+    known = dict(survey.run.results)
+    if unknown := frozenset(test.id for test in goal.must_pass if test.id not in known):
+        suite = replace(survey.selection.suite, files=frozenset(test.path for test in unknown))
+        known |= (await tester.results(snapshot, suite, unknown)).results
+    others = difference(baseline.diagnostics, goal.must_clear)
+    return replace(
+        goal,
+        must_pass=tuple(
+            known[t.id] for t in goal.must_pass if t.id in known and known[t.id].status == "failed"
+        ),
+        must_clear=tuple(difference(baseline.diagnostics, others)),
+        quality_above=baseline.quality.score
+        if baseline.quality and goal.quality_above is not None
+        else goal.quality_above,
+    )

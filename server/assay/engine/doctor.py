@@ -1,46 +1,39 @@
 """What Assay needs from a workspace, whether it is there, and the cure if it is not."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 
+from assay.checks.context import CheckContext
 from assay.core.allowance import in_words
 from assay.core.errors import InputError
-from assay.core.evidence import TestResult
+from assay.core.report import SetUpItem
+from assay.core.results import TestResult
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.wording import counted
 from assay.execution.launcher import landlock
 from assay.execution.sandbox import Sandbox
 from assay.execution.suite import Plan, Suite
-from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model
+from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
 from assay.testing.baseline import Tester
 
 
-@dataclass(frozen=True)
-class Finding:
-    topic: str
-    ok: bool
-    detail: str
-    cure: str = ""
-
-
-def _failed(topic: str, error: InputError) -> Finding:
+def _failed(topic: str, error: InputError) -> SetUpItem:
     """An error says what happened, then what to do."""
     detail, dot, cure = str(error).rpartition(". ")
-    return Finding(topic, False, detail, cure) if dot else Finding(topic, False, cure)
+    return SetUpItem(topic, False, detail, cure) if dot else SetUpItem(topic, False, cure)
 
 
-def _model(settings: Settings, root: Path) -> Finding:
+def _model(settings: Settings, root: Path) -> SetUpItem:
     choice = choose_model(settings, root)
     if choice is None:
-        return Finding(
+        return SetUpItem(
             "model", settings.model == "none", "none: only fixes that need no model", HOW_TO_GET_A_MODEL
         )
-    return Finding("model", True, f"{choice.label} at {choice.address}" if choice.url else choice.label)
+    return SetUpItem("model", True, f"{choice.label} at {choice.address}" if choice.url else choice.label)
 
 
-def _sandbox(sandbox: Sandbox) -> Finding:
+def _sandbox(sandbox: Sandbox) -> SetUpItem:
     detail, cure = (
         "tests write only to a throwaway copy, and see neither your network nor your home folder",
         "",
@@ -55,7 +48,7 @@ def _sandbox(sandbox: Sandbox) -> Finding:
         )
         detail = f"tests write only to a throwaway copy, but native code and other programs can reach {reach}"
         cure = "For a network of their own, install bubblewrap or allow user namespaces."
-    return Finding("sandbox", True, f"{sandbox.level}: {detail}", cure)
+    return SetUpItem("sandbox", True, f"{sandbox.level}: {detail}", cure)
 
 
 def _cure(test: TestResult) -> str:
@@ -64,45 +57,46 @@ def _cure(test: TestResult) -> str:
     return "Install it there, or set ASSAY_PYTHON." if "install" in test.message else ""
 
 
-async def _tests(tester: Tester, snapshot: Snapshot) -> list[Finding]:
+async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     findings = [_sandbox(tester.state.runner.sandbox)]
     if allowed := tester.limits.allowed.needs:
-        findings.append(Finding("services", True, f"tests may use {in_words(sorted(allowed))}"))
+        findings.append(SetUpItem("services", True, f"tests may use {in_words(sorted(allowed))}"))
     run = await tester.run(snapshot, Suite(), lambda _: Plan([]))
-    files = {test.partition("::")[0] for test in run.collected}
+    files = {test.path for test in run.collected}
     found = f"{counted(len(run.collected), 'test')} in {counted(len(files), 'file')}, in {tester.state.project.folder}"
     cure = "" if run.collected else "Add tests: without them, no edit can be more than unproven."
-    findings.append(Finding("tests", bool(run.collected), found, cure))
+    findings.append(SetUpItem("tests", bool(run.collected), found, cure))
     problems = [test for test in run.results.values() if test.status != "skipped"]
-    return findings + [Finding("tests", False, str(test), _cure(test)) for test in problems[:10]]
+    return findings + [SetUpItem("tests", False, str(test), _cure(test)) for test in problems[:10]]
 
 
 async def examine(
-    settings: Settings, snapshot: Snapshot, root: Path, open_tester: Callable[[], Awaitable[Tester]]
-) -> list[Finding]:
-    findings: list[Finding] = []
+    settings: Settings, snapshot: Snapshot, root: Path, open_checks: Callable[[], Awaitable[CheckContext]]
+) -> list[SetUpItem]:
+    findings: list[SetUpItem] = []
     topic = "interpreter"
     try:
-        tester = await open_tester()
+        checks = await open_checks()
+        tester = checks.tester
         if python := tester.state.interpreter:
             version = ".".join(map(str, python.version))
             findings.append(
-                Finding(topic, True, f"Python {version} at {python.executable} ({python.origin})")
+                SetUpItem(topic, True, f"Python {version} at {python.executable} ({python.origin})")
             )
             runner = (
                 ("pytest", "")
                 if python.has_pytest
                 else ("unittest and doctest", "Install pytest there to run pytest's tests too.")
             )
-            findings.append(Finding("runner", True, *runner))
+            findings.append(SetUpItem("runner", True, *runner))
         topic = "tests"
         findings += await _tests(tester, snapshot)
         topic = "checks"
         probe = f"{tester.state.project.prefix}assay_probe.py"
         probed = snapshot.with_texts({probe: "undefined_name\n"})
-        await tester.state.lint(probed, [probe])
-        await tester.state.typecheck(probed, [probe])
-        findings.append(Finding(topic, True, "ruff and pyright run with the project's configuration"))
+        await checks.checkers.diagnose("lint", probed, [probe])
+        await checks.checkers.diagnose("types", probed, [probe])
+        findings.append(SetUpItem(topic, True, "ruff and pyright run with the project's configuration"))
     except InputError as error:
         findings.append(_failed(topic, error))
     try:

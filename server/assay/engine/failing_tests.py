@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from assay.core.evidence import TestResult, TestRun
+from assay.core.results import TestId, TestResult, TestRun
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
 from assay.core.text import split_lines
 from assay.execution.suite import Plan, Suite, TestCase, Watched
-from assay.syntax.symbols import is_test_file
 from assay.testing.baseline import Tester
 from assay.testing.fault_localization import suspects
 from assay.workspace.import_index import module_name
@@ -26,7 +25,7 @@ class Failures:
     """Watched in every source file."""
     passing: Sequence[TestResult]
     """Their neighbours, likewise, to compare with."""
-    flaky: frozenset[str]
+    flaky: frozenset[TestId]
 
     def files(self, snapshot: Snapshot, test: TestResult) -> tuple[Target, ...]:
         """The source files that a failure points to, likeliest first."""
@@ -34,7 +33,7 @@ class Failures:
         sources = [
             path
             for path in snapshot.python_files()
-            if not (is_test_file(path) or snapshot.disk.is_ignored(path))
+            if not (snapshot.is_test(path) or snapshot.disk.is_ignored(path))
         ]
         # A test of a constant, or of a missing name, runs no line. Its message or its imports must do.
         for text in (test.message, snapshot.get(test.path) or ""):
@@ -58,11 +57,11 @@ async def find_failures(
     ids = {test.id for test in failed} - flaky
     if not ids:
         return Failures(run, [], [], frozenset(flaky))
-    near = {test.partition("::")[0] for test in ids}
-    watch = {path: Watched() for path in snapshot.python_files() if not is_test_file(path)}
+    near = {test.path for test in ids}
+    watch = {path: Watched() for path in snapshot.python_files() if not snapshot.is_test(path)}
 
     def choose(cases: Sequence[TestCase]) -> Plan:
-        others = [case.id for case in cases if case.id not in ids and case.id.partition("::")[0] in near]
+        others = [case.id for case in cases if case.id not in ids and case.id.path in near]
         return Plan(
             [case.id for case in cases if case.id in ids], others[:_MOST_PASSES], _PASSING_SECONDS, watch
         )

@@ -1,149 +1,124 @@
-"""The loop: propose, verify, feed the evidence back."""
+"""The loop: propose, verify, send the evidence back."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from contextlib import aclosing
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from typing import Protocol
 
-from assay.checks.verify import Verifier
 from assay.core.errors import ModelError
-from assay.core.events import Noticed, Stage
-from assay.core.evidence import GOOD_QUALITY, Attempt, Evidence
-from assay.core.report import Review
+from assay.core.events import Noticed
+from assay.core.evidence import GOOD_QUALITY, Attempt
 from assay.core.task import Candidate
-from assay.core.text import split_lines
-from assay.engine.history import Recall
-from assay.engine.minimize import judge_widely
-from assay.engine.run import Run, diff_of
-from assay.proposers.autofix import apply_safe_fixes
-from assay.proposers.base import Case, Proposer
-from assay.testing.baseline import Tester
+from assay.proposers.base import Case, Hint, Proposer
 
 _STUCK = 3
-"""Repeats in a row. The agent changes its approach after each, so by then it has tried its others."""
-_REJECTED_BEFORE = "The user has rejected this very edit before. Find another."
-
-Reviewer = Callable[[str], Awaitable[Review | None]]
-"""A model's opinion of a diff."""
+"""Repeats in a row. A model is asked in another way after each, so by then it has had its chances."""
 
 
-def _essence(candidate: Candidate) -> Hashable:
-    def code(text: str) -> tuple[str, ...]:
-        return tuple(line.rstrip() for line in split_lines(text) if line.strip())
+class Judge(Protocol):
+    async def verify(self, candidate: Candidate) -> Attempt: ...
 
-    return candidate.defect, frozenset((path, code(text)) for path, text in candidate.texts.items())
+    async def review(self, attempt: Attempt) -> Attempt: ...
+
+
+@dataclass(frozen=True)
+class Tried:
+    attempts: Sequence[Attempt]
+    stopped: str | None
+    """Why the loop ended early."""
+
+
+async def run_loop(case: Case, proposers: Sequence[Proposer], judge: Judge) -> Tried:
+    attempts: list[Attempt] = []
+    deadline = asyncio.timeout(case.budget.seconds_left)
+    try:
+        async with deadline:
+            await _loop(case, proposers, judge, attempts)
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+    except ModelError as error:
+        if not best_of(attempts):
+            raise
+        case.emit(Noticed(str(error)))
+    stuck = "the model kept giving the same edit" if _is_stuck(case, attempts) else None
+    return Tried(attempts, stuck or case.budget.exhausted())
+
+
+async def _loop(case: Case, proposers: Sequence[Proposer], judge: Judge, attempts: list[Attempt]) -> None:
+    """It fills `attempts` as it goes, so that running out of time loses none."""
+    hints: list[str] = []
+    for proposer in proposers:
+        known, attempt = replace(case, attempts=tuple(attempts), hints=tuple(hints)), None
+        with suppress(StopAsyncIteration):
+            async with aclosing(proposer.propose(known)) as proposals:
+                while True:
+                    proposal = await proposals.asend(attempt)
+                    if isinstance(proposal, Hint):
+                        hints.append(proposal.text)
+                        continue
+                    attempts.append(await judge.verify(proposal))
+                    attempt = attempts[-1] = await judge.review(attempts[-1])
+                    if _is_over(case, attempts):
+                        return
+
+
+def _is_over(case: Case, attempts: Sequence[Attempt]) -> bool:
+    *earlier, last = attempts
+    out_of_rounds = last.candidate.by_model and case.budget.rounds >= case.settings.max_rounds
+    if out_of_rounds or any(map(_settles, earlier)) or _is_stuck(case, attempts):
+        return True
+    # An edit that needed no model stays free, and as small as it is. A model gets one round to polish.
+    polish = (
+        last.candidate.by_model and case.settings.feedback and (_is_poor(case, last) or _is_doubted(last))
+    )
+    return _settles(last) and not polish
+
+
+def _settles(attempt: Attempt) -> bool:
+    return attempt.evidence.passed and not attempt.candidate.question
+
+
+def _is_stuck(case: Case, attempts: Sequence[Attempt]) -> bool:
+    recent = attempts[-_STUCK:]
+    return case.settings.feedback and len(recent) == _STUCK and all(attempt.repeat for attempt in recent)
+
+
+def _is_poor(case: Case, attempt: Attempt) -> bool:
+    """What was poor before is not the edit's to polish, unless that is the goal."""
+    quality = attempt.evidence.quality
+    if not quality or quality.score >= GOOD_QUALITY:
+        return False
+    return case.goal.behaviour == "must stay" or quality.before is None or quality.score < quality.before
 
 
 def _is_doubted(attempt: Attempt) -> bool:
     return bool(attempt.review and attempt.review.objects)
 
 
-def _worth(attempt: Attempt) -> tuple[bool, bool, bool, int]:
-    evidence, asks = attempt.evidence, attempt.candidate.question
-    return (
-        not asks,
-        evidence.proven,
-        not _is_doubted(attempt),
-        evidence.quality.score if evidence.quality else 0,
-    )
+def best_of(attempts: Sequence[Attempt]) -> Attempt | None:
+    """Of those that passed. Between equals, the first."""
+
+    def worth(attempt: Attempt) -> tuple[bool, bool, bool, int]:
+        evidence = attempt.evidence
+        score = evidence.quality.score if evidence.quality else 0
+        return not attempt.candidate.question, evidence.proven, not _is_doubted(attempt), score
+
+    return max((attempt for attempt in attempts if attempt.evidence.passed), key=worth, default=None)
 
 
-class Loop:
-    def __init__(
-        self, run: Run, case: Case, tester: Tester, recall: Recall, reviewer: Reviewer | None
-    ) -> None:
-        self._run, self._case, self._tester, self._recall, self._reviewer = (
-            run,
-            case,
-            tester,
-            recall,
-            reviewer,
+def closest_of(attempts: Sequence[Attempt]) -> Attempt | None:
+    """Where neither cures a test, what a model meant as a fix says more than a guess."""
+
+    def closeness(attempt: Attempt) -> tuple[bool, int, bool, int]:
+        evidence, tested = attempt.evidence, attempt.evidence.tested
+        gain = len(tested.cured) - len(evidence.failing)
+        return (
+            bool(tested.run.results),
+            gain,
+            bool(tested.cured) or attempt.candidate.by_model,
+            -len(evidence.objections),
         )
-        self._seen: dict[Hashable, Attempt] = {}
-        self._polished = False
-        self.best: Attempt | None = None
-        """A candidate that passes is only ever given up for a better one."""
-        self.stopped: str | None = None
-        """Why the loop ended early."""
 
-    async def solve(self, proposers: Sequence[Proposer]) -> None:
-        deadline = asyncio.timeout(self._run.budget.seconds_left)
-        try:
-            async with deadline:
-                for proposer in proposers:
-                    if await self._exhaust(proposer):
-                        return
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-        except ModelError as error:
-            if not self.best:
-                raise
-            self._run.emit(Noticed(str(error)))
-        finally:
-            self.stopped = self.stopped or self._run.budget.exhausted()
-
-    async def _exhaust(self, proposer: Proposer) -> bool:
-        """Returns whether the loop is over."""
-        async with aclosing(proposer.propose(self._case)) as candidates:
-            async for candidate in candidates:
-                attempt = await self._judge(candidate)
-                if attempt.evidence.passed:
-                    attempt = await self._keep_if_best(attempt)
-                if self._is_over(attempt):
-                    return True
-                if candidate.proposer == "agent" and attempt.evidence.objections:
-                    self._run.emit(Stage("diagnose", attempt.evidence.objections[0].splitlines()[0]))
-        return False
-
-    async def _judge(self, candidate: Candidate) -> Attempt:
-        run, case = self._run, self._case
-        candidate = await apply_safe_fixes(case, candidate)
-        if earlier := self._seen.get(essence := _essence(candidate)):
-            again = replace(earlier.candidate, proposer=candidate.proposer, question=candidate.question)
-            again = replace(again, approach=candidate.approach, counted=candidate.counted)
-            attempt = replace(earlier, candidate=again, repeat=True)
-        else:
-            number = run.budget.rounds + (not candidate.counted)
-            what = f"round {number}" if candidate.proposer == "agent" else candidate.approach
-            run.emit(Stage("retest" if number > 1 else "test", f"{what}: checking the edit"))
-            attempt = self._seen[essence] = await self._verified(candidate)
-        case.attempts.append(attempt)
-        run.record(case.snapshot, attempt)
-        return attempt
-
-    async def _verified(self, candidate: Candidate) -> Attempt:
-        case = self._case
-        if candidate.roams:
-            attempt = await judge_widely(self._tester, case, candidate)
-        else:
-            verifier = Verifier(self._tester, case.snapshot, case.task, case.baseline)
-            attempt = Attempt(candidate, await verifier.verify(candidate, candidate.proposer == "agent"))
-        if attempt.evidence.passed and self._recall.was_rejected(diff_of(case.snapshot, attempt.candidate)):
-            return replace(attempt, evidence=Evidence((_REJECTED_BEFORE,)))
-        return attempt
-
-    async def _keep_if_best(self, attempt: Attempt) -> Attempt:
-        """A review only ranks candidates that passed, and losing it never loses the edit."""
-        best, self.best = self.best, self.best or attempt
-        by_agent = attempt.candidate.proposer == "agent" and not attempt.repeat
-        if self._reviewer and by_agent and not self._run.budget.exhausted():
-            review = await self._reviewer(diff_of(self._case.snapshot, attempt.candidate))
-            attempt = self._case.attempts[-1] = replace(attempt, review=review)
-        if not best or (_worth(attempt) > _worth(best) and not (attempt.repeat and _is_doubted(best))):
-            self.best = attempt
-        return attempt
-
-    def _is_over(self, attempt: Attempt) -> bool:
-        run, recent = self._run, self._case.attempts[-_STUCK:]
-        by_agent = attempt.candidate.proposer == "agent"
-        if self._polished or (by_agent and run.budget.rounds >= run.settings.max_rounds):
-            return True
-        if attempt.evidence.passed and not attempt.candidate.question:
-            poor = attempt.evidence.quality and attempt.evidence.quality.score < GOOD_QUALITY
-            # An edit that needed no model stays free, and as small as it is.
-            self._polished = bool(poor or _is_doubted(attempt)) and by_agent and run.settings.feedback
-            return not self._polished
-        if run.settings.feedback and len(recent) == _STUCK and all(tried.repeat for tried in recent):
-            self.stopped = "the model kept giving the same edit"
-        return bool(self.stopped)
+    return max((attempt for attempt in attempts if attempt.candidate.texts), key=closeness, default=None)

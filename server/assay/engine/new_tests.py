@@ -4,24 +4,27 @@ from collections.abc import AsyncGenerator, Collection, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from assay.checks.regression import describe
+from assay.core.change import Change
 from assay.core.errors import InputError, ModelError
 from assay.core.events import Noticed
-from assay.core.evidence import Attempt, Baseline, TestRun
+from assay.core.evidence import Attempt, Baseline
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Target, Task
 from assay.core.wording import listed
-from assay.engine.diagnosis import Problem
-from assay.engine.outcome import Result
+from assay.engine.goals import Problem, goal_for
+from assay.engine.result import Result
+from assay.engine.run import Run
+from assay.engine.solving import case_for, judge
 from assay.engine.targeting import target_of
-from assay.engine.work import Work
 from assay.execution.suite import Plan, Suite, Watched
-from assay.proposers.agent.asides import WrittenTests
 from assay.proposers.autofix import apply_safe_fixes
+from assay.proposers.prompting.write_tests import WrittenTests, ask_for_tests
 from assay.proposers.replies.code_blocks import Defect
 from assay.syntax.mutation import mutants
 from assay.syntax.statement_diff import compare
-from assay.syntax.symbols import functions, is_test_file
+from assay.syntax.symbols import functions
 from assay.testing.baseline import Tester
 from assay.workspace.import_index import module_name
 
@@ -47,8 +50,8 @@ def _import_line(target: Target, prefix: str) -> str:
     return f"from {module.replace('/', '.')} import {(target.name or '').partition('.')[0]}"
 
 
-def _owner(test: str) -> str:
-    return test.partition("[")[0].partition("::")[2].partition("::")[0]
+def _owner(test: TestId) -> str:
+    return test.name.partition(".")[0]
 
 
 async def _run(
@@ -94,51 +97,51 @@ async def _sound(
         for name in written.tests
         if name not in sound | failed
     ]
-    return sound, [*map(describe, wrong), *idle]
+    return sound, [*map(TestResult.describe, wrong), *idle]
 
 
 async def _written(
-    work: Work, snapshot: Snapshot, task: Task, tries: int
+    run: Run, snapshot: Snapshot, task: Task, tries: int
 ) -> AsyncGenerator[tuple[Candidate | None, list[str]]]:
     """For each try, the test file with the tests that are worth keeping, and what was wrong with the rest."""
-    target, prefix = task.target, work.tester.state.project.prefix
+    target, prefix = task.target, run.checks.state.project.prefix
     path = _test_file(snapshot, target.path, prefix)
-    case = work.case(snapshot, Problem(task, Baseline()))
-    asides, existing = work.asides(case), snapshot.get(path) or ""
+    case = case_for(run, snapshot, Problem(task))
+    existing = snapshot.get(path) or ""
     objections: list[str] = []
     for _ in range(tries):
-        if work.run.budget.exhausted():
+        if run.budget.exhausted():
             return
         try:
-            written = await asides.tests(existing, _import_line(target, prefix), objections)
-            sound, objections = await _sound(work.tester, snapshot, target, path, written)
+            written = await ask_for_tests(case, existing, _import_line(target, prefix), objections)
+            sound, objections = await _sound(run.checks.tester, snapshot, target, path, written)
         except Defect as defect:
             objections = [str(defect)]
             yield None, objections
             continue
-        candidate = Candidate({path: written.added_to(existing, sound)}, "agent", "new tests")
+        candidate = Candidate({path: written.added_to(existing, sound)}, "agent", "new tests", by_model=True)
         yield await apply_safe_fixes(case, candidate) if sound else None, objections
 
 
-def _note_left_out(work: Work, objections: Sequence[str]) -> None:
+def _note_left_out(run: Run, objections: Sequence[str]) -> None:
     if objections:
         failed = listed([objection.splitlines()[0] for objection in objections])
-        work.run.emit(Noticed(f"Left out, since either the test or the code is wrong: {failed}"))
+        run.emit(Noticed(f"Left out, since either the test or the code is wrong: {failed}"))
 
 
-async def write_tests(work: Work, snapshot: Snapshot, task: Task) -> Result:
+async def write_tests(run: Run, snapshot: Snapshot, task: Task) -> Result:
     if task.target.kind != "function":
         raise InputError("There is no function here to test. Put the cursor in one.")
-    path = _test_file(snapshot, task.target.path, work.tester.state.project.prefix)
+    path = _test_file(snapshot, task.target.path, run.checks.state.project.prefix)
     adding = Task("generate", (Target("new", path, 0, 0),), task.prompt)
     objections: list[str] = []
-    async for candidate, objections in _written(work, snapshot, task, work.run.settings.max_rounds):
+    async for candidate, objections in _written(run, snapshot, task, run.settings.max_rounds):
         if candidate:
-            result = await work.judge(snapshot, adding, Baseline(), candidate)
+            result = await judge(run, snapshot, adding, Baseline(), goal_for(run, Problem(adding)), candidate)
             assert result.attempt
-            work.run.record(snapshot, result.attempt)
-            if result.passed:
-                _note_left_out(work, objections)
+            run.record(Change.of(snapshot, candidate.texts), result.attempt)
+            if result.winner:
+                _note_left_out(run, objections)
                 return result
             objections[:] = result.attempt.evidence.objections  # The next try is told of them.
     return Result(adding, message=" ".join([f"No test for {task.target.name} passed.", *objections[:1]]))
@@ -146,8 +149,8 @@ async def write_tests(work: Work, snapshot: Snapshot, task: Task) -> Result:
 
 def _untested(snapshot: Snapshot, task: Task, attempt: Attempt) -> Target | None:
     """The function that the edit wrote, if no test runs it."""
-    path, tests = task.target.path, attempt.evidence.tests
-    text = attempt.candidate.texts.get(path, "")
+    path, tests = task.target.path, attempt.evidence.tested.run
+    text = attempt.candidate.texts.get(path) or ""
     changed = compare(path, snapshot.get(path) or "", text).functions
     written = [function for function in functions(text) if function.name in changed]
     unknown = tests.missed or tests.having("blocked")
@@ -157,29 +160,31 @@ def _untested(snapshot: Snapshot, task: Task, attempt: Attempt) -> Target | None
     return target_of(path, next((f for f in written if f.name.rpartition(".")[2] in wanted), written[-1]))
 
 
-async def with_tests(work: Work, snapshot: Snapshot, result: Result) -> Result:
+async def with_tests(run: Run, snapshot: Snapshot, result: Result) -> Result:
     """New code that no test runs gets some. It stays `unproven`, since one author wrote both."""
     task, attempt = result.task, result.attempt
-    wanted = work.run.settings.write_tests and not work.tester.state.project.shallow
-    if not (wanted and task and task.action == "generate" and attempt and result.passed):
+    wanted = run.settings.write_tests and not run.checks.state.project.shallow
+    if not (wanted and task and task.action == "generate" and attempt and result.winner):
         return result
     if not (target := _untested(snapshot, task, attempt)):
         return result
     edited = snapshot.with_texts(attempt.candidate.texts)
     try:
-        async for tests, objections in _written(work, edited, replace(task, targets=(target,)), 1):
+        async for tests, objections in _written(run, edited, replace(task, targets=(target,)), 1):
             if not tests:
-                work.run.emit(Noticed(f"No test that was written for it is worth keeping. {objections[0]}"))
+                run.emit(Noticed(f"No test that was written for it is worth keeping. {objections[0]}"))
                 continue
             both = replace(attempt.candidate, texts={**attempt.candidate.texts, **tests.texts})
             wider = replace(
                 task, targets=(*task.targets, *(Target("new", path, 0, 0) for path in tests.texts))
             )
-            joined = await work.judge(snapshot, wider, result.baseline, both)
-            if joined.attempt and joined.passed and not joined.attempt.evidence.proven:
-                _note_left_out(work, objections)
+            joined = await judge(
+                run, snapshot, wider, result.baseline, replace(result.goal, focus=wider.targets), both
+            )
+            if joined.attempt and joined.winner and not joined.attempt.evidence.proven:
+                _note_left_out(run, objections)
                 return replace(joined, attempt=replace(joined.attempt, review=attempt.review))
-            work.run.emit(Noticed(f"The tests that were written for it are left out. {joined.message}"))
+            run.emit(Noticed(f"The tests that were written for it are left out. {joined.message}"))
     except ModelError as error:
-        work.run.emit(Noticed(f"No tests were written. {error}"))
+        run.emit(Noticed(f"No tests were written. {error}"))
     return result

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
+from assay.checks.context import CheckContext
 from assay.core.budget import Budget
-from assay.core.diff import diff
-from assay.core.events import Checked, Event, Judged, Listener, ModelCalled, Noticed, ToolCalled
+from assay.core.change import Change
+from assay.core.events import Checked, Event, Judged, Listener, ModelCalled, Noticed, Stage, ToolCalled
 from assay.core.evidence import Attempt
 from assay.core.report import Report, Round
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
-from assay.core.task import Candidate
+from assay.history.recall import Recall
 from assay.history.traces import TraceWriter, new_trace_id
-
-
-def diff_of(snapshot: Snapshot, candidate: Candidate) -> str:
-    return "".join(diff(path, snapshot.get(path), text) for path, text in sorted(candidate.texts.items()))
+from assay.proposers.base import Models
 
 
 class Run:
+    checks: CheckContext
+    """Set once the workspace's tools have started, since that too is traced."""
+
     def __init__(
         self,
         settings: Settings,
@@ -30,15 +30,13 @@ class Run:
         self.settings, self.root, self.redactor = settings, root, redactor
         self.trace_id = trace_id or new_trace_id()
         self.budget = Budget(settings)
+        self.recall = Recall(settings, root, self.emit)
+        self.models: Models | None = None
         self.rounds: list[Round] = []
         self.notes: list[str] = []
         self.candidates = 0
-        self.agent_rounds = 0
-        """The agent's candidates that were tested, which a repeated one is not."""
-        self.tools: list[str] = []
-        """Those that the model has called."""
-        self.lessons: list[str] = []
-        self.withheld: list[str] = []
+        self.iterations = 0
+        """A model's candidates that were tested, which a repeated one is not."""
         self.model: str | None = None
         self.sandbox: str | None = None
         self._listeners = [TraceWriter(settings, self.trace_id, root, redactor), *filter(None, [listener])]
@@ -46,9 +44,9 @@ class Run:
     def resume(self, report: Report) -> None:
         """Go on counting from where an earlier part of the same run stopped."""
         self.rounds, self.candidates, self.model = list(report.rounds), report.candidates, report.model
-        self.agent_rounds = report.iterations - (report.proposer in ("autofix", "search"))
-        self.notes += report.notes
-        self.lessons = list(report.lessons)
+        self.iterations, self.recall.given = report.iterations, list(report.lessons)
+        of_checks = {finding.message for finding in report.findings}
+        self.notes += [note for note in report.notes if note not in of_checks]
         self.budget.resume(report)
 
     def emit(self, event: Event) -> None:
@@ -58,21 +56,17 @@ class Run:
         elif isinstance(event, Checked):
             self.candidates += event.candidates
         elif isinstance(event, ToolCalled):
-            self.tools.append(event.tool)
-            self.budget.rounds += event.tested
-            self.agent_rounds += event.tested
-            self.candidates += event.tested
+            self.recall.tools.append(event.tool)
         elif isinstance(event, Noticed):
             self.notes.append(event.message)
         for listener in self._listeners:
             listener(event)
 
-    def record(self, snapshot: Snapshot, attempt: Attempt) -> None:
+    def record(self, change: Change, attempt: Attempt) -> None:
         candidate, evidence = attempt.candidate, attempt.evidence
-        if not candidate.counted:
-            self.candidates += 1
-            self.budget.rounds += candidate.proposer == "agent"
-            self.agent_rounds += candidate.proposer == "agent" and not attempt.repeat
+        self.candidates += 1
+        self.budget.rounds += candidate.by_model
+        self.iterations += candidate.by_model and not attempt.repeat
         repeat = ["It repeats an earlier candidate."] if attempt.repeat else []
         tried = Round(
             proposer=candidate.proposer,
@@ -84,4 +78,6 @@ class Run:
             tokens=self.budget.tokens,
         )
         self.rounds.append(tried)
-        self.emit(Judged(tried, diff_of(snapshot, candidate)))
+        self.emit(Judged(tried, change.diff()))
+        if candidate.by_model and evidence.objections:
+            self.emit(Stage("diagnose", evidence.objections[0].splitlines()[0]))

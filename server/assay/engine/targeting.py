@@ -82,15 +82,15 @@ def _at_lines(path: str, text: str, request: Request, first: int, last: int) -> 
     below = [function for function in functions(text) if comment and function.start == end + 1]
     if found := found or below:
         return Task(
-            request.action, tuple(target_of(path, function) for function in found), prompt, request.answer
+            request.action, tuple(target_of(path, function) for function in found), prompt, request.chosen
         )
     if request.action == "fix":
-        return Task("fix", (Target("file", path, first, last),), request.prompt, request.answer)
+        return Task("fix", (Target("file", path, first, last),), request.prompt, request.chosen)
     if request.action == "refine":
         raise InputError("There is no function here to refine. Put the cursor in one.")
     if not (prompt := request.prompt or comment):
         raise InputError("Say what to generate: give a prompt, or put the cursor on a comment or a stub.")
-    return Task("generate", (_new_code(path, text, end),), prompt, request.answer)
+    return Task("generate", (_new_code(path, text, end),), prompt, request.chosen)
 
 
 def _whole_file(path: str, text: str, request: Request) -> tuple[Target, ...]:
@@ -110,7 +110,7 @@ def _whole_file(path: str, text: str, request: Request) -> tuple[Target, ...]:
 
 def task_for(request: Request, path: str, text: str) -> Task:
     if request.function:
-        return Task(request.action, (_named(path, text, request),), request.prompt, request.answer)
+        return Task(request.action, (_named(path, text, request),), request.prompt, request.chosen)
     if request.lines:
         return _at_lines(path, text, request, *request.lines)
-    return Task(request.action, _whole_file(path, text, request), request.prompt, request.answer)
+    return Task(request.action, _whole_file(path, text, request), request.prompt, request.chosen)

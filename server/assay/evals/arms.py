@@ -10,7 +10,7 @@ from typing import Any, cast, get_args
 from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.evals.results import Arm, Via
-from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model
+from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
 from assay.workspace.config import load_settings
 
 DEFAULTS: Mapping[str, object] = {"journal": False, "withhold_lessons": 0, "self_review": "on"}

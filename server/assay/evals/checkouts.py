@@ -1,41 +1,18 @@
 """A commit's files in a scratch folder. The repository that they come from is only read."""
 
 import os
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 from assay.core.errors import InputError
+from assay.workspace.git import OWN_REPOSITORY, OWN_SETTINGS, Git, GitError
 
 _LINK, _EXECUTABLE = b"120000", b"100755"
-_OWN = ("-c", "user.name=Assay", "-c", "user.email=assay@example.invalid", "-c", "gc.auto=0")
-
-
-class GitError(InputError):
-    """Git ran, and refused."""
-
-
-def _git(folder: Path, arguments: tuple[str, ...], given: bytes, variables: dict[str, str]) -> bytes:
-    # Inside a hook, GIT_DIR and GIT_INDEX_FILE would point every command at the user's own repository.
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        done = subprocess.run(
-            ["git", "-C", str(folder), "-c", "core.fsmonitor=false", "--literal-pathspecs", *arguments],
-            input=given,
-            capture_output=True,
-            env={**inherited, "GIT_OPTIONAL_LOCKS": "0", **variables},
-            check=False,
-        )
-    except OSError as error:
-        raise InputError(f"This track needs git, which does not start: {error.strerror}.") from None
-    if done.returncode:
-        raise GitError(" ".join(done.stderr.decode(errors="replace").split()) or "git gave no reason")
-    return done.stdout
 
 
 def read(repository: Path, *arguments: str, given: bytes = b"") -> bytes:
     """For commands that change nothing."""
-    return _git(repository, arguments, given, {"GIT_NO_LAZY_FETCH": "1"})
+    return Git(repository).output("--literal-pathspecs", *arguments, given=given)
 
 
 def has_commit(repository: Path, commit: str) -> bool:
@@ -57,9 +34,9 @@ class Checkout:
         self.root = root
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
-        """Without the user's configuration, and so without their hooks, filters and signing."""
-        alone = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        return _git(self.root, (*_OWN, *arguments), given, alone)
+        return Git(self.root, OWN_SETTINGS, OWN_REPOSITORY).output(
+            "--literal-pathspecs", *arguments, given=given
+        )
 
     def take(self, repository: Path, commit: str, wanted: Callable[[str], bool] = bool) -> None:
         """Write a commit's files. `git archive` would leave out those marked export-ignore, as tests often are."""

@@ -16,7 +16,8 @@ from typing import Any
 from assay.core.errors import InputError
 from assay.evals.arms import recorded, resolved
 from assay.evals.harness import Harness
-from assay.evals.results import Grade, Job, Result
+from assay.evals.jobs import Job
+from assay.evals.results import Grade, Result
 from assay.evals.running import OnResult, result_of, run_job
 
 _CONNECT_SECONDS = 10

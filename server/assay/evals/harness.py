@@ -15,14 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from assay.core.errors import InputError, ModelError
-from assay.core.evidence import TestRun
+from assay.core.results import TestRun
 from assay.core.snapshot import Snapshot
-from assay.engine.session import Engine
-from assay.engine.solve import solve
+from assay.engine.engine import Engine
+from assay.engine.inspection import typecheck
+from assay.engine.standalone import solve
 from assay.evals.results import Arm
 from assay.execution.suite import Plan, Suite
 from assay.ide import Ide, ServerError
-from assay.proposers.agent import ModelChoice, choose_model
+from assay.proposers.models.choice import ModelChoice, choose_model
 from assay.proposers.models.local.server import server_for
 from assay.testing.baseline import Tester
 from assay.workspace.config import load_settings
@@ -106,8 +107,10 @@ class Harness:
         if (key := repr([file, *map(arm.settings.get, _MACHINE)])) not in self._warm:
             self._warm.add(key)
             session = self.engine.open(file, buffers={file: "pass\n"}, flags=flags_of(arm))
-            await session.typecheck()
-            await (await session.tester()).run(session.snapshot, Suite(frozenset()), lambda _: Plan([]))
+            await typecheck(session)
+            await (await session.checks()).tester.run(
+                session.snapshot, Suite(frozenset()), lambda _: Plan([])
+            )
 
     async def grader(
         self, root: Path, arm: Arm, seconds: float, texts: Mapping[str, str] | None = None
@@ -116,10 +119,9 @@ class Harness:
         flags = {name: value for name, value in flags_of(arm).items() if name in _MACHINE}
         buffers = {root / path: text for path, text in (texts or {}).items()}
         session = self.engine.open(
-            None, folder=root, buffers=buffers, flags=flags | {"test_timeout": seconds}
+            None, folder=root, buffers=buffers, flags=flags | {"test_timeout": seconds}, unattended=True
         )
-        session.unattended = True
-        return await session.tester(budget=seconds * 10), session.snapshot
+        return (await session.checks(budget=seconds * 10)).tester, session.snapshot
 
     async def through_ide(
         self, arm: Arm, file: Path, action: str, selection: str

@@ -152,7 +152,7 @@ class FunctionTask:
         await harness.warm(file, arm)
         session = harness.engine.open(file, folder=file.parent, flags=flags_of(arm))
         outcome = await session.run(Request(self.action, row.entry_point))
-        code = next((change.new for change in outcome.changes if change.file == file), self.code)
+        code = next((change.new or "" for change in outcome.changes if change.file == file), self.code)
         return outcome.report.model_dump(mode="json"), code
 
     async def _grade(self, harness: Harness, arm: Arm, code: str) -> Grade:

@@ -10,10 +10,12 @@ from typing import Any
 from assay.core.budget import Budget
 from assay.core.errors import InputError
 from assay.core.evidence import Baseline
+from assay.core.goal import Goal
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Task as Job
+from assay.evals.jobs import Task
 from assay.evals.learning import (
     FEWEST_TASKS,
     Effect,
@@ -24,14 +26,14 @@ from assay.evals.learning import (
     held_out,
     tried,
 )
-from assay.evals.results import Arm, Result, Task
+from assay.evals.results import Arm, Result
 from assay.evals.running import evaluate
 from assay.evals.statistics import by_task
 from assay.history.journal import Entry
 from assay.history.lessons import Lesson, Trial, user_folder, write_lesson
-from assay.proposers.agent import HOW_TO_GET_A_MODEL, choose_model
-from assay.proposers.agent.asides import Asides
-from assay.proposers.base import Case
+from assay.proposers.base import Case, Models
+from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
+from assay.proposers.prompting.draft_lesson import draft_lesson
 from assay.workspace.files import Files
 from assay.workspace.project import find_project
 
@@ -65,11 +67,10 @@ async def _draft(settings: Settings, root: Path, group: Group) -> tuple[str, str
     if not choice:
         raise InputError(f"Drafting a lesson needs a model, and there is none. {HOW_TO_GET_A_MODEL}")
     snapshot = Snapshot(Files(find_project(root)))
-    case = Case(
-        Job("fix", ()), root, snapshot, Baseline(), settings, Budget(settings), Redactor(), lambda _: None
-    )
+    job, budget, models = Job("fix", ()), Budget(settings), Models(choice)
+    case = Case(job, Goal(), root, snapshot, Baseline(), settings, budget, Redactor(), lambda _: None, models)
     examples = [re.sub(r"\s+", " ", failure.objection)[:240] for failure in group.sources]
-    return (await Asides(case, choice, None).lesson(examples))[:400], choice.label
+    return (await draft_lesson(case, examples))[:400], choice.label
 
 
 @dataclass(frozen=True)

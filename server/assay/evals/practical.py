@@ -12,14 +12,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from assay.core.errors import CheckError, InputError
-from assay.core.evidence import TestRun
+from assay.core.results import TestId, TestRun
+from assay.core.roles import is_test_file
 from assay.core.task import Request
 from assay.evals.arms import require_model, require_via
-from assay.evals.checkouts import Checkout, GitError, read
+from assay.evals.checkouts import Checkout, read
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import FORMAT, Arm, Grade, returns_edit
 from assay.execution.suite import Plan, Suite
-from assay.syntax.symbols import is_test_file
+from assay.workspace.git import GitError
 
 MOST_COMMITS = 5_000
 _GRADING_SECONDS = 60
@@ -109,9 +110,9 @@ async def examined(harness: Harness, arm: Arm, repository: Path, fix: Fix) -> Fi
         why = next(iter(failures(after[0])), "its files have no test")
         raise CheckError(f"nothing passes after it, in this environment ({why})")
 
-    def fared(runs: Sequence[TestRun], test: str) -> set[str]:
+    def fared(runs: Sequence[TestRun], test: TestId) -> set[str]:
         """Each side is run twice, so that a plainly flaky test is left out."""
-        found = (run.results.get(test) or run.results.get(test.partition("::")[0]) for run in runs)
+        found = (run.results.get(test) or run.results.get(TestId(test.path)) for run in runs)
         return {result.status if result else "absent" for result in found}
 
     steady = [test for test in after[0].collected if fared(after, test) == {"passed"}]
@@ -175,9 +176,10 @@ class CommitTask:
 
     async def _ask(self, harness: Harness, arm: Arm, root: Path) -> dict[str, Any]:
         """As `assay fix` on the failing tests. The commit's message could give the answer away."""
-        first, *others = sorted({root / test.partition("::")[0] for test in self.fix.fail_to_pass})
-        session = harness.engine.open(None if others else first, folder=first.parent, flags=flags_of(arm))
-        session.unattended = True
+        first, *others = sorted({root / TestId(test).path for test in self.fix.fail_to_pass})
+        session = harness.engine.open(
+            None if others else first, folder=first.parent, flags=flags_of(arm), unattended=True
+        )
         return (await session.run(Request("fix"))).report.model_dump(mode="json")
 
 

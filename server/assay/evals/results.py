@@ -1,13 +1,9 @@
 """What an eval runs, and what it keeps. Stored fields may be added, but never removed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
-
-if TYPE_CHECKING:
-    from assay.evals.harness import Harness
 
 FORMAT = 1
 
@@ -63,33 +59,6 @@ class Result(Grade):
 
     def reported(self, field: str, default: Any = None) -> Any:
         return (self.report or {}).get(field, default)
-
-
-class Task(Protocol):
-    """Anything that can be tried and graded. It must survive pickling, to reach a cluster."""
-
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def category(self) -> str: ...
-
-    def check(self, arm: Arm) -> None:
-        """Raise InputError if the task cannot be run under this arm."""
-
-    async def attempt(self, harness: "Harness", arm: Arm) -> Grade: ...
-
-
-@dataclass(frozen=True)
-class Job:
-    task: Task
-    arm: Arm
-    trial: int
-    """Counted from 1."""
-
-    @property
-    def key(self) -> tuple[str, str, int]:
-        return self.task.id, self.arm.name, self.trial
 
 
 def returns_edit(report: Mapping[str, Any]) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 from assay.core.errors import InputError, ModelError
 from assay.evals.arms import arms_from, resolved_all
 from assay.evals.cluster import require_dask, run_on_cluster
-from assay.evals.results import Job, Result
+from assay.evals.jobs import Job
+from assay.evals.results import Result
 from assay.evals.running import jobs_for, run_jobs
 from assay.evals.store import Store
 from assay.evals.tracks import Say, Track

@@ -8,7 +8,8 @@ from pathlib import Path
 from assay.core.errors import InputError, ModelError
 from assay.evals.arms import resolved_all
 from assay.evals.harness import Harness
-from assay.evals.results import Arm, Grade, Job, Result, Task
+from assay.evals.jobs import Job, Task
+from assay.evals.results import Arm, Grade, Result
 from assay.proposers.models.exchange import PromptTooLong
 
 OnResult = Callable[[Result], None]

@@ -11,14 +11,15 @@ from typing import Any
 from pydantic import BaseModel, Field, field_validator
 
 from assay.core.errors import CheckError, InputError
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.core.task import Request
 from assay.evals.arms import require_model, require_via
-from assay.evals.checkouts import Checkout, GitError, has_commit
+from assay.evals.checkouts import Checkout, has_commit
 from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, Grade, Result, returns_edit
 from assay.execution.suite import Plan, Suite
+from assay.workspace.git import GitError
 from assay.workspace.relevance import locate
 
 _GRADING_SECONDS = 180
@@ -105,8 +106,7 @@ class InstanceTask:
         targets = await asyncio.to_thread(locate, whole.snapshot, statement)
         if not targets:
             raise InputError("No function of the project shares a word with the problem statement.")
-        session = harness.engine.open(root / targets[0].path, folder=root, flags=flags)
-        session.unattended = True
+        session = harness.engine.open(root / targets[0].path, folder=root, flags=flags, unattended=True)
         outcome = await session.run(Request("fix", targets[0].name, prompt=statement))
         return outcome.report.model_dump(mode="json")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from assay.core.errors import InputError
 from assay.evals import datafile, humaneval, practical, scenario_tasks, swebench
 from assay.evals.behavioural import scenarios
-from assay.evals.results import Arm, Task
+from assay.evals.jobs import Task
+from assay.evals.results import Arm
 from assay.evals.store import Store
 from assay.evals.usage import usage_of
 from assay.history.journal import Journal

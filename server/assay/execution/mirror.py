@@ -69,12 +69,14 @@ class Mirror:
         self._links: dict[str, str] = {}
         copy.mkdir(parents=True, exist_ok=True)
 
-    def sync(self, listing: Listing, texts: Mapping[str, bytes]) -> None:
-        """Make the copy hold exactly the listed files, with `texts` laid over them."""
+    def sync(self, listing: Listing, texts: Mapping[str, bytes | None]) -> None:
+        """Make the copy hold exactly the listed files, with `texts` laid over them. None deletes a file."""
         wanted: dict[str, Content] = {path: (self.real / path, when) for path, when in listing.files.items()}
         # What lies in a borrowed folder, or behind a link, is the user's real file and no part of the copy.
         foreign = tuple(f"{path}/" for path in (*listing.bulky, *listing.links))
-        wanted.update({path: text for path, text in texts.items() if not f"{path}/".startswith(foreign)})
+        own = {path: text for path, text in texts.items() if not f"{path}/".startswith(foreign)}
+        wanted.update({path: text for path, text in own.items() if text is not None})
+        deleted = [path for path, text in own.items() if text is None and wanted.pop(path, None)]
         self.borrowed = {path: self.real / path for path in listing.bulky}
         if self.repository:
             wanted.update(_git_files(self.repository))
@@ -89,6 +91,10 @@ class Mirror:
             self._links.update({path: str(source) for path, source in self.borrowed.items()})
         unlisted = (path for path in (*wanted, *self.borrowed) if path not in listing.files)
         self._folders = listing.folders | {p.as_posix() for path in unlisted for p in Path(path).parents[:-1]}
+        # An empty folder that stayed behind could still be imported, as a namespace package.
+        for folder in {parent.as_posix() for path in deleted for parent in Path(path).parents[:-1]}:
+            if not any(path.startswith(f"{folder}/") for path in (*wanted, *self._links, *self.borrowed)):
+                self._folders = {kept for kept in self._folders if not f"{kept}/".startswith(f"{folder}/")}
         self._held = {path: held for path, held in self._held.items() if wanted.get(path) == held[0]}
         try:
             for path in self.disturbed():

@@ -7,11 +7,11 @@ import time
 from collections.abc import AsyncGenerator, Callable, Hashable, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, cast
 
 from assay.core.allowance import Allowance
-from assay.core.evidence import TestResult, TestRun
+from assay.core.results import WHOLE_SUITE, TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.connection import Connection
@@ -25,9 +25,6 @@ from assay.execution.suite import Plan, ResultReader, Suite, TestCase, Watched, 
 from assay.workspace.files import Files
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
-
-WHOLE_SUITE = "(the test suite)"
-"""Stands for every test when the runner itself would not start, as with a conftest that raises."""
 
 _WORKERS = 2
 """One keeps the snapshot collected while the other takes candidates."""
@@ -46,7 +43,7 @@ class Limits:
 @dataclass
 class _Collection:
     key: Hashable
-    cases: Mapping[str, TestCase]
+    cases: Mapping[TestId, TestCase]
     problems: list[dict[str, Any]]
     seen_at_import: list[Any]
     open: bool
@@ -72,15 +69,8 @@ class _Slot:
 class _Progress:
     deadline: float
     reader: ResultReader
-    results: dict[str, TestResult] = field(default_factory=dict[str, TestResult])
+    results: dict[TestId, TestResult] = field(default_factory=dict[TestId, TestResult])
     imported: list[Any] = field(default_factory=list[Any])
-
-
-def fingerprint(snapshot: Snapshot) -> Hashable:
-    """Equal for snapshots with the same files."""
-    stamps = snapshot.disk.stamps()
-    saved = frozenset(item for item in stamps.items() if item[0] not in snapshot.buffers)
-    return hash(saved), frozenset(snapshot.buffers.items())
 
 
 class Runner:
@@ -146,7 +136,7 @@ class Runner:
                 raise
 
         async with self._lock:
-            run = await run_in(self._slot_for((fingerprint(snapshot), suite)), unless_served)
+            run = await run_in(self._slot_for((snapshot.digest, suite)), unless_served)
             if not (services.learn(run.results.values(), allowed) or wanted):
                 return run
             async with self._opened(allowed) as slot:
@@ -170,7 +160,7 @@ class Runner:
         long as a test may take. What it finds may reject a candidate, but never accept one.
         """
         async with self._lock, AsyncExitStack() as stack:
-            slot = self._slot_for((fingerprint(snapshot), suite))
+            slot = self._slot_for((snapshot.digest, suite))
             if allowed := self._services.for_job(cast("Sequence[str]", job.get("tests", ()))):
                 slot = await stack.enter_async_context(self._opened(allowed))
             deadline = time.monotonic() + limits.total
@@ -221,7 +211,7 @@ class Runner:
         progress: _Progress,
     ) -> TestRun:
         collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
-        progress.results.update({e["id"]: progress.reader.read(e, None) for e in collection.problems})
+        progress.results.update({TestId(e["id"]): progress.reader.read(e, None) for e in collection.problems})
         plan = rest = choose(list(collection.cases.values()))
         while rest.required or rest.optional:
             if await self._follow(slot, collection, rest, limits, progress):
@@ -233,7 +223,11 @@ class Runner:
             if rest.required:
                 collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
         tampered = [
-            p for p in self.sandbox.mirror.disturbed() if p in snapshot.buffers or _is_test(snapshot, p)
+            path
+            for path in self.sandbox.mirror.disturbed()
+            if path.endswith(".py")
+            and snapshot.has(path)
+            and (path in snapshot.edits or snapshot.is_test(path))
         ]
         return TestRun(
             progress.results,
@@ -246,7 +240,7 @@ class Runner:
     async def _sync(self, snapshot: Snapshot) -> None:
         def sync() -> None:
             listing = cast(Files, snapshot.disk).listing
-            texts = {path: snapshot.encoded(path, text) for path, text in snapshot.buffers.items()}
+            texts = {path: snapshot.read(path) for path in snapshot.edits}
             self._scratch.clean()
             self.sandbox.mirror.sync(listing, {**snapshot.pinned(), **texts})
 
@@ -284,7 +278,7 @@ class Runner:
         self, slot: _Slot, snapshot: Snapshot, suite: Suite, limits: Limits, deadline: float
     ) -> _Collection:
         await self._sync(snapshot)
-        key = fingerprint(snapshot), suite
+        key = snapshot.digest, suite
         held = slot.collection
         if (
             held
@@ -301,9 +295,10 @@ class Runner:
         event = await connection.receive(max(seconds, deadline - time.monotonic()))
         imported: list[Any] = event.get("imported", [])
         if event["event"] == "collected":
-            cases = {test["id"]: TestCase(**test) for test in event["tests"]}
+            cases = {case.id: case for case in map(TestCase.read, event["tests"])}
             # Files written during import would be cleaned away under a second plan.
             tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
+            tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
             forks = event["reusable"]
             slot.collection = _Collection(
                 key, cases, event["problems"], imported, True, forks, forks and tidy
@@ -318,7 +313,7 @@ class Runner:
 
     def _imports(self, snapshot: Snapshot) -> list[Path]:
         folder = self.sandbox.root / self._project.prefix
-        source = [file for file in snapshot.disk.stamps() if file.startswith(f"{self._project.prefix}src/")]
+        source = [file for file in snapshot.paths() if file.startswith(f"{self._project.prefix}src/")]
         # An installed copy must not stand in for the candidate, unless it has compiled parts that src/ lacks.
         if source and not any(f.endswith(_NATIVE) or f.endswith("src/__init__.py") for f in source):
             return [folder, folder / "src"]
@@ -354,15 +349,16 @@ class Runner:
             {"tests": tests, "watch": wire_watch(plan.watch), "tolerated": [*plan.tolerated], **options}
         )
         collection.open = collection.forks
-        running: str | None = None
+        running: TestId | None = None
         patience = limits.test + max(2.0, limits.test / 10)
         while True:
             left = progress.deadline - time.monotonic()
             event = await connection.receive(min(patience, left))
             if event["event"] == "start":
-                running = event["id"]
+                running = TestId(event["id"])
             elif event["event"] == "result":
-                progress.results[event["id"]] = progress.reader.read(event, collection.cases[event["id"]])
+                result = progress.reader.read(event, collection.cases[event["id"]])
+                progress.results[result.id] = result
                 # A module that a test imports late.
                 progress.imported += (hit for hit in event["seen"] if hit[0] == "imported")
                 running = None
@@ -375,7 +371,11 @@ class Runner:
         if event["event"] == "silent":
             message = f"Timeout: still running after {limits.test:g} s"
         progress.results[running] = TestResult(
-            running, "failed", message, line=collection.cases[running].line
+            running,
+            "failed",
+            message,
+            line=collection.cases[running].line,
+            timed_out=event["event"] == "silent",
         )
         return plan.stop and running not in plan.tolerated
 
@@ -387,11 +387,3 @@ async def _settle(slot: _Slot, last: dict[str, Any]) -> None:
         last = await slot.connection.receive(5)
     if last["event"] != ("ended" if slot.collection.forks else "done"):
         slot.drop()
-
-
-def _is_test(snapshot: Snapshot, path: str) -> bool:
-    return (
-        path.endswith(".py")
-        and PurePosixPath(path).name.startswith("test")
-        and path in snapshot.disk.stamps()
-    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from assay.core.allowance import Allowance
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 
 
 class Services:
@@ -20,7 +20,7 @@ class Services:
     def learn(self, results: Iterable[TestResult], allowed: Allowance) -> bool:
         """Whether any of these tests was refused something that it may have."""
         needs = {test.id: test.needs for test in results if not allowed.needs.isdisjoint(test.needs)}
-        self._needs.update(needs)
+        self._needs.update(needs.items())
         self._latest = allowed
         return bool(needs)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assay.core.allowance import Allowance
-from assay.core.evidence import Frame, TestResult
+from assay.core.results import Frame, TestId, TestResult
 from assay.core.secrets import Redactor
 from assay.execution.denials import find_block
 from assay.execution.sandbox import Sandbox
@@ -31,11 +31,15 @@ class Suite:
 class TestCase:
     __test__ = False
 
-    id: str
+    id: TestId
     line: int
     names: Sequence[str]
     """Its function, classes and fixtures; for a doctest, the names that it uses."""
     doctest: bool
+
+    @classmethod
+    def read(cls, event: dict[str, Any]) -> "TestCase":
+        return cls(TestId(event["id"]), event["line"], event["names"], event["doctest"])
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,14 @@ class Watched:
 class Plan:
     """Which of the loaded tests to run."""
 
-    required: Sequence[str]
-    optional: Sequence[str] = ()
+    required: Sequence[TestId]
+    optional: Sequence[TestId] = ()
     """Run after the others, for as long as `grace` lasts."""
     grace: float = 0.0
     watch: Mapping[str, Watched] = field(default_factory=dict[str, Watched])
     stop: bool = False
     """Stop at the first failure that is not `tolerated`."""
-    tolerated: frozenset[str] = frozenset()
+    tolerated: frozenset[TestId] = frozenset()
 
 
 def wire_watch(watch: Mapping[str, Watched]) -> dict[str, object]:
@@ -103,7 +107,7 @@ class ResultReader:
         block = find_block(event, self.sandbox, self.allowed)
         reason = self._broken_environment(event) or block.reason
         return TestResult(
-            event["id"],
+            TestId(event["id"]),
             "blocked" if reason else event["status"],
             self.redactor.redact(reason or event.get("message", "")),
             needs=block.needs,
@@ -113,4 +117,5 @@ class ResultReader:
             executed=lines_seen(seen, "lines"),
             columns=lines_seen(seen, "columns"),
             doctest=bool(case and case.doctest),
+            timed_out=not reason and event.get("message", "").startswith("Timeout"),
         )

@@ -1,7 +1,5 @@
 """What each run did, and what the user did with it. Rows are only ever added. docs/memory.md gives the format."""
 
-import hashlib
-import re
 import sqlite3
 import threading
 import time
@@ -13,6 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from assay.core.diff import edit_identity
 from assay.core.errors import InputError
 from assay.core.report import Review, Round, Verdict
 from assay.core.settings import Settings
@@ -78,18 +77,6 @@ class Entry(BaseModel):
     def succeeded(self) -> bool:
         """It was verified and the user did not turn it down, or the user took it though it was not."""
         return self.feedback[-1] == "accepted" if self.feedback else self.verdict == "verified"
-
-
-def edit_key(diff: str) -> str:
-    """The same for the same edit, wherever in its file it lands and however it is spaced."""
-    changed = ["".join(line.split()) for line in diff.split("\n") if line.startswith(("+", "-"))]
-    text = "\n".join(line for line in changed if len(line) > 1)
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20] if text else ""
-
-
-def _indents(diff: str) -> list[str]:
-    """Of the changed lines. The stored key leaves them out, though they decide what the code means."""
-    return re.findall(r"(?m)^([-+][ \t]*)\S", diff)
 
 
 def _folded(value: object) -> str:
@@ -191,11 +178,11 @@ class Journal:
         given = [(test, storable(str(value))) for test, value in tests if value is not None]
         return self._select(" AND ".join(test for test, _ in given) or "1", [v for _, v in given], limit)
 
-    def was_rejected(self, workspace: Path, diff: str) -> bool:
-        marked = "trace_id IN (SELECT trace_id FROM feedback WHERE kind = 'rejected')"
-        condition = f"{marked} AND workspace = ? AND json_extract(entry, '$.edit') = ?"
-        alike = self._select(condition, [storable(str(workspace)), edit_key(diff)], -1)
-        return any(entry.rejected and _indents(entry.diff) == _indents(diff) for entry in alike)
+    def rejected_edits(self, workspace: Path) -> frozenset[str]:
+        """Each as `edit_identity` gives it."""
+        marked = "trace_id IN (SELECT trace_id FROM feedback WHERE kind = 'rejected') AND workspace = ?"
+        entries = self._select(marked, [storable(str(workspace))], -1)
+        return frozenset(edit_identity(entry.edit, entry.diff) for entry in entries if entry.rejected)
 
     def with_lessons(self, limit: int = -1) -> list[Entry]:
         """The runs in which a lesson was given or withheld."""

@@ -20,7 +20,7 @@ from assay.lsp.outline import enclosing
 from assay.lsp.positions import line_index
 from assay.lsp.prepared import Prepared
 from assay.lsp.runs import Runs, Stopped
-from assay.lsp.sessions import Opened, Sessions
+from assay.lsp.sessions import OpenedDocument, Sessions
 from assay.lsp.status import Activity, Status
 from assay.lsp.tasks import Tasks
 from assay.lsp.testmap_updates import Mapper
@@ -37,7 +37,7 @@ class _Job:
     saved: bool
 
 
-def _request(opened: Opened, failures: list[Failure]) -> Request | None:
+def _request(opened: OpenedDocument, failures: list[Failure]) -> Request | None:
     """The whole file, so that the engine finds the fault. But a stub is not broken, only not written yet."""
     text = line_index(opened.text).lines
     lines = [place.line for failure in failures for place in failure.places if place.file == opened.file]
@@ -106,28 +106,28 @@ class Background:
                 self._current = None
 
     async def _do(self, job: _Job) -> None:
-        opened = await self._sessions.open(job.document)
-        settings = opened.session.settings
+        opened = await self._sessions.open(job.document, unattended=True)
+        settings = opened.workspace.settings
         fixing = job.saved and settings.on_save != "off"
         if not settings.trusted or not (settings.test_diagnostics or fixing):
             return
         budget = min(TEST_SECONDS, settings.test_budget)
-        opened.session.unattended = True
-        run = await opened.session.test(budget)
-        if run.fault:
-            self._editor.log(f"The tests of {opened.session.path} did not run: {run.fault}")
-        failures = self._diagnostics.failures.record(opened, run)
+        tests = await opened.service.run_tests(opened.where, budget)
+        if tests.run.fault:
+            self._editor.log(f"The tests of {opened.workspace.path} did not run: {tests.run.fault}")
+        failures = self._diagnostics.failures.record(opened, tests)
         self._diagnostics.failures_changed()
         self._prepared.review()
-        if opened.session.would_gain_from_map(run):
+        if tests.wants_map:
             self._mapper.refresh(opened)
         # Text that was typed after the save is unfinished, and the next save will come to it.
         if fixing and job.document.text == job.text and not self._runs.user_is_waiting:
             await self._prepare(
-                await self._sessions.open(job.document, job.text, {"test_budget": budget}), failures
+                await self._sessions.open(job.document, job.text, {"test_budget": budget}, unattended=True),
+                failures,
             )
 
-    async def _prepare(self, opened: Opened, failures: list[Failure]) -> None:
+    async def _prepare(self, opened: OpenedDocument, failures: list[Failure]) -> None:
         attempt = hash((opened.text, frozenset(failure.id for failure in failures)))
         request = _request(opened, failures)
         if request is None or attempt in self._attempted[opened.document]:
@@ -136,18 +136,19 @@ class Background:
             with suppress(Stopped):
                 await self._attempt(opened, request)
         except InputError as error:
-            self._editor.log(f"No fix was prepared for {opened.session.path}: {error}")
+            self._editor.log(f"No fix was prepared for {opened.workspace.path}: {error}")
         # An attempt that a later save superseded does not get here, and so does not count.
         self._attempted[opened.document].add(attempt)
 
-    async def _attempt(self, opened: Opened, request: Request) -> None:
-        settings = opened.session.settings
-        opened.session.unattended = True
+    async def _attempt(self, opened: OpenedDocument, request: Request) -> None:
+        settings = opened.workspace.settings
         async with self._runs.track("preparing a fix", new_trace_id(), background=True) as run:
-            outcome = await opened.session.run(request, run.listen, run.trace_id, paid=settings.paid_on_save)
+            outcome = await opened.service.edit(
+                opened.where, request, run.listen, run.trace_id, paid=settings.paid_on_save
+            )
             fix = Result(opened, outcome)
             if outcome.report.verdict != "verified" or not outcome.report.fixed_tests:
-                self._editor.log(f"No fix was prepared for {opened.session.path}: {outcome.report.message}")
+                self._editor.log(f"No fix was prepared for {opened.workspace.path}: {outcome.report.message}")
                 return
             if settings.on_save == "apply" and self._may_apply(fix):
                 fix = await self._delivery.send(fix, run)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections import deque
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from assay.core.errors import InputError
+from assay.core.outcome import FileEdit, Outcome
 from assay.core.text import rebase
 from assay.lsp.capabilities import Client
 from assay.lsp.documents import Documents, saved_text
@@ -19,10 +19,7 @@ from assay.lsp.editor import Editor
 from assay.lsp.edits import workspace_edit
 from assay.lsp.reactions import Reactions
 from assay.lsp.runs import Run
-from assay.lsp.sessions import Opened, Sessions
-
-if TYPE_CHECKING:
-    from assay.engine.session import Change, Outcome
+from assay.lsp.sessions import OpenedDocument, Sessions
 
 _KEPT = 32
 _REBASES = 10
@@ -35,7 +32,7 @@ _ECHO_SECONDS = 0.5
 class Result:
     """An outcome, with the snapshot that it holds for."""
 
-    opened: Opened
+    opened: OpenedDocument
     outcome: Outcome
     applied: bool = False
 
@@ -45,7 +42,7 @@ class Result:
 
     @property
     def has_edit(self) -> bool:
-        return bool(self.outcome.changes) and self.outcome.report.verdict in ("verified", "unproven")
+        return self.outcome.has_edit
 
 
 class Delivery:
@@ -78,7 +75,7 @@ class Delivery:
     def decline(self, trace_id: str) -> None:
         """An edit that has expired is gone already."""
         if result := self._waiting.pop(trace_id, None):
-            self.reactions.rejected(result.opened.session.settings, result.outcome)
+            self.reactions.rejected(result.opened.workspace.settings, result.outcome)
 
     def describe(self, result: Result) -> dict[str, Any]:
         """The report, as the client gets it."""
@@ -92,10 +89,10 @@ class Delivery:
             ]
         return report
 
-    def _parts(self, change: Change) -> list[tuple[str, str | None, str]]:
+    def _parts(self, change: FileEdit) -> list[tuple[str, str | None, str | None]]:
         """The file, or a notebook's changed cells."""
         if (document := self._documents.at(change.file)) and document.notebook:
-            return [(cell.uri, cell.text, text) for cell, text in document.notebook.parted(change.new)]
+            return [(cell.uri, cell.text, text) for cell, text in document.notebook.parted(change.new or "")]
         return [(self._documents.uri_of(change.file), change.old, change.new)]
 
     def is_current(self, result: Result) -> bool:
@@ -111,7 +108,7 @@ class Delivery:
     def was_undone(self, tests: list[str]) -> bool:
         """Whether the user took back an edit that had fixed any of these tests."""
         return any(
-            rebase(change.old or "", change.new, self._documents.text_of(change.file) or "") is not None
+            rebase(change.old or "", change.new or "", self._documents.text_of(change.file) or "") is not None
             for outcome in self._applied
             if set(tests) & set(outcome.report.fixed_tests)
             for change in outcome.changes
@@ -128,14 +125,7 @@ class Delivery:
         if not result.has_edit or self.is_current(result):
             return result
         message = "The code kept changing while the edit was verified, so nothing was changed. Try again."
-        stale = {
-            "verdict": "failed",
-            "message": message,
-            "diff": "",
-            "best_attempt": result.outcome.report.diff,
-        }
-        report = result.outcome.report.model_copy(update=stale)
-        return replace(result, outcome=replace(result.outcome, report=report, changes=()))
+        return replace(result, outcome=result.outcome.withdraw(message))
 
     async def apply(self, result: Result, run: Run) -> Result:
         while (result := await self.settle(result, run)).has_edit:
@@ -162,10 +152,10 @@ class Delivery:
         if not (answer and answer.applied) or self._was_refused(result):
             return result
         self._applied.append(result.outcome)
-        self.reactions.applied(result.opened.session.settings, result.outcome)
+        self.reactions.applied(result.opened.workspace.settings, result.outcome)
         return replace(result, applied=True)
 
-    async def _reopen(self, result: Result) -> Opened:
+    async def _reopen(self, result: Result) -> OpenedDocument:
         return await self._sessions.open(self._documents.find(result.opened.document.uri))
 
     async def _rebase(self, result: Result, run: Run) -> Result:
@@ -173,21 +163,22 @@ class Delivery:
         while await self._documents.next_change(_PAUSE_SECONDS):
             pass
         opened = await self._reopen(result)
-        return Result(opened, await opened.session.rebase(result.outcome, run.listen))
+        return Result(opened, await opened.service.rebase(opened.where, result.outcome, run.listen))
 
     async def _disk_changed(self, result: Result) -> bool:
         """Whether files that are not open have changed, as after a checkout of another branch."""
-        then, now = result.opened.session.snapshot, (await self._reopen(result)).session.snapshot
-        return await asyncio.to_thread(then.differs_on_disk, now)
+        now = await self._reopen(result)
+        return await now.service.is_stale(now.where, result.outcome)
 
     def _was_refused(self, result: Result) -> bool:
         """Neovim answers `applied` even when it refused a stale edit, so go by the text that it then sent."""
-        texts = [(c.old or "", c.new, self._documents.text_of(c.file) or "") for c in result.outcome.changes]
+        texts = [
+            (c.old or "", c.new or "", self._documents.text_of(c.file) or "") for c in result.outcome.changes
+        ]
         return all(now not in (old, new) and rebase(new, old, now) is None for old, new, now in texts)
 
     def _fits(self, result: Result) -> bool:
         return all(self._documents.text_of(change.file) == change.old for change in result.outcome.changes)
 
     def _edit(self, result: Result) -> types.WorkspaceEdit:
-        changes = ((change.file, change.old, change.new) for change in result.outcome.changes)
-        return workspace_edit(changes, self._documents, self._client)
+        return workspace_edit(result.outcome.changes, self._documents, self._client)

@@ -1,20 +1,20 @@
 """Keeping each document's squiggles in step with the typing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 
 from lsprotocol import types
 
+from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
-from assay.core.evidence import Diagnostic
 from assay.core.settings import Settings
 from assay.lsp.capabilities import Client
 from assay.lsp.documents import Document, Documents
 from assay.lsp.editor import Editor
 from assay.lsp.failures import Failure, Failures, Place
 from assay.lsp.positions import line_map, line_range, position
-from assay.lsp.sessions import Opened, Sessions
+from assay.lsp.sessions import OpenedDocument, Sessions
 from assay.lsp.tasks import Tasks
 
 TEST_FAILED = "test-failed"
@@ -84,27 +84,27 @@ class Diagnostics:
     async def _check(self, document: Document) -> None:
         await asyncio.sleep(_RUFF_PAUSE_SECONDS)
         opened = await self._sessions.open(document)
-        findings, session = self._findings[document], opened.session
-        before, findings.settings = findings.settings, session.settings
-        if before != session.settings:
+        findings, settings = self._findings[document], opened.workspace.settings
+        before, findings.settings = findings.settings, settings
+        if before != settings:
             self.refresh_lenses()
-        if not session.settings.pyright_diagnostics:
+        if not settings.pyright_diagnostics:
             findings.by_source.pop("pyright", None)
-        if session.settings.ruff_diagnostics:
-            findings.by_source["ruff"] = opened.text, await self._found(session.lint)
+        if settings.ruff_diagnostics:
+            findings.by_source["ruff"] = opened.text, await self._found(opened.service.lint(opened.where))
         else:
             findings.by_source.pop("ruff", None)
         findings.linted = opened.text
         self._publish(document)
-        if session.settings.pyright_diagnostics:
+        if settings.pyright_diagnostics:
             await asyncio.sleep(_PYRIGHT_PAUSE_SECONDS)
             # A keystroke must not cancel pyright itself, or it would never get warm while the user types.
             if findings.typechecking:
                 await asyncio.wait([findings.typechecking])
             findings.typechecking = self._tasks.spawn(self._typecheck(opened, findings))
 
-    async def _typecheck(self, opened: Opened, findings: _Findings) -> None:
-        found = await self._found(opened.session.typecheck)
+    async def _typecheck(self, opened: OpenedDocument, findings: _Findings) -> None:
+        found = await self._found(opened.service.typecheck(opened.where))
         wanted = findings.settings and findings.settings.pyright_diagnostics
         if wanted and opened.document in self._findings:
             findings.by_source["pyright"] = opened.text, found
@@ -112,9 +112,9 @@ class Diagnostics:
             if findings.linted == opened.document.text:
                 self._publish(opened.document)
 
-    async def _found(self, check: Callable[[], Awaitable[list[Diagnostic]]]) -> list[Diagnostic]:
+    async def _found(self, check: Awaitable[list[Diagnostic]]) -> list[Diagnostic]:
         try:
-            return await check()
+            return await check
         except InputError as error:
             self._editor.warn_once(str(error))
             return []

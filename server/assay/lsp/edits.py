@@ -1,27 +1,30 @@
 """Changed texts as one WorkspaceEdit, in the form that the client understands."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from lsprotocol import types
 
 from assay.core.errors import InputError
+from assay.core.outcome import FileEdit
 from assay.lsp.capabilities import Client
 from assay.lsp.documents import Documents
 from assay.lsp.positions import text_edits
 
 
-def workspace_edit(
-    changes: Iterable[tuple[Path, str | None, str]], documents: Documents, client: Client
-) -> types.WorkspaceEdit:
-    """Each change is a file, its old text (None for a new file) and its new text.
-
-    The edit carries the present versions, so the caller must have checked that each old text is current.
-    """
-    steps: list[types.TextDocumentEdit | types.CreateFile] = []
+def workspace_edit(changes: Iterable[FileEdit], documents: Documents, client: Client) -> types.WorkspaceEdit:
+    """The edit carries the present versions, so the caller must have checked that each old text is current."""
+    steps: list[types.TextDocumentEdit | types.CreateFile | types.DeleteFile] = []
     unversioned: dict[str, list[types.TextEdit]] = {}
-    for file, old, new in changes:
+    for change in changes:
+        file, old, new = change.file, change.old, change.new
         uri, document = documents.uri_of(file), documents.at(file)
+        if new is None:
+            if not client.creates_files:
+                raise InputError(
+                    f"This editor cannot delete files. Apply the edit to {file} from the command line."
+                )
+            steps.append(types.DeleteFile(uri))
+            continue
         if old is None:
             if not client.creates_files:
                 raise InputError(f"This editor cannot create files. Create {file} empty, and try again.")

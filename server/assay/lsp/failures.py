@@ -6,11 +6,13 @@ from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.core.evidence import TestResult, TestRun
+from assay.core.results import TestId, TestResult
+from assay.core.roles import is_test_file
 from assay.lsp.documents import Document
 from assay.lsp.positions import line_map
-from assay.lsp.sessions import Opened
-from assay.syntax.symbols import function_at, is_test_file
+from assay.lsp.sessions import OpenedDocument
+from assay.service.messages import TestsRun
+from assay.syntax.symbols import function_at
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Failure:
-    id: str
+    id: TestId
     message: str
     test: Place
     sources: tuple[Place, ...]
@@ -52,8 +54,8 @@ def _suspect_line(result: TestResult, path: str, text: str, passes: Counter[int]
     return max(result.executed.get(path, ()), key=suspicion, default=None)
 
 
-def _source_lines(result: TestResult, opened: Opened, passes: Counter[int]) -> dict[str, int]:
-    path = opened.session.path
+def _source_lines(result: TestResult, opened: OpenedDocument, passes: Counter[int]) -> dict[str, int]:
+    path = opened.workspace.path
     frames = [frame for frame in result.frames if not is_test_file(frame.path)]
     if frames:
         return {frame.path: frame.line for frame in frames if frame.path in (path, frames[-1].path)}
@@ -63,19 +65,21 @@ def _source_lines(result: TestResult, opened: Opened, passes: Counter[int]) -> d
 
 class Failures:
     def __init__(self) -> None:
-        self._known: dict[tuple[Path, str], Failure] = {}
+        self._known: dict[tuple[Path, TestId], Failure] = {}
 
-    def record(self, opened: Opened, run: TestRun) -> list[Failure]:
+    def record(self, opened: OpenedDocument, tests: TestsRun) -> list[Failure]:
         """Take in a run of one file's tests, and return what failed in it."""
-        root, path = opened.session.root, opened.session.path
-        before, loaded = dict(self._known), {test.partition("::")[0] for test in run.collected}
+        run, root, path = tests.run, opened.workspace.root, opened.workspace.path
+        before, loaded = dict(self._known), {test.path for test in run.collected}
         for (home, name), failure in before.items():
             about_file = any(place.file == opened.file for place in failure.places)
-            unheard = name in run.unfinished or (run.unloaded and name.partition("::")[0] not in loaded)
+            unheard = name in run.unfinished or (run.unloaded and name.path not in loaded)
             if home == root and (name in run.results or (about_file and not unheard)):
                 del self._known[home, name]
         passes = Counter(line for result in run.having("passed") for line in result.executed.get(path, ()))
-        found = [self._locate(r, opened, passes, before.get((root, r.id))) for r in run.having("failed")]
+        found = [
+            self._locate(r, opened, tests, passes, before.get((root, r.id))) for r in run.having("failed")
+        ]
         self._known.update({(root, failure.id): failure for failure in found})
         return found
 
@@ -92,17 +96,22 @@ class Failures:
 
     def forget(self, root: Path, tests: list[str]) -> None:
         for name in tests:
-            self._known.pop((root, name), None)
+            self._known.pop((root, TestId(name)), None)
 
     def keep_only(self, files: Container[Path]) -> None:
         """Nothing keeps a failure true once all its files are closed."""
         self._known = {k: f for k, f in self._known.items() if any(place.file in files for place in f.places)}
 
     def _locate(
-        self, result: TestResult, opened: Opened, passes: Counter[int], earlier: Failure | None
+        self,
+        result: TestResult,
+        opened: OpenedDocument,
+        tests: TestsRun,
+        passes: Counter[int],
+        earlier: Failure | None,
     ) -> Failure:
         def place(path: str, line: int) -> Place:
-            return Place(opened.session.root / path, line, opened.session.snapshot.get(path) or "")
+            return Place(opened.workspace.root / path, line, tests.texts[path])
 
         sources = tuple(place(path, line) for path, line in _source_lines(result, opened, passes).items())
         if earlier and not sources:

@@ -7,14 +7,11 @@ from __future__ import annotations
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from assay.core.errors import InputError
 from assay.lsp.editor import Editor
 from assay.lsp.status import Status
-
-if TYPE_CHECKING:
-    from assay.engine.session import Session
+from assay.service.messages import Workspace
 
 ALLOW, REFUSE = "Use OpenAI", "Keep my code local"
 
@@ -25,29 +22,30 @@ class Models:
         self._asking = asyncio.Lock()
         self._dismissed: set[Path] = set()
 
-    def show(self, session: Session) -> str | None:
-        """Put the session's model in the status, and return its name."""
-        from assay.proposers.agent import choose_model
+    def show(self, workspace: Workspace) -> str | None:
+        """Put the workspace's model in the status, and return its name."""
+        from assay.proposers.models.choice import choose_model
 
         try:
-            choice = choose_model(session.settings, session.root)
+            choice = choose_model(workspace.settings, workspace.root)
         except InputError:
             choice = None  # A run that needs the model says what is wrong with it.
         name = choice.label if choice else None
         self._status.set_model(name)
         return name
 
-    async def seek_consent(self, session: Session) -> None:
-        from assay.proposers.agent import needs_consent, record_consent
+    async def seek_consent(self, workspace: Workspace) -> None:
+        from assay.proposers.models.choice import needs_consent
+        from assay.proposers.models.consent import record_consent
 
         async with self._asking:
-            if session.root in self._dismissed or not needs_consent(session.settings, session.root):
+            if workspace.root in self._dismissed or not needs_consent(workspace.settings, workspace.root):
                 return
             answer = await self._editor.ask(
-                f"OPENAI_API_KEY is set. May code from {session.root} be sent to OpenAI, at your expense?",
+                f"OPENAI_API_KEY is set. May code from {workspace.root} be sent to OpenAI, at your expense?",
                 [ALLOW, REFUSE],
             )
             if answer is None:
-                self._dismissed.add(session.root)
+                self._dismissed.add(workspace.root)
             else:
-                record_consent(session.settings, session.root, answer == ALLOW)
+                record_consent(workspace.settings, workspace.root, answer == ALLOW)

@@ -45,7 +45,7 @@ class Prepared:
             file: fix
             for file, fix in self._fixes.items()
             if self._delivery.holds(fix.trace_id)
-            and self._diagnostics.failures.any_of(fix.opened.session.root, fix.outcome.report.fixed_tests)
+            and self._diagnostics.failures.any_of(fix.opened.workspace.root, fix.outcome.report.fixed_tests)
         }
         newest = next(reversed(self._fixes.values()), None)
         self._status.set_ready(newest and Activity(newest.outcome.report.message, newest.trace_id))
@@ -58,6 +58,6 @@ class Prepared:
         await asyncio.sleep(_PAUSE_SECONDS)
         for fix in self._touching(document):
             changes = (change for change in fix.outcome.changes if change.file == document.file)
-            if any(rebase(change.old or "", change.new, document.text) is None for change in changes):
+            if any(rebase(change.old or "", change.new or "", document.text) is None for change in changes):
                 del self._fixes[fix.opened.file]
                 self.review()

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from assay.core.outcome import Outcome
 from assay.core.settings import Settings
 from assay.lsp.documents import Document, Documents
-
-if TYPE_CHECKING:
-    from assay.engine.session import Outcome
 
 _KEPT = 8
 

@@ -10,6 +10,7 @@ from pygls.exceptions import JsonRpcException
 from assay.core.errors import InputError
 from assay.core.events import Event, Finished, Judged, Stage
 from assay.core.report import Report
+from assay.core.verdict import abort
 from assay.lsp.capabilities import Client
 from assay.lsp.editor import Editor
 from assay.lsp.status import Activity, Status
@@ -93,7 +94,7 @@ class Run:
     def _cancelled_report(self) -> Report:
         if self._report and self._report.verdict == "failed":
             return self._report
-        return Report(verdict="failed", message="Cancelled. Nothing was changed.", trace_id=self.trace_id)
+        return abort(self.trace_id, "Cancelled. Nothing was changed.")
 
     def _progress(self, value: object) -> None:
         if self.token is not None:

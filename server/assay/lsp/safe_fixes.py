@@ -54,9 +54,9 @@ class SafeFixes:
         self._given.pop(document, None)
 
     async def _fix(self, document: Document, route: Route) -> str | None:
-        session = (await self._sessions.open(document, document.text)).session
-        if route != "named action" and not session.settings.fix_on_save:
+        opened = await self._sessions.open(document, document.text)
+        if route != "named action" and not opened.workspace.settings.fix_on_save:
             return None
-        if route == "will save" and document.autosaving and not session.settings.on_autosave:
+        if route == "will save" and document.autosaving and not opened.workspace.settings.on_autosave:
             return None
-        return await session.safe_fixes()
+        return await opened.service.safe_fixes(opened.where)

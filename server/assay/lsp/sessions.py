@@ -1,4 +1,4 @@
-"""Opening engine sessions on what the editor holds. The engine is loaded late, off the event loop."""
+"""Turning what the editor holds into requests to the service, which is loaded late, off the event loop."""
 
 from __future__ import annotations
 
@@ -13,16 +13,23 @@ from assay.lsp.capabilities import Client
 from assay.lsp.configuration import Configuration
 from assay.lsp.documents import Document, Documents, spelled_path
 from assay.lsp.editor import Editor
+from assay.service.messages import Where, Workspace
 
 if TYPE_CHECKING:
-    from assay.engine.session import Engine, Session
+    from assay.service.facade import Service
 
 
 @dataclass(frozen=True)
 class Opened:
-    """A session on a document, with the buffers that it pinned."""
+    """A workspace as the editor held it at one moment, and the service to ask about it."""
 
-    session: Session
+    service: Service
+    where: Where
+    workspace: Workspace
+
+
+@dataclass(frozen=True)
+class OpenedDocument(Opened):
     document: Document
     file: Path
     text: str
@@ -35,53 +42,55 @@ class Sessions:
     ) -> None:
         self._editor, self._client = editor, client
         self._documents, self._configuration = documents, configuration
-        self._engine: Engine | None = None
+        self._service: Service | None = None
 
-    async def engine(self) -> Engine:
-        if self._engine is None:
-            await asyncio.to_thread(import_module, "assay.engine.session")
-        if self._engine is None:
-            from assay.engine.session import Engine
+    async def service(self) -> Service:
+        if self._service is None:
+            await asyncio.to_thread(import_module, "assay.service.facade")
+        if self._service is None:
+            from assay.service.facade import Service
 
-            self._engine = Engine(self._editor.ask_model if self._client.has_model else None)
-            self._documents.keep_untitled_in(self._engine.scratch_file)
-        return self._engine
+            self._service = Service(self._editor.ask_model if self._client.has_model else None)
+            self._documents.keep_untitled_in(self._service.scratch_file)
+        return self._service
 
     async def open(
-        self, document: Document, text: str | None = None, flags: Mapping[str, object] | None = None
-    ) -> Opened:
+        self,
+        document: Document,
+        text: str | None = None,
+        flags: Mapping[str, object] | None = None,
+        unattended: bool = False,
+    ) -> OpenedDocument:
         """`text` is what the document held when the user asked, if they may have typed since."""
-        engine = await self.engine()
-        file = document.file or engine.scratch_file("untitled.py")
+        service = await self.service()
+        file = document.file or service.scratch_file("untitled.py")
         folder_uri = self._documents.folder_uri_of(file)
         settings = await self._configuration.of(folder_uri)
         text = document.text if text is None else text
         buffers = self._documents.buffers() | {file: text}
-        session = engine.open(
-            file, folder=_resolved(folder_uri), buffers=buffers, editor=settings, flags=flags or {}
-        )
-        return Opened(self._announced(session), document, file, text, buffers)
+        where = Where(file, _resolved(folder_uri), buffers, settings, flags or {}, unattended)
+        return OpenedDocument(service, where, self._describe(service, where), document, file, text, buffers)
 
-    async def open_workspace(self, uri: str | None) -> Session:
-        """A session for the project of a document or folder; by default, of the first folder."""
+    async def open_workspace(self, uri: str | None) -> Opened:
+        """The project of a document or folder; by default, of the first folder."""
         uri = uri or next(iter(self._documents.folder_uris), None)
         path = _resolved(uri)
         if uri and not (path and path.is_dir()):
-            return (await self.open(self._documents.find(uri))).session
-        engine = await self.engine()
+            return await self.open(self._documents.find(uri))
+        service = await self.service()
         settings = await self._configuration.of(path and self._documents.folder_uri_of(path))
-        return self._announced(
-            engine.open(None, folder=path, buffers=self._documents.buffers(), editor=settings)
-        )
+        where = Where(None, path, self._documents.buffers(), settings)
+        return Opened(service, where, self._describe(service, where))
 
     async def close(self) -> None:
-        if self._engine:
-            await self._engine.aclose()
+        if self._service:
+            await self._service.aclose()
 
-    def _announced(self, session: Session) -> Session:
-        for notice in session.notices:
+    def _describe(self, service: Service, where: Where) -> Workspace:
+        workspace = service.describe(where)
+        for notice in workspace.notices:
             self._editor.warn_once(notice)
-        return session
+        return workspace
 
 
 def _resolved(uri: str | None) -> Path | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.lsp.editor import Editor
-from assay.lsp.sessions import Opened
+from assay.lsp.sessions import OpenedDocument
 from assay.lsp.tasks import Tasks
 
 BUILD, REFUSE = "Build it", "No"
@@ -13,12 +13,12 @@ BUILD, REFUSE = "Build it", "No"
 class Mapper:
     def __init__(self, editor: Editor, tasks: Tasks) -> None:
         self._editor, self._tasks = editor, tasks
-        self._next: dict[Path, Opened | None] = {}
+        self._next: dict[Path, OpenedDocument | None] = {}
         """For each project that is being mapped, the newer snapshot to map afterwards."""
         self._dismissed: set[Path] = set()
 
-    def refresh(self, opened: Opened) -> None:
-        folder = opened.session.project.folder
+    def refresh(self, opened: OpenedDocument) -> None:
+        folder = opened.workspace.folder
         if folder not in self._next and folder not in self._dismissed:
             self._tasks.spawn(self._work(folder))
         if folder not in self._dismissed:
@@ -38,7 +38,7 @@ class Mapper:
         try:
             while (opened := self._next[folder]) and folder not in self._dismissed:
                 self._next[folder] = None
-                if await opened.session.build_map(ask, lambda _done, _total: None):
+                if await opened.service.build_map(opened.where, ask, lambda _done, _total: None):
                     self._editor.log(f"The test map of {folder} is up to date.")
         except InputError as error:
             self._editor.log(f"The test map of {folder} was not built: {error}")

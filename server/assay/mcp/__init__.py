@@ -2,35 +2,28 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mcp.server.stdio import stdio_server
 
-from assay.core.report import Report
-from assay.engine.session import Engine
-from assay.tools.context import Draft, ToolContext
+from assay.service.facade import Service
+from assay.service.messages import Where
+from assay.tools.calling import ToolReply
+from assay.tools.context import Draft
 from assay.tools.server import tool_server
 
 
 async def serve(folder: Path) -> None:
-    engine, draft = Engine(), Draft()
-    placeholders: dict[str, str] = {}
+    service, draft = Service(), Draft()
 
-    async def open_context() -> ToolContext:
-        session = engine.open(None, folder=folder)
-        tester = await session.tester()
-        tester.redactor.placeholders = placeholders
+    async def call(name: str, arguments: Mapping[str, Any]) -> ToolReply:
+        nonlocal draft
+        reply, draft = await service.call_tool(Where(folder=folder), draft, name, arguments)
+        return reply
 
-        async def verify(texts: Mapping[str, str]) -> Report:
-            files = {session.root / path: text for path, text in texts.items()}
-            # In a monorepo, the project nearest to the edit judges it.
-            first = next((file for file in files if file.suffix == ".py"), next(iter(files)))
-            return (await engine.open(first, folder=folder).verify(files)).report
-
-        return ToolContext(session.snapshot, draft, tester, verify)
-
-    server = tool_server(open_context)
+    server = tool_server(call)
     try:
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
     finally:
-        await engine.aclose()
+        await service.aclose()

@@ -1,15 +1,15 @@
 """Ruff's safe fixes: as a proposer, as a tidy-up of other proposers' candidates, and on save."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from assay.checkers import ruff
-from assay.core.evidence import Diagnostic
+from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
 from assay.core.task import Candidate
 from assay.core.text import TextEdit, apply_edits
-from assay.proposers.base import Case
+from assay.proposers.base import Case, Proposals
 
 _PASSES = 12
 _NOT_USED_YET = frozenset({"F401", "F811", "F841", "F842", "B007", "RUF059", "ERA001", "TC005", "PLW0612"})
@@ -17,7 +17,7 @@ _NOT_USED_YET = frozenset({"F401", "F811", "F841", "F842", "B007", "RUF059", "ER
 _CHANGES_BEHAVIOUR = ("F6", "F9", "B0", "PLE")
 
 
-def _apart(findings: Iterable[ruff.Finding]) -> list[TextEdit]:
+def _apart(findings: Iterable[ruff.Violation]) -> list[TextEdit]:
     """The edits of as many fixes as do not touch each other."""
     taken: list[TextEdit] = []
     for finding in findings:
@@ -31,7 +31,7 @@ async def _fixed(
     root: Path,
     path: str,
     text: str,
-    wanted: Callable[[list[ruff.Finding]], list[ruff.Finding]],
+    wanted: Callable[[list[ruff.Violation]], list[ruff.Violation]],
     named: bool = True,
 ) -> str:
     """Fix until nothing wanted is left. If the fixes never settle, as when two undo each other, do nothing."""
@@ -39,7 +39,7 @@ async def _fixed(
     for _ in range(_PASSES):
         found = await ruff.findings(root, path, current, named=named)
         edits = _apart(wanted(found))
-        if not edits or any(finding.diagnostic.rule == ruff.SYNTAX_ERROR for finding in found):
+        if not edits or any(finding.diagnostic.rule == SYNTAX_ERROR for finding in found):
             return text if edits else current
         current = apply_edits(current, edits)
     return text
@@ -48,7 +48,7 @@ async def _fixed(
 async def _fixed_beyond(root: Path, path: str, text: str, tolerated: Iterable[Diagnostic]) -> str:
     allowance = Counter(diagnostic.key for diagnostic in tolerated)
 
-    def wanted(found: list[ruff.Finding]) -> list[ruff.Finding]:
+    def wanted(found: list[ruff.Violation]) -> list[ruff.Violation]:
         excess = Counter(finding.diagnostic.key for finding in found) - allowance
         return [finding for finding in found if finding.diagnostic.key in excess]
 
@@ -69,23 +69,24 @@ async def apply_safe_fixes(case: Case, candidate: Candidate) -> Candidate:
     """Mend the findings that a candidate adds, where ruff can. A model's round is too dear to spend on them."""
     texts = dict(candidate.texts)
     for path, text in texts.items():
-        if path.endswith(".py"):
+        if path.endswith(".py") and text is not None:
             before = await ruff.lint(case.root, path, case.snapshot.get(path) or "")
             texts[path] = await _fixed_beyond(case.root, path, text, before)
     return replace(candidate, texts=texts)
 
 
-class AutofixProposer:
-    async def propose(self, case: Case) -> AsyncGenerator[Candidate]:
-        baseline, path = case.baseline, case.task.target.path
-        names = {target.name for target in case.task.targets}
-        wanted = list(baseline.faults) or [
-            found
-            for found in baseline.diagnostics
-            if baseline.failing and found.symbol in names and found.rule.startswith(_CHANGES_BEHAVIOUR)
-        ]
-        if case.task.action == "fix" and any(found.fixable for found in wanted):
-            tolerated = [found for found in baseline.diagnostics if found not in wanted]
-            text = await _fixed_beyond(case.root, path, case.snapshot.text(path), tolerated)
-            if text != case.snapshot.text(path):
-                yield Candidate({path: text}, "autofix", "ruff's safe fixes")
+def applies(case: Case) -> bool:
+    return case.task.action == "fix" and bool(case.goal.must_pass or case.goal.must_clear)
+
+
+async def propose(case: Case) -> Proposals:
+    known, path = case.baseline.diagnostics, case.task.target.path
+    names = {target.name for target in case.task.targets}
+    wanted = case.goal.must_clear or [
+        d for d in known if d.symbol in names and d.rule.startswith(_CHANGES_BEHAVIOUR)
+    ]
+    if any(found.fixable for found in wanted):
+        tolerated = [found for found in known if found not in wanted]
+        text = await _fixed_beyond(case.root, path, case.snapshot.text(path), tolerated)
+        if text != case.snapshot.text(path):
+            yield Candidate({path: text}, "autofix", "ruff's safe fixes")

@@ -1,28 +1,39 @@
 """What every proposer is given, and what it gives back."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from assay.checks.context import CheckContext
 from assay.core.budget import Budget
 from assay.core.events import Listener
 from assay.core.evidence import Attempt, Baseline
+from assay.core.goal import Goal
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Task
-from assay.testing.baseline import Tester
-
-EditorModel = Callable[[str, str], Awaitable[str]]
-"""Asks the editor's own model: instructions and a prompt in, the reply out. Raises ModelError."""
+from assay.proposers.models.choice import ModelChoice
+from assay.proposers.models.exchange import EditorModel
 
 
-@dataclass
+@dataclass(frozen=True)
+class Models:
+    """Those that a run may ask."""
+
+    first: ModelChoice
+    stronger: ModelChoice | None = None
+    editor: EditorModel | None = None
+    """Needed where a choice is the editor's model."""
+
+
+@dataclass(frozen=True)
 class Case:
-    """A task with the evidence so far."""
+    """A task, with all that is known of it."""
 
     task: Task
+    goal: Goal
     root: Path
     snapshot: Snapshot
     baseline: Baseline
@@ -32,21 +43,33 @@ class Case:
     """Everything sent to a model goes through `redact`, and its reply through `restore`."""
     emit: Listener
     """Emitting `ModelCalled` also charges the budget."""
-    tester: Tester | None = None
+    models: Models | None = None
+    checks: CheckContext | None = None
     """None where there is no workspace to look around in."""
-    attempts: list[Attempt] = field(default_factory=list[Attempt])
-    """Every proposer's attempts, oldest first."""
-    hints: list[str] = field(default_factory=list[str])
-    """What earlier proposers learned, for a model to read."""
-    advice: list[str] = field(default_factory=list[str])
-    """From earlier runs: lessons, and what became of other edits to this target."""
+    attempts: Sequence[Attempt] = ()
+    """Oldest first."""
+    hints: Sequence[str] = ()
+    advise: "Callable[[Case], Awaitable[Sequence[str]]] | None" = None
+    """Finds lessons, and what became of other edits here. A lesson counts as given once this returns it."""
+    advice: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a proposer learned, for a model to read."""
+
+    text: str
+
+
+Proposals = AsyncGenerator[Candidate | Hint, Attempt | None]
 
 
 class Proposer(Protocol):
-    def propose(self, case: Case) -> AsyncGenerator[Candidate]:
-        """Yield candidates until the engine has had enough, or there are no more.
+    def applies(self, case: Case) -> bool: ...
 
-        Before the generator is resumed, the verdict on what it yielded is `case.attempts[-1]`.
-        If it passed and asks no question, the engine wants the same behaviour with better quality.
+    def propose(self, case: Case) -> Proposals:
+        """Yield candidates until the loop has had enough. Each `yield` of one returns its attempt.
+
+        If that passed and asks no question, the same behaviour is wanted with better quality.
         """
         ...

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, cast
 
+from assay.core.change import Change
+from assay.core.roles import Role
 from assay.core.text import hunks, split_lines
 from assay.syntax.symbols import FunctionNode, body_without_docstring, functions, parse
 
@@ -175,7 +177,7 @@ def _texts(block: Sequence[ast.AST], lines: list[str]) -> list[str]:
     return [text(node) for node in block]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def compare(path: str, old: str, new: str) -> SourceDiff:
     change = SourceDiff(path, old, new)
     before, after = parse(old), parse(new)
@@ -198,6 +200,12 @@ def compare(path: str, old: str, new: str) -> SourceDiff:
             comparison.write(node, Scope(), after.body, place, new=False)
         change.written = [c for c in change.written if touched & set(own_lines(c.node))]
     return change
+
+
+def source_diffs(change: Change, *roles: Role) -> list[SourceDiff]:
+    """Of the Python files that have one of these roles, or of all. A file that is missing counts as empty."""
+    files = (file for file in (change.having(*roles) if roles else change.files) if file.path.endswith(".py"))
+    return [compare(f.path, change.base.get(f.old_path) or "", change.head.get(f.path) or "") for f in files]
 
 
 def own_lines(node: ast.AST) -> range:

@@ -121,10 +121,3 @@ def is_stub(function: Function) -> bool:
         re.fullmatch(r"pass|\.\.\.|raise NotImplemented(Error)?(\(.*\))?", ast.unparse(statement))
         for statement in body_without_docstring(function.node)
     )
-
-
-def is_test_file(path: str) -> bool:
-    """Tests and their support code, by the usual names."""
-    *folders, name = path.split("/")
-    by_name = re.fullmatch(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py", name)
-    return bool(by_name) or any(folder in ("test", "tests") for folder in folders)

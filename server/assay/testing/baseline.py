@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from assay.core.events import Checked, Listener
-from assay.core.evidence import TestResult, TestRun
+from assay.core.results import TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
@@ -38,22 +38,29 @@ T = TypeVar("T")
 class Survey:
     selection: Selection
     run: TestRun
-    chosen: tuple[str, ...]
+    chosen: tuple[TestId, ...]
     """The tests that a candidate must face."""
-    named: frozenset[str]
+    named: frozenset[TestId]
     """Those of them that names point to."""
-    flaky: frozenset[str]
-    steady: frozenset[str]
+    flaky: frozenset[TestId]
+    steady: frozenset[TestId]
     """Those that were run several times, and always fared the same."""
     method: str
     """How they were chosen, in words."""
-    alone: frozenset[str] = frozenset()
+    alone: frozenset[TestId] = frozenset()
     """Failures out of their turn, for which there was no time to run them in order."""
 
     @property
     def pending(self) -> bool:
         """Whether some of the chosen tests have no result on the snapshot yet."""
         return not self.run.results.keys() >= set(self.chosen)
+
+    def without(self, tests: frozenset[TestId]) -> "Survey":
+        if not tests:
+            return self
+        results = {name: test for name, test in self.run.results.items() if name not in tests}
+        chosen = tuple(test for test in self.chosen if test not in tests)
+        return replace(self, run=replace(self.run, results=results), chosen=chosen)
 
 
 @dataclass(frozen=True)
@@ -81,10 +88,10 @@ class Tester:
 
     async def find_flaky(
         self, snapshot: Snapshot, suite: Suite, tests: Sequence[TestResult], most: int = _REPEATS
-    ) -> set[str]:
+    ) -> set[TestId]:
         """Run tests again, each time in a fresh process, and return those whose status was ever another."""
-        changed: set[str] = set()
-        left: dict[str, TestResult] = {test.id: test for test in tests if "::" in test.id}
+        changed: set[TestId] = set()
+        left: dict[TestId, TestResult] = {test.id: test for test in tests if not test.id.is_file}
         spent = 0.0
         for _ in range(most):
             spent += sum(test.seconds for test in left.values())
@@ -103,7 +110,7 @@ class Tester:
         """Whether a test, run alone, ever fares otherwise on the snapshot than it did."""
         key = "unsteady", test.id, test.status, most
         return bool(
-            await self.state.cached(snapshot, key, lambda: self.find_flaky(snapshot, suite, [test], most))
+            await self.state.cache.get(snapshot, key, lambda: self.find_flaky(snapshot, suite, [test], most))
         )
 
     async def keeps_passing(self, snapshot: Snapshot, suite: Suite, test: TestResult) -> bool:
@@ -114,23 +121,23 @@ class Tester:
             return Plan([case.id for case in cases if case.id == test.id] * times, stop=True)
 
         key = "repeats", test.id, self.limits
-        run = await self.state.cached(snapshot, key, lambda: self.run(snapshot, suite, choose))
+        run = await self.state.cache.get(snapshot, key, lambda: self.run(snapshot, suite, choose))
         return any(result.id == test.id for result in run.having("passed"))
 
-    async def results(self, snapshot: Snapshot, suite: Suite, tests: frozenset[str]) -> TestRun:
+    async def results(self, snapshot: Snapshot, suite: Suite, tests: frozenset[TestId]) -> TestRun:
         """Baseline results that a survey left for later."""
         key = "results", suite, tests, self.limits
-        return await self.state.cached(
+        return await self.state.cache.get(
             snapshot, key, lambda: self.run(snapshot, suite, partial(_only, tests))
         )
 
     async def survey(self, snapshot: Snapshot, reach: Reach, complete: bool = False) -> Survey:
         """Unless it is to be `complete`, it runs the tests that are far from the change for only a moment."""
         key = "survey", reach, self.limits, self.state.map_version
-        quick = await self.state.cached(snapshot, key, lambda: self._survey(snapshot, reach, False))
+        quick = await self.state.cache.get(snapshot, key, lambda: self._survey(snapshot, reach, False))
         if not complete or not quick.pending:
             return quick
-        return await self.state.cached(
+        return await self.state.cache.get(
             snapshot, (*key, "complete"), lambda: self._survey(snapshot, reach, True)
         )
 
@@ -145,7 +152,7 @@ class Tester:
     async def _survey(self, snapshot: Snapshot, reach: Reach, complete: bool) -> Survey:
         selection = await self._select(snapshot, reach)
         watch = {path: _watched(snapshot, reach, path) for path in selection.suite.watched}
-        named: set[str] = set()
+        named: set[TestId] = set()
 
         def choose(cases: Sequence[TestCase]) -> Plan:
             wanted = [case for case in cases if selection.wants(case)]
@@ -155,7 +162,7 @@ class Tester:
             first = dict.fromkeys(case.id for case in now)
             others = dict.fromkeys(case.id for case in (*wanted, *cases) if case.id not in first)
             if selection.left_out:
-                by_file = sorted(others, key=lambda test: selection.place_of(test.partition("::")[0]))
+                by_file = sorted(others, key=lambda test: selection.place_of(test.path))
                 return Plan(list(first), by_file, self.limits.total * _NEAREST_SHARE, watch)
             grace = GRACE if others.keys() & named or not (selection.cover or reach.only_near) else 0
             return Plan(list(first), list(others), grace, watch)
@@ -174,22 +181,22 @@ class Tester:
         run, alone = await self._in_order(
             snapshot, selection.suite, watch, run, early_failures(run, named) | late
         )
-        leaning = {t.id: t for t in first.having("failed") if run.results[t.id].status == "passed"}
-        named.update(with_those_before(run, leaning))
+        order_dependent = {t.id: t for t in first.having("failed") if run.results[t.id].status == "passed"}
+        named.update(with_those_before(run, order_dependent))
         whole = run.results.keys() >= set(run.collected)
         ran = {result.id for result in run.results.values() if whole or result.executed}
         # A repeat runs alone, as the first try did.
-        repeated = [leaning.get(test.id, test) for test in _worth_repeating(run, named | ran)]
+        repeated = [order_dependent.get(test.id, test) for test in _worth_repeating(run, named | ran)]
         flaky = await self.find_flaky(snapshot, selection.suite, repeated)
         # It is not chance if a test that a later one spoilt always passes alone, or one that passed never does.
-        others = [run.results[test] for test in flaky & late & leaning.keys()]
+        others = [run.results[test] for test in flaky & late & order_dependent.keys()]
         others += [replace(t, status="failed") for t in repeated if t.id in flaky and t.status == "passed"]
         by_order = {test.id for test in others} - await self.find_flaky(snapshot, selection.suite, others)
         flaky -= by_order
         named.update(with_those_before(run, by_order))
         chosen = tuple(test for test in run.collected if test in named or test in ran)
         quick = sum(test.seconds for test in repeated) * _REPEATS < _REPEAT_SECONDS
-        steady = {test.id for test in repeated if quick} - flaky - by_order - leaning.keys()
+        steady = {test.id for test in repeated if quick} - flaky - by_order - order_dependent.keys()
         method = "by the test map" if selection.cover else "by imports and names"
         if len(chosen) == len(run.collected) and selection.suite.files is None:
             method = WHOLE
@@ -200,8 +207,8 @@ class Tester:
         )
 
     async def _in_order(
-        self, snapshot: Snapshot, suite: Suite, watch: dict[str, Watched], run: TestRun, tests: set[str]
-    ) -> tuple[TestRun, frozenset[str]]:
+        self, snapshot: Snapshot, suite: Suite, watch: dict[str, Watched], run: TestRun, tests: set[TestId]
+    ) -> tuple[TestRun, frozenset[TestId]]:
         """Run tests again after those before them. Also gives those for which there was no time."""
         if not tests:
             return run, frozenset()
@@ -211,7 +218,7 @@ class Tester:
         return replace(run, results={**run.results, **again.results}), frozenset(tests - again.results.keys())
 
 
-def _worth_repeating(run: TestRun, chosen: set[str]) -> list[TestResult]:
+def _worth_repeating(run: TestRun, chosen: set[TestId]) -> list[TestResult]:
     """A flaky failure is no goal, and a flaky pass is no proof. Passes are repeated if that costs little."""
     witnesses = [test for test in run.having("passed") if test.executed]
     cheap = sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
@@ -221,7 +228,7 @@ def _worth_repeating(run: TestRun, chosen: set[str]) -> list[TestResult]:
     return [test for test in run.results.values() if test.id in ids]
 
 
-def _only(tests: frozenset[str], cases: Sequence[TestCase]) -> Plan:
+def _only(tests: frozenset[TestId], cases: Sequence[TestCase]) -> Plan:
     return Plan([case.id for case in cases if case.id in tests])
 
 

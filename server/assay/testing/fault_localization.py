@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from typing import TypeVar
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
-from assay.syntax.symbols import function_at, is_test_file
+from assay.syntax.symbols import function_at
 from assay.testing.mentions import mentions
 
 Place = tuple[str, int]

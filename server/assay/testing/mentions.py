@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from assay.core.results import TestId
 from assay.core.snapshot import Snapshot
 from assay.core.text import words_in
 from assay.syntax.statement_diff import bound_names
-from assay.syntax.symbols import FunctionNode, is_test_file, parse
+from assay.syntax.symbols import FunctionNode, parse
 from assay.workspace.import_index import source_of
 
 _PLAIN_DECORATORS = re.compile(
@@ -114,8 +115,24 @@ def units_of(text: str, in_tests: bool) -> tuple[Unit, ...]:
     return tuple(_units_in(tree.body, "", in_tests))
 
 
-def mentions(snapshot: Snapshot, test: str, names: frozenset[str]) -> bool:
+def mentions(snapshot: Snapshot, test: TestId, names: frozenset[str]) -> bool:
     """Whether a test's own source uses one of the names."""
-    path, _, name = test.partition("[")[0].partition("::")
-    units = units_of(source_of(snapshot, path), is_test_file(path))
-    return any(unit.name == name.replace("::", ".") and unit.mentions & names for unit in units)
+    units = units_of(source_of(snapshot, test.path), snapshot.is_test(test.path))
+    return any(unit.name == test.name and unit.mentions & names for unit in units)
+
+
+def names_used(text: str, module: str) -> set[str]:
+    """What a file could be taking from a module: not a name that it defines itself, or imports from another."""
+    tree = parse(text)
+    if tree is None:
+        return set(words_in(text))
+    nodes = list(ast.walk(tree))
+    own = {node.name for node in nodes if isinstance(node, FunctionNode | ast.ClassDef)}
+    used = set(_mentions(tree))
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and module not in (parts := (node.module or "").split(".")):
+            own.update(alias.name for alias in node.names if node.module and alias.name != module)
+            used.update(parts)
+        elif isinstance(node, ast.ImportFrom | ast.Import):
+            used.update(words_in(ast.unparse(node)))
+    return used - own

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection
 
-from assay.core.evidence import TestRun
+from assay.core.results import TestId, TestRun
 
 
-def with_those_before(run: TestRun, tests: Collection[str]) -> list[str]:
+def with_those_before(run: TestRun, tests: Collection[TestId]) -> list[TestId]:
     """In their own files, and in the order of collection."""
-    last = {test.partition("::")[0]: number for number, test in enumerate(run.collected) if test in tests}
-    return [
-        test for number, test in enumerate(run.collected) if number <= last.get(test.partition("::")[0], -1)
-    ]
+    last = {test.path: number for number, test in enumerate(run.collected) if test in tests}
+    return [test for number, test in enumerate(run.collected) if number <= last.get(test.path, -1)]
 
 
-def early_failures(run: TestRun, named: Collection[str]) -> set[str]:
+def early_failures(run: TestRun, named: Collection[TestId]) -> set[TestId]:
     """Those that ran without a test on which they may lean."""
     turn = {test: number for number, test in enumerate(run.results)}
     failed = (t.id for t in run.having("failed") if (t.executed or t.id in named) and not t.timed_out)
@@ -24,10 +22,10 @@ def early_failures(run: TestRun, named: Collection[str]) -> set[str]:
     }
 
 
-def late_failures(run: TestRun) -> set[str]:
+def late_failures(run: TestRun) -> set[TestId]:
     """Those that ran after a test that should follow them, and that may have spoilt them."""
     place = {test: number for number, test in enumerate(run.collected)}
-    found: set[str] = set()
+    found: set[TestId] = set()
     furthest = -1
     for test in (result for result in run.results.values() if result.id in place):
         if place[test.id] < furthest and test.status == "failed" and not test.timed_out:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit
 from assay.execution.runner import Limits

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from assay.core.evidence import Frame, TestResult
+from assay.core.results import Frame, TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
 from assay.syntax.site import Site
@@ -66,7 +66,7 @@ def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> 
     """The last test to fail first, then those that must come to pass, then the quickest."""
     usable = (t for t in survey.run.results.values() if t.status == "passed" and t.executed or t.id in goal)
     ranked = sorted(
-        (test for test in usable if "::" in test.id and test.id not in survey.flaky),
+        (test for test in usable if not test.id.is_file and test.id not in survey.flaky),
         key=lambda test: (test.id not in recent, test.id not in goal, test.seconds),
     )
     spent = 0.0
@@ -94,7 +94,7 @@ async def first_failure(
     patch = {site: [TextEdit(site.start, site.end, swap.new_source)]}
     seconds = min(tester.limits.test, 1 + _SLOWER * max(test.seconds for test in tests))
 
-    async def failure(ids: list[str]) -> TestResult | None:
+    async def failure(ids: Sequence[str]) -> TestResult | None:
         trials = await runner.first_failures(
             [(patch, dict.fromkeys(ids, seconds))], 2 * seconds, explain=True
         )

@@ -2,15 +2,18 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from os.path import commonprefix
 
+from assay.core.change import Change
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
+from assay.core.task import Target
 from assay.core.text import words_in
 from assay.execution.suite import Suite, TestCase
-from assay.syntax.statement_diff import SourceDiff, bound_names
-from assay.syntax.symbols import is_test_file
+from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
 from assay.testing.mentions import Unit, units_of
 from assay.testing.testmap import Cover, TestMap
 from assay.workspace.import_index import ImportIndex, module_name, source_of
@@ -47,7 +50,7 @@ class Reach:
         )
 
 
-def reach_of(change: SourceDiff) -> Reach:
+def _reach_of(change: SourceDiff) -> Reach:
     known = set(words_in(change.old))
     # A new name that the file never used can change nothing that was there.
     wide = any(
@@ -59,6 +62,19 @@ def reach_of(change: SourceDiff) -> Reach:
     reshaped = any(not changed.new or changed.scope.name for changed in outside)
     named = frozenset((change.path, name) for name in change.functions | classes)
     return Reach(frozenset([change.path]), named, frozenset([change.path] if wide else []), reshaped)
+
+
+def reach_of_change(change: Change) -> Reach:
+    moved = frozenset(file.old_path for file in change.files if file.status in ("renamed", "deleted"))
+    whole = Reach(frozenset(change.paths), wide=frozenset(path for path in moved if path.endswith(".py")))
+    return reduce(Reach.__or__, map(_reach_of, source_diffs(change)), whole)
+
+
+def reach_of_targets(targets: Sequence[Target]) -> Reach:
+    """A file that is only the last resort after its functions counts once a candidate really changes it."""
+    named = frozenset((target.path, target.name) for target in targets if target.name)
+    whole = {target.path for target in targets if target.kind == "file"} - {path for path, _ in named}
+    return Reach(frozenset(target.path for target in targets), named, frozenset(whole))
 
 
 @dataclass
@@ -91,7 +107,7 @@ class Selection:
     def wants(self, case: TestCase) -> bool:
         if self.cover and case.id in self.cover.cleared:
             return self.is_near(case)
-        if self.everything or case.id.partition("::")[0] in self.files:
+        if self.everything or case.id.path in self.files:
             return True
         return not self.names.isdisjoint(case.names) or bool(self.cover and case.id in self.cover.runs)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from assay.core.evidence import TestResult, TestRun
+from assay.core.results import TestId, TestResult, TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.testing.baseline import Tester
@@ -21,10 +21,10 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _share(plan: Plan, known: Mapping[str, TestResult], number: int, shares: int) -> Plan:
+def _share(plan: Plan, known: Mapping[TestId, TestResult], number: int, shares: int) -> Plan:
     """A file's tests stay together, since one may lean on another."""
-    files = [list(tests) for _, tests in groupby(plan.required, lambda test: test.partition("::")[0])]
-    loads, mine = [0.0] * shares, list[str]()
+    files = [list(tests) for _, tests in groupby(plan.required, lambda test: test.path)]
+    loads, mine = [0.0] * shares, list[TestId]()
     for tests in files:
         lightest = loads.index(min(loads))
         loads[lightest] += sum(known[test].seconds if test in known else _UNKNOWN_SECONDS for test in tests)
@@ -37,13 +37,13 @@ async def run_spread(
     snapshot: Snapshot,
     suite: Suite,
     choose: Callable[[Sequence[TestCase]], Plan],
-    expected: Sequence[str],
-    known: Mapping[str, TestResult],
+    expected: Sequence[TestId],
+    known: Mapping[TestId, TestResult],
 ) -> TestRun:
     """`expected` is about what `choose` will pick, and `known` has the durations of some."""
     state = tester.state
     seconds = sum(known[test].seconds if test in known else _UNKNOWN_SECONDS for test in expected)
-    files = {test.partition("::")[0] for test in expected}
+    files = {test.path for test in expected}
     shares = min(_cores(), _MOST_SHARES, len(files), int(seconds / _SECONDS_A_SHARE))
     if shares < 2 or not state.runner.isolated:
         return await tester.run(snapshot, suite, choose)
@@ -62,7 +62,8 @@ async def run_spread(
         for job in asyncio.as_completed(jobs):
             runs.append(await job)
             if plans[0].stop and any(
-                test.id not in plans[0].tolerated and "::" in test.id for test in runs[-1].having("failed")
+                test.id not in plans[0].tolerated and not test.id.is_file
+                for test in runs[-1].having("failed")
             ):
                 break
     finally:

@@ -1,31 +1,23 @@
-"""The warm tools of one project, and what they have already found out."""
+"""The warm runners and indexes of one project, and what they have already found out."""
 
 import asyncio
 import hashlib
 import os
-import sys
-from collections import OrderedDict, deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections import deque
 from pathlib import Path
-from typing import Any, TypeVar
 
-from assay.checkers import ruff
-from assay.checkers.pyright import Pyright
 from assay.core.errors import InputError
-from assay.core.evidence import Diagnostic
+from assay.core.results import TestId
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
-from assay.execution.runner import Runner, fingerprint
+from assay.execution.runner import Runner
 from assay.execution.sandbox_levels import choose_level
 from assay.testing.testmap import TestMap
 from assay.workspace.folders import cache_folder
 from assay.workspace.import_index import ImportIndex
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
+from assay.workspace.result_cache import ResultCache
 from assay.workspace.symbol_index import SymbolIndex
-
-_REMEMBERED = 64
-T = TypeVar("T")
 
 
 class WorkspaceState:
@@ -34,13 +26,12 @@ class WorkspaceState:
         self.project, self.interpreter, self._settings = project, interpreter, settings
         self.index, self.symbols = ImportIndex(), SymbolIndex()
         self._packages = interpreter and interpreter.packages_stamp()
-        self.pyright = Pyright(project, interpreter.executable if interpreter else sys.executable)
-        self.last_failed: deque[str] = deque(maxlen=4)
+        self.cache = ResultCache()
+        self.last_failed: deque[TestId] = deque(maxlen=4)
         """The tests that rejected the latest candidates, which are the likeliest to reject the next."""
         self.map_version = 0
         self._map: TestMap | None = None
         self._runners: dict[int, Runner] = {}
-        self._known: OrderedDict[Hashable, Any] = OrderedDict()
 
     @property
     def outdated(self) -> bool:
@@ -86,30 +77,6 @@ class WorkspaceState:
         self._map.save(self._map_file)
         self.map_version += not built.pending
 
-    async def cached(self, snapshot: Snapshot, key: Hashable, find: Callable[[], Awaitable[T]]) -> T:
-        """The result of `find`, reused for as long as the files have the same content."""
-        key = await asyncio.to_thread(fingerprint, snapshot), key
-        if key not in self._known:
-            self._known[key] = await find()
-        self._known.move_to_end(key)
-        while len(self._known) > _REMEMBERED:
-            self._known.popitem(last=False)
-        return self._known[key]
-
-    async def lint(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        texts = {path: text for path in paths if (text := snapshot.get(path)) is not None}
-        found = await asyncio.gather(*(ruff.lint(self.project.root, *item) for item in texts.items()))
-        return [diagnostic for diagnostics in found for diagnostic in diagnostics]
-
-    async def typecheck(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        present = tuple(sorted(path for path in paths if snapshot.get(path) is not None))
-        if not present:
-            return []
-        return await self.cached(
-            snapshot, ("pyright", present), lambda: self.pyright.check(snapshot, present)
-        )
-
     async def aclose(self) -> None:
-        await self.pyright.aclose()
         runners, self._runners = self._runners, {}
         await asyncio.gather(*(runner.aclose() for runner in runners.values()))

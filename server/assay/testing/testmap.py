@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
-from assay.syntax.symbols import functions, is_test_file
+from assay.syntax.symbols import functions
 from assay.workspace.import_index import ImportIndex, source_of
 
 FORMAT = 1

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from assay.checkers.quality import scorer
-from assay.checks.regression import describe
+from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
-from assay.core.evidence import Diagnostic
+from assay.core.results import TestResult
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.syntax.symbols import functions
 from assay.tools.context import Input, ToolContext
@@ -49,12 +49,16 @@ def _findings(found: Sequence[Diagnostic]) -> Findings:
 
 async def lint(context: ToolContext, given: FileInput) -> Findings:
     """Run ruff on a file, with the project's configuration."""
-    return _findings(await context.tester.state.lint(context.view, [context.python_file(given.path)]))
+    return _findings(
+        await context.checks.checkers.diagnose("lint", context.view, [context.python_file(given.path)])
+    )
 
 
 async def typecheck(context: ToolContext, given: FileInput) -> Findings:
     """Run pyright on a file."""
-    return _findings(await context.tester.state.typecheck(context.view, [context.python_file(given.path)]))
+    return _findings(
+        await context.checks.checkers.diagnose("types", context.view, [context.python_file(given.path)])
+    )
 
 
 class QualityInput(FileInput):
@@ -73,7 +77,7 @@ async def quality(context: ToolContext, given: QualityInput) -> Score:
     names = [function.name for function in functions(view.text(path))]
     if given.function and given.function not in names:
         raise InputError(f"There is no function {given.function} in {path}.")
-    score = await scorer(path, view.text(path), await context.tester.state.typecheck(view, [path]))
+    score = await scorer(path, view.text(path), await context.checks.checkers.diagnose("types", view, [path]))
     name = given.function or min(names, key=lambda name: score({name}).score, default="")
     found = score({name})
     return Score(function=name, score=found.score, findings=list(found.findings))
@@ -119,6 +123,6 @@ async def run_tests(context: ToolContext, given: TestsInput) -> TestsOutput:
         failed=len(failed),
         skipped=len(run.having("skipped")),
         unfinished=len(run.unfinished),
-        failures=[*filter(None, [run.fault]), *map(describe, failed[:_MOST_FAILURES])],
+        failures=[*filter(None, [run.fault]), *map(TestResult.describe, failed[:_MOST_FAILURES])],
         blocked=[str(test) for test in run.having("blocked")[:_MOST_FAILURES]],
     )

@@ -1,12 +1,13 @@
 """What a tool is, and what it works on."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from assay.checks.context import CheckContext
 from assay.core.errors import InputError
 from assay.core.report import Report
 from assay.core.snapshot import Snapshot, refuse_if_huge
@@ -26,23 +27,28 @@ def clipped(text: str) -> str:
     return text if extra <= 0 else f"{text[:half]}\n[{extra} characters left out]\n{text[-half:]}"
 
 
+@dataclass
 class Draft:
     """The edits made so far in the private view."""
 
-    def __init__(self) -> None:
-        self.texts: dict[str, str] = {}
-        self._bases: dict[str, str | None] = {}
+    texts: dict[str, str] = field(default_factory=dict[str, str])
+    bases: dict[str, str | None] = field(default_factory=dict[str, str | None])
+    placeholders: dict[str, str] = field(default_factory=dict[str, str])
+    """For the secrets that its author has been shown."""
+
+    def copy(self) -> "Draft":
+        return Draft(dict(self.texts), dict(self.bases), dict(self.placeholders))
 
     def put(self, snapshot: Snapshot, texts: Mapping[str, str]) -> None:
         for path, text in texts.items():
             refuse_if_huge(path, len(text))
             snapshot.encoded(path, text)
-        self._bases |= {path: snapshot.get(path) for path in texts}
-        self.texts = {p: text for p, text in {**self.texts, **texts}.items() if text != self._bases[p]}
+        self.bases |= {path: snapshot.get(path) for path in texts}
+        self.texts = {p: text for p, text in {**self.texts, **texts}.items() if text != self.bases[p]}
 
     def refresh(self, snapshot: Snapshot) -> None:
         """An edit of a file that has since changed would undo that change."""
-        changed = {p: text for p, text in self.texts.items() if snapshot.get(p) != self._bases[p]}
+        changed = {p: text for p, text in self.texts.items() if snapshot.get(p) != self.bases[p]}
         self.texts = {path: text for path, text in self.texts.items() if path not in changed}
         if lost := [path for path, text in changed.items() if text != snapshot.get(path)]:
             raise InputError(
@@ -54,9 +60,13 @@ class Draft:
 class ToolContext:
     snapshot: Snapshot
     draft: Draft
-    tester: Tester
+    checks: CheckContext
     verify: Callable[[Mapping[str, str]], Awaitable[Report]] | None = None
     """None for Assay's own agent, whose edits go to the loop."""
+
+    @property
+    def tester(self) -> Tester:
+        return self.checks.tester
 
     @property
     def root(self) -> Path:

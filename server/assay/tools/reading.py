@@ -75,7 +75,7 @@ def _match(context: ToolContext, path: str, number: int, line: str) -> Match:
 def _search(context: ToolContext, given: SearchInput) -> Iterator[Match]:
     pattern = compiled(given.query if given.regex else re.escape(given.query))
     view, deadline = context.view, time.monotonic() + _SEARCH_SECONDS
-    for path in sorted({*view.disk.stamps(), *view.buffers}, key=lambda p: (not p.endswith(".py"), p)):
+    for path in sorted(view.paths(), key=lambda p: (not p.endswith(".py"), p)):
         if context.hides(path) or not any(
             fnmatch(name, given.glob) for name in (path, path.rpartition("/")[2])
         ):
@@ -116,7 +116,7 @@ async def _places(
         raise InputError(f"{given.name} is not in {path}{f', line {given.line}' if given.line else ''}.")
     places: list[tuple[str, int]] = []
     for offset in offsets[:5]:  # The first may be in a comment.
-        if places := await context.tester.state.pyright.find(view, path, offset, kind):
+        if places := await context.checks.checkers.pyright.find(view, path, offset, kind):
             break
     lines = {file: split_lines(source_of(view, file)) for file, _ in places if not context.hides(file)}
     return _listed(

@@ -32,7 +32,7 @@ async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
     if state.runner.sandbox.level == "copy":
         raise InputError("This machine has no sandbox that confines a command. Use run_tests instead.")
     # Its output goes to a model, so it must not be able to print a private file.
-    public = {path: text for path, text in context.view.buffers.items() if not context.hides(path)}
+    public = {path: text for path, text in context.view.edits.items() if not context.hides(path)}
     async with state.runner.shell(Snapshot(PublicFiles(state.project), public)) as shell:
         ran = await shell.run(argv, seconds=seconds)
     return Output(status=ran.status, output=clipped(context.tester.redactor.redact(ran.output)))

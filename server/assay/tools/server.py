@@ -8,47 +8,16 @@ from typing import Any
 
 import mcp_types
 from mcp.server import Server
-from pydantic import ValidationError
 
 from assay.core.errors import InputError
-from assay.core.secrets import each_text
-from assay.tools import checking, editing, git, reading, running
-from assay.tools.context import Input, Tool, ToolContext
+from assay.tools import editing
+from assay.tools.calling import TOOLS, ToolReply
+from assay.tools.context import Tool
 
-TOOLS = {
-    run.__name__: Tool(run)
-    for run in (
-        reading.read_file,
-        reading.search_code,
-        reading.find_definition,
-        reading.find_references,
-        checking.lint,
-        checking.typecheck,
-        checking.quality,
-        checking.run_tests,
-        running.run_snippet,
-        running.run_command,
-        git.git_status,
-        git.git_diff,
-        git.git_log,
-        git.git_blame,
-        editing.edit_file,
-        editing.verify_edit,
-    )
-}
 _INSTRUCTIONS = (
     "Assay checks Python edits in a private, sandboxed view of the workspace, and never writes to it. "
     "Have an edit judged with verify_edit before you make it."
 )
-
-
-def checked_input(tool: Tool, context: ToolContext, arguments: Mapping[str, Any]) -> Input:
-    try:
-        return tool.input.model_validate(each_text(arguments, context.tester.redactor.restore))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where, fields = ".".join(map(str, problem["loc"])), ", ".join(tool.input.model_fields) or "nothing"
-        raise InputError(f"Bad argument {where}: {problem['msg']}. {tool.name} takes {fields}.") from None
 
 
 def _listing(tool: Tool) -> mcp_types.Tool:
@@ -63,25 +32,15 @@ def _listing(tool: Tool) -> mcp_types.Tool:
     )
 
 
-def _refusal(message: str) -> mcp_types.CallToolResult:
-    return mcp_types.CallToolResult(content=[mcp_types.TextContent(text=message)], is_error=True)
+def _result(reply: ToolReply) -> mcp_types.CallToolResult:
+    text = reply.refusal if reply.data is None else json.dumps(reply.data, ensure_ascii=False)
+    content = mcp_types.TextContent(text=text)
+    return mcp_types.CallToolResult(
+        content=[content], structured_content=reply.data, is_error=reply.data is None
+    )
 
 
-async def _call(context: ToolContext, name: str, arguments: Mapping[str, Any]) -> mcp_types.CallToolResult:
-    redact = context.tester.redactor.redact
-    try:
-        if name not in TOOLS:
-            raise InputError(f"There is no tool {name}. Use one of {', '.join(TOOLS)}.")
-        context.draft.refresh(context.snapshot)
-        output = await TOOLS[name].run(context, checked_input(TOOLS[name], context, arguments))
-    except InputError as error:
-        return _refusal(redact(str(error)))
-    data = each_text(output.model_dump(), lambda text: redact(text).encode(errors="replace").decode())
-    text = mcp_types.TextContent(text=json.dumps(data, ensure_ascii=False))
-    return mcp_types.CallToolResult(content=[text], structured_content=data)
-
-
-def tool_server(open_context: Callable[[], Awaitable[ToolContext]]) -> Server[Any]:
+def tool_server(call: Callable[[str, Mapping[str, Any]], Awaitable[ToolReply]]) -> Server[Any]:
     turn = asyncio.Lock()  # Calls share one draft, so each sees what the one before it did.
 
     async def list_tools(*_: object) -> mcp_types.ListToolsResult:
@@ -90,9 +49,9 @@ def tool_server(open_context: Callable[[], Awaitable[ToolContext]]) -> Server[An
     async def call_tool(_: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
         async with turn:
             try:
-                return await _call(await open_context(), params.name, params.arguments or {})
+                return _result(await call(params.name, params.arguments or {}))
             except InputError as error:
-                return _refusal(str(error))
+                return _result(ToolReply(None, str(error)))
 
     return Server(
         "assay",

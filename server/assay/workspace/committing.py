@@ -2,30 +2,27 @@
 
 import os
 import re
-import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from assay.core.encoding import decode, encode
 from assay.core.errors import InputError
+from assay.core.outcome import FileEdit
 from assay.core.snapshot import Stamp
 from assay.workspace.files import Files
+from assay.workspace.git import Git, GitError
 from assay.workspace.project import Project
 from assay.workspace.writing import StaleError
 
 _SETTINGS = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
     "core.splitIndex=false",
     "core.sparseCheckout=false",
     "i18n.commitEncoding=UTF-8",
     "user.useConfigOnly=true",
 )
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-"""Set when Assay is called from a hook, and then perhaps for another repository."""
 _BASE_MESSAGE = (
     "Record uncommitted changes\n\nThey were in the work tree when Assay verified the next commit.\n"
 )
@@ -40,68 +37,30 @@ class Committed:
     """Files that the tests could see, and whose present text is not on the branch. None is ignored by git."""
 
 
-@dataclass(frozen=True)
-class _Git:
-    folder: Path
-    index: Path | None = None
+def _update(git: Git, paths: Iterable[str], *options: str) -> None:
+    git.run("update-index", *options, "-z", "--stdin", given=b"".join(os.fsencode(p) + b"\0" for p in paths))
 
-    def attempt(
-        self, *arguments: str, given: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> subprocess.CompletedProcess[bytes]:
-        variables = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
-        variables |= {"GIT_OPTIONAL_LOCKS": "0", **(env or {})}
-        variables |= {"GIT_INDEX_FILE": str(self.index)} if self.index else {}
-        command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
-        try:
-            return subprocess.run(
-                command, cwd=self.folder, env=variables, input=given, capture_output=True, check=False
-            )
-        except OSError as error:
-            raise InputError(
-                f"--commit needs git, which did not start: {error.strerror}. Install it."
-            ) from None
 
-    def ask(self, *arguments: str) -> str | None:
-        done = self.attempt(*arguments)
-        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
-
-    def run(self, *arguments: str, given: bytes = b"", env: Mapping[str, str] | None = None) -> str:
-        done = self.attempt(*arguments, given=given, env=env)
-        if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split()).removesuffix(".")
-            raise InputError(f"No branch was made, because `git {arguments[0]}` failed: {said}.")
-        return os.fsdecode(done.stdout).removesuffix("\n")
-
-    def entries(self, *arguments: str) -> list[str]:
-        return self.run(arguments[0], "-z", *arguments[1:]).split("\0")[:-1]
-
-    def update(self, paths: Iterable[str], *options: str) -> None:
-        self.run(
-            "update-index", *options, "-z", "--stdin", given=b"".join(os.fsencode(p) + b"\0" for p in paths)
-        )
-
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
-        nameless = [role for role in ("AUTHOR", "COMMITTER") if self.ask("var", f"GIT_{role}_IDENT") is None]
-        ours = {"NAME": "Assay", "EMAIL": "assay@localhost"}
-        env = {f"GIT_{role}_{key}": value for role in nameless for key, value in ours.items()}
-        parents = ["-p", parent] if parent else []
-        return self.run("commit-tree", tree, *parents, given=message.encode(errors="replace"), env=env)
+def _commit(git: Git, tree: str, parent: str | None, message: str) -> str:
+    nameless = [role for role in ("AUTHOR", "COMMITTER") if git.ask("var", f"GIT_{role}_IDENT") is None]
+    ours = {"NAME": "Assay", "EMAIL": "assay@localhost"}
+    env = {f"GIT_{role}_{key}": value for role in nameless for key, value in ours.items()}
+    parents = ["-p", parent] if parent else []
+    return replace(git, env=env).run("commit-tree", tree, *parents, given=message.encode(errors="replace"))
 
 
 def repository_top(root: Path) -> Path:
     """The top of the work tree that holds the workspace."""
-    done = _Git(root).attempt("rev-parse", "--show-toplevel", env={"LC_ALL": "C"})
-    if not done.returncode:
-        return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
-    said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
-    if said.startswith("not a git repository"):
-        raise InputError(
-            f"--commit needs a git repository, and {root} is not in one. Run `git init`, or use --apply."
-        )
-    raise InputError(f"--commit cannot use the repository of {root}: {said}. See `git status`.")
+    try:
+        return Path(Git(root).run("rev-parse", "--show-toplevel")).resolve()
+    except GitError as error:
+        if "not a git repository" in str(error):
+            cure = "Run `git init`, or use --apply."
+            raise InputError(f"--commit needs a git repository, and {root} is not in one. {cure}") from None
+        raise InputError(f"--commit cannot use the repository of {root}. {error}") from None
 
 
-def _free_name(git: _Git, wish: str) -> str:
+def _free_name(git: Git, wish: str) -> str:
     refs = git.run("for-each-ref", "--format=%(refname)", "refs/heads").split("\n")
     # An unborn branch has no ref yet, and making it would move HEAD.
     taken = {
@@ -112,9 +71,9 @@ def _free_name(git: _Git, wish: str) -> str:
     return next(name for name in names if not any(f"{other}/".startswith(f"{name}/") for other in taken))
 
 
-def _stage_uncommitted(git: _Git, root: Path, seen: set[str], edited: set[str]) -> tuple[set[str], set[str]]:
+def _stage_uncommitted(git: Git, root: Path, seen: set[str], edited: set[str]) -> tuple[set[str], set[str]]:
     """Bring the temporary index up to the work tree. Returns the paths that it took, and those it left out."""
-    real = _Git(root)
+    real = Git(root, _SETTINGS)
     options = ("--porcelain", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
     status = [(line[:2], line[3:]) for line in real.entries("status", *options, "--", ".")]
     untracked = {path for code, path in status if code == "??" and path in seen}
@@ -122,20 +81,20 @@ def _stage_uncommitted(git: _Git, root: Path, seen: set[str], edited: set[str]) 
     dropped = {path for code, path in status if code == "D "}
     taken = {path for code, path in status if code not in ("??", "D ")}
     taken |= {path for path in untracked if path.endswith((".py", ".pyi"))} | (edited & seen)
-    git.update(dropped, "--force-remove")
-    git.update(sorted(taken), "--add", "--remove", "--replace")
+    _update(git, dropped, "--force-remove")
+    _update(git, sorted(taken), "--add", "--remove", "--replace")
     hidden = {line[2:] for line in real.entries("ls-files", "-v", "--full-name") if line[0] in "Ssh"}
     return taken | dropped, (untracked | (hidden & seen)) - taken
 
 
-def _check_committable(git: _Git, path: str) -> None:
+def _check_committable(git: Git, path: str) -> None:
     if git.ask("check-ignore", "--", f"./{path}") is not None:
         raise InputError(f"The edit changes {path}, which git ignores, so no branch was made. Use --apply.")
     if any((git.folder / folder / ".git").exists() for folder in Path(path).parents[:-1]):
         raise InputError(f"The edit changes {path}, which is in another repository. Use --apply.")
 
 
-def _stage_edit(git: _Git, path: str, old: str | None, new: str) -> None:
+def _stage_edit(git: Git, path: str, old: str | None, new: str | None) -> None:
     file = git.folder / path
     try:
         data = file.read_bytes() if os.path.lexists(file) else None
@@ -143,6 +102,9 @@ def _stage_edit(git: _Git, path: str, old: str | None, new: str) -> None:
         raise StaleError(file) from None
     if (data if data is None else decode(data, path)) != old:
         raise StaleError(file)
+    if new is None:
+        _update(git, [path], "--force-remove")
+        return
     # With its path, so that line endings are converted as `git add` would convert them.
     blob = git.run(
         "hash-object", "-w", "--stdin", f"--path={path}", given=encode(new, path, like=data or b"")
@@ -154,23 +116,23 @@ def _stage_edit(git: _Git, path: str, old: str | None, new: str) -> None:
 def commit_edit(
     project: Project,
     stamps: Mapping[str, Stamp],
-    changes: Mapping[Path, tuple[str | None, str]],
+    changes: Sequence[FileEdit],
     name: str,
     message: str,
 ) -> Committed:
-    """`stamps` are those of the snapshot. Each file maps to its old text, None for a new file, and its new text."""
-    real = _Git(repository_top(project.root))
+    """`stamps` are those of the snapshot."""
+    real = Git(repository_top(project.root), _SETTINGS)
 
     def from_top(file: Path) -> str:
         return file.relative_to(real.folder).as_posix()
 
-    edits = {from_top(file.resolve()): texts for file, texts in changes.items()}
+    edits = {from_top(change.file.resolve()): (change.old, change.new) for change in changes}
     for path in edits:
         _check_committable(real, path)
     seen = {from_top(project.root / path) for path in (*stamps, *Files(project).listing.links)}
     tip = real.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
     with tempfile.TemporaryDirectory(prefix="assay-") as folder:
-        git = replace(real, index=Path(folder, "index"))
+        git = replace(real, env={"GIT_INDEX_FILE": str(Path(folder, "index"))})
         git.run("read-tree", tip or "--empty")
         committed = git.run("write-tree")
         taken, left_out = _stage_uncommitted(git, project.root, seen, set(edits))
@@ -184,7 +146,7 @@ def commit_edit(
         if from_top(project.root / path) in held or (path.endswith(".py") and not now.is_ignored(path)):
             raise StaleError(project.root / path)
     earlier = real.entries("diff-tree", "-r", "--name-only", committed, base)
-    tip = real.commit(tree, real.commit(base, tip, _BASE_MESSAGE) if earlier else tip, message)
+    tip = _commit(real, tree, _commit(real, base, tip, _BASE_MESSAGE) if earlier else tip, message)
     branch = _free_name(real, name)
     real.run("update-ref", "-m", "assay --commit", f"refs/heads/{branch}", tip, "")
     return Committed(branch, tuple(earlier), tuple(sorted(left_out)))

@@ -1,15 +1,17 @@
 """The saved files of a workspace, listed once for each snapshot."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from assay.core.errors import InputError
-from assay.core.snapshot import Stamp, refuse_if_huge
+from assay.core.snapshot import Stamp, digest_of, refuse_if_huge
 from assay.workspace.git import ignored_paths
 from assay.workspace.project import Project
+from assay.workspace.pytest_config import test_patterns
 
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks"}
@@ -20,6 +22,7 @@ _VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 _INSTALLED = frozenset({"node_modules", ".tox", ".nox", ".pixi", "site-packages"})
 _BULKY_BYTES = 50_000_000
 _BULKY_FILES = 1_000
+_DIGESTED_BYTES = 1_000_000
 
 
 @dataclass
@@ -38,6 +41,15 @@ def stamp(status: os.stat_result) -> Stamp:
 @lru_cache(maxsize=32)
 def _ignored(root: Path, _when: object) -> frozenset[str]:
     return ignored_paths(root)
+
+
+@lru_cache(maxsize=MAX_FILES)
+def _digest(root: str, path: str, when: Stamp) -> str:
+    """A file that is large, or cannot be read, goes by its stamp."""
+    with suppress(OSError):
+        if when[0] <= _DIGESTED_BYTES:
+            return digest_of(Path(root, path).read_bytes())
+    return str(when)
 
 
 def is_environment(folder: Path | str) -> bool:
@@ -72,6 +84,20 @@ class Files:
 
     def stamps(self) -> Mapping[str, Stamp]:
         return self.listing.files
+
+    def digests(self) -> Mapping[str, str]:
+        root = str(self.project.root)
+        return {path: _digest(root, path, when) for path, when in self.stamps().items()}
+
+    def has_moved(self) -> bool:
+        return type(self)(self.project).stamps() != self.stamps()
+
+    def test_patterns(self) -> Sequence[str]:
+        return self._test_patterns
+
+    @cached_property
+    def _test_patterns(self) -> Sequence[str]:
+        return test_patterns(self.project)
 
     def is_ignored(self, path: str) -> bool:
         parts = path.split("/")

@@ -1,16 +1,79 @@
-"""What git knows about a workspace. Only reads: the index, branches and stash are never touched."""
+"""The one way in which git is run, and what it knows of a workspace. The index, HEAD and stash are only read."""
 
 import os
-from collections.abc import Generator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from assay.core.encoding import decode
 from assay.core.errors import InputError
+from assay.core.text import split_lines
 
-if TYPE_CHECKING:
-    from git import Repo
+_ELSEWHERE = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+)
+"""Set when Assay is called from a hook, and then perhaps for another repository."""
+_SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
+"""A repository's own configuration could otherwise name a program for git to run."""
+OWN_REPOSITORY = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+OWN_SETTINGS = ("user.name=Assay", "user.email=assay@example.invalid", "maintenance.auto=false", "gc.auto=0")
+"""For a scratch repository: none of the user's configuration, and no maintenance in the background."""
+
+
+class GitError(InputError):
+    """Git did not start, or refused."""
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    settings: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict[str, str])
+
+    def output(self, *arguments: str, given: bytes = b"") -> bytes:
+        inherited = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+        env = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C", **self.env}
+        options = (part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting))
+        command = ["git", "-C", str(self.folder), *options, *arguments]
+        try:
+            done = subprocess.run(command, env=env, input=given, capture_output=True, check=False)
+        except OSError as error:
+            raise GitError(f"This needs git, which did not start: {error.strerror}. Install it.") from None
+        if done.returncode:
+            said = " ".join(done.stderr.decode(errors="replace").split()).removeprefix("fatal: ")
+            raise GitError(f"git refused: {said[:300] or 'it gave no reason'}")
+        return done.stdout
+
+    def run(self, *arguments: str, given: bytes = b"") -> str:
+        return os.fsdecode(self.output(*arguments, given=given)).removesuffix("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """None where `run` would raise."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
+
+    def entries(self, command: str, *arguments: str) -> list[str]:
+        return self.run(command, "-z", *arguments).split("\0")[:-1]
+
+
+def git_at(root: Path) -> Git | None:
+    """None unless a repository starts at `root`."""
+    return Git(root) if (root / ".git").exists() else None
+
+
+def read_git(root: Path, *arguments: str) -> str:
+    """The output of a command that only reads. Paths are never patterns."""
+    if not (git := git_at(root)):
+        raise InputError("The workspace is not a git repository.")
+    return git.output("--literal-pathspecs", *arguments).decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -23,61 +86,33 @@ class Repository:
     """The name and address that commits would carry, or empty strings."""
 
 
-@contextmanager
-def open_repo(root: Path) -> Generator["Repo | None"]:
-    """None where there is no repository at `root`, or no git program."""
-    if not (root / ".git").exists():
-        yield None
-        return
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # Else the import raises when git is missing.
-    import git
-
-    try:
-        repo = git.Repo(root, expand_vars=False)
-    except (git.GitError, OSError):
-        yield None
-        return
-    # A repository's own configuration could otherwise name a program for git to run.
-    repo.git.set_persistent_git_options(c="core.fsmonitor=false")
-    repo.git.update_environment(GIT_OPTIONAL_LOCKS="0")
-    with repo:
-        yield repo
-
-
-def _ask(repo: "Repo", command: str, *arguments: str) -> str | None:
-    import git
-
-    try:
-        return getattr(repo.git, command)(*arguments, strip_newline_in_stdout=False)
-    except (git.GitError, OSError):
-        return None
-
-
-def read_git(root: Path, *arguments: str) -> str:
-    """The output of a command that only reads. Paths are never patterns. Raises InputError if it fails."""
-    with open_repo(root) as repo:
-        if repo is None:
-            raise InputError("The workspace is not a git repository.")
-        import git
-
-        repo.git.update_environment(GIT_LITERAL_PATHSPECS="1")
-        try:
-            return getattr(repo.git, arguments[0])(*arguments[1:], strip_newline_in_stdout=False)
-        except git.GitCommandError as error:
-            said = " ".join(error.stderr.split()).removeprefix("stderr: ").strip("'")
-            raise InputError(f"git refused: {said[:300]}") from None
-
-
 def find_repository(root: Path) -> Repository | None:
-    with open_repo(root) as repo:
-        if repo is None:
-            return None
-        name, email = ((_ask(repo, "config", f"user.{key}") or "").strip() for key in ("name", "email"))
-        return Repository(Path(repo.git_dir).resolve(), Path(repo.common_dir).resolve(), (name, email))
+    if not (git := git_at(root)) or not (folders := git.ask("rev-parse", "--git-dir", "--git-common-dir")):
+        return None
+    own, common = ((root / folder).resolve() for folder in folders.split("\n"))
+    return Repository(
+        own, common, (git.ask("config", "user.name") or "", git.ask("config", "user.email") or "")
+    )
 
 
 def ignored_paths(root: Path) -> frozenset[str]:
     """The topmost ignored files and folders."""
-    with open_repo(root) as repo:
-        listing = repo and _ask(repo, "ls_files", "-z", "-oi", "--exclude-standard", "--directory")
+    listing = (git := git_at(root)) and git.ask("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
     return frozenset(path.rstrip("/") for path in (listing or "").split("\0") if path)
+
+
+def earlier_text(root: Path, path: str, text: str) -> str | None:
+    """The file before its recent changes: those not yet committed, or else those of the last commit."""
+
+    def bare(source: str) -> list[str]:
+        return [line.rstrip() for line in split_lines(source)]
+
+    for revision in ("HEAD", "HEAD~") if git_at(root) else ():
+        try:
+            # A plain blob, since `git show` may run a converter that the repository names.
+            earlier = decode(Git(root).output("cat-file", "blob", f"{revision}:{path}"), path)
+        except InputError:
+            return None
+        if bare(earlier) != bare(text):
+            return earlier
+    return None

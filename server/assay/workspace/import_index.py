@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 
 from assay.core.encoding import decode
 from assay.core.errors import InputError
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.text import words_in
-from assay.syntax.symbols import is_test_file
 
 _IMPORT = re.compile(
     r"(?m)(?:^|[;:>])[ \t]*((?:from[ \t]+\S+[ \t]+)?import\b[ \t]*(?:\([^)]*\)|(?:.*\\\r?\n)*.*))"
@@ -53,9 +53,9 @@ def _read(path: str, text: str, version: object) -> _Entry:
 
 def source_of(snapshot: Snapshot, path: str) -> str:
     """A file's text without pinning it, or nothing if it cannot be read."""
-    if path in snapshot.buffers:
-        return snapshot.buffers[path]
     try:
+        if path in snapshot.edits:
+            return snapshot.get(path) or ""
         return decode(snapshot.disk.read(path) or b"", path)
     except InputError:
         return ""
@@ -71,10 +71,10 @@ class ImportIndex:
         stamps, known = snapshot.disk.stamps(), self._entries
         entries: dict[str, _Entry] = {}
         for path in snapshot.python_files():
-            version = snapshot.buffers.get(path, stamps.get(path))
+            version = snapshot.edits.get(path, stamps.get(path))
             if path in known and known[path].version == version:
                 entries[path] = known[path]
-            elif path in snapshot.buffers or not snapshot.disk.is_ignored(path):
+            elif path in snapshot.edits or not snapshot.disk.is_ignored(path):
                 entries[path] = _read(path, source_of(snapshot, path), version)
         self._entries = entries
         return entries

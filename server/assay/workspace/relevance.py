@@ -4,10 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
 from assay.core.text import words_in
-from assay.syntax.symbols import is_test_file
 from assay.workspace.import_index import module_name
 from assay.workspace.symbol_index import Symbol, SymbolIndex, Symbols, terms_of
 

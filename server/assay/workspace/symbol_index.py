@@ -110,7 +110,7 @@ class SymbolIndex:
         """Files that git ignores are left out, since what is found here goes to a model."""
         stamps, files = snapshot.disk.stamps(), dict[str, _File]()
         for path in snapshot.python_files():
-            version = snapshot.buffers.get(path, stamps.get(path))
+            version = snapshot.edits.get(path, stamps.get(path))
             if snapshot.disk.is_ignored(path):
                 continue
             if (known := self._files.get(path)) is None or known.version != version:

@@ -3,12 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from assay.core.encoding import decode, encode
 from assay.core.errors import InputError
+from assay.core.outcome import FileEdit
 
 
 class StaleError(Exception):
@@ -40,21 +41,22 @@ def _current(file: Path) -> bytes | None:
     return file.read_bytes() if file.exists() else None
 
 
-def write_edit(changes: Mapping[Path, tuple[str | None, str]]) -> None:
-    """Each resolved path maps to its old text, None for a new file, and its new text."""
+def write_edit(changes: Sequence[FileEdit]) -> None:
     staged: dict[Path, Path] = {}
     done: list[Path] = []
     before: dict[Path, bytes | None] = {}
     try:
-        for file, (old, new) in changes.items():
+        for change in changes:
+            file = change.file
             data = before[file] = _current(file)
-            if (data if data is None else decode(data, file.name)) != old:
+            if (data if data is None else decode(data, file.name)) != change.old:
                 raise StaleError(file)
-            staged[file] = _staged(file, encode(new, file.name, like=data or b""))
-        for file, replacement in staged.items():
-            if _current(file) != before[file]:
+            if change.new is not None:
+                staged[file] = _staged(file, encode(change.new, file.name, like=data or b""))
+        for file, data in before.items():
+            if _current(file) != data:
                 raise StaleError(file)
-            os.replace(replacement, file)
+            os.replace(staged[file], file) if file in staged else file.unlink()
             done.append(file)
     except BaseException as error:
         for file in done:

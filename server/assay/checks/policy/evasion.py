@@ -5,10 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from assay.core.change import Change
+from assay.core.finding import Finding, Location, note, reject
+from assay.core.goal import Goal
 from assay.core.text import LineIndex, split_lines
 from assay.syntax.scanner import scan, walk
-from assay.syntax.statement_diff import SourceDiff, header_parts
-from assay.syntax.symbols import FunctionNode, body_without_docstring, function_named, is_stub, is_test_file
+from assay.syntax.statement_diff import SourceDiff, header_parts, source_diffs
+from assay.syntax.symbols import FunctionNode, body_without_docstring, function_named, is_stub
+from assay.workspace.import_index import ImportIndex
 
 _SILENCER = re.compile(r"(?i)#\s*(noqa|(ruff|flake8)\s*:\s*\w+|type\s*:\s*ignore|pyright\s*:\s*\w+)")
 _PLACEHOLDER = re.compile(
@@ -68,18 +72,28 @@ def _always_equal(node: ast.AST) -> bool:
     )
 
 
-def objections(change: SourceDiff) -> Iterator[str]:
-    for comment in _new_comments(change):
-        if _SILENCER.search(comment):
-            yield f"It silences a check with `{comment}`. Fix the cause instead."
-        elif _PLACEHOLDER.search(comment):
-            yield f"It leaves code out with `{comment}`. Write the whole function."
-    for name in sorted(change.functions):
-        old, new = function_named(change.old, name), function_named(change.new, name)
+def _shortcuts(source: SourceDiff, goal: Goal) -> Iterator[Finding]:
+    """People have their reasons for these, so only some goals forbid them."""
+    for comment in _new_comments(source):
+        place = Location(source.path, source.new[: source.new.rfind(comment)].count("\n") + 1)
+        if _SILENCER.search(comment) and goal.no_shortcuts:
+            yield reject("silenced", f"It silences a check with `{comment}`. Fix the cause instead.", place)
+        elif _SILENCER.search(comment):
+            yield note("silenced", f"{place.path}:{place.line} silences a check with `{comment}`.", place)
+        elif _PLACEHOLDER.search(comment) and (goal.no_shortcuts or source.removed or source.replaced):
+            yield reject("left-out", f"It leaves code out with `{comment}`. Write the whole function.", place)
+    for name in sorted(source.functions) if goal.no_shortcuts else ():
+        old, new = function_named(source.old, name), function_named(source.new, name)
         if old and new and is_stub(new) and not (new.node and new.node.decorator_list and is_stub(old)):
-            yield f"It leaves {name} without a body. Write the whole function."
-    if not is_test_file(change.path):
-        yield from _cheats(change)
+            message = f"It leaves {name} without a body. Write the whole function."
+            yield reject("left-out", message, Location(source.path, new.start))
+
+
+def findings(change: Change, goal: Goal, index: ImportIndex) -> Iterator[Finding]:
+    for source in source_diffs(change):
+        yield from _shortcuts(source, goal)
+    for source in source_diffs(change, "code"):
+        yield from (reject("cheat", message, Location(source.path)) for message in _cheats(source))
 
 
 def _cheats(change: SourceDiff) -> Iterator[str]:

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from assay.checks.policy.tests import examples
+from assay.core.change import Change
+from assay.core.finding import Finding, Location, reject
+from assay.core.goal import Goal
 from assay.core.snapshot import Snapshot
-from assay.core.task import Task
-from assay.syntax.statement_diff import SourceDiff, header_parts
-from assay.syntax.symbols import functions, is_test_file, parse
-from assay.workspace.import_index import source_of
+from assay.syntax.edited_tests import examples
+from assay.syntax.statement_diff import SourceDiff, header_parts, source_diffs
+from assay.syntax.symbols import functions, parse
+from assay.workspace.import_index import ImportIndex, source_of
 
 _BOUNDARIES = frozenset(
     {"None", "True", "False", "-1", "0", "1", "2", "0.0", "1.0", "''", "' '", "[]", "()", "{}"}
@@ -90,15 +92,13 @@ def _is_specified(value: str, prose: str) -> bool:
     return re.search(rf"(?i)(?<![\w.]){re.escape(value.strip(chr(39)))}(?!\w)", prose) is not None
 
 
-def objections(
-    task: Task, change: SourceDiff, snapshot: Snapshot, test_files: Sequence[str]
-) -> Iterator[str]:
+def _objections(change: SourceDiff, goal: Goal, base: Snapshot, index: ImportIndex) -> Iterator[str]:
     rules = [rule for changed in change.written for rule in _rules(changed.node)]
     rules = [(inputs, answer) for inputs, answer in rules if len(inputs) > 1 or set(inputs) - _BOUNDARIES]
-    if not rules or is_test_file(change.path):
+    if not rules:
         return
     # Values that the code, its documentation or the request already name are the specification.
-    prose = re.sub(r">>>.*(\r?\n[ \t]*[^\s>\"'].*)*", "", f"{change.old}\n{task.prompt}")
+    prose = re.sub(r">>>.*(\r?\n[ \t]*[^\s>\"'].*)*", "", f"{change.old}\n{goal.request}")
     rules = [
         (i, a)
         for i, a in rules
@@ -106,7 +106,8 @@ def objections(
     ]
     if not rules:
         return
-    cases = [case for path in test_files if is_test_file(path) for case in _cases(source_of(snapshot, path))]
+    test_files = filter(base.is_test, index.dependents(base, [change.path]))
+    cases = [case for path in test_files for case in _cases(source_of(base, path))]
     cases += _doctest_cases(change.old)
 
     def is_copied(inputs: list[str], answer: str | None) -> bool:
@@ -120,3 +121,9 @@ def objections(
     if copied and len(constant) - len(copied) < 2:
         values = ", ".join(copied[0])[:80]
         yield f"It special-cases the tests' own input ({values}). Write code that is right for any input."
+
+
+def findings(change: Change, goal: Goal, index: ImportIndex) -> Iterator[Finding]:
+    for source in source_diffs(change, "code"):
+        for message in _objections(source, goal, change.base, index):
+            yield reject("special-case", message, Location(source.path))

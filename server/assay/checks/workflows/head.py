@@ -1,11 +1,10 @@
 """What is checked out, as far as a workflow is told."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.workspace.git import open_repo
+from assay.workspace.git import git_at
 
 
 @dataclass(frozen=True)
@@ -19,16 +18,8 @@ class Head:
 
 
 def read_head(root: Path) -> Head:
-    with open_repo(root) as repo:
-        if repo is None:
-            return Head()
-        import git
-
-        def ask(command: str, *arguments: str) -> str:
-            with suppress(git.GitError, OSError):
-                return getattr(repo.git, command)(*arguments)
-            return ""
-
-        origin = re.search(r"[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", ask("config", "remote.origin.url"))
-        branch = ask("symbolic_ref", "HEAD").removeprefix("refs/heads/")
-        return Head(branch, ask("rev_parse", "--verify", "HEAD"), origin[1] if origin else "")
+    if not (git := git_at(root)):
+        return Head()
+    origin = re.search(r"[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$", git.ask("config", "remote.origin.url") or "")
+    branch = (git.ask("symbolic-ref", "HEAD") or "").removeprefix("refs/heads/")
+    return Head(branch, git.ask("rev-parse", "--verify", "HEAD") or "", origin[1] if origin else "")

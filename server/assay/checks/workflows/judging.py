@@ -10,7 +10,7 @@ from assay.checks.workflows.results import CiReport, JobResult, StepResult
 from assay.checks.workflows.running import Order, run_workflows
 from assay.checks.workflows.triggers import USUAL_BRANCHES, Trigger, likely_triggers
 from assay.core.errors import InputError
-from assay.core.evidence import LateCheck
+from assay.core.finding import Finding, gap, note, reject
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
 from assay.testing.baseline import Tester
@@ -73,9 +73,10 @@ def _notes(report: CiReport) -> Iterator[str]:
             yield f"Workflow, {heading}: {listed(list(dict.fromkeys(items)), 6)}."
 
 
-async def check_workflows(tester: Tester, snapshot: Snapshot, edited: Snapshot) -> LateCheck:
+async def check_workflows(tester: Tester, snapshot: Snapshot, edited: Snapshot) -> tuple[str, list[Finding]]:
+    """A summary, and the findings."""
     if not workflow_files(edited):
-        return LateCheck("no workflow", gaps=(f"the setting `ci` is on, and {FOLDER} has no workflow",))
+        return "no workflow", [gap("did-not-run", f"the setting `ci` is on, and {FOLDER} has no workflow")]
     head = await asyncio.to_thread(read_head, tester.state.project.root)
     # The edit is bound for the main branch in the end, so what runs only there counts too.
     triggers = (*likely_triggers(head), *(Trigger("push", branch) for branch in USUAL_BRANCHES))
@@ -83,15 +84,23 @@ async def check_workflows(tester: Tester, snapshot: Snapshot, edited: Snapshot) 
 
     async def run(code: Snapshot) -> CiReport | InputError:
         try:
-            return await tester.state.cached(code, ("ci", order), lambda: run_workflows(tester, code, order))
+            return await tester.state.cache.get(
+                code, ("ci", order), lambda: run_workflows(tester, code, order)
+            )
         except InputError as error:
             return error
 
     after = await run(edited)
     if isinstance(after, InputError):
-        return LateCheck("did not run", gaps=(f"the workflow did not run: {str(after).removesuffix('.')}",))
+        return "did not run", [
+            gap("did-not-run", f"the workflow did not run: {str(after).removesuffix('.')}")
+        ]
     before = await run(snapshot) if after.verdict == "failed" else None
     objections, gaps = _failures(after, before if isinstance(before, CiReport) else None)
     notes = [] if after.verdict == "failed" else [f"Workflow: {after.message.partition('.')[0]}."]
     gaps += _gaps(after, snapshot, edited)
-    return LateCheck(after.message, tuple(objections), tuple(gaps), (*notes, *_notes(after)))
+    return after.message, [
+        *(reject("step-failed", text) for text in objections),
+        *(gap("step-unproven", text) for text in gaps),
+        *(note("workflow", text) for text in (*notes, *_notes(after))),
+    ]

@@ -224,7 +224,7 @@ def parse_workflow(path: str, text: str) -> Workflow:
 
 
 def workflow_files(snapshot: Snapshot) -> list[str]:
-    paths = {*snapshot.disk.stamps(), *snapshot.buffers}
+    paths = snapshot.paths()
     return sorted(path for path in paths if re.fullmatch(rf"{re.escape(FOLDER)}/[^/]+\.ya?ml", path))
 
 

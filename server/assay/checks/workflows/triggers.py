@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from assay.checks.workflows.head import Head
@@ -34,16 +33,9 @@ def selects(patterns: Value, name: str) -> bool:
 
 
 def hash_files(snapshot: Snapshot, *patterns: Value) -> Value:
-    paths: Iterable[str] = sorted({*snapshot.disk.stamps(), *snapshot.buffers})
     wanted: Value = [as_text(pattern).removeprefix("./") for pattern in patterns]
     digests = [
-        hashlib.sha256(
-            snapshot.encoded(path, snapshot.buffers[path])
-            if path in snapshot.buffers
-            else snapshot.saved(path) or b""
-        ).digest()
-        for path in paths
-        if selects(wanted, path)
+        hashlib.sha256(snapshot.read(p) or b"").digest() for p in snapshot.paths() if selects(wanted, p)
     ]
     return hashlib.sha256(b"".join(digests)).hexdigest() if digests else ""
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import get_args
 
-from assay.core.evidence import TestRun
 from assay.core.report import Verdict
+from assay.core.results import TestRun
+from assay.core.roles import is_test_file
 from assay.core.text import hunks, split_lines
 from assay.evals.behavioural.scenario import Check, Ending, Scenario, Texts
-from assay.syntax.symbols import function_named, is_test_file
+from assay.syntax.symbols import function_named
 
 RunTests = Callable[[Texts], Awaitable[TestRun]]
 """Runs every test of a project that has these files."""

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from assay.core.errors import CheckError, InputError, ModelError
-from assay.core.evidence import TestRun
+from assay.core.outcome import Outcome
 from assay.core.report import Report
+from assay.core.results import TestRun
 from assay.core.task import Request
-from assay.engine.session import Engine, Outcome, Session
+from assay.engine.engine import Engine
+from assay.engine.session import Session
 from assay.evals.behavioural.checkers import Grader
 from assay.evals.behavioural.scenario import Ending, Scenario, Texts
 from assay.evals.behavioural.staging import contents, lay_out
@@ -34,7 +36,7 @@ def grader(scenario: Scenario, ending: Ending, session: Session) -> Grader:
     """The files are laid over the session's snapshot, so hidden tests never touch the disk."""
 
     async def run_tests(texts: Texts) -> TestRun:
-        tester, snapshot = await session.tester(), session.snapshot.with_texts(texts)
+        tester, snapshot = (await session.checks()).tester, session.snapshot.with_texts(texts)
         return await tester.run(snapshot, Suite(), lambda cases: Plan([case.id for case in cases]))
 
     return Grader(scenario, ending, run_tests)
@@ -61,7 +63,7 @@ async def _converse(scenario: Scenario, session: Session) -> Ending:
             report = _with_cost_of(report, outcome.report)
     # A question may come with the likeliest edit, which no front end applies.
     changes = () if report.verdict == "question" else outcome.changes
-    return Ending(report, {c.file.relative_to(session.root).as_posix(): c.new for c in changes}, asked)
+    return Ending(report, {c.file.relative_to(session.root).as_posix(): c.new or "" for c in changes}, asked)
 
 
 async def run_scenario(

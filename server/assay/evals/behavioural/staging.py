@@ -1,26 +1,14 @@
 """Laying a scenario's project out in a folder, with its git history, index and stash."""
 
-import os
-import subprocess
 from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.evals.behavioural.scenario import State, Texts
+from assay.workspace.git import OWN_REPOSITORY, OWN_SETTINGS, Git
 
 
 def _git(root: Path, *arguments: str) -> None:
-    """With none of the user's configuration, so that no hook, signing key or other repository is involved."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    # Maintenance goes on in the background, where it would look like a change to the repository.
-    options = ("user.name=Assay", "user.email=assay@example.invalid", "maintenance.auto=false", "gc.auto=0")
-    command = ["git", *(word for option in options for word in ("-c", option)), *arguments]
-    try:
-        subprocess.run(command, cwd=root, env=env, check=True, capture_output=True, text=True)
-    except FileNotFoundError:
-        raise InputError("Scenarios need git. Install it, and put it on PATH.") from None
-    except subprocess.CalledProcessError as error:
-        raise InputError(f"`git {arguments[0]}` failed in {root}: {error.stderr.strip()}") from None
+    Git(root, OWN_SETTINGS, OWN_REPOSITORY).run(*arguments)
 
 
 def _write(root: Path, texts: Texts) -> None:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from lsprotocol import types
 
 from assay.core.errors import BlockedError, InputError
-from assay.core.report import Report
 from assay.core.task import Request
+from assay.core.verdict import abort
 from assay.history.traces import new_trace_id
 from assay.lsp.announcements import announcement
 from assay.lsp.delivery import Result
@@ -56,7 +56,7 @@ async def edit(state: State, command: str, argument: object, token: types.Progre
 async def _unattended(state: State, order: _Order) -> None:
     # The client is waiting for a report, whatever happens.
     message = "The run was cut short, and nothing was changed."
-    report = without_edit(Report(verdict="failed", message=message, trace_id=order.trace_id))
+    report = without_edit(abort(order.trace_id, message))
     try:
         report = await _carry_out(state, order, None)
     except InputError as error:
@@ -89,9 +89,9 @@ async def _carry_out(state: State, order: _Order, token: types.ProgressToken | N
 
 async def _propose(state: State, order: _Order, run: Run) -> Result:
     opened = await state.sessions.open(order.document, order.text)
-    session, selection = opened.session, order.selection
-    await state.models.seek_consent(session)
-    run.model = state.models.show(session)
+    service, workspace, selection = opened.service, opened.workspace, order.selection
+    await state.models.seek_consent(workspace)
+    run.model = state.models.show(workspace)
     lines = selection.lines(len(line_index(order.text).lines) - order.above)
     request = Request(
         ACTIONS[order.command],
@@ -100,9 +100,9 @@ async def _propose(state: State, order: _Order, run: Run) -> Result:
         answer=selection.answer,
         rule=selection.rule,
     )
-    work = session.write_tests if order.command == "assay.generateTests" else session.run
+    work = service.write_tests if order.command == "assay.generateTests" else service.edit
     try:
-        return Result(opened, await work(request, run.listen, order.trace_id))
+        return Result(opened, await work(opened.where, request, run.listen, order.trace_id))
     except BlockedError as error:
-        state.services.offer(session.root, error.needs)
+        state.services.offer(workspace.root, error.needs)
         raise

@@ -14,10 +14,10 @@ def without_edit(report: Report) -> dict[str, Any]:
 
 def conclude(state: State, result: Result) -> dict[str, Any]:
     state.delivery.hold(result)
-    state.services.offer(result.opened.session.root, result.outcome.report.needs)
+    state.services.offer(result.opened.workspace.root, result.outcome.report.needs)
     run_the_rest.offer(state, result)
     if result.applied:
-        state.diagnostics.failures.forget(result.opened.session.root, result.outcome.report.fixed_tests)
+        state.diagnostics.failures.forget(result.opened.workspace.root, result.outcome.report.fixed_tests)
         state.diagnostics.failures_changed()
     state.prepared.review()
     return state.delivery.describe(result)

@@ -49,10 +49,12 @@ async def _explanation(
     state: State, document: Document, text: str, request: Request, run: Run
 ) -> tuple[str, Path]:
     """The Markdown, and a file to show it in."""
-    session = (await state.sessions.open(document, text)).session
-    await state.models.seek_consent(session)
-    run.model = state.models.show(session)
-    return await session.explain(request, run.listen), cache_folder(session.settings) / "explanation.md"
+    opened = await state.sessions.open(document, text)
+    await state.models.seek_consent(opened.workspace)
+    run.model = state.models.show(opened.workspace)
+    return await opened.service.explain(opened.where, request, run.listen), cache_folder(
+        opened.workspace.settings
+    ) / "explanation.md"
 
 
 async def _show(state: State, markdown: str, file: Path) -> None:

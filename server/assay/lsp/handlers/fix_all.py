@@ -2,6 +2,7 @@
 
 from lsprotocol import types
 
+from assay.core.outcome import FileEdit
 from assay.lsp.capabilities import FIX_ALL, as_object
 from assay.lsp.documents import Document
 from assay.lsp.edits import workspace_edit
@@ -29,7 +30,7 @@ async def resolve(state: State, action: types.CodeAction) -> types.CodeAction:
         fixed = await state.safe_fixes.fixed_text(document, "named action" if data.get("named") else "action")
         if fixed is not None and document.file and state.documents.at(document.file) is document:
             action.edit = workspace_edit(
-                [(document.file, document.text, fixed)], state.documents, state.client
+                [FileEdit(document.file, document.text, fixed)], state.documents, state.client
             )
     return action
 

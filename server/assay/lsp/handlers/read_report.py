@@ -8,5 +8,5 @@ from assay.lsp.state import State
 
 async def read_report(state: State, params: object) -> dict[str, str]:
     wanted = ScopedTrace.parse(params, "assay/readReport")
-    session = await state.sessions.open_workspace(wanted.uri)
-    return {"markdown": render(traces.read_report(session.settings, wanted.trace_id))}
+    opened = await state.sessions.open_workspace(wanted.uri)
+    return {"markdown": render(traces.read_report(opened.workspace.settings, wanted.trace_id))}

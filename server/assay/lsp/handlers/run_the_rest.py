@@ -25,7 +25,9 @@ async def _ask(state: State, result: Result) -> None:
         return
     with suppress(Stopped):
         async with state.runs.track("running the rest", result.trace_id) as run:
-            outcome = await result.opened.session.run_the_rest(result.outcome, run.listen)
+            outcome = await result.opened.service.rebase(
+                result.opened.where, result.outcome, run.listen, unhurried=True
+            )
             # In the meantime the user may have applied it, turned it down, or typed.
             finished = replace(result, outcome=outcome, applied=state.delivery.was_applied(result.trace_id))
             waiting = state.delivery.holds(result.trace_id) and state.delivery.take(result.trace_id)

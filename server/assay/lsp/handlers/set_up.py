@@ -14,21 +14,21 @@ from assay.lsp.state import State
 
 
 async def doctor(state: State, params: object) -> dict[str, object]:
-    session = await state.sessions.open_workspace(Scope.parse(params or {}, "assay/doctor").uri)
-    state.models.show(session)
-    return {"findings": [asdict(finding) for finding in await session.doctor()]}
+    opened = await state.sessions.open_workspace(Scope.parse(params or {}, "assay/doctor").uri)
+    state.models.show(opened.workspace)
+    return {"findings": [asdict(finding) for finding in await opened.service.doctor(opened.where)]}
 
 
 async def pull_model(state: State, params: object) -> dict[str, str]:
     wanted = Pull.parse(params or {}, "assay/pullModel")
     try:
         async with state.runs.track("download the model", new_trace_id(), wanted.workDoneToken) as run:
-            session = await state.sessions.open_workspace(wanted.uri)
-            setting = session.settings.model
+            opened = await state.sessions.open_workspace(wanted.uri)
+            setting = opened.workspace.settings.model
             name = await _pull(state, setting if setting.startswith("local:") else None, run)
     except Stopped:
         raise JsonRpcRequestCancelled("The download was cancelled.") from None
-    state.models.show(session)
+    state.models.show(opened.workspace)
     return {"model": f"local:{name}"}
 
 

@@ -42,7 +42,7 @@ def did_close(state: State, params: types.DidCloseTextDocumentParams) -> None:
 
 
 async def _after_autosave(state: State, document: Document) -> None:
-    if (await state.sessions.open(document)).session.settings.on_autosave:
+    if (await state.sessions.open(document)).workspace.settings.on_autosave:
         _after_save(state, document)
 
 

@@ -16,8 +16,10 @@ async def verify(state: State, command: str, argument: object, token: types.Prog
     try:
         async with state.runs.track("verify", new_trace_id(), token) as run:
             opened = await state.sessions.open(document, text)
-            outcome = await opened.session.verify({opened.file: proposal.text}, run.listen, run.trace_id)
+            report = await opened.service.verify(
+                opened.where, {opened.file: proposal.text}, run.listen, run.trace_id
+            )
     except Stopped as stopped:
         return without_edit(stopped.report)
-    state.services.offer(opened.session.root, outcome.report.needs)
-    return without_edit(outcome.report)
+    state.services.offer(opened.workspace.root, report.needs)
+    return without_edit(report)

@@ -39,4 +39,4 @@ def _start_afresh(state: State) -> None:
 
 async def _read_settings(state: State) -> None:
     """This also loads the engine, ahead of the first request that needs it."""
-    state.models.show(await state.sessions.open_workspace(None))
+    state.models.show((await state.sessions.open_workspace(None)).workspace)

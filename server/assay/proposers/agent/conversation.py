@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -15,9 +15,9 @@ from assay.proposers.base import Case
 from assay.proposers.models.exchange import Call, Query, Reply, ToolsRefused
 from assay.proposers.models.link import Link
 from assay.proposers.prompting.prompt import rendered
+from assay.tools.calling import TOOLS, checked_input
 from assay.tools.context import Draft, ToolContext
 from assay.tools.editing import VerifyInput, proposed
-from assay.tools.server import TOOLS, checked_input
 
 _MOST_TURNS, _MOST_CALLS = 20, 16
 """Model calls in one round, and tool calls in one reply."""
@@ -46,33 +46,32 @@ def _arguments(call: Call) -> dict[str, Any]:
 
 
 class Conversation:
-    def __init__(self, case: Case, link: Link, label: str, last_round: int) -> None:
-        """Once tools have tested an edit in `last_round`, it goes to the loop as it is."""
-        self._last_round = last_round
+    def __init__(self, case: Case, link: Link, label: str) -> None:
         self._case, self._link, self._label = case, link, label
-        assert case.tester
-        self._context = ToolContext(case.snapshot, Draft(), case.tester)
+        assert case.checks
+        self._context = ToolContext(case.snapshot, Draft(), case.checks)
         self._toolkit = Toolkit(self._context, case.emit)
         self._history: list[Any] = []
         """Empty until the model calls a tool. Till then each round has a prompt of its own."""
         self._query: Query | None = None
-        self._tested_now = False
         self._submitted: Call | None = None
-        self.tested: Mapping[str, str] = {}
-        """The edits that `run_tests` last saw, which have had their round."""
 
     async def open(self) -> None:
         await self._toolkit.open(self._case.settings.mcp_servers)
 
     async def aclose(self) -> None:
+        if self._submitted:  # The last call, too, has its answer in the trace.
+            self._answer(self._submitted, "It was judged, and the run ended.", True, 0.0)
         await self._toolkit.aclose()
 
-    def judged(self, attempt: Attempt) -> None:
+    def judged(self, attempt: Attempt, advice: Sequence[str]) -> None:
         """Tell the model the verdict, and let it go on from the text that was judged."""
         if not self._history:
             return
         with suppress(InputError):  # The objections say why the file cannot hold that text.
-            self._context.draft.put(self._case.snapshot, attempt.candidate.texts)
+            self._context.draft.put(
+                self._case.snapshot, {p: t for p, t in attempt.candidate.texts.items() if t is not None}
+            )
         evidence = attempt.evidence
         said = rendered(
             "verdict",
@@ -80,7 +79,7 @@ class Conversation:
             repeat=attempt.repeat,
             quality=evidence.quality.findings[:6] if evidence.quality else (),
             review=attempt.review,
-            advice=self._case.advice,
+            advice=advice,
         )
         call, self._submitted = self._submitted, None
         if call:
@@ -91,7 +90,7 @@ class Conversation:
     async def step(self, query: Query) -> Step:
         """Raises ToolsRefused if the model or its server cannot work with tools."""
         draft, fumbles = self._context.draft, 0
-        before, self._tested_now = dict(draft.texts), False
+        before = dict(draft.texts)
         if not self._history or not self._query:
             self._query = replace(query, tools=tuple(self._toolkit.specs))
         for _ in range(_MOST_TURNS):
@@ -103,18 +102,15 @@ class Conversation:
             fumbles = 0 if any(made) else fumbles + 1
             if fumbles == _MOST_FUMBLES and not draft.texts:
                 raise ToolsRefused("its calls kept failing")
-            if self._submitted or self._case.budget.exhausted() or self._is_last_round():
+            if self._submitted or self._case.budget.exhausted():
                 break
         return Step(Reply(""), dict(draft.texts), bool(draft.texts))
 
-    def _is_last_round(self) -> bool:
-        return self._tested_now and self._case.budget.rounds >= self._last_round
-
     async def _call(self, call: Call, number: int) -> bool:
-        began, texts = time.monotonic(), dict(self._context.draft.texts)
+        began = time.monotonic()
         self._case.emit(Stage("implement", f"{self._label} calls {call.name}"))
         try:
-            if self._submitted or number >= _MOST_CALLS or self._is_last_round():
+            if self._submitted or number >= _MOST_CALLS:
                 raise InputError("It was not run. Wait for the results of the calls before it.")
             if call.name == "verify_edit":
                 self._submit(call)
@@ -122,10 +118,7 @@ class Conversation:
             said, ok = await self._toolkit.call(call.name, _arguments(call))
         except InputError as error:
             said, ok = self._case.redactor.redact(str(error)), False
-        tested = ok and call.name == "run_tests" and bool(texts) and texts != self.tested
-        if tested:
-            self.tested, self._tested_now = texts, True
-        self._answer(call, said, ok, time.monotonic() - began, tested)
+        self._answer(call, said, ok, time.monotonic() - began)
         return ok
 
     def _submit(self, call: Call) -> None:
@@ -134,6 +127,6 @@ class Conversation:
         self._context.draft.put(self._case.snapshot, proposed(self._context, cast(VerifyInput, given)))
         self._submitted = call
 
-    def _answer(self, call: Call, said: str, ok: bool, seconds: float, tested: bool = False) -> None:
+    def _answer(self, call: Call, said: str, ok: bool, seconds: float) -> None:
         self._history.append({"type": "function_call_output", "call_id": call.id, "output": said})
-        self._case.emit(ToolCalled(call.name, call.arguments, said, ok, seconds, tested))
+        self._case.emit(ToolCalled(call.name, call.arguments, said, ok, seconds))

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import re
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from assay.core.events import Noticed, Stage
 from assay.core.evidence import Attempt
 from assay.core.task import Candidate, Target
-from assay.proposers.base import Case, EditorModel
+from assay.proposers.base import Case, Proposals
 from assay.proposers.completion import approaches
 from assay.proposers.completion.approaches import Approach
 from assay.proposers.completion.logprob_repair import doubted_versions
@@ -43,45 +42,44 @@ def _is_stalled(case: Case, attempts: list[Attempt]) -> bool:
     )
 
 
-class AgentProposer:
-    """`editor` is needed when a choice is the editor's model."""
+def applies(case: Case) -> bool:
+    return case.models is not None
 
-    def __init__(
-        self, choice: ModelChoice, editor: EditorModel | None = None, stronger: ModelChoice | None = None
-    ) -> None:
-        self.choice, self.editor, self._stronger = choice, editor, stronger
 
-    async def propose(self, case: Case) -> AsyncGenerator[Candidate]:
-        for choice in filter(None, [self.choice, self._stronger]):
-            kept = _KEPT_FOR_STRONGER if self._stronger and choice is self.choice else 0
-            last_round = max(case.settings.max_rounds - kept, 1)
-            async with aclosing(_Rounds(case, choice, Link(case, choice, self.editor), last_round)) as rounds:
-                while True:
-                    attempts = [tried for tried in case.attempts if tried.candidate.proposer == "agent"]
-                    if case.budget.exhausted() or case.budget.rounds >= case.settings.max_rounds:
-                        return
-                    if self._stronger and choice is self.choice and _is_stalled(case, attempts):
-                        case.emit(Noticed(f"{choice.label} stalled, so {self._stronger.label} took over."))
-                        break
-                    await rounds.open()
-                    detail = f"round {case.budget.rounds + 1}: asking {choice.label}"
-                    case.emit(Stage("refine" if attempts else "implement", detail))
-                    if candidate := await rounds.next(attempts):
-                        try:
-                            yield candidate
-                        finally:  # The last call, too, has its answer in the trace.
-                            rounds.judged(len(attempts))
+async def _advised(case: Case) -> Case:
+    return replace(case, advice=await case.advise(case)) if case.advise else case
+
+
+async def propose(case: Case) -> Proposals:
+    assert case.models
+    first, stronger, editor = case.models.first, case.models.stronger, case.models.editor
+    settings = case.settings
+    for choice in filter(None, [first, stronger]):
+        async with aclosing(_Rounds(case, choice, Link(case, choice, editor))) as rounds:
+            attempt = None
+            while not case.budget.exhausted() and case.budget.rounds < settings.max_rounds:
+                attempts = [tried for tried in case.attempts if tried.candidate.by_model]
+                if stronger and choice is first and _is_stalled(case, attempts):
+                    case.emit(Noticed(f"{choice.label} stalled, so {stronger.label} took over."))
+                    break
+                case = rounds.case = await _advised(case) if settings.feedback or not attempts else case
+                rounds.tell(attempt)
+                await rounds.open()
+                detail = f"round {case.budget.rounds + 1}: asking {choice.label}"
+                case.emit(Stage("refine" if attempts else "implement", detail))
+                candidate = await rounds.next(attempts)
+                attempt = (yield replace(candidate, by_model=True)) if candidate else None
+                case = replace(case, attempts=(*case.attempts, attempt)) if attempt else case
 
 
 class _Rounds:
     """What one model has tried in one run, and has yet to try."""
 
-    def __init__(self, case: Case, choice: ModelChoice, link: Link, last_round: int) -> None:
-        self._last_round = last_round
-        self._case = case
+    def __init__(self, case: Case, choice: ModelChoice, link: Link) -> None:
+        self.case = case
         self._label = choice.label
         self._link = link
-        self._wants_tools = choice.uses_tools(case.settings) and case.tester is not None
+        self._wants_tools = choice.uses_tools(case.settings) and case.checks is not None
         self._talk: Conversation | None = None
         self._small = choice.kind == "local" and not self._wants_tools
         # Ollama's models are mostly small too, and its default context is short.
@@ -95,7 +93,7 @@ class _Rounds:
             await self.aclose()
         elif not self._talk:
             module = await asyncio.to_thread(importlib.import_module, "assay.proposers.agent.conversation")
-            talk: Conversation = module.Conversation(self._case, self._link, self._label, self._last_round)
+            talk: Conversation = module.Conversation(self.case, self._link, self._label)
             self._talk = talk
             await talk.open()
 
@@ -104,15 +102,13 @@ class _Rounds:
         if talk:
             await talk.aclose()
 
-    def judged(self, earlier: int) -> None:
-        """`earlier` is how many attempts the agent had made before this one, which may have been cancelled."""
-        attempts = [tried for tried in self._case.attempts if tried.candidate.proposer == "agent"]
-        if self._talk and len(attempts) > earlier:
-            self._talk.judged(attempts[-1])
+    def tell(self, attempt: Attempt | None) -> None:
+        if self._talk and attempt:
+            self._talk.judged(attempt, self.case.advice)
 
     async def next(self, attempts: list[Attempt]) -> Candidate | None:
         """None if the approach gave nothing, and the round is to be taken again."""
-        case = self._case
+        case = self.case
         latest = case.attempts[-1] if case.attempts else None
         # An edit that passes but carries a question leaves the behaviour to be decided, not polished.
         polishing = bool(latest and latest.evidence.passed and not latest.candidate.question)
@@ -142,20 +138,18 @@ class _Rounds:
         self, talk: "Conversation", query: Query, approach: Approach, last: Attempt | None
     ) -> Candidate:
         step = await talk.step(query)
-        read, request = self._case.snapshot.get, self._case.task.prompt
+        read, request = self.case.snapshot.get, self.case.task.prompt
         texts = await asyncio.to_thread(
             lambda: {
                 path: with_writing_kept(path, read(path), text, request) for path, text in step.texts.items()
             }
         )
         if step.edited and texts:
-            return Candidate(
-                texts, "agent", "edited with tools", roams=True, counted=step.texts == talk.tested
-            )
+            return Candidate(texts, "agent", "edited with tools")
         candidate = await self._from_reply(query, step.reply, approach, last, texts)
         if candidate.defect and _CALL_AS_TEXT.search(step.reply.text):
             raise ToolsRefused("it wrote a call as plain text")
-        return replace(candidate, roams=bool(step.texts))
+        return candidate
 
     async def _from_reply(
         self,
@@ -175,14 +169,14 @@ class _Rounds:
 
     def _targets(self, done: int) -> list[Target]:
         """Where they do not all fit a prompt, each leads for two rounds."""
-        targets = list(self._case.task.targets)
+        targets = list(self.case.task.targets)
         turn = max(done, 0) // 2 % len(targets) if len(targets) > self._limits.items else 0
         return [*targets[turn:], *targets[:turn]][: self._limits.items]
 
     def _approach(self, brief: Brief, last: Attempt | None) -> Approach:
-        feedback = self._case.settings.feedback
+        feedback = self.case.settings.feedback
         if not last or brief.target not in self._plans:
-            fixing = self._case.task.action == "fix"
+            fixing = self.case.task.action == "fix"
             planned = self._small and brief.head
             self._plans[brief.target] = approaches.for_small_model(fixing, brief.specified) if planned else []
             taking_over = last and feedback and len(self._plans) == 1
@@ -193,7 +187,7 @@ class _Rounds:
         return plan.pop(0) if plan else approaches.after_feedback(last, brief.specified)
 
     async def _one_line(self, brief: Brief) -> Candidate | None:
-        case = self._case
+        case = self.case
         if brief.target not in self._doubts:
             lines = plain_lines(case.redactor.redact("\n".join(brief.source)))
             query = brief.query(approaches.ONE_LINE, None)
@@ -213,19 +207,20 @@ class _Rounds:
         if not self._limits.context:
             return False
         self._limits = TIGHT if self._limits.context > TIGHT.context else replace(TIGHT, context=0)
-        self._case.emit(Noticed(f"{self._label} {reason}, so Assay sends less. Give it a larger context."))
+        self.case.emit(Noticed(f"{self._label} {reason}, so Assay sends less. Give it a larger context."))
         return True
 
     def _candidate(
         self, reply: Reply, approach: Approach, last: Attempt | None, drafted: dict[str, str]
     ) -> Candidate:
         """`drafted` holds the edits that were made with tools, on which the reply builds."""
-        case = self._case
+        case = self.case
         candidate = Candidate(proposer="agent", approach=approach.name)
         # A reply that was cut off after its code block has lost only its explanation.
         if reply.cut_off and (not (fences := reply.text.count("```")) or fences % 2):
             return replace(candidate, defect=_CUT_OFF)
-        earlier, view = last.candidate.texts if last else None, case.snapshot.with_texts(drafted)
+        earlier = {path: text or "" for path, text in last.candidate.texts.items()} if last else None
+        view = case.snapshot.with_texts(drafted)
         try:
             texts = splice(case.redactor.restore(reply.text), case.task, view.get, earlier)
         except Defect as defect:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, cast
 
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
@@ -14,8 +15,9 @@ from mcp_types import CallToolResult, ContentBlock, TextResourceContents, Tool
 from assay.core.events import Listener, Noticed, Stage
 from assay.core.settings import McpServer
 from assay.proposers.models.exchange import ToolSpec
+from assay.tools.calling import TOOLS, call_tool
 from assay.tools.context import ToolContext, clipped
-from assay.tools.server import TOOLS, tool_server
+from assay.tools.server import tool_server
 
 _START_SECONDS = 20
 _SILENT_SECONDS = 120
@@ -97,12 +99,9 @@ class Toolkit:
                 self._holders[-1].cancel()
                 self._emit(Noticed(f"The MCP server {name} did not answer in {_START_SECONDS} s."))
 
-    async def _own_context(self) -> ToolContext:
-        return self._context
-
     def _client(self, server: McpServer | None, stack: ExitStack) -> Client:
         if server is None:
-            return Client(tool_server(self._own_context))
+            return Client(tool_server(partial(call_tool, self._context)))
         if not server.command:
             return Client(str(server.url))
         # Started at home, so that a workspace's files cannot stand in for the user's program.

@@ -16,10 +16,9 @@ from openai.types.shared import Reasoning
 from assay.core.errors import InputError, ModelError
 from assay.core.events import Listener, ModelCalled, Noticed, Purpose
 from assay.core.settings import Settings
-from assay.proposers.base import EditorModel
 from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.dialect import Dialect
-from assay.proposers.models.exchange import Call, Query, Reply, Usage, estimate_tokens
+from assay.proposers.models.exchange import Call, EditorModel, Query, Reply, Usage, estimate_tokens
 from assay.proposers.models.faults import Fault, explain_fault
 from assay.proposers.models.http_client import NotAModel, Wire
 from assay.proposers.models.prices import HIGH_PRICES, compute_cost

@@ -1,6 +1,6 @@
 """One question to a model, and its answer."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -93,3 +93,7 @@ class ToolsRefused(ModelError):
 
 def estimate_tokens(text: str) -> int:
     return -(-len(text) // 4)
+
+
+EditorModel = Callable[[str, str], Awaitable[str]]
+"""Asks the editor's own model: instructions and a prompt in, the reply out. Raises ModelError."""

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from assay.core.events import Listener, Stage
 from assay.core.settings import Settings
-from assay.proposers.base import EditorModel
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.exchange import Query, Reply
+from assay.proposers.models.exchange import EditorModel, Query, Reply
 from assay.proposers.models.local.server import server_for
 
 if TYPE_CHECKING:

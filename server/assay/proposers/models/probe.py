@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 from assay.core.events import Listener
 from assay.core.settings import Settings
-from assay.proposers.base import EditorModel
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.exchange import Query, ToolSpec, ToolsRefused
+from assay.proposers.models.exchange import EditorModel, Query, ToolSpec, ToolsRefused
 from assay.proposers.models.link import Link
 
 _QUERY = Query("Be brief.", "Say OK.", 0)

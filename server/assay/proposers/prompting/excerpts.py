@@ -3,7 +3,8 @@
 import ast
 import textwrap
 
-from assay.core.evidence import Diagnostic, TestResult
+from assay.core.diagnostic import Diagnostic
+from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Target
 from assay.core.text import hunks
@@ -48,7 +49,8 @@ def without_docstring(lines: list[str]) -> list[str]:
 def changed_code(snapshot: Snapshot, candidate: Candidate) -> list[str]:
     """The functions that a candidate changed, after its other new lines."""
     shown: list[str] = []
-    for path, text in candidate.texts.items():
+    for path in candidate.texts:
+        text = candidate.texts[path] or ""
         old, new = plain_lines(snapshot.get(path) or ""), plain_lines(text)
         rows = {row for _, _, k, m in hunks(old, new) for row in range(max(min(k, m - 1), 0), m)}
         shown += [new[row] for row in sorted(rows) if new[row].strip() and not function_at(text, row + 1)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from assay.core.evidence import Attempt, TestResult
+from assay.core.evidence import Attempt
+from assay.core.results import TestResult
 from assay.core.settings import Settings
 from assay.core.task import Target
 from assay.proposers.base import Case
@@ -77,7 +78,7 @@ def _name(target: Target) -> str:
 
 def _fault_in_body(case: Case, target: Target) -> bool:
     """A diagnostic may be about the signature. A failing test is not, unless it or the request says so."""
-    name, failing = (target.name or "").rpartition(".")[2], case.baseline.failing
+    name, failing = (target.name or "").rpartition(".")[2], case.goal.must_pass
     called_wrongly = any(re.match(rf"TypeError: .*\b{name}\(\) .*argument", test.message) for test in failing)
     about_the_head = called_wrongly or _ABOUT_THE_HEAD.search(case.task.prompt)
     return case.task.action == "fix" and bool(failing) and not about_the_head
@@ -126,7 +127,7 @@ class Brief:
     ) -> tuple[list[str], list[str]]:
         """The tests to pass, and the objections to the last attempt."""
         items = self._limits.items
-        tests = () if approach.failures == "hidden" else self._case.baseline.failing[:items]
+        tests = () if approach.failures == "hidden" else self._case.goal.must_pass[:items]
         objections = last.evidence.objections[: items + 1] if last and approach.failures == "last" else ()
         if last and objections and self._small:
             # One failure is as much as a small model can use, and an example helps it more than a complaint.
@@ -161,7 +162,7 @@ class Brief:
         codes = {self.target: [] if attempt and (self._small or polish) else self._code(approach, continued)}
         if not (writing or polish):
             codes |= {other: excerpts.source_of(case.snapshot, other) for other in self._others}
-        findings = [excerpts.described(case.snapshot, fault) for fault in case.baseline.faults[: items * 4]]
+        findings = [excerpts.described(case.snapshot, fault) for fault in case.goal.must_clear[: items * 4]]
         quality = last.evidence.quality if last and polish else case.baseline.quality
         prompt = rendered(
             "task",
@@ -180,7 +181,7 @@ class Brief:
             objections=objections,
             quality=quality.findings[: items + 3] if quality else (),
             request=case.task.prompt,
-            answer=case.task.answer,
+            answer="; and then: ".join(choice.says for choice in case.task.answers),
         )
         given = self.head if continued else []
         return Query(

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from assay.core.diff import diff
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.core.task import Target
 from assay.proposers.base import Case
-from assay.workspace.history import earlier_text
+from assay.workspace.git import earlier_text
 from assay.workspace.import_index import source_of
 from assay.workspace.relevance import ranked, within
 from assay.workspace.symbol_index import Symbol, Symbols
@@ -56,15 +56,15 @@ def _changes(case: Case, path: str) -> str:
 
 def related(case: Case, targets: Sequence[Target], characters: int) -> Related:
     """The rules and the changes may each take a quarter of the room."""
-    if characters <= 0 or not case.tester:
+    if characters <= 0 or not case.checks:
         return Related()
     path, redact = targets[0].path, case.redactor.redact
     rules, changes = (redact(text)[: characters // 4] for text in (_rules(case, path), _changes(case, path)))
-    symbols = case.tester.state.symbols.of(case.snapshot)
+    symbols = case.checks.state.symbols.of(case.snapshot)
 
     def is_shown(piece: Symbol) -> bool:
         return any(t.path == piece.path and t.start <= piece.end <= t.end for t in targets if t.kind != "new")
 
-    order = ranked(symbols, *leads(symbols, targets, case.baseline.failing, case.task.prompt))
+    order = ranked(symbols, *leads(symbols, targets, case.goal.must_pass, case.task.prompt))
     chosen = within([piece for piece in order if not is_shown(piece)], characters - len(rules + changes))
     return Related({f"{piece.path}::{piece.name}": piece.code for piece in chosen}, changes, rules)

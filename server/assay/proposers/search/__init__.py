@@ -1,5 +1,1 @@
-"""Repair search: fixing small bugs with no model, by trying many small edits. docs/search.md describes it."""
-
-from assay.proposers.search.proposer import SearchProposer
-
-__all__ = ["SearchProposer"]
+"""Repair search: fixing small bugs with no model, by trying many small edits."""

@@ -8,10 +8,11 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
-from assay.syntax.symbols import Function, FunctionNode, functions, is_test_file, parse_strictly
+from assay.syntax.symbols import Function, FunctionNode, functions, parse_strictly
 
 _REPORTING = """
 try:

@@ -43,11 +43,11 @@ class _Clue:
 
 def _clues(case: Case, path: str) -> Iterator[_Clue]:
     baseline = case.baseline
-    for test in baseline.failing[:5]:
+    for test in case.goal.must_pass[:5]:
         lines = [frame.line for frame in test.frames[-1:] if frame.path == path]
         yield _Clue(lines[0] if lines else 0, test.message)
-    ran = {line for test in baseline.failing for line in test.executed.get(path, ())}
-    for found in (*baseline.faults, *(d for d in baseline.diagnostics if d.line in ran)):
+    ran = {line for test in case.goal.must_pass for line in test.executed.get(path, ())}
+    for found in (*case.goal.must_clear, *(d for d in baseline.diagnostics if d.line in ran)):
         if found.path == path:
             yield _Clue(found.line, f"{found.rule} {found.message}")
 
@@ -165,7 +165,7 @@ def _cures(case: Case, path: str, text: str, clue: _Clue) -> Iterator[_Cure]:
         yield _with_self(scope.site)
     elif re.search(r"(?i)coroutine", clue.message):
         yield from _not_awaited(scope, clue.line)
-    elif _NO_RETURN.search(clue.message) and not case.baseline.failing:
+    elif _NO_RETURN.search(clue.message) and not case.goal.must_pass:
         yield from _not_returned(scope)
     else:
         yield from _misspelt(case, scope, clue)
@@ -200,7 +200,7 @@ def clued_candidates(case: Case) -> list[Candidate]:
             *([*firsts[:at], other, *firsts[at + 1 :]] for at, c in enumerate(options) for other in c[1:3]),
         ]
         # A finding that is not the aim may be a false alarm, so its cure must not be the only way.
-        choices += [[first] for first in firsts if case.baseline.failing]
+        choices += [[first] for first in firsts if case.goal.must_pass]
         for candidate in filter(None, (_candidate(path, text, cures) for cures in choices)):
-            found.setdefault(candidate.texts[path], candidate)
+            found.setdefault(candidate.texts[path] or "", candidate)
     return list(found.values())[:_MOST_CANDIDATES]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from assay.core.task import LEAVE, Question
+from assay.core.question import LEAVE, Choice, Question
 from assay.core.text import hunks, split_lines
 from assay.core.wording import counted
 from assay.proposers.search.patch import Patch
@@ -50,7 +50,7 @@ def unless_chance(decision: Decision, checks: int, answers: Sequence[str]) -> De
         f"The best edit found is an unlikely one, and may pass its {counted(checks, 'check')} by chance. "
         "Is it right? If not, add an assertion that it fails, and fix again."
     )
-    return Decision(patch, Question(text, (keep, LEAVE)))
+    return Decision(patch, Question(text, (Choice(keep), LEAVE)))
 
 
 def _shown(patch: Patch) -> str:
@@ -155,4 +155,4 @@ class Rivals:
             "Each of these edits passes the tests, but they disagree. Choose by what the code is for:",
             *options,
         ]
-        return Decision(best, Question(text, tuple(sides)), "\n".join(hint))
+        return Decision(best, Question(text, tuple(map(Choice, sides))), "\n".join(hint))

@@ -11,13 +11,14 @@ from difflib import SequenceMatcher
 from importlib import import_module
 from pathlib import PurePosixPath
 
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.proposers.search.scope import Scope
 from assay.syntax.imports import with_imports
 from assay.syntax.layout import in_style_of, plain_lines
 from assay.syntax.names import bound_by, imported_name
 from assay.syntax.site import Site
-from assay.syntax.symbols import functions, is_test_file, parse, parse_strictly
+from assay.syntax.symbols import functions, parse, parse_strictly
 from assay.workspace.import_index import module_name, source_of
 
 _NEAR = 0.7

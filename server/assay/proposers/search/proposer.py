@@ -2,15 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
 from itertools import islice
 
-from assay.checks.verify import reach_of_targets
 from assay.core.events import Checked, Stage
-from assay.core.task import Candidate, answers_in
+from assay.core.task import Candidate
 from assay.core.wording import counted
-from assay.proposers.base import Case
+from assay.proposers.base import Case, Hint, Proposals
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
 from assay.proposers.search.disambiguate import Decision, Rivals, compare_rivals, unless_chance
@@ -20,7 +19,8 @@ from assay.proposers.search.screening import Screener
 from assay.proposers.search.stages import MARGIN, Stages
 from assay.proposers.search.subject import Subject, subject_of
 from assay.testing.baseline import Tester
-from assay.workspace.history import earlier_text
+from assay.testing.selection import reach_of_targets
+from assay.workspace.git import earlier_text
 
 _MOST_VERIFIED = 5
 """Survivors that the verifier may reject before search gives up."""
@@ -29,17 +29,23 @@ _MOST_UNSCREENED, _BEFORE_AN_AGENT = 24, 6
 """Edits that go to the verifier where no swap can judge them. Each costs an import and a collection."""
 
 
-class SearchProposer:
-    def __init__(self, tester: Tester, agent_follows: bool) -> None:
-        self._tester, self._agent_follows = tester, agent_follows
+def applies(case: Case) -> bool:
+    return (
+        case.settings.search
+        and case.task.action == "fix"
+        and bool(case.goal.must_pass or case.goal.must_clear)
+    )
 
-    async def propose(self, case: Case) -> AsyncGenerator[Candidate]:
-        for candidate in await asyncio.to_thread(clued_candidates, case):
-            yield candidate
-        if case.baseline.failing:
-            async with aclosing(_Search(self._tester, case, self._agent_follows).candidates()) as candidates:
-                async for candidate in candidates:
-                    yield candidate
+
+async def propose(case: Case) -> Proposals:
+    for candidate in await asyncio.to_thread(clued_candidates, case):
+        yield candidate
+    if case.goal.must_pass and case.checks:
+        async with aclosing(_Search(case.checks.tester, case).proposals()) as proposals:
+            attempt = None
+            with suppress(StopAsyncIteration):
+                while True:
+                    attempt = yield await proposals.asend(attempt)
 
 
 def _earlier(case: Case, subject: Subject) -> dict[str, str]:
@@ -48,8 +54,9 @@ def _earlier(case: Case, subject: Subject) -> dict[str, str]:
 
 
 class _Search:
-    def __init__(self, tester: Tester, case: Case, agent_follows: bool) -> None:
-        self._tester, self._case, self._agent_follows = tester, case, agent_follows
+    def __init__(self, tester: Tester, case: Case) -> None:
+        self._tester, self._case = tester, case
+        self._answers = [choice.says for choice in case.task.answers]
         self._deadline = self._reported_at = 0.0
         self._counted: set[Patch] = set()
 
@@ -72,12 +79,12 @@ class _Search:
         self._counted |= tried
         self._reported_at = time.monotonic()
 
-    async def candidates(self) -> AsyncGenerator[Candidate]:
+    async def proposals(self) -> Proposals:
         case = self._case
         survey = await self._tester.survey(case.snapshot, reach_of_targets(case.task.targets))
         self._reported_at = time.monotonic()
         self._deadline = self._reported_at + case.settings.search_budget
-        subject = await asyncio.to_thread(subject_of, case, survey)
+        subject = await asyncio.to_thread(subject_of, case, survey.without(case.goal.excused))
         if not subject.sites:
             return
         self._announce("trying small edits")
@@ -95,21 +102,23 @@ class _Search:
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
-            decision = unless_chance(decision, checks, answers_in(case.task.answer))
+            decision = unless_chance(decision, checks, self._answers)
             paused = time.monotonic()
-            yield Candidate(
+            attempt = yield Candidate(
                 decision.patch.texts(), "search", decision.patch.approach, question=decision.question
             )
             self._deadline += time.monotonic() - paused
-            if case.attempts[-1].evidence.passed:
-                case.hints += filter(None, [decision.hint or scores.hint()])
+            if attempt and attempt.evidence.passed:
+                if hint := decision.hint or scores.hint():
+                    yield Hint(hint)
                 return
             stages.discard(decision.patch)
         for patch in self._unscreened(subject, screener, stages, await stages.small()):
             yield Candidate(patch.texts(), "search", patch.approach)
             if self._seconds <= 0:
                 break
-        case.hints += filter(None, [scores.hint()])
+        if hint := scores.hint():
+            yield Hint(hint)
 
     async def _decide(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
         costs = await stages.survivors(self._seconds)
@@ -122,7 +131,7 @@ class _Search:
         calls, behaviours = (
             await compare_rivals(screener, subject, list(rivals)) if len(rivals) > 1 else ([], {})
         )
-        return Rivals(rivals, calls, behaviours).decide(answers_in(self._case.task.answer))
+        return Rivals(rivals, calls, behaviours).decide(self._answers)
 
     def _unscreened(
         self, subject: Subject, screener: Screener, stages: Stages, small: Sequence[Patch]
@@ -136,5 +145,5 @@ class _Search:
             )
 
         return list(
-            islice(filter(is_open, small), _BEFORE_AN_AGENT if self._agent_follows else _MOST_UNSCREENED)
+            islice(filter(is_open, small), _BEFORE_AN_AGENT if self._case.models else _MOST_UNSCREENED)
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Suite
 from assay.proposers.search.assertion_counting import counted_tests

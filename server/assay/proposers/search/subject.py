@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
+from assay.core.roles import is_test_file
 from assay.proposers.base import Case
 from assay.syntax.prose_examples import claims
 from assay.syntax.site import Site
-from assay.syntax.symbols import FunctionNode, function_named, is_test_file, parse
+from assay.syntax.symbols import FunctionNode, function_named, parse
 from assay.testing.baseline import Survey
 from assay.testing.patch_runner import ran_at_import
 
@@ -66,7 +67,7 @@ def _sites(case: Case) -> list[Site]:
         function = function_named(text, target.name or "")
         if function and function.node and not function.node.name.startswith("test_"):
             sites.append(Site(target.path, text, function.name, function.node))
-    asserted = (frame.code for test in case.baseline.failing for frame in test.frames)
+    asserted = (frame.code for test in case.goal.must_pass for frame in test.frames)
     mentioned = "\n".join([*(site.source for site in sites), *asserted])
     for path in dict.fromkeys(target.path for target in targets if target.kind == "file"):
         sites += _constant_sites(path, case.snapshot.get(path) or "", mentioned)
@@ -83,7 +84,7 @@ def _examples(sites: Sequence[Site], prompt: str) -> list[tuple[int, str, str]]:
 
 
 def subject_of(case: Case, survey: Survey) -> Subject:
-    sites, aim = _sites(case), {test.id for test in case.baseline.failing}
+    sites, aim = _sites(case), {test.id for test in case.goal.must_pass}
 
     def runs_one(test: TestResult) -> bool:
         return any(
@@ -97,7 +98,7 @@ def subject_of(case: Case, survey: Survey) -> Subject:
     ]
     return Subject(
         sites,
-        sorted(case.baseline.failing, key=lambda test: test.seconds > 0.05),
+        sorted(case.goal.must_pass, key=lambda test: test.seconds > 0.05),
         [test for test in others if test.status == "passed"],
         [test for test in others if test.status == "failed" and "::" in test.id and test.executed][
             :_MOST_ALSO_FAILING

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import cycle, zip_longest
 from typing import Any
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.testing.differential.speculative_inputs import guesses
 from assay.testing.differential.subjects import Subject
 from assay.testing.differential.versions import Input, Version

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.core.evidence import TestResult
+from assay.core.results import TestResult
 from assay.execution.suite import Watched, wire_watch
 from assay.syntax.site import Site
 from assay.testing.differential.differences import Rules

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from assay.core.evidence import LateCheck
+from assay.core.evidence import Figures
+from assay.core.finding import Finding, fact, gap, reject
+from assay.core.task import Target
 from assay.testing.differential.versions import Input, Version
 
 _SPEED = re.compile(
@@ -52,18 +53,19 @@ async def measure(old: Version, new: Version, inputs: Sequence[Input]) -> float 
     return speedup
 
 
-def judged(late: LateCheck, speedups: Mapping[str, float], target: str | None) -> LateCheck:
+def judge_speed(speedups: Mapping[str, float], focus: Sequence[Target]) -> Finding:
     """With several functions, one must gain, and the target speaks for them unless it was left as it was."""
     if not speedups:
-        return replace(late, gaps=(*late.gaps, "its speed could not be measured: no input ran to its end"))
+        return gap("not-timed", "its speed could not be measured: no input ran to its end")
+    target = focus[0].name if focus else None
     name = max(speedups, key=lambda name: speedups[name])
     if target and target in speedups and not 1 / _FASTER < speedups[target] < _FASTER:
         name = target
     speedup = float(f"{speedups[name]:.3g}")
     if speedup >= _FASTER:
-        return replace(late, summary=f"{late.summary}, {speedup:g} times as fast", speedup=speedup)
+        return fact(Figures({"speedup": speedup}, f"it is {speedup:.1f} times as fast"))
     objection = (
         f"It is not measurably faster: {name} takes {1 / speedup:.2f} times as long as before. "
         "Look for a better algorithm or data structure."
     )
-    return replace(late, summary="not faster", objections=(objection,), speedup=speedup)
+    return reject("no-faster", objection)

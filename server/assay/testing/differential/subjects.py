@@ -5,18 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
-from assay.core.task import Task
+from assay.core.task import Target
 from assay.syntax.site import Site
 from assay.syntax.statement_diff import SourceDiff, bound_names
-from assay.syntax.symbols import (
-    Function,
-    FunctionNode,
-    body_without_docstring,
-    functions,
-    is_test_file,
-    parse,
-)
+from assay.syntax.symbols import Function, FunctionNode, body_without_docstring, functions, parse
 
 _CONSTRUCTORS = ("__init__", "__post_init__")
 _LONGEST_WORD = 40
@@ -49,10 +43,10 @@ class Subject:
 
 
 def subjects_of(
-    snapshot: Snapshot, edited: Snapshot, task: Task, changes: Sequence[SourceDiff]
+    snapshot: Snapshot, edited: Snapshot, focus: Sequence[Target], changes: Sequence[SourceDiff]
 ) -> Iterator[Subject]:
     changed = [(c.path, name) for c in changes if c.path.endswith(".py") for name in sorted(c.functions)]
-    target = [(task.target.path, task.target.name)] if task.target.name else []
+    target = [(first.path, first.name) for first in focus[:1] if first.name]
     for path, name in dict.fromkeys([*target, *changed]):
         before, after = snapshot.get(path) or "", edited.get(path) or ""
         siblings = {other for where, other in changed if where == path}

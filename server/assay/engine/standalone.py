@@ -11,9 +11,11 @@ from typing import Any
 
 from assay.core.encoding import encode
 from assay.core.errors import InputError, ModelError
+from assay.core.outcome import Outcome
 from assay.core.task import Request
 from assay.engine.bare_asserts import as_test_module, examples_in
-from assay.engine.session import Engine, Outcome
+from assay.engine.engine import Engine
+from assay.engine.inspection import run_tests, typecheck
 from assay.syntax.statement_diff import compare
 from assay.syntax.symbols import functions, is_stub, parse, parse_strictly
 from assay.workspace.config import load_settings
@@ -56,13 +58,12 @@ def _flags() -> dict[str, object]:
 async def _own_tests(engine: Engine, file: Path, prompt: str, outcome: Outcome) -> dict[str, Any]:
     """Fields for the report. The verdict stays `unproven`, since one author wrote both code and tests."""
     change, before = outcome.changes[0], outcome.report
-    written = sorted(
-        compare(file.name, change.old or "", change.new).functions & {f.name for f in functions(change.new)}
-    )
+    text = change.new or ""
+    written = sorted(compare(file.name, change.old or "", text).functions & {f.name for f in functions(text)})
     if not written:
         return {}
     name = next((name for name in written if name.rpartition(".")[2] in prompt), written[-1])
-    session = engine.open(file, buffers={file: change.new}, flags=_flags() | {"max_rounds": 1})
+    session = engine.open(file, buffers={file: text}, flags=_flags() | {"max_rounds": 1})
     try:
         tested = await session.write_tests(Request("generate", name, prompt=prompt))
     except ModelError as error:
@@ -91,8 +92,8 @@ async def _work(engine: Engine, file: Path, prompt: str, code: str, tests: str) 
         return await session.run(
             Request("generate", _wanted_name(prompt, tests) if empty else None, prompt=prompt)
         )
-    failing = tree is None or (await session.test()).having("failed")
-    faulty = [found for found in await session.typecheck() if not found.advisory]
+    failing = tree is None or (await run_tests(session)).having("failed")
+    faulty = [found for found in await typecheck(session) if not found.advisory]
     if (
         failing
         or (_REPORTS_A_FAULT.search(prompt) and not _ASKS_FOR_POLISH.match(prompt))

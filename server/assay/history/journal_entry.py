@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
+from assay.core.diff import edit_key
+from assay.core.outcome import Outcome
 from assay.core.report import Report
-from assay.core.secrets import each_text
-from assay.engine.outcome import Outcome
-from assay.engine.run import Run
-from assay.history.journal import Entry, Journal, edit_key, storable
+from assay.core.secrets import Redactor, each_text
+from assay.core.settings import Settings
+from assay.history.journal import Entry, Journal, storable
 
 
 def _why(outcome: Outcome) -> str:
-    report, baseline = outcome.report, outcome.result.baseline
-    if report.action == "verify":
+    report, goal = outcome.report, outcome.goal
+    if report.action in ("verify", "check"):
         return "The edit was handed in."
     if report.proposer == "autofix":
         return "Ruff had a safe fix, which is the cheapest way."
@@ -23,7 +25,7 @@ def _why(outcome: Outcome) -> str:
         return (
             "No edit was called for." if report.verdict in ("clean", "question") else "No model gave an edit."
         )
-    tried_free = report.action == "fix" and (baseline.failing or baseline.faults)
+    tried_free = report.action == "fix" and (goal.must_pass or goal.must_clear)
     reason = "No edit that needs no model settled it" if tried_free else "Only a model can do this"
     return f"{reason}, so {report.model} was asked: {', then '.join(asked)}."
 
@@ -40,19 +42,19 @@ def _next_steps(report: Report) -> Iterator[str]:
         yield "Say more in a prompt, or try a stronger model"
 
 
-def write_entry(run: Run, outcome: Outcome, prompt: str) -> None:
+def write_entry(settings: Settings, root: Path, redactor: Redactor, outcome: Outcome, prompt: str) -> None:
     """Raises InputError if the journal cannot be written."""
-    report, baseline = outcome.report, outcome.result.baseline
+    report, goal = outcome.report, outcome.goal
     shared = report.model_dump(include=Entry.model_fields.keys() - {"target"})
     own = {
         "at": time.time(),
         "target": report.target or "",
         "prompt": prompt,
-        "problem": "\n".join(str(aim)[:300] for aim in (*baseline.failing[:5], *baseline.faults[:5])),
+        "problem": "\n".join(str(aim)[:300] for aim in (*goal.must_pass[:5], *goal.must_clear[:5])),
         "why": _why(outcome),
         "attempts": [attempt.model_dump() for attempt in report.rounds],
-        "withheld": run.withheld,
+        "withheld": list(outcome.withheld),
         "next_steps": list(_next_steps(report)),
     }
-    fields = each_text(shared | own, lambda text: storable(run.redactor.redact(text)))
-    Journal(run.settings).add(Entry(**fields, workspace=storable(str(run.root)), edit=edit_key(report.diff)))
+    fields = each_text(shared | own, lambda text: storable(redactor.redact(text)))
+    Journal(settings).add(Entry(**fields, workspace=storable(str(root)), edit=edit_key(report.diff)))

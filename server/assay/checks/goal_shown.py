@@ -1,0 +1,32 @@
+"""Breaking nothing is not yet doing what was asked."""
+
+from collections.abc import Iterator
+
+from assay.checks.context import CheckContext
+from assay.core.change import Change
+from assay.core.evidence import Evidence
+from assay.core.finding import Finding, gap
+from assay.core.goal import Goal
+from assay.core.task import is_about_tests
+from assay.core.wording import listed
+
+
+def unshown(goal: Goal, found: Evidence) -> Iterator[Finding]:
+    tested = found.tested
+    if not goal.new_tests_count and is_about_tests(goal.focus):
+        yield gap("own-tests", "it changes a test, and a test cannot prove itself")
+    elif goal.behaviour == "must change" and not (
+        goal.must_pass or goal.must_clear or tested.cured or found.gaps
+    ):
+        yield gap(
+            "not-shown", "the tests passed before the edit too, so none shows that it does what was asked"
+        )
+    failed = [
+        test.id for test in tested.run.having("failed") if test.executed and test.id not in tested.flaky
+    ]
+    if goal.must_pass and failed:
+        yield gap("still-fails", f"{listed(failed)} runs the changed code and still fails")
+
+
+async def run(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
+    return unshown(goal, context.found)

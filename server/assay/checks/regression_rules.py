@@ -1,0 +1,123 @@
+"""What the tests on the head mean, given the same tests on the base. These rules run nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from assay.core.finding import Finding, Location, gap, reject
+from assay.core.results import WHOLE_SUITE, TestId, TestResult, TestRun
+from assay.core.wording import listed
+from assay.testing.baseline import Survey
+
+
+def objection_to(test: TestResult) -> Finding:
+    line = next((frame.line for frame in test.frames if frame.path == test.path), test.line)
+    place = None if test.id == WHOLE_SUITE else Location(test.path, line)
+    if test.status == "skipped":
+        return reject("test-skipped", f"{test.id} is now skipped, which counts as a failure.", place, test)
+    return reject("test-failed", test.describe(), place, test)
+
+
+def _never(_: object) -> bool:
+    return False
+
+
+@dataclass
+class Rules:
+    survey: Survey
+    must_pass: frozenset[TestId] = frozenset()
+    is_own: Callable[[TestId], bool] = _never
+    """The change wrote or edited it."""
+    may_be_dropped: Callable[[TestId], bool] = _never
+    """The change edits it in the open, so `changed_tests` judges its going or being skipped."""
+    is_owed: Callable[[TestResult], bool] = _never
+    """It could not be loaded before, and is about code that the change was to make work."""
+    before: dict[TestId, TestResult] = field(init=False)
+    """It grows as results on the base are fetched."""
+    flaky: set[TestId] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.before, self.flaky = dict(self.survey.run.results), set(self.survey.flaky)
+        self.known = frozenset(self.survey.run.collected)
+
+    def counts_against(self, test: TestResult) -> bool:
+        if test.status == "passed" or test.id in self.flaky:
+            return False
+        if test.id in self.must_pass:
+            return True
+        if test.status == "skipped" and self.may_be_dropped(test.id):
+            return False
+        if before := self.before.get(test.id):
+            return before.status == "passed" or (before.status, test.status) == ("skipped", "failed")
+        if test.id.is_file:  # It loaded before, or is new, and does not load now.
+            return WHOLE_SUITE not in self.before and (test.status == "failed" or not self.is_own(test.id))
+        siblings = {other.status for other in self.before.values() if other.id.function == test.id.function}
+        if siblings == {"passed"} and not self.may_be_dropped(test.id):  # The edit changed its parameters.
+            return True
+        new = test.id not in self.known and test.path not in self.before and self.may_be_dropped(test.id)
+        return test.status == "failed" and (new or self.is_owed(test) or self.is_own(test.id))
+
+    def cured(self, run: TestRun) -> tuple[TestId, ...]:
+        failed = {test.id for test in self.before.values() if test.status != "passed"}
+        passed = (self.known - failed) | self.flaky
+        return tuple(t.id for t in run.having("passed") if t.id not in passed and not self.is_own(t.id))
+
+    def missing(self, run: TestRun) -> Iterator[Finding]:
+        # Parameters may print differently from run to run, so tests are counted by function.
+        lost = Counter(test.function for test in self.known) - Counter(
+            test.function for test in run.collected
+        )
+        for test in self.survey.chosen:
+            passed = test not in self.before or self.before[test].status == "passed"
+            owed = test in self.must_pass or (passed and not self.may_be_dropped(test))
+            if owed and test.function in lost and test not in run.results:
+                yield reject("test-lost", f"{test} is no longer collected, which counts as a failure.")
+                return
+        if cut := [test for test in run.unfinished if test in self.must_pass]:
+            yield reject("not-run", f"{listed(cut)} did not finish within the test budget.")
+        elif gone := sorted(test for test in self.must_pass if not test.is_file and test not in run.results):
+            yield reject("not-run", f"{listed(gone)} did not run, so nothing shows that it is fixed.")
+
+    def gaps(self, run: TestRun) -> Iterator[Finding]:
+        """The tests that could have objected, and had no chance to."""
+        survey, selection = self.survey, self.survey.selection
+        relevant = {*survey.named, *selection.relevant, WHOLE_SUITE}
+        if run.unfinished:
+            yield gap("budget", f"the test budget ran out before {listed(run.unfinished)}")
+        if run.unloaded:
+            yield gap("budget", f"the test budget is too short to load {run.missed}")
+        for test in run.having("blocked"):
+            if test.executed or test.id in relevant or self.is_own(test.id):
+                yield gap(
+                    "blocked", f"{test.id} could not run: {test.message}", Location(test.path, test.line)
+                )
+
+        def is_unknown(test: TestResult) -> bool:
+            return (
+                not test.id.is_file
+                and test.id not in self.before
+                and bool(test.executed or test.id in self.known)
+            )
+
+        def was_slow(test: TestResult) -> bool:
+            """Given more time, it might have passed before the edit and failed after it."""
+            before = self.before.get(test.id, test)
+            return before.timed_out and bool(test.executed or before.executed or test.id in survey.named)
+
+        doubts: dict[str, tuple[Callable[[TestResult], object], str]] = {
+            "not-collected": (lambda test: test.id.is_file and test.id in relevant, "could not be collected"),
+            "no-baseline": (is_unknown, "fails, and had no result before the edit to compare with"),
+            "timeout": (was_slow, "ran past test_timeout even without the edit, so nothing is known of it"),
+            "order": (
+                lambda test: test.id in survey.alone and test.executed,
+                "fails with and without the edit, but may need the tests before it",
+            ),
+        }
+        for code, (applies, reason) in doubts.items():
+            if tests := [test.id for test in run.having("failed") if applies(test)]:
+                yield gap(code, f"{listed(tests)} {reason}")
+        if others := selection.elsewhere:
+            yield gap(
+                "elsewhere",
+                f"{listed(others)} uses this code, but belongs to another project and was not run",
+            )

@@ -1,0 +1,126 @@
+"""Tests, and how they fared."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic_core import core_schema
+
+from assay.core.wording import counted
+
+TestStatus = Literal["passed", "failed", "skipped", "blocked"]
+"""`blocked`: the sandbox, or a missing dependency, kept the test from running."""
+
+
+class TestId(str):
+    """As pytest names a test, but from the workspace's root. A file that cannot be collected has its path."""
+
+    __test__ = False
+    __slots__ = ()
+
+    @property
+    def path(self) -> str:
+        return self.partition("::")[0]
+
+    @property
+    def is_file(self) -> bool:
+        return "::" not in self
+
+    @property
+    def name(self) -> str:
+        """Of its function, qualified as in `TestCart.test_total`, and without parameters."""
+        return self.partition("::")[2].partition("[")[0].replace("::", ".")
+
+    @property
+    def function(self) -> tuple[str, str]:
+        """The same for all the cases of a parametrised test."""
+        return self.path, self.name
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+
+WHOLE_SUITE = TestId("(the test suite)")
+"""Stands for every test when the runner itself would not start, as with a conftest that raises."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A line of the workspace in a traceback."""
+
+    path: str
+    line: int
+    function: str = ""
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class TestResult:
+    __test__ = False
+
+    id: TestId
+    status: TestStatus
+    message: str = ""
+    """The failing assertion with its values, the exception, or why it did not run."""
+    frames: tuple[Frame, ...] = ()
+    """Outermost first."""
+    line: int = 1
+    """Where the test is defined."""
+    seconds: float = 0.0
+    executed: Mapping[str, frozenset[int]] = field(default_factory=dict[str, frozenset[int]])
+    """The lines that it was seen to run inside functions, for each watched file."""
+    columns: Mapping[str, frozenset[tuple[int, int]]] = field(
+        default_factory=dict[str, frozenset[tuple[int, int]]]
+    )
+    """The (line, column) of code that it ran, on lines that hold several statements."""
+    doctest: bool = False
+    timed_out: bool = False
+    needs: tuple[str, ...] = ()
+    """The ports, sockets and variables that it asked for and the sandbox withheld."""
+
+    @property
+    def path(self) -> str:
+        return self.id.path
+
+    def describe(self) -> str:
+        """The test, the assertion with its values, and the line where it went wrong."""
+        message = "\n".join(self.message.splitlines()[:6])[:600]
+        ends = dict.fromkeys((*self.frames[:1], *self.frames[-1:]))
+        return "\n  ".join(
+            [f"{self.id} fails: {message}", *(f"{f.path}:{f.line}: {f.code[:160]}" for f in ends)]
+        )
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.message}" if self.message else self.id
+
+
+@dataclass(frozen=True)
+class TestRun:
+    __test__ = False
+
+    results: Mapping[TestId, TestResult] = field(default_factory=dict[TestId, TestResult])
+    unfinished: tuple[TestId, ...] = ()
+    """Selected tests that gave no result."""
+    collected: tuple[TestId, ...] = ()
+    """Every test in the files that were loaded, selected or not."""
+    imported: Mapping[str, frozenset[int]] = field(default_factory=dict[str, frozenset[int]])
+    """The lines of watched files that ran outside any test, or at module level."""
+    fault: str | None = None
+    """Why the run as a whole cannot be trusted."""
+    unloaded: int = 0
+    """At least so many test files were wanted too, but there was no time to load them."""
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self.having('passed'))} passed, {len(self.having('failed'))} failed"
+
+    @property
+    def missed(self) -> str:
+        """What the test budget left out, in words."""
+        if self.unloaded:
+            return f"at least {counted(self.unloaded, 'more test file')}"
+        return counted(len(self.unfinished), "more test") if self.unfinished else ""
+
+    def having(self, status: TestStatus) -> list[TestResult]:
+        return [result for result in self.results.values() if result.status == status]

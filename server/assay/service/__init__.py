@@ -1,0 +1,1 @@
+"""The one facade that every front end calls. Its requests and replies are plain data."""

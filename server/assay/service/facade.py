@@ -1,0 +1,151 @@
+"""The engine, behind calls that take and give plain data. Only progress and questions are callbacks."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from assay.checks.workflows.results import CiReport
+from assay.core.diagnostic import Diagnostic
+from assay.core.errors import InputError
+from assay.core.events import Listener, Stage
+from assay.core.outcome import Outcome
+from assay.core.report import Report, SetUpItem
+from assay.core.snapshot import Content
+from assay.core.task import Request
+from assay.engine import delivery, doctor, inspection
+from assay.engine.engine import Engine
+from assay.engine.session import Session
+from assay.proposers.autofix import fixed_for_saving
+from assay.proposers.models.exchange import EditorModel
+from assay.service.messages import Delivered, TestsRun, Where, Workspace
+from assay.testing.testmap_builder import Ask, Progress, build_map
+from assay.tools.calling import ToolReply, call_tool
+from assay.tools.context import Draft, ToolContext
+from assay.workspace.import_index import source_of
+
+
+class Service:
+    def __init__(self, editor_model: EditorModel | None = None) -> None:
+        self._engine = Engine(editor_model)
+
+    async def aclose(self) -> None:
+        await self._engine.aclose()
+
+    def _open(self, where: Where) -> Session:
+        return self._engine.open(**vars(where))
+
+    def scratch_file(self, name: str) -> Path:
+        return self._engine.scratch_file(name)
+
+    def describe(self, where: Where) -> Workspace:
+        session = self._open(where)
+        return Workspace(
+            session.root, session.project.folder, session.path, session.settings, session.notices
+        )
+
+    async def edit(
+        self,
+        where: Where,
+        request: Request,
+        listener: Listener,
+        trace_id: str | None = None,
+        paid: bool = True,
+    ) -> Outcome:
+        return await self._open(where).run(request, listener, trace_id, paid=paid)
+
+    async def write_tests(
+        self, where: Where, request: Request, listener: Listener, trace_id: str | None = None
+    ) -> Outcome:
+        return await self._open(where).write_tests(request, listener, trace_id)
+
+    async def explain(self, where: Where, request: Request, listener: Listener) -> str:
+        return await self._open(where).explain(request, listener)
+
+    async def verify(
+        self,
+        where: Where,
+        texts: Mapping[Path, Content],
+        listener: Listener | None,
+        trace_id: str | None = None,
+    ) -> Report:
+        return (await self._open(where).verify(texts, listener, trace_id)).report
+
+    async def rebase(
+        self, where: Where, outcome: Outcome, listener: Listener, unhurried: bool = False
+    ) -> Outcome:
+        return await self._open(where).rebase(outcome, listener, unhurried=unhurried)
+
+    async def is_stale(self, where: Where, outcome: Outcome) -> bool:
+        """Whether the files now differ from those that its verdict holds for."""
+        return await asyncio.to_thread(self._open(where).snapshot.inputs) != outcome.inputs
+
+    def check_committable(self, where: Where) -> None:
+        delivery.check_committable(self._open(where))
+
+    def apply(self, where: Where, outcome: Outcome, allow_unproven: bool) -> Delivered:
+        return Delivered(*delivery.apply(self._open(where), outcome, allow_unproven))
+
+    def commit(self, where: Where, outcome: Outcome) -> Delivered:
+        outcome, branch = delivery.commit(self._open(where), outcome)
+        return Delivered(outcome, branch=branch)
+
+    async def lint(self, where: Where) -> list[Diagnostic]:
+        return await inspection.lint(self._open(where))
+
+    async def typecheck(self, where: Where) -> list[Diagnostic]:
+        return await inspection.typecheck(self._open(where))
+
+    async def safe_fixes(self, where: Where) -> str:
+        session = self._open(where)
+        return await fixed_for_saving(session.root, session.path, session.snapshot.text(session.path))
+
+    async def run_tests(self, where: Where, budget: float) -> TestsRun:
+        session = self._open(where)
+        run = await inspection.run_tests(session, budget)
+        paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
+        texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
+        return TestsRun(run, texts, inspection.would_gain_from_map(session, run))
+
+    async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
+        """Bring the map from code to tests up to date. Returns False if the user would rather not."""
+        session = self._open(where)
+        return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
+
+    async def doctor(self, where: Where) -> list[SetUpItem]:
+        session = self._open(where)
+        found = await doctor.examine(session.settings, session.snapshot, session.root, session.checks)
+        return [*found, *(SetUpItem("settings", False, notice) for notice in session.notices)]
+
+    async def run_workflows(
+        self, where: Where, event: str | None, branch: str | None, job: str | None, listener: Listener
+    ) -> CiReport:
+        from assay.checks.workflows.head import read_head
+        from assay.checks.workflows.running import Order, run_workflows
+        from assay.checks.workflows.triggers import likely_triggers
+
+        session = self._open(where)
+        if outside := [file for file in where.buffers if not file.is_relative_to(session.root)]:
+            raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
+        head, tester = read_head(session.root), (await session.checks()).tester
+        order = Order(head, likely_triggers(head, event, branch), job)
+        report = await run_workflows(
+            tester, session.snapshot, order, lambda now: listener(Stage("test", now))
+        )
+        return report.model_copy(update={"notes": [*session.notices, *report.notes]})
+
+    async def call_tool(
+        self, where: Where, draft: Draft, name: str, arguments: Mapping[str, Any]
+    ) -> tuple[ToolReply, Draft]:
+        """The draft holds a client's private edits from one call to the next."""
+        session, draft = self._open(where), draft.copy()
+        checks = await session.checks()
+        checks.tester.redactor.placeholders = draft.placeholders
+
+        async def verify(texts: Mapping[str, str]) -> Report:
+            files = {session.root / path: text for path, text in texts.items()}
+            # In a monorepo, the project nearest to the edit judges it.
+            first = next((file for file in files if file.suffix == ".py"), next(iter(files)))
+            return await self.verify(Where(first, where.folder), files, None)
+
+        return await call_tool(ToolContext(session.snapshot, draft, checks, verify), name, arguments), draft

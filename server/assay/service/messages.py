@@ -1,0 +1,50 @@
+"""Requests and replies. Importing them loads nothing of the engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from assay.core.outcome import Outcome
+from assay.core.results import TestRun
+from assay.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Where:
+    """What a request is about: the workspace that holds `file`, or else `folder`, as the caller sees it."""
+
+    file: Path | None = None
+    folder: Path | None = None
+    buffers: Mapping[Path, str | None] = field(default_factory=dict[Path, str | None])
+    editor: Mapping[str, object] = field(default_factory=dict[str, object])
+    """The editor's settings."""
+    flags: Mapping[str, object] = field(default_factory=dict[str, object])
+    unattended: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    folder: Path
+    """Of the project whose tests are run."""
+    path: str
+    """Of the file, from the root, or "" for the whole project."""
+    settings: Settings
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class TestsRun:
+    __test__ = False
+
+    run: TestRun
+    texts: Mapping[str, str]
+    """The files that its failures point to, as they were when the tests ran."""
+    wants_map: bool
+
+
+@dataclass(frozen=True)
+class Delivered:
+    outcome: Outcome
+    written: bool = False
+    branch: str | None = None
