@@ -16,10 +16,10 @@ import pytest
 from assay.core.errors import ModelError
 from assay.core.events import ModelCalled, Noticed
 from assay.core.settings import Settings
+from assay.engine.doctor import examine_model
 from assay.proposers.models.choice import choose_model
 from assay.proposers.models.client import Client
 from assay.proposers.models.exchange import PromptTooLong, Query, ToolSpec, ToolsRefused
-from assay.proposers.models.probe import try_model
 
 KEY = "a-key-of-ours"
 
@@ -334,12 +334,20 @@ async def test_a_call_id_that_comes_again_is_replaced(play):
     assert len({(await client.ask(WITH_A_TOOL)).calls[0].id for _ in range(2)}) == 2
 
 
-async def test_trying_a_model_takes_one_tiny_request_and_names_what_is_wrong(play):
-    client, _, bodies = play("Anthropic")
-    assert await try_model(client.choice, client.settings) == ""
-    assert [body["max_tokens"] for body in bodies] == [16]
-    client, _, _ = play("vLLM", [(400, error("It requires --enable-auto-tool-choice"))])
-    assert "--enable-auto-tool-choice" in await try_model(client.choice, client.settings)
-    client, _, _ = play("Anthropic", key="wrong")
-    with pytest.raises(ModelError, match=BAD_KEY):
-        await try_model(client.choice, client.settings)
+@pytest.mark.parametrize(
+    ("name", "more", "paid", "requests", "ok", "words"),
+    [
+        ("Anthropic", {}, False, 0, True, "--try-model"),
+        ("Anthropic", {}, True, 1, True, "answers"),
+        ("Anthropic", {"key": "wrong"}, True, 1, False, BAD_KEY),
+        ("Ollama", {"faults": [(404, error("not found"))]}, False, 1, False, "ollama pull"),
+        ("vLLM", {"faults": [(400, error("It needs a tool parser"))]}, False, 2, True, "without tools"),
+    ],
+)
+async def test_the_doctor_tries_a_model_where_that_is_free_or_asked_for(
+    play, name, more, paid, requests, ok, words
+):
+    client, _, bodies = play(name, **more)
+    found = await examine_model(client.settings, Path(), None, paid)
+    assert [body["max_tokens"] for body in bodies] == [16] * requests
+    assert found.ok == ok and words in found.detail + found.cure

@@ -8,6 +8,8 @@ from mcp import Client
 from mcp.server import Server
 
 from assay.proposers.agent import toolkit
+from assay.tools.calling import ToolReply
+from assay.tools.server import tool_server
 
 
 async def list_in_pages(_, params):
@@ -61,3 +63,16 @@ def test_a_result_keeps_its_resources():
     assert (
         toolkit.read_result(mcp_types.CallToolResult(content=[], structured_content={"a": 1})) == '{"a": 1}'
     )
+
+
+async def test_assays_own_server_reports_progress_during_a_long_call(monkeypatch):
+    monkeypatch.setattr("assay.tools.server._PROGRESS_SECONDS", 0)
+    heard = asyncio.Event()
+
+    async def work(*_):
+        await heard.wait()
+        return ToolReply(None, "Done")
+
+    async with Client(tool_server(work)) as client:
+        result = await toolkit.call_while_alive(client, "run_tests", {}, lambda _: heard.set())
+    assert toolkit.read_result(result) == "Done"

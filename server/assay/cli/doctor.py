@@ -22,6 +22,10 @@ def doctor(
     place: Annotated[
         Path, typer.Argument(metavar="[FILE|FOLDER]", help="In the project to look at.")
     ] = Path(),
+    try_model: Annotated[
+        bool,
+        typer.Option("--try-model", help="Send a paid model one tiny request. A free one always gets it."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Check the interpreter, test runner, sandbox and model, and say how to cure each problem."""
@@ -32,7 +36,8 @@ def doctor(
         raise InputError(f"There is no file or folder {place}. Check the path.")
 
     async def work(service: "Service", _: "Listener") -> list["SetUpItem"]:
-        return await service.doctor(Where(folder=place) if place.is_dir() else Where(place, Path.cwd()))
+        where = Where(folder=place) if place.is_dir() else Where(place, Path.cwd())
+        return await service.doctor(where, paid=try_model)
 
     findings = with_service(work)
     if as_json:

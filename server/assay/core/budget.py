@@ -16,6 +16,8 @@ class Budget:
         self.model_calls = 0
         self.tokens = 0
         self.cost: float | None = 0.0
+        self._priced = 0.0
+        """The cost of the calls that have one, which the editor's model does not."""
 
     @property
     def seconds(self) -> float:
@@ -28,11 +30,13 @@ class Budget:
     def resume(self, report: Report) -> None:
         self._start -= report.seconds
         self.model_calls, self.tokens, self.cost = report.model_calls, report.tokens, report.cost
+        self._priced = report.cost or 0.0
 
     def charge(self, call: ModelCalled) -> None:
         self.model_calls += 1
         self.tokens += call.input_tokens + call.output_tokens
         self.cost = None if self.cost is None or call.cost is None else self.cost + call.cost
+        self._priced += call.cost or 0.0
 
     def exhausted(self) -> str | None:
         """The budget that has run out, in words."""
@@ -41,6 +45,6 @@ class Budget:
             return f"the time budget of {settings.time_budget:g} s ran out"
         if self.tokens >= settings.token_budget:
             return f"the budget of {settings.token_budget} tokens ran out"
-        if self.cost and self.cost >= settings.cost_budget:
+        if self._priced >= settings.cost_budget:
             return f"the budget of ${settings.cost_budget:g} ran out"
         return None

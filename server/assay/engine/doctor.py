@@ -14,7 +14,9 @@ from assay.core.wording import counted
 from assay.execution.launcher import landlock
 from assay.execution.sandbox import Sandbox
 from assay.execution.suite import Plan, Suite
-from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
+from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, ModelChoice, choose_model
+from assay.proposers.models.exchange import EditorModel
+from assay.proposers.models.probe import try_model
 from assay.testing.baseline import Tester
 
 
@@ -24,13 +26,28 @@ def _failed(topic: str, error: InputError) -> SetUpItem:
     return SetUpItem(topic, False, detail, cure) if dot else SetUpItem(topic, False, cure)
 
 
-def _model(settings: Settings, root: Path) -> SetUpItem:
-    choice = choose_model(settings, root)
+async def examine_model(settings: Settings, root: Path, editor: EditorModel | None, paid: bool) -> SetUpItem:
+    """The model is sent one tiny request if that is free, or if `paid` allows it."""
+    try:
+        return await _try(settings, choose_model(settings, root), editor, paid)
+    except InputError as error:
+        return _failed("model", error)
+
+
+async def _try(
+    settings: Settings, choice: ModelChoice | None, editor: EditorModel | None, paid: bool
+) -> SetUpItem:
     if choice is None:
         return SetUpItem(
             "model", settings.model == "none", "none: only fixes that need no model", HOW_TO_GET_A_MODEL
         )
-    return SetUpItem("model", True, f"{choice.label} at {choice.address}" if choice.url else choice.label)
+    name = f"{choice.label} at {choice.destination}" if choice.url else choice.label
+    if choice.paid and not paid:
+        cure = "`assay doctor --try-model` sends it one tiny request, which may cost money."
+        return SetUpItem("model", True, f"{name}, not tried", cure)
+    if refusal := await try_model(choice, settings, editor):
+        return SetUpItem("model", True, f"{name} answers", f"It will work without tools, since {refusal}.")
+    return SetUpItem("model", True, f"{name} answers")
 
 
 def _sandbox(sandbox: Sandbox) -> SetUpItem:
@@ -70,9 +87,7 @@ async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     return findings + [SetUpItem("tests", False, str(test), _cure(test)) for test in problems[:10]]
 
 
-async def examine(
-    settings: Settings, snapshot: Snapshot, root: Path, open_checks: Callable[[], Awaitable[CheckContext]]
-) -> list[SetUpItem]:
+async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckContext]]) -> list[SetUpItem]:
     findings: list[SetUpItem] = []
     topic = "interpreter"
     try:
@@ -99,8 +114,4 @@ async def examine(
         findings.append(SetUpItem(topic, True, "ruff and pyright run with the project's configuration"))
     except InputError as error:
         findings.append(_failed(topic, error))
-    try:
-        findings.append(_model(settings, root))
-    except InputError as error:
-        findings.append(_failed("model", error))
     return findings

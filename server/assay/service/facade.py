@@ -112,9 +112,10 @@ class Service:
         session = self._open(where)
         return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
 
-    async def doctor(self, where: Where) -> list[SetUpItem]:
+    async def doctor(self, where: Where, paid: bool = False) -> list[SetUpItem]:
         session = self._open(where)
-        found = await doctor.examine(session.settings, session.snapshot, session.root, session.checks)
+        found = await doctor.examine(session.snapshot, session.checks)
+        found.append(await doctor.examine_model(session.settings, session.root, session.editor_model, paid))
         return [*found, *(SetUpItem("settings", False, notice) for notice in session.notices)]
 
     async def run_workflows(

@@ -4,16 +4,18 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.metadata import version
+from itertools import count
 from typing import Any
 
 import mcp_types
-from mcp.server import Server
+from mcp.server import Server, ServerRequestContext
 
 from assay.core.errors import InputError
 from assay.tools import editing
 from assay.tools.calling import TOOLS, ToolReply
 from assay.tools.context import Tool
 
+_PROGRESS_SECONDS = 10
 _INSTRUCTIONS = (
     "Assay checks Python edits in a private, sandboxed view of the workspace, and never writes to it. "
     "Have an edit judged with verify_edit before you make it."
@@ -40,18 +42,30 @@ def _result(reply: ToolReply) -> mcp_types.CallToolResult:
     )
 
 
+async def _report_progress(context: ServerRequestContext[Any], name: str) -> None:
+    """Many clients give up on a call that has been silent for a minute."""
+    for beat in count(1):
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        await context.session.report_progress(beat, message=f"{name} is still running")
+
+
 def tool_server(call: Callable[[str, Mapping[str, Any]], Awaitable[ToolReply]]) -> Server[Any]:
     turn = asyncio.Lock()  # Calls share one draft, so each sees what the one before it did.
 
     async def list_tools(*_: object) -> mcp_types.ListToolsResult:
         return mcp_types.ListToolsResult(tools=[*map(_listing, TOOLS.values())])
 
-    async def call_tool(_: object, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
-        async with turn:
-            try:
+    async def call_tool(
+        context: ServerRequestContext[Any], params: mcp_types.CallToolRequestParams
+    ) -> mcp_types.CallToolResult:
+        reporting = asyncio.create_task(_report_progress(context, params.name))
+        try:
+            async with turn:
                 return _result(await call(params.name, params.arguments or {}))
-            except InputError as error:
-                return _result(ToolReply(None, str(error)))
+        except InputError as error:
+            return _result(ToolReply(None, str(error)))
+        finally:
+            reporting.cancel()
 
     return Server(
         "assay",

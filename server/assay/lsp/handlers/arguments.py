@@ -72,5 +72,10 @@ class ScopedTrace(Trace, Scope):
     """The workspace's settings say where traces are kept."""
 
 
+class Doctor(Scope):
+    tryModel: bool = False
+    """Even if that may cost money."""
+
+
 class Pull(Scope):
     workDoneToken: int | str | None = None

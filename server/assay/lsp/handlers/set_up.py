@@ -8,15 +8,17 @@ from pygls.exceptions import JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
 from assay.history.traces import new_trace_id
-from assay.lsp.handlers.arguments import Pull, Scope
+from assay.lsp.handlers.arguments import Doctor, Pull
 from assay.lsp.runs import Run, Stopped
 from assay.lsp.state import State
 
 
 async def doctor(state: State, params: object) -> dict[str, object]:
-    opened = await state.sessions.open_workspace(Scope.parse(params or {}, "assay/doctor").uri)
+    wanted = Doctor.parse(params or {}, "assay/doctor")
+    opened = await state.sessions.open_workspace(wanted.uri)
     state.models.show(opened.workspace)
-    return {"findings": [asdict(finding) for finding in await opened.service.doctor(opened.where)]}
+    findings = await opened.service.doctor(opened.where, paid=wanted.tryModel)
+    return {"findings": [asdict(finding) for finding in findings]}
 
 
 async def pull_model(state: State, params: object) -> dict[str, str]:
