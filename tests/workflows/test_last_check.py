@@ -2,7 +2,7 @@
 
 import pytest
 
-from assay.checks.workflows import check_workflows
+from assay.checks.workflows.judging import check_workflows
 from assay.core.evidence import Evidence
 from assay.execution.sandbox_levels import available_levels
 from projects import commit
