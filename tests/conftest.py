@@ -54,6 +54,7 @@ def _environment(tmp_path_factory):
                 patch.delenv(name)
         _use_home(patch, tmp_path_factory.mktemp("assay-home"))
         patch.setenv("ASSAY_MODEL", "none")
+        patch.setenv("ASSAY_DAEMON", "0")
         patch.setenv("PATH", os.pathsep.join(map(str, folders)))
         yield
 

@@ -3,9 +3,13 @@
 `solve` and `InputError` are the whole Python API. Every subpackage is private.
 """
 
-from typing import Any
+from __future__ import annotations
 
 from assay.core.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = ["InputError", "solve"]
 

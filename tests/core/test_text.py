@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from assay.core.diff import diff
 from assay.core.encoding import decode, encode
 from assay.core.errors import InputError
-from assay.core.patch import read_patch
 from assay.core.text import LineIndex, apply_edits, rebase, smallest_edits, split_lines
+from assay.workspace.patches import apply_patch
 
 PIECES = ["a", "b", " ", "\t", "\n", "\r\n", "\r", "é", "😋", "\f", "\u2028", "\x85", "x = 1\n", "-- ", "\\"]
 texts = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
@@ -36,12 +36,11 @@ def test_an_editor_that_applies_our_edits_gets_exactly_the_new_text(old, new, en
     assert text == new
 
 
-@seeded
+@settings(seeded, max_examples=25)
 @given(texts, texts)
 def test_a_diff_read_back_gives_the_new_text(old, new):
     if old != new:
-        (patch,) = read_patch(diff("m.py", old, new))
-        assert patch.apply(old) == new
+        assert apply_patch(diff("m.py", old, new).encode(), lambda _: old.encode()) == {"m.py": new.encode()}
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from assay.core.task import is_about_tests
 from assay.core.wording import listed
 from assay.syntax.edited_tests import Edit, Expectations, edited_examples, only_adds_tests, reaches_out
 from assay.syntax.statement_diff import source_diffs
+from assay.workspace.import_index import source_of
+from assay.workspace.pytest_config import pytest_options
 
 
 def _edited(test: str, edit: Edit) -> Finding:
@@ -110,7 +112,7 @@ async def _on_base_tests(
         await tester.results(change.base, survey.selection.suite, frozenset(chosen)) if broken else TestRun()
     )
     old = {test.id for test in before.having("failed")} - {test.id for test in goal.must_pass}
-    written = await asyncio.to_thread(Expectations, change, modules)
+    written = await asyncio.to_thread(Expectations, change, files, modules)
     judged = {test.id: judge_broken(test, tested.run, written, test.id in old) for test in broken}
     if not goal.tests_may_change:
         judged = {test.id: judged[test.id] and objection_to(test) for test in broken}
@@ -124,11 +126,20 @@ async def _on_base_tests(
     ]
 
 
+def _steers_tests(change: Change, file: FileChange) -> bool:
+    name = file.path.rpartition("/")[2]
+    old, new = (pytest_options(name, source_of(side, file.path)) for side in (change.base, change.head))
+    return file.status == "modified" and old != new
+
+
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     if is_about_tests(goal.focus) and not goal.new_tests_count:
         return []
     findings = [
         _edited(*found) for source in source_diffs(change, "code") for found in edited_examples(source)
     ]
-    files = change.having("test")
+    files = [
+        *change.having("test"),
+        *(file for file in change.having("config") if _steers_tests(change, file)),
+    ]
     return findings + await _on_base_tests(change, goal, context, files) if files else findings

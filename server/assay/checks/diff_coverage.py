@@ -77,7 +77,7 @@ def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Fin
 
     yield from judge_coverage(probes_for(change), context.found.tested, goal, names)
     yield from _still_used(change, context.state.index)
-    if others := [file.path for file in change.having("data", "config")]:
+    if others := [file.path for file in change.having("data")]:
         yield gap("not-read", f"no test can be watched running {listed(others)}", Location(others[0]))
 
 

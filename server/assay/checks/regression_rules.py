@@ -120,4 +120,5 @@ class Rules:
             yield gap(
                 "elsewhere",
                 f"{listed(others)} uses this code, but belongs to another project and was not run",
+                data={"lines": [{"path": path, "line": 1} for path in others]},
             )

@@ -40,8 +40,9 @@ def _findings(change: Change, goal: Goal, file: FileChange) -> Iterator[Finding]
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    if not change.files:
+    if not (change.files or change.opaque):
         return [reject("unchanged", "The code is unchanged."), *map(objection_to, goal.must_pass[:1])]
-    return await asyncio.to_thread(
-        lambda: [f for file in change.files for f in _findings(change, goal, file)]
-    )
+    reason = "changed, and is a link, a submodule, a file's mode or a huge file, which cannot be compared"
+    return [
+        gap("opaque", f"{path} {reason}", Location(path)) for path in change.opaque
+    ] + await asyncio.to_thread(lambda: [f for file in change.files for f in _findings(change, goal, file)])

@@ -8,6 +8,7 @@ from itertools import takewhile
 from assay.checks import (
     behaviour,
     changed_tests,
+    dependencies,
     diff_coverage,
     disguised_tests,
     goal_shown,
@@ -42,7 +43,7 @@ class Stage:
 
 STAGES = (
     Stage([likely_failure]),
-    Stage([valid_source]),
+    Stage([valid_source, dependencies]),
     Stage([policy]),
     Stage([lint], conclusive=False),
     Stage([regression, type_errors]),

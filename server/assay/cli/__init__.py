@@ -13,6 +13,10 @@ def main() -> None:
 
         serve()
         return
+    from assay.cli import boundary, quick_check
+
+    if sys.argv[1:2] == ["check"] and quick_check.FLAGS.issuperset(sys.argv[2:]):
+        boundary.guard(lambda: quick_check.run(sys.argv[2:]))
     from assay.cli.app import run
 
-    run()
+    boundary.guard(run)

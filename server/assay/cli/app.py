@@ -1,14 +1,10 @@
-"""The list of commands, and the one place where bad input becomes a message and exit status 2."""
-
-import io
-import os
-import signal
-import sys
+"""The list of commands."""
 
 import typer
 
 from assay.cli import (
     allow,
+    check,
     ci,
     demo,
     doctor,
@@ -24,7 +20,6 @@ from assay.cli import (
     trace,
     verify,
 )
-from assay.core.errors import InputError
 
 app = typer.Typer(
     help="Generate, fix and refine Python, with edits that have already passed your checks.",
@@ -33,6 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    check.check,
     edit.fix,
     edit.generate,
     edit.refine,
@@ -49,6 +45,7 @@ for command in (
     app.command()(command)
 app.command("map")(testmap.build)
 app.command("eval")(evaluate.evaluate)
+app.add_typer(check.daemon_app, name="daemon")
 app.add_typer(model.app, name="model")
 app.add_typer(journal.app, name="journal")
 app.add_typer(lessons.app, name="lessons")
@@ -69,21 +66,5 @@ def _options(
     pass
 
 
-def _interrupt(*_: object) -> None:
-    signal.raise_signal(signal.SIGINT)
-
-
 def run() -> None:
-    # A pipe on Windows, or a bare locale, would otherwise refuse most of Unicode.
-    if isinstance(output := sys.stdout, io.TextIOWrapper):
-        chosen = output.isatty() or os.environ.get("PYTHONIOENCODING")
-        output.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
-    # Being told to stop must clean up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, _interrupt)
-    # A script's background job starts with Ctrl-C ignored, and could then never be stopped.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        app(prog_name="assay")
-    except InputError as error:
-        print(f"assay: {error}", file=sys.stderr)
-        sys.exit(2)
+    app(prog_name="assay")

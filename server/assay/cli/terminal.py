@@ -90,12 +90,12 @@ def _show(report: "Report") -> None:
         )
 
 
-def finish(report: "Report", as_json: bool, **more: object) -> NoReturn:
+def finish(report: "Report", as_json: bool, status: int = 0, **more: object) -> NoReturn:
     if as_json:
         print(json.dumps({**report.model_dump(mode="json"), **more}))
     else:
         _show(report)
-    raise typer.Exit(exit_status(report.verdict))
+    raise typer.Exit(status or exit_status(report.verdict))
 
 
 def exit_status(verdict: str) -> int:

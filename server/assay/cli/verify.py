@@ -1,6 +1,7 @@
 """`assay verify`."""
 
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ from assay.service.messages import Where
 if TYPE_CHECKING:
     from assay.core.events import Listener
     from assay.core.report import Report
+    from assay.core.snapshot import Content
     from assay.service.facade import Service
 
 
@@ -24,28 +26,22 @@ def _read(file: Path) -> bytes:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
 
 
-def patched(patch: Path) -> dict[Path, str]:
+def patched(patch: Path) -> "dict[Path, Content]":
     """Paths count from the current folder or, as git writes them, from the workspace's root."""
-    from assay.core.patch import read_patch
+    from assay.workspace.patches import apply_patch, patched_paths
     from assay.workspace.project import find_project
 
-    data = _read(patch)
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
-    patches = read_patch(text)
-    here = Path.cwd().resolve()
-    bases = [here, find_project(here).root, patch.resolve().parent]
-    base = max(bases, key=lambda base: sum((base / part.path).exists() for part in patches))
+    data, here = _read(patch), Path.cwd().resolve()
+    paths, bases = patched_paths(data), [here, find_project(here).root, patch.resolve().parent]
+    base = max(bases, key=lambda base: sum((base / path).exists() for path in paths))
     root = find_project(base).root
-    texts: dict[Path, str] = {}
-    for part in patches:
-        file = (base / part.path).resolve()
-        if not file.is_relative_to(root):
-            raise InputError(f"The patch changes {part.path}, which is outside the workspace.")
-        texts[file] = part.apply(texts.get(file, decode(_read(file), part.path) if file.exists() else None))
-    return texts
+    if outside := [path for path in paths if not (base / path).resolve().is_relative_to(root)]:
+        raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
+    contents = apply_patch(data, lambda path: _read(base / path) if (base / path).is_file() else None)
+    return {(base / path).resolve(): content for path, content in contents.items()}
 
 
-def main_file(texts: dict[Path, str]) -> Path:
+def main_file(texts: Collection[Path]) -> Path:
     """The file of an edit from which its project is found."""
     return next((path for path in texts if path.suffix == ".py"), next(iter(texts)))
 
@@ -60,7 +56,7 @@ def verify(
     """Judge anyone's edit. Nothing is written."""
     if new and not file.is_file():
         raise InputError(f"There is no file {file}. Check the path.")
-    texts = {file: decode(_read(new), str(new))} if new else patched(file)
+    texts: dict[Path, Content] = {file: decode(_read(new), str(new))} if new else patched(file)
 
     async def work(service: "Service", listener: "Listener") -> "Report":
         return await service.verify(Where(main_file(texts), Path.cwd()), texts, listener)

@@ -29,6 +29,8 @@ class Change:
     base: Snapshot
     head: Snapshot
     files: tuple[FileChange, ...]
+    opaque: tuple[str, ...] = ()
+    """What differs in a way that a snapshot cannot hold: links, submodules, modes and huge files."""
 
     @classmethod
     def between(cls, base: Snapshot, head: Snapshot) -> "Change":

@@ -1,6 +1,10 @@
 """Failures that a person can act on. Each message says what happened and what to do next."""
 
-from assay.core.results import TestResult
+from __future__ import annotations
+
+TYPE_CHECKING = False  # Every command imports this module, and `typing` is slow to load.
+if TYPE_CHECKING:
+    from assay.core.results import TestResult
 
 
 class InputError(Exception):

@@ -68,6 +68,7 @@ class Settings(BaseModel):
     trusted: bool = True
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "copy"] = "auto"
     fork: bool = True
+    daemon: bool = True
 
     ruff_diagnostics: bool = True
     pyright_diagnostics: bool = True

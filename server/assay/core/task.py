@@ -23,8 +23,26 @@ class Request:
     """One of the choices of an earlier `question`."""
     rule: str | None = None
     """Fix the diagnostic with this code on those lines, even if tests fail there too."""
+    tests: tuple[str, ...] = ()
+    """With no file, start from these failing tests, and not from all."""
     chosen: Answers = ()
     """What `answer` means. The engine fills it in."""
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    """Which change to judge. By default, the working tree against HEAD."""
+
+    base: str | None = None
+    """Judge all since HEAD parted from this revision."""
+    staged: bool = False
+    index_file: str | None = None
+    """Where git keeps the index, if it was told of another place."""
+    commit: str | None = None
+    """Judge against exactly this commit."""
+    earlier: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
+    """Work that was uncommitted before, and so belongs to the base: a copy of each file, or None if it was gone."""
+    strength: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from assay.checkers.registry import Checkers
 from assay.core.errors import InputError
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
+from assay.core.snapshot import Content, Snapshot
 from assay.engine.session import Session
 from assay.proposers.models.exchange import EditorModel
 from assay.testing.state import WorkspaceState
@@ -38,7 +38,7 @@ class Engine:
         file: Path | None,
         *,
         folder: Path | None = None,
-        buffers: Mapping[Path, str | None] | None = None,
+        buffers: Mapping[Path, Content] | None = None,
         editor: Mapping[str, object] | None = None,
         flags: Mapping[str, object] | None = None,
         unattended: bool = False,

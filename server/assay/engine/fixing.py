@@ -33,7 +33,7 @@ class _FromTests:
     def __init__(self, run: Run, request: Request, tests: Task | None) -> None:
         """`tests` has the tests to start from as its targets. None means all."""
         self._run, self._request, self._tests = run, request, tests
-        self._failed: set[TestId] | None = None
+        self._failed: set[TestId] | None = set(map(TestId, request.tests)) or None
         self._excused = set_aside(request.chosen)
 
     def _wanted(self, case: TestCase) -> bool:

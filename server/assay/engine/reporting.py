@@ -3,11 +3,12 @@
 from typing import Any, cast
 
 from assay.core.change import Change
+from assay.core.diagnostic import Diagnostic
 from assay.core.evidence import Diagnosed, Evidence, Figures
 from assay.core.finding import Finding
 from assay.core.outcome import FileEdit, Outcome
 from assay.core.report import Report, ReportedFinding, TestCounts
-from assay.core.results import TestRun
+from assay.core.results import TestResult, TestRun
 from assay.core.secrets import each_text
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate
@@ -52,6 +53,10 @@ def _counts(tests: TestRun) -> TestCounts:
 
 def _reported(run: Run, finding: Finding) -> ReportedFinding:
     place, data = finding.location, cast(Any, finding.data)
+    if isinstance(data, TestResult):
+        data = {"test": data.id}
+    elif isinstance(data, Diagnostic):
+        data = {"checker": data.source, "rule": data.rule}
     return ReportedFinding(
         check=finding.check,
         code=finding.code,
@@ -92,7 +97,9 @@ def conclude(run: Run, snapshot: Snapshot, result: Result) -> Outcome:
         notes.append(f"The model's own review doubts this edit (model-labelled): {won.review.comment}")
     needs = [need for test in tests.having("blocked") for need in test.needs if need in test.message]
     report = Report(
-        verdict=pick_verdict(evidence, changed=bool(change.files), asks=bool(result.question)),
+        verdict=pick_verdict(
+            evidence, changed=bool(change.files or change.opaque), asks=bool(result.question)
+        ),
         message=run.redactor.redact(_message(result)),
         diff=change.diff() if won else "",
         best_attempt="" if won else change.diff(),

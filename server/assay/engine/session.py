@@ -3,13 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
 
 from assay.checkers.registry import Checkers
 from assay.checks.context import CheckContext
-from assay.checks.verify import verify
 from assay.core.change import Change
 from assay.core.errors import InputError
 from assay.core.events import Finished, Listener, Stage, Started
@@ -19,13 +18,15 @@ from assay.core.outcome import Outcome
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Content, Snapshot, refuse_if_huge
-from assay.core.task import Action, Candidate, Request, Target, Task
+from assay.core.task import Action, Candidate, CheckRequest, Request, Target, Task
 from assay.engine import explanation, fixing, new_tests, solving
+from assay.engine.projects import verify_in_projects
 from assay.engine.rebase import rebase_edit
 from assay.engine.reporting import conclude
 from assay.engine.result import Result
 from assay.engine.run import Run
 from assay.engine.targeting import task_for
+from assay.engine.uncommitted import uncommitted_change
 from assay.execution.runner import Limits
 from assay.history.answers import read_answer, remember_question
 from assay.history.journal_entry import write_entry
@@ -40,6 +41,7 @@ from assay.workspace.project import Project
 from assay.workspace.secrets import redactor_for
 
 _A_DAY = 86_400.0
+_MOST_CHECKS = 4
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,10 @@ class Session:
     def _redactor(self) -> Redactor:
         return redactor_for(cast(Files, self.snapshot.disk))
 
-    async def checks(self, budget: float | None = None, emit: Listener = lambda _: None) -> CheckContext:
-        state, checkers = await self.warm_up(self.project, self.settings)
+    async def checks(
+        self, budget: float | None = None, emit: Listener = lambda _: None, project: Project | None = None
+    ) -> CheckContext:
+        state, checkers = await self.warm_up(project or self.project, self.settings)
         # Listed before anything is read, so that a file saved in between shows up as a change.
         await asyncio.to_thread(lambda: self.snapshot.digest)
         allowed = allowance_for(self.root)
@@ -120,8 +124,7 @@ class Session:
                 return await self.run(request, listener, trace_id, paid=paid)
         # Evidence from before a file was saved, or a branch switched, proves nothing about now.
         if outcome.changes and await asyncio.to_thread(self.snapshot.disk.has_moved):
-            now = replace(self, snapshot=Snapshot(Files(self.project), self.snapshot.edits), notices=[])
-            return await now.rebase(outcome, listener)
+            return await self._on_current_disk().rebase(outcome, listener)
         return outcome
 
     async def write_tests(
@@ -162,6 +165,24 @@ class Session:
             refuse_if_huge(path, len(text or ""))
         return await self.judge("verify", Change.of(self.snapshot, given), listener, trace_id)
 
+    async def check(
+        self, request: CheckRequest, listener: Listener | None = None, trace_id: str | None = None
+    ) -> Outcome:
+        """Judge uncommitted work. If a file is saved meanwhile, the evidence is made again."""
+        session = self
+        for _ in range(_MOST_CHECKS):
+            change = await asyncio.to_thread(uncommitted_change, self.root, session.snapshot, request)
+            outcome = await session.judge("check", change, listener, trace_id)
+            if not await asyncio.to_thread(session.snapshot.disk.has_moved):
+                return outcome
+            session = session._on_current_disk()
+        raise InputError(
+            "The files kept changing while they were checked. Check again once they have settled."
+        )
+
+    def _on_current_disk(self) -> "Session":
+        return replace(self, snapshot=Snapshot(Files(self.project), self.snapshot.edits))
+
     async def judge(
         self, action: Action, change: Change, listener: Listener | None = None, trace_id: str | None = None
     ) -> Outcome:
@@ -171,10 +192,14 @@ class Session:
         )
 
         async def act(run: Run) -> Result:
-            if not change.files:
-                return Result(task, message="The edit changes nothing.", nothing_to_do=True)
+            if not (change.files or change.opaque):
+                message = "There is no change to check." if action == "check" else "The edit changes nothing."
+                return Result(task, message=message, nothing_to_do=True)
             run.emit(Stage("test", "checking the edit"))
-            attempt = Attempt(Candidate(), await verify(change, Goal(), run.checks))
+            attempt = Attempt(
+                Candidate(),
+                await verify_in_projects(change, Goal(), self.project, partial(self.checks, None, run.emit)),
+            )
             run.record(change, attempt)
             message = "".join(f"Rejected: {objection}" for objection in attempt.evidence.objections[:1])
             return Result(task, attempt=attempt, message=message, change=change)

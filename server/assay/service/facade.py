@@ -12,7 +12,7 @@ from assay.core.events import Listener, Stage
 from assay.core.outcome import Outcome
 from assay.core.report import Report, SetUpItem
 from assay.core.snapshot import Content
-from assay.core.task import Request
+from assay.core.task import CheckRequest, Request
 from assay.engine import delivery, doctor, inspection
 from assay.engine.engine import Engine
 from assay.engine.session import Session
@@ -70,6 +70,11 @@ class Service:
         trace_id: str | None = None,
     ) -> Report:
         return (await self._open(where).verify(texts, listener, trace_id)).report
+
+    async def check(
+        self, where: Where, request: CheckRequest, listener: Listener | None, trace_id: str | None = None
+    ) -> Report:
+        return (await self._open(where).check(request, listener, trace_id)).report
 
     async def rebase(
         self, where: Where, outcome: Outcome, listener: Listener, unhurried: bool = False

@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from assay.core.outcome import Outcome
 from assay.core.results import TestRun
 from assay.core.settings import Settings
+from assay.core.snapshot import Content
+from assay.core.task import CheckRequest
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Where:
 
     file: Path | None = None
     folder: Path | None = None
-    buffers: Mapping[Path, str | None] = field(default_factory=dict[Path, str | None])
+    buffers: Mapping[Path, Content] = field(default_factory=dict[Path, Content])
     editor: Mapping[str, object] = field(default_factory=dict[str, object])
     """The editor's settings."""
     flags: Mapping[str, object] = field(default_factory=dict[str, object])
@@ -48,3 +52,11 @@ class Delivered:
     outcome: Outcome
     written: bool = False
     branch: str | None = None
+
+
+class CheckCall(BaseModel):
+    """A check, as it is sent to a daemon."""
+
+    where: Where
+    request: CheckRequest = CheckRequest()
+    trace_id: str | None = None

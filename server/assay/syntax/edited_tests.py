@@ -3,11 +3,11 @@
 import ast
 import doctest
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from assay.core.change import Change
+from assay.core.change import Change, FileChange
 from assay.core.results import TestId, TestResult
 from assay.core.text import hunks, split_lines, words_in
 from assay.syntax.statement_diff import (
@@ -153,10 +153,13 @@ def _defined(text: str) -> set[str]:
 
 
 class Expectations:
-    """The tests of a change's base, beside what became of them. `modules` are the files that hold tests."""
+    """The tests of a change's base, beside what became of them.
 
-    def __init__(self, change: Change, modules: Collection[str]) -> None:
-        self._change, self._modules = change, modules
+    `files` are the changed tests and whatever they rest on, and `modules` are all the files that hold tests.
+    """
+
+    def __init__(self, change: Change, files: Sequence[FileChange], modules: Collection[str]) -> None:
+        self._change, self._files, self._modules = change, files, modules
         self._sources = {source.path: source for source in source_diffs(change, "test")}
         self._moved = {file.old_path: file.path for file in change.files}
         self._gone, self._fresh = set[str](), set[str]()
@@ -225,7 +228,7 @@ class Expectations:
             if old and new and not self._same_test(old, new):
                 start, source = self._source(texts[1], name)
                 return _first_edit(path, start, self.old_source(test.id), source)
-        for file in sorted(self._change.having("test"), key=lambda file: file.path != path):
+        for file in sorted(self._files, key=lambda file: file.path != path):
             if (file.path == path or file.path not in self._modules) and (
                 edit := self._support_edit(file.path)
             ):

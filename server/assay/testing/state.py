@@ -35,8 +35,9 @@ class WorkspaceState:
 
     @property
     def outdated(self) -> bool:
-        """Packages were installed or removed since its processes started."""
-        return self._packages != (self.interpreter and self.interpreter.packages_stamp())
+        """Packages were installed or removed since its processes started, or the cache was cleared."""
+        wiped = not all(runner.sandbox.scratch.exists() for runner in self._runners.values())
+        return wiped or self._packages != (self.interpreter and self.interpreter.packages_stamp())
 
     @property
     def runner(self) -> Runner:

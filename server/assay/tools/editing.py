@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field
 
 from assay.core.diff import diff
 from assay.core.errors import InputError
-from assay.core.patch import read_patch
 from assay.core.report import Report
 from assay.core.text import line_ending
 from assay.tools.checking import FileInput
 from assay.tools.context import Input, ToolContext, clipped
+from assay.workspace.patches import apply_patch
 
 
 class EditInput(FileInput):
@@ -73,9 +73,13 @@ def proposed(context: ToolContext, given: VerifyInput) -> dict[str, str]:
     texts = dict(context.draft.texts)
     if given.path is not None and given.text is not None:
         texts[_writable(context, given.path)] = given.text
-    for part in read_patch(given.patch) if given.patch else ():
-        path = _writable(context, part.path)
-        texts[path] = part.apply(texts.get(path, context.snapshot.get(path)))
+    if given.patch:
+        view = context.snapshot.with_texts(texts)
+        contents = apply_patch(
+            given.patch.encode(errors="replace"), lambda path: view.read(_writable(context, path))
+        )
+        patched = view.with_texts({_writable(context, path): content for path, content in contents.items()})
+        texts |= {path: patched.text(path) for path in (_writable(context, path) for path in contents)}
     if not texts:
         raise InputError("There is no edit to verify. Call edit_file first, or give `path` and `text`.")
     return texts

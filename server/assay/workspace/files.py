@@ -90,7 +90,11 @@ class Files:
         return {path: _digest(root, path, when) for path, when in self.stamps().items()}
 
     def has_moved(self) -> bool:
-        return type(self)(self.project).stamps() != self.stamps()
+        moved = {path for path, _ in type(self)(self.project).stamps().items() ^ self.stamps().items()}
+        # A running program may write its logs and databases all the time.
+        return any(
+            path.endswith(".py") or not (self.is_ignored(path) or path.endswith(".log")) for path in moved
+        )
 
     def test_patterns(self) -> Sequence[str]:
         return self._test_patterns

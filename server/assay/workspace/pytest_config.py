@@ -11,17 +11,21 @@ from assay.workspace.project import Project
 _SECTIONS = {"pytest.ini": "pytest", "pyproject.toml": "", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 
 
-def _options(file: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, KeyError, TypeError, Error):
-        text = file.read_text(encoding="utf-8-sig")
-        if "python_files" not in text and "testpaths" not in text:
-            return {}
-        if file.suffix == ".toml":
+def pytest_options(name: str, text: str) -> dict[str, Any]:
+    """What a file of this name tells pytest."""
+    with suppress(ValueError, KeyError, TypeError, Error):
+        if name == "pyproject.toml" and "pytest" in text:
             table = dict(tomllib.loads(text)["tool"]["pytest"])
             return table | dict(table.get("ini_options", {}))
         parser = ConfigParser(interpolation=None)
-        parser.read_string(text)
-        return dict(parser[_SECTIONS[file.name]])
+        parser.read_string(text if name in _SECTIONS else "")
+        return dict(parser[_SECTIONS[name]])
+    return {}
+
+
+def _options(file: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        return pytest_options(file.name, file.read_text(encoding="utf-8-sig"))
     return {}
 
 

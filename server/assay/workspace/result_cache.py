@@ -18,7 +18,13 @@ class ResultCache:
         self._known: OrderedDict[Hashable, Any] = OrderedDict()
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
-    async def get(self, snapshot: Snapshot, key: Hashable, find: Callable[[], Awaitable[T]]) -> T:
+    async def get(
+        self,
+        snapshot: Snapshot,
+        key: Hashable,
+        find: Callable[[], Awaitable[T]],
+        keep: Callable[[T], bool] = lambda _: True,
+    ) -> T:
         """The result of `find`. An equal request that is under way is waited for, and not repeated."""
         key = await asyncio.to_thread(lambda: snapshot.digest), key
         async with self._turns.setdefault(key, asyncio.Lock()):
@@ -27,7 +33,7 @@ class ResultCache:
                 return self._known[key]
             result = await find()
             # After a save, it may have been found on other content than the key says.
-            if not await asyncio.to_thread(snapshot.disk.has_moved):
+            if keep(result) and not await asyncio.to_thread(snapshot.disk.has_moved):
                 self._known[key] = result
             while len(self._known) > _KEPT:
                 self._known.popitem(last=False)

@@ -1,0 +1,78 @@
+"""`assay check` itself. With a warm daemon, it loads neither the command-line framework nor the engine."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from assay.cli.check_output import render
+from assay.core.errors import InputError
+from assay.core.wording import plain
+from assay.service.client import ask_daemon
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FLAGS = frozenset({"--staged", "--json", "--strict", "--strength"})
+"""Those that need no parser."""
+
+
+def _progress(message: dict[str, Any] | None) -> None:
+    """On stderr, and only if a person is watching. None clears it."""
+    if sys.stderr.isatty():
+        text = (
+            " ".join(plain(message["detail"]).split())[: os.get_terminal_size(2).columns - 1]
+            if message
+            else ""
+        )
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def get_report(folder: str, request: dict[str, Any]) -> dict[str, Any]:
+    """`request` has the fields of a CheckRequest. Raises InputError."""
+    call = {"where": {"folder": folder}, "request": request}
+    try:
+        reply = ask_daemon(folder, {"call": call}, _progress)
+    finally:
+        _progress(None)
+    if reply is None:
+        from assay.cli.terminal import with_service
+        from assay.service.messages import CheckCall
+
+        own = CheckCall.model_validate_json(json.dumps(call))
+        return with_service(lambda service, say: service.check(own.where, own.request, say)).model_dump(
+            mode="json"
+        )
+    if "error" in reply:
+        raise InputError(reply["error"])
+    return reply["report"]
+
+
+def check(base: str | None, staged: bool, strength: bool) -> dict[str, Any]:
+    # During `git commit -a`, the index that is about to be committed is a temporary one.
+    index = os.environ.get("GIT_INDEX_FILE") if staged else None
+    request = {
+        "base": base,
+        "staged": staged,
+        "strength": strength,
+        "index_file": index and os.path.abspath(index),
+    }
+    return get_report(os.getcwd(), request)
+
+
+def show(report: dict[str, Any], as_json: bool, strict: bool) -> int:
+    """Returns the exit status."""
+    print(
+        json.dumps(report)
+        if as_json
+        else render(report, sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    )
+    return int(report["verdict"] == "failed" or (strict and report["verdict"] == "unproven"))
+
+
+def run(flags: list[str]) -> None:
+    sys.exit(
+        show(check(None, "--staged" in flags, "--strength" in flags), "--json" in flags, "--strict" in flags)
+    )

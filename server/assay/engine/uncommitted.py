@@ -1,0 +1,32 @@
+"""The change that `assay check` judges: the working tree, or the index, against a commit."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from assay.core.change import Change
+from assay.core.errors import InputError
+from assay.core.snapshot import Snapshot
+from assay.core.task import CheckRequest
+from assay.workspace.git import git_at
+from assay.workspace.revisions import find_commit, read_revision
+
+
+def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) -> Change:
+    if not (git := git_at(root)):
+        raise InputError(
+            f"{root} is not in a git repository, so there is nothing to compare it with. "
+            "Run `git init` and commit, or judge a patch with `assay verify`."
+        )
+    if request.base and request.staged:
+        raise InputError("--staged judges the index against HEAD. Give it or --base, and not both.")
+    if request.index_file:
+        git = replace(git, env={"GIT_INDEX_FILE": request.index_file})
+    base = read_revision(git, snapshot, request.commit or find_commit(git, request.base))
+    head = read_revision(git, snapshot, None) if request.staged else None
+    opaque = [path for path, held in base.opaque.items() if not head or head.opaque.get(path) != held]
+    try:
+        earlier = {path: Path(copy).read_bytes() if copy else None for path, copy in request.earlier.items()}
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    change = Change.between(base.snapshot.with_texts(earlier), head.snapshot if head else snapshot)
+    return replace(change, opaque=tuple(opaque))

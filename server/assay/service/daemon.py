@@ -1,0 +1,188 @@
+"""One workspace's daemon: `python -m` this module with its root. It keeps workers, checkers and results warm."""
+
+import asyncio
+import gc
+import hmac
+import json
+import os
+import re
+import secrets
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from assay.core.errors import InputError
+from assay.core.events import Event, Stage
+from assay.service.client import MODEL_KEYS, tell_daemons
+from assay.service.facade import Service
+from assay.service.messages import CheckCall
+from assay.service.transport import INSTALLATION, all_stems, encode, stem_for
+from assay.workspace.allowances import allowance_for
+
+IDLE_SECONDS = 20 * 60
+MOST_ALIVE = 3
+_MOST_ENVIRONMENTS = 2
+_VOLATILE = re.compile(r"_|(OLD)?PWD|SHLVL|(ASSAY|GIT)_\w+|PYTEST_CURRENT_TEST|HYPERFINE_\w+")
+"""These differ from one command to the next, and are nothing to a test."""
+_PATROL_SECONDS = 2
+_LONGEST_REQUEST = 1 << 30
+
+Message = dict[str, Any]
+
+
+def _version() -> list[int]:
+    """Changes when Assay is installed again, or its source is edited."""
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(INSTALLATION[1]) for name in names)
+    return [os.stat(file).st_mtime_ns for file in files if file.endswith(".py")]
+
+
+class Daemon:
+    def __init__(self, root: str, stem: str) -> None:
+        self._root, self._stem, self._token = root, stem, secrets.token_hex(16)
+        self._version = _version()
+        self._services: dict[frozenset[tuple[str, str]], Service] = {}
+        """One for each environment, since tests may read any variable. The one used last comes last."""
+        self._turn = asyncio.Lock()
+        """Requests take turns, since each brings its own environment and they would share the workers anyway."""
+        self._stopping, self._stopped = asyncio.Event(), asyncio.Event()
+        self._connections: set[asyncio.Task[Any]] = set()
+        self._used, self._requests = time.monotonic(), 0
+
+    async def serve(self, release: Callable[[], None]) -> None:
+        if sys.platform == "win32":
+            server = await asyncio.start_server(self._connected, "127.0.0.1", limit=_LONGEST_REQUEST)
+            port = server.sockets[0].getsockname()[1]
+        else:
+            server, port = (
+                await asyncio.start_unix_server(
+                    self._connected, f"{self._stem}.sock", limit=_LONGEST_REQUEST
+                ),
+                0,
+            )
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._stopping.set)
+        Path(f"{self._stem}.new").write_bytes(encode({"token": self._token, "port": port}))
+        os.replace(f"{self._stem}.new", f"{self._stem}.json")
+        evicting = asyncio.ensure_future(asyncio.to_thread(self._make_room))
+        while not self._stopping.is_set() and self._is_needed():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), _PATROL_SECONDS)
+        self._stopping.set()
+        server.close()
+        for suffix in (".json", ".sock"):
+            Path(self._stem + suffix).unlink(missing_ok=True)
+        release()
+        async with self._turn:
+            await asyncio.gather(*(service.aclose() for service in self._services.values()))
+        self._stopped.set()
+        await asyncio.wait([evicting, *self._connections], timeout=5)
+
+    def _is_needed(self) -> bool:
+        there = all(map(os.path.exists, (f"{self._root}/.git", f"{self._stem}.json")))
+        return there and (self._turn.locked() or time.monotonic() - self._used < IDLE_SECONDS)
+
+    def _make_room(self) -> None:
+        others = [stem for stem in all_stems() if stem != self._stem]
+        alive = [stem for stem in others if tell_daemons("status", [stem])]
+        tell_daemons("retire", alive[MOST_ALIVE - 1 :])
+
+    async def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        def send(message: Message) -> None:
+            writer.write(encode(message))
+
+        task = asyncio.current_task()
+        assert task
+        self._connections.add(task)
+        with suppress(OSError, ValueError, KeyError):
+            request = json.loads(await reader.readline())
+            if hmac.compare_digest(str(request["token"]), self._token):
+                send(await self._answer(request, reader, send))
+                await writer.drain()
+        writer.close()
+        self._connections.discard(task)
+
+    async def _answer(
+        self, request: Message, reader: asyncio.StreamReader, send: Callable[[Message], None]
+    ) -> Message:
+        action = request.get("action")
+        if action in ("stop", "retire"):
+            self._stopping.set()
+        if action == "stop":
+            await self._stopped.wait()
+        if action:
+            idle = round(time.monotonic() - self._used)
+            return {"root": self._root, "pid": os.getpid(), "requests": self._requests, "idle_seconds": idle}
+        if request["root"] != self._root:
+            return {"declined": True}
+        if request["installation"] != INSTALLATION or _version() != self._version:
+            self._stopping.set()
+            await self._stopped.wait()
+            return {"outdated": True}
+        working, gone = (
+            asyncio.ensure_future(self._check(request, send)),
+            asyncio.ensure_future(reader.read(1)),
+        )
+        await asyncio.wait([working, gone], return_when=asyncio.FIRST_COMPLETED)
+        working.cancel()
+        gone.cancel()
+        reply = (await asyncio.gather(working, return_exceptions=True))[0]
+        # After a fault of our own, the client does the work, and so shows the fault.
+        return {"declined": True} if isinstance(reply, BaseException) else reply
+
+    async def _check(self, request: Message, send: Callable[[Message], None]) -> Message:
+        def listener(event: Event) -> None:
+            if isinstance(event, Stage):
+                send({"stage": event.name, "detail": event.detail})
+
+        async with self._turn:
+            if self._stopping.is_set():
+                return {"declined": True}
+            os.utime(f"{self._stem}.json")
+            os.environ.clear()
+            os.environ.update(request["env"])
+            try:
+                os.chdir(request["cwd"])
+                return await self._report(
+                    CheckCall.model_validate_json(json.dumps(request["call"])), listener
+                )
+            except InputError as error:
+                return {"error": str(error)}
+            finally:
+                os.chdir(os.path.dirname(self._stem))
+                self._used, self._requests = time.monotonic(), self._requests + 1
+
+    async def _service(self) -> Service:
+        key = frozenset(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0]))
+        self._services[key] = self._services.pop(key, None) or Service()
+        if len(self._services) > _MOST_ENVIRONMENTS:
+            await self._services.pop(next(iter(self._services))).aclose()
+        return self._services[key]
+
+    async def _report(self, call: CheckCall, listener: Callable[[Event], None]) -> Message:
+        service = await self._service()
+        if not service.describe(call.where).settings.daemon:
+            self._stopping.set()
+            return {"declined": True}
+        if not allowance_for(Path(self._root)).variables.isdisjoint(MODEL_KEYS):
+            return {"declined": True}
+        report = await service.check(call.where, call.request, listener, call.trace_id)
+        return {"report": report.model_dump(mode="json")}
+
+
+def main(root: str) -> None:
+    gc.set_threshold(20_000, 10, 20)
+    gc.freeze()
+    stem = stem_for(root)
+    lock = FileLock(f"{stem}.lock")
+    with suppress(Timeout):
+        lock.acquire(timeout=0)
+        asyncio.run(Daemon(root, stem).serve(lock.release))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

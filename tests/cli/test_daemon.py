@@ -1,0 +1,83 @@
+"""The daemon behind `assay check`: it is only ever a way to the same verdict sooner."""
+
+import json
+import os
+import shutil
+import socket
+import stat
+import tempfile
+
+import psutil
+import pytest
+
+from assay.service.client import ask_daemon, tell_daemons
+from assay.service.transport import encode, runtime_folder, stem_for
+from projects import cli, commit, write
+
+PROJECT = """
+-- pyproject.toml --
+-- m.py --
+def f():
+    return 1
+-- test_m.py --
+import os
+
+from m import f
+
+
+def test_f():
+    assert f() <= int(os.environ.get("MOST", 1))
+"""
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    # A socket's path must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        monkeypatch.setenv("ASSAY_DAEMON", "1")
+        monkeypatch.setenv("ASSAY_CHECKERS", "ruff")
+        commit(write(tmp_path / "project", PROJECT))
+        yield (tmp_path / "project").resolve()
+        tell_daemons("stop")
+
+
+def verdict(root, progress=lambda _: None):
+    reply = ask_daemon(str(root), {"call": {"where": {"folder": str(root)}}}, progress)
+    return reply and reply["report"]["verdict"]
+
+
+def daemon():
+    (status,) = tell_daemons("status")
+    return psutil.Process(status["pid"])
+
+
+def test_one_daemon_serves_each_request_in_its_own_environment(root, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-for-the-daemon")
+    (root / "m.py").write_text("def f():\n    return 2\n")
+    assert verdict(root) == "failed"
+    first = daemon()
+    assert "not-for-the-daemon" not in first.environ().values()
+    monkeypatch.setenv("MOST", "2")
+    assert verdict(root) == "verified" and daemon() == first
+
+    assert stat.S_IMODE(os.stat(runtime_folder()).st_mode) == 0o700
+    with socket.socket(socket.AF_UNIX) as stranger:
+        stranger.connect(f"{stem_for(str(root))}.sock")
+        stranger.sendall(encode({"action": "status", "token": "wrong"}))
+        assert stranger.recv(1) == b""
+
+    processes = [first, *first.children(recursive=True)]
+    shutil.rmtree(root)
+    alive = psutil.wait_procs(processes, timeout=60)[1]
+    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_the_command_answers_when_the_daemon_dies_or_cannot_start(root):
+    (root / "m.py").write_text("def f():\n    return 2\n")
+    assert verdict(root, lambda _: [os.kill(one["pid"], 9) for one in tell_daemons("status")]) is None
+    os.chmod(runtime_folder(), 0o755)
+    done = cli("check", "--json", cwd=root)
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "failed")
+    os.chmod(f"{os.environ['XDG_RUNTIME_DIR']}/assay-daemons-{os.getuid()}", 0o700)
+    assert cli("daemon", "status", cwd=root).stdout == "No daemon is running.\n"
