@@ -196,3 +196,11 @@ async def test_bad_calls_are_refused_with_the_reason(root, tmp_path):
         (root / "shop/cart.py").write_text("typed = 1\n")
         assert "changed on disk" in await call.refused("verify_edit")
         assert (await call("read_file", path="shop/cart.py"))["text"] == "typed = 1\n"
+
+
+async def test_check_judges_what_is_on_disk(call):
+    assert (
+        "no revision nowhere" in (await call.client.call_tool("check", {"base": "nowhere"})).content[0].text
+    )
+    report = await call("check", staged=True)
+    assert (report["action"], report["verdict"], report["diff"]) == ("check", "clean", "")

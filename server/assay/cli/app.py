@@ -10,6 +10,7 @@ from assay.cli import (
     doctor,
     edit,
     evaluate,
+    hook,
     journal,
     lessons,
     mcp,
@@ -46,6 +47,7 @@ for command in (
 app.command("map")(testmap.build)
 app.command("eval")(evaluate.evaluate)
 app.add_typer(check.daemon_app, name="daemon")
+app.add_typer(hook.app, name="hook")
 app.add_typer(model.app, name="model")
 app.add_typer(journal.app, name="journal")
 app.add_typer(lessons.app, name="lessons")

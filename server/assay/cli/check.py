@@ -1,8 +1,9 @@
 """The options of `assay check`, and `assay daemon`."""
 
 import json
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,6 +23,17 @@ if TYPE_CHECKING:
 daemon_app = typer.Typer(help="The background processes that keep checks quick.", no_args_is_help=True)
 
 
+def _show_on_github(report: dict[str, Any], strict: bool) -> int:
+    """The plain output is left out, since a line of a test's message could be read as a command."""
+    from assay.cli.github_output import annotations, summary
+
+    print(*annotations(report), report["verdict"], sep="\n")
+    if file := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(file, "a", encoding="utf-8", errors="replace") as page:
+            page.write(summary(report))
+    return quick_check.exit_status(report, strict)
+
+
 def check(
     base: Annotated[
         str | None, typer.Option(metavar="REV", help="Judge all since HEAD parted from REV.")
@@ -37,6 +49,9 @@ def check(
     apply: Annotated[
         bool, typer.Option("--apply", help="With --fix, write that edit if it is verified.")
     ] = False,
+    github: Annotated[
+        bool, typer.Option("--github", help="Write annotations and a summary for GitHub Actions.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Judge your uncommitted changes, untracked files included. Nothing is written."""
@@ -45,6 +60,8 @@ def check(
             "--apply goes with --fix, and --fix works on the working tree, so not with --staged."
         )
     report = quick_check.check(base, staged, strength)
+    if github:
+        raise typer.Exit(_show_on_github(report, strict))
     new = [finding for finding in report["findings"] if finding["level"] == "reject"]
     tests = tuple(finding["data"]["test"] for finding in new if finding["code"] == "test-failed")
     findings = [finding for finding in new if finding["code"] in ("new-diagnostic", "syntax")]

@@ -69,6 +69,10 @@ def show(report: dict[str, Any], as_json: bool, strict: bool) -> int:
         if as_json
         else render(report, sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     )
+    return exit_status(report, strict)
+
+
+def exit_status(report: dict[str, Any], strict: bool) -> int:
     return int(report["verdict"] == "failed" or (strict and report["verdict"] == "unproven"))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from mcp.server.stdio import stdio_server
 
+from assay.mcp.check import CHECK, call_check
 from assay.service.facade import Service
 from assay.service.messages import Where
 from assay.tools.calling import ToolReply
@@ -18,10 +19,12 @@ async def serve(folder: Path) -> None:
 
     async def call(name: str, arguments: Mapping[str, Any]) -> ToolReply:
         nonlocal draft
+        if name == CHECK.name:
+            return ToolReply(await call_check(service, folder, arguments))
         reply, draft = await service.call_tool(Where(folder=folder), draft, name, arguments)
         return reply
 
-    server = tool_server(call)
+    server = tool_server(call, [CHECK])
     try:
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())

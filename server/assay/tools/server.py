@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib.metadata import version
 from itertools import count
 from typing import Any
@@ -18,7 +18,7 @@ from assay.tools.context import Tool
 _PROGRESS_SECONDS = 10
 _INSTRUCTIONS = (
     "Assay checks Python edits in a private, sandboxed view of the workspace, and never writes to it. "
-    "Have an edit judged with verify_edit before you make it."
+    "Have an edit judged with verify_edit before you make it, or with check once it is on disk."
 )
 
 
@@ -49,11 +49,13 @@ async def _report_progress(context: ServerRequestContext[Any], name: str) -> Non
         await context.session.report_progress(beat, message=f"{name} is still running")
 
 
-def tool_server(call: Callable[[str, Mapping[str, Any]], Awaitable[ToolReply]]) -> Server[Any]:
+def tool_server(
+    call: Callable[[str, Mapping[str, Any]], Awaitable[ToolReply]], more: Sequence[Tool] = ()
+) -> Server[Any]:
     turn = asyncio.Lock()  # Calls share one draft, so each sees what the one before it did.
 
     async def list_tools(*_: object) -> mcp_types.ListToolsResult:
-        return mcp_types.ListToolsResult(tools=[*map(_listing, TOOLS.values())])
+        return mcp_types.ListToolsResult(tools=[*map(_listing, (*TOOLS.values(), *more))])
 
     async def call_tool(
         context: ServerRequestContext[Any], params: mcp_types.CallToolRequestParams
