@@ -1,8 +1,9 @@
-"""What every test starts with. Three defaults keep the suite quick:
+"""What every test starts with. Four defaults keep the suite quick:
 
 - Pyright finds nothing, and is never started, unless the test is marked `pyright`.
 - A project's Python holds only pytest. Pass `python=sys.executable` for one with Assay's own packages.
 - A `workspace` takes over the test workers of the test before it, unless the test is marked `cold`.
+- `cli()` and `launch()` fork Assay from a process that has imported it. See warm_cli.py.
 """
 
 import compileall
@@ -10,7 +11,10 @@ import gc
 import hashlib
 import os
 import shutil
+import socket
+import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,6 +22,7 @@ import pytest
 
 import assay
 import project_python
+import warm_cli
 from assay.engine.engine import Engine
 from assay.execution.sandbox_levels import available_levels
 from assay.testing.baseline import Tester
@@ -59,15 +64,30 @@ def _environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _warm_cli(_environment):
+    if sys.platform != "linux":
+        yield
+        return
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door,
+    ):
+        warm_cli.address = f"{folder}/socket"
+        door.bind(warm_cli.address)
+        door.listen()
+        command = [sys.executable, "-P", warm_cli.__file__, str(door.fileno())]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[door.fileno()]):
+            door.close()  # If the warm process dies, its clients must be refused rather than kept waiting.
+            yield
+
+
 @pytest.fixture(autouse=True)
 def _checkers(request, monkeypatch):
-    """The one place that chooses the checkers. Commands and servers that a test starts still have pyright."""
-
-    async def find_nothing(*_):
-        return []
-
+    """The one place that chooses the checkers, for this process and for the forks of `warm_cli`."""
     if not request.node.get_closest_marker("pyright"):
-        monkeypatch.setattr("assay.checkers.pyright.Pyright.diagnose", find_nothing)
+        monkeypatch.setattr("assay.checkers.pyright.Pyright.diagnose", warm_cli.find_nothing)
+        monkeypatch.setenv(warm_cli.WITHOUT_PYRIGHT, "1")
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ import sysconfig
 import tempfile
 import venv
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import Distribution, distribution
 from pathlib import Path
 
@@ -26,9 +27,13 @@ def _with_requirements(name: str) -> list[Distribution]:
     return [package, *(found for other in needed for found in _with_requirements(other))]
 
 
+def _packages_folder(environment: Path) -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(environment)}))
+
+
 def _build(folder: Path, packages: list[Distribution]) -> None:
     venv.create(folder, symlinks=sys.platform != "win32")
-    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    site = _packages_folder(folder)
     for package in packages:
         for file in package.files or ():
             if file.parts[0] != ".." and file.suffix != ".pyc":
@@ -37,6 +42,11 @@ def _build(folder: Path, packages: list[Distribution]) -> None:
     compileall.compile_dir(site, quiet=2)  # A sandbox cannot write bytecode here.
 
 
+def packages_folder() -> Path:
+    return _packages_folder(programs_folder().parent)
+
+
+@cache
 def programs_folder() -> Path:
     """The folder to put first on PATH. The environment is built once for each set of versions."""
     packages = _with_requirements("pytest")

@@ -42,14 +42,12 @@ def commit(root: Path) -> None:
 
 
 def cli(*arguments, cwd, env=None, stdin=None):
-    arguments, variables = list(map(str, arguments)), os.environ | (env or {})
     # Other variables, such as the locale, may be read as Python starts.
-    if sys.platform == "linux" and all(name.startswith(("ASSAY_", "OPENAI_")) for name in env or ()):
-        return warm_cli.run(arguments, cwd, variables, stdin)
+    warm = all(name.startswith(("ASSAY_", "OPENAI_")) for name in env or ())
     return subprocess.run(
-        [sys.executable, "-m", "assay", *arguments],
+        warm_cli.command(*arguments) if warm else [sys.executable, "-m", "assay", *map(str, arguments)],
         cwd=cwd,
-        env=variables,
+        env=os.environ | (env or {}),
         input=stdin,
         capture_output=True,
         text=True,

@@ -1,70 +1,99 @@
-"""Runs `assay` in forks of a process that has imported it, which saves from one to three seconds a command.
+"""Runs `assay` in forks of a process that has imported it, which saves from one to three seconds a start.
 
-Each command still has its own process, folder, environment, streams and exit status.
+`command()` gives a small client. It hands its streams, folder and environment to a fork, and exits as the fork
+does. So the fork is no child of the test: to look at a real process or its start-up, use `python -m assay`.
 """
 
-import atexit
 import gc
 import json
 import os
-import subprocess
+import select
+import signal
+import socket
 import sys
-import tempfile
-import threading
-from functools import cache
 from importlib import import_module
-from pathlib import Path
 
-_STREAMS = ("stdin", "stdout", "stderr")
-_turn = threading.Lock()
-
-
-@cache
-def _parent():
-    pipe = subprocess.PIPE
-    process = subprocess.Popen([sys.executable, __file__], stdin=pipe, stdout=pipe, text=True, bufsize=1)
-    atexit.register(process.communicate)
-    return process
+WITHOUT_PYRIGHT = "TESTS_WITHOUT_PYRIGHT"
+address = None
+"""Where the warm process listens, while there is one."""
 
 
-def run(arguments, cwd, env, stdin):
-    with _turn, tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in _STREAMS]
-        for file, text in zip(files, (stdin or "", "", ""), strict=True):
-            file.write_text(text, encoding="utf-8")
-        print(json.dumps([arguments, os.path.abspath(cwd), env, folder]), file=_parent().stdin)
-        status = int(_parent().stdout.readline())
-        return subprocess.CompletedProcess(arguments, status, *(f.read_text("utf-8") for f in files[1:]))
+async def find_nothing(*_):
+    return []
 
 
-def _wait_for_command():
-    """Returns only in a fork."""
-    gc.set_threshold(20_000, 10, 20)
-    for module in ("cli.app", "engine.session"):
-        import_module(f"assay.{module}")
-    with open(0, closefd=False) as requests:
-        for line in requests:
-            request = json.loads(line)
-            if "OPENAI_BASE_URL" in request[2]:
-                import_module("assay.proposers.models.client")
-            gc.freeze()
-            if not (pid := os.fork()):
-                return request
-            os.write(1, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+def command(*arguments):
+    start = ["-I", "-S", __file__, address] if address else ["-P", "-m", "assay"]
+    return [sys.executable, *start, *map(str, arguments)]
+
+
+def _ask(place, *arguments):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
+        line.connect(place)
+        socket.send_fds(line, [json.dumps([arguments, os.getcwd(), dict(os.environ)]).encode()], [0, 1, 2])
+        sys.exit(int(line.recv(16)))
+
+
+def _preload(arguments, variables):
+    for module, wanted in {
+        "cli.app": True,
+        "service.facade": True,
+        "lsp": "serve" in arguments,
+        "mcp": "mcp" in arguments,
+        "proposers.models.client": "OPENAI_BASE_URL" in variables,
+    }.items():
+        if wanted:
+            import_module(f"assay.{module}")
+    gc.freeze()
+
+
+def _supervise(line):
+    """Returns only in a fork. Its parent reports its status, or ends it if the client has gone."""
+    ended, alive = os.pipe()
+    if not (pid := os.fork()):
+        return
+    os.close(alive)
+    try:
+        if line in select.select([line, ended], [], [])[0]:
+            os.kill(pid, signal.SIGKILL)
+        line.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    finally:
+        os._exit(0)
+
+
+def _accept(listener):
+    """Returns only in a fork, with a client's streams and request. It ends when its own input does."""
+    while 0 not in select.select([listener, 0], [], [])[0]:
+        line, _ = listener.accept()
+        request, streams, *_ = socket.recv_fds(line, 1 << 20, 3)
+        arguments, folder, variables = json.loads(request)
+        _preload(arguments, variables)
+        if not os.fork():
+            listener.close()
+            for number, stream in enumerate(streams):
+                os.dup2(stream, number)
+                os.close(stream)
+            _supervise(line)
+            line.close()
+            return arguments, folder, variables
+        for descriptor in (line.detach(), *streams):
+            os.close(descriptor)
     os._exit(0)
 
 
-def _become(arguments, cwd, env, folder):
-    for descriptor, name in enumerate(_STREAMS):
-        with open(Path(folder, name), "r+b") as file:
-            os.dup2(file.fileno(), descriptor)
-    os.chdir(cwd)
+def _serve(descriptor):
+    gc.set_threshold(20_000, 10, 20)
+    sys.argv[1:], folder, variables = _accept(socket.socket(fileno=descriptor))
+    # The old stream objects remember what they were first opened on.
+    sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    os.chdir(folder)
     os.environ.clear()
-    os.environ.update(env)
-    sys.argv[1:] = arguments
+    os.environ.update(variables)
+    if os.environ.get(WITHOUT_PYRIGHT):
+        import_module("assay.checkers.pyright").Pyright.diagnose = find_nothing
     import_module("assay.cli").main()
 
 
 if __name__ == "__main__":
-    del sys.path[0]
-    _become(*_wait_for_command())
+    _serve(int(sys.argv[1])) if sys.argv[1].isdigit() else _ask(*sys.argv[1:])

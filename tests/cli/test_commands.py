@@ -45,6 +45,7 @@ def project(tmp_path):
     return write(tmp_path / "my project", PROJECT)
 
 
+@pytest.mark.pyright
 def test_fix_prints_a_diff_and_writes_only_when_told(project):
     before = contents(project)
     with MockModel([fenced("def double(n):\n    return n * 2")]) as model:
@@ -86,6 +87,7 @@ def test_verify_takes_a_file_or_a_patch_and_leaves_git_alone(project, tmp_path):
     assert contents(project) == before
 
 
+@pytest.mark.pyright
 def test_doctor_names_each_part_and_the_cure_for_a_broken_one(project):
     well = cli("doctor", "--json", cwd=project)
     topics = {finding["topic"] for finding in json.loads(well.stdout)["findings"] if finding["ok"]}

@@ -3,6 +3,7 @@
 import pytest
 import pytest_asyncio
 
+import warm_cli
 from assay.ide import Ide, Profile
 from lsp.bench import QUIET, RIGHT, Bench
 from mock_model import MockModel
@@ -28,6 +29,7 @@ def launch(tmp_path):
     def make(*folders, settings=None, environment=None, **profile) -> Ide:
         settings = QUIET | {"model": "none"} | (settings or {})
         environment = _environment(tmp_path) | (environment or {})
+        profile.setdefault("command", warm_cli.command("serve"))
         return Ide(
             *folders, settings=settings, environment=environment, profile=Profile(**profile), patience=120
         )
@@ -49,7 +51,7 @@ async def _shared(tmp_path_factory):
 
     with MockModel(answer) as model:
         environment = _environment(folder) | model.env | {"ASSAY_MODEL": ""}
-        profile = Profile(extensions=("status", "events", "model"))
+        profile = Profile(warm_cli.command("serve"), extensions=("status", "events", "model"))
         async with Ide(root, environment=environment, profile=profile, patience=120) as ide:
             yield ide, model, replies, root
 

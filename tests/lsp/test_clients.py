@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from agent.test_pull import Hub
-from assay.ide import ServerError
+from assay.ide import Profile, ServerError
 from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, signalled, titles
 from mock_model import MockModel, Reply
 from projects import is_alive
@@ -99,7 +99,7 @@ async def test_consent_is_asked_once_and_nothing_is_sent_before_it(launch, proje
     shop(project)
     with MockModel([RIGHT]) as model:
         environment = model.env | {"ASSAY_MODEL": "auto", "HF_HOME": str(tmp_path / "no models")}
-        async with launch(project, environment=environment) as ide:
+        async with launch(project, environment=environment, command=Profile.command) as ide:
             sent_before = []
             ide.choose = lambda question, choices: sent_before.append(len(model.prompts)) or "Use OpenAI"
             buffer = ide.open("shop.py")
@@ -116,7 +116,7 @@ async def test_consent_is_asked_once_and_nothing_is_sent_before_it(launch, proje
 async def test_nothing_is_left_running_when_the_editor_goes_during_a_run(launch, project, ending):
     shop(project)
     with MockModel([Reply(hang=True)]) as model:
-        async with launch(project, environment=model.env) as ide:
+        async with launch(project, environment=model.env, command=Profile.command) as ide:
             await ide.run("fix", ide.open("shop.py"), wait=False)
             await signalled(model.asked)
             server = ide.connection.process
@@ -196,7 +196,7 @@ async def test_a_model_is_downloaded_only_when_asked_for(launch, project, tmp_pa
             "ASSAY_MODEL": "local:a/b/m.gguf",
         }
         try:
-            async with launch(project, environment=environment) as ide:
+            async with launch(project, environment=environment, command=Profile.command) as ide:
                 with pytest.raises(ServerError, match="assay model pull"):
                     await ide.run("refine", ide.open("shop.py"))
                 assert not list(tmp_path.rglob("*.gguf"))

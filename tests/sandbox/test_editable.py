@@ -1,13 +1,13 @@
 """Tests run the candidate, never the original, however the project is installed."""
 
 import json
-import subprocess
 import sys
-import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
 
+from project_python import packages_folder
 from projects import write
 from runs import not_passed
 
@@ -45,9 +45,9 @@ sys.meta_path.append(Finder)
 
 def install(root, seen_as, kind, neighbour):
     """As installers do it. tests/real holds the same test with setuptools and hatch themselves."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
+    venv.create(root / ".venv", symlinks=True)
     packages = next(root.glob(".venv/lib/*/site-packages"))
-    (packages / "runner.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "runner.pth").write_text(str(packages_folder()))
     mapping = {"neighbour": str(neighbour / "neighbour.py")}
     if kind == "finder":
         mapping["shop"] = str(seen_as / "lib/shop/__init__.py")

@@ -182,7 +182,9 @@ async def test_allowed_tests_take_turns_and_inherit_no_connection(project, servi
 async def test_search_and_background_runs_need_an_opt_in(project, service):
     write(project.root, NEEDY.format(port=service.port, path=service.path))
     runner: Runner = await project.start()
-    job = {"job": "rejection", "units": [], "tests": ["test_needy.py::test_port"], "timeout": 30}
+    tests = {"test_needy.py::test_port": 30}
+    job = {"job": "first_failure", "units": [], "tests": [*tests], "seconds": 30, "memory": 1 << 30}
+    job |= {"patches": [{"id": 0, "changes": [], "tests": tests}], "explain": False}
     for opted_in in (False, True):
         record_answer(project.root, [service.port], True, opted_in)
         background = await project.run(

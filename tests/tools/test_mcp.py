@@ -3,12 +3,12 @@
 import asyncio
 import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+import warm_cli
 from assay.execution.sandbox_levels import available_levels
 from projects import commit, contents, git, write
 
@@ -71,8 +71,8 @@ def places(found):
 
 
 def server(root):
-    command = ["-m", "assay", "mcp"]
-    return Client(StdioServerParameters(command=sys.executable, args=command, env=dict(os.environ), cwd=root))
+    program, *arguments = warm_cli.command("mcp")
+    return Client(StdioServerParameters(command=program, args=arguments, env=dict(os.environ), cwd=root))
 
 
 @pytest.fixture
