@@ -56,7 +56,7 @@ def fresh_home() -> Generator[tuple[Path, dict[str, str]]]:
     with tempfile.TemporaryDirectory(prefix="benchmark-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         homes = {"ASSAY_HOME": str(scratch / "home"), "XDG_CONFIG_HOME": str(scratch / "config")}
-        yield scratch, {**os.environ, **homes, "ASSAY_MODEL": "none"}
+        yield scratch, {**os.environ, **homes, "ASSAY_MODEL": "none", "ASSAY_DAEMON": "0"}
 
 
 def assay_command(*arguments: str) -> list[str]:
