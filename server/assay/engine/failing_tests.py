@@ -61,10 +61,12 @@ async def find_failures(
     watch = {path: Watched() for path in snapshot.python_files() if not snapshot.is_test(path)}
 
     def choose(cases: Sequence[TestCase]) -> Plan:
-        others = [case.id for case in cases if case.id not in ids and case.id.path in near]
-        return Plan(
-            [case.id for case in cases if case.id in ids], others[:_MOST_PASSES], _PASSING_SECONDS, watch
-        )
+        places = [n for n, case in enumerate(cases) if case.id in ids]
+        others = [n for n, case in enumerate(cases) if case.id not in ids and case.id.path in near]
+        # A test's neighbours are the most like it, so what only it runs stands out.
+        others.sort(key=lambda n: min((abs(n - place) for place in places), default=0))
+        nearest = [cases[n].id for n in others[:_MOST_PASSES]]
+        return Plan([cases[n].id for n in places], nearest, _PASSING_SECONDS, watch)
 
     watched = await tester.run(snapshot, suite, choose)
     failing = [test for test in watched.having("failed") if test.id in ids]
