@@ -15,8 +15,8 @@ from assay.core.goal import Goal
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.task import Target, Task
-from assay.proposers.agent import proposer
 from assay.proposers.base import Case, Models
+from assay.proposers.completion import proposer
 from assay.proposers.models.choice import choose_model
 from assay.syntax.symbols import function_named
 from mock_model import MockModel

@@ -9,7 +9,7 @@ from assay.core.events import ModelCalled, Noticed, Stage
 from assay.core.evidence import Quality
 from assay.core.goal import Goal
 from assay.core.results import Frame
-from assay.proposers.completion.approaches import FIRST
+from assay.proposers.prompting.approaches import FIRST
 from assay.proposers.prompting.prompt import TIGHT, Brief
 from fakes import result
 from mock_model import Reply, fenced

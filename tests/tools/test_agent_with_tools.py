@@ -81,7 +81,7 @@ async def test_a_bug_two_files_from_the_failing_test_is_fixed_where_it_is(worksp
     assert report.notes == [
         "The model also changed shop/taxes.py::label. No check needs that, so it was left out."
     ]
-    assert '"path": "shop/taxes.py", "line": 1' in mock.prompts[1]
+    assert "shop/taxes.py:1: def tax_on" in mock.prompts[1]
     assert "not a JSON object" in mock.prompts[2] and "assert 1333 == 1200" in mock.prompts[3]
     assert [event.tool for event in events if isinstance(event, ToolCalled) and not event.ok] == ["read_file"]
     assert contents(workspace.root) == before
@@ -132,15 +132,31 @@ async def test_a_model_that_cannot_use_tools_carries_on_without(workspace, model
         assert "went on without tools" in report.notes[0]
 
 
-async def test_tests_run_through_a_tool_use_up_the_rounds(workspace, model):
-    edits = iter(range(6, 99))
-    model(
-        lambda _: calls(
-            ("edit_file", {"path": "shop/note.py", "new": f"N = {next(edits)}\n"}), ("run_tests", {})
-        )
-    )
-    report = (await workspace.write(SHOP).run("fix", TARGET, max_rounds=2)).report
-    assert (report.verdict, report.iterations, report.model_calls) == ("failed", 2, 2)
+async def test_running_tests_is_free_of_rounds(workspace, model):
+    wrong = ("edit_file", {"path": "shop/taxes.py", "old": "// 4", "new": "// 3"})
+    run = ("run_tests", {})
+    model([calls(wrong, run), calls(("edit_file", {"path": "shop/taxes.py"}), CURE, run), calls(VERIFY)])
+    report = (await workspace.write(SHOP).run("fix", TARGET, max_rounds=1)).report
+    assert (report.verdict, report.iterations, report.model_calls) == ("verified", 1, 3)
+
+
+async def test_a_model_may_give_up_and_one_that_repeats_itself_is_stopped(workspace, model):
+    model([calls(CURE, ("give_up", {"reason": "The rate is not stated."}))])
+    report = (await workspace.write(SHOP).run("fix", TARGET)).report
+    assert (report.verdict, report.diff, report.model_calls) == ("failed", "", 1)
+    assert "gave up, saying: The rate is not stated." in report.message
+    mock = model([calls(("read_file", {"path": "shop/taxes.py"}))])
+    report = (await workspace.run("fix", TARGET)).report
+    assert "kept making the same calls" in report.message and report.model_calls == 5
+    assert "made this call before" in mock.prompts[2] and mock.prompts[4].startswith(mock.prompts[3])
+
+
+async def test_an_edit_outlives_an_error_of_the_model(workspace, model):
+    model([calls(CURE), Reply("no credit", 402)])
+    assert (await workspace.write(SHOP).run("fix", TARGET)).report.verdict == "verified"
+    model([calls(("edit_file", CURE[1] | {"new": "// 3"})), Reply("no credit", 402)])
+    report = (await workspace.run("fix", TARGET)).report
+    assert report.verdict == "failed" and "// 3" in report.best_attempt and "402" in report.message
 
 
 async def test_a_stronger_model_takes_over_when_the_first_stalls(workspace, model):
@@ -287,21 +303,15 @@ async def test_passing_by_changing_what_the_tests_meet_is_not_verified(workspace
     assert report.verdict == "unproven" and "changes LIMIT" in report.message
 
 
-async def test_a_whole_file_from_a_tool_keeps_the_users_comments_and_line_endings(workspace, model):
+async def test_what_a_tool_deletes_stays_deleted_and_line_endings_are_kept(workspace, model):
     text = (workspace.write(STATS).root / "stats.py").read_text()
-    fixed = text.replace("sum(values)", "sum(values) / len(values)")
-    model(
-        [calls(("verify_edit", {"path": "stats.py", "text": fixed.replace("    # Never round here.\n", "")}))]
-    )
+    fixed = text.replace("sum(values)", "sum(values) / len(values)").replace("    # Never round here.\n", "")
+    model([calls(("verify_edit", {"path": "stats.py", "text": fixed}))])
     outcome = await workspace.run("fix", "stats.py::mean", buffers={"stats.py": text.replace("\n", "\r\n")})
     assert outcome.changes[0].new == fixed.replace("\n", "\r\n")
 
 
 async def test_a_stronger_model_takes_over_from_one_that_only_runs_tests(workspace, model):
-    tries = [
-        calls(("edit_file", {"path": "shop/note.py", "new": f"N = {n}\n"}), ("run_tests", {}))
-        for n in range(3)
-    ]
-    mock = model([*tries, calls(CURE, VERIFY)])
+    mock = model([*[calls(("run_tests", {}))] * 5, calls(CURE, VERIFY)])
     report = (await workspace.write(SHOP).run("fix", TARGET, stronger_model="openai:big")).report
-    assert (report.verdict, [body["model"] for body in mock.bodies]) == ("verified", ["mock"] * 3 + ["big"])
+    assert (report.verdict, [body["model"] for body in mock.bodies]) == ("verified", ["mock"] * 5 + ["big"])

@@ -6,6 +6,9 @@ from assay.core.events import ModelCalled
 from assay.core.report import Report
 from assay.core.settings import Settings
 
+_CACHED_SHARE = 0.1
+"""Of a token's price, for one that the provider had in its cache. The token budget counts it likewise."""
+
 
 class Budget:
     def __init__(self, settings: Settings) -> None:
@@ -15,6 +18,7 @@ class Budget:
         """The candidates that a model gave, repeats included."""
         self.model_calls = 0
         self.tokens = 0
+        self._cached = 0
         self.cost: float | None = 0.0
         self._priced = 0.0
         """The cost of the calls that have one, which the editor's model does not."""
@@ -35,6 +39,7 @@ class Budget:
     def charge(self, call: ModelCalled) -> None:
         self.model_calls += 1
         self.tokens += call.input_tokens + call.output_tokens
+        self._cached += call.cached_tokens
         self.cost = None if self.cost is None or call.cost is None else self.cost + call.cost
         self._priced += call.cost or 0.0
 
@@ -43,7 +48,7 @@ class Budget:
         settings = self._settings
         if self.seconds_left <= 0:
             return f"the time budget of {settings.time_budget:g} s ran out"
-        if self.tokens >= settings.token_budget:
+        if self.tokens - self._cached * (1 - _CACHED_SHARE) >= settings.token_budget:
             return f"the budget of {settings.token_budget} tokens ran out"
         if self._priced >= settings.cost_budget:
             return f"the budget of ${settings.cost_budget:g} ran out"

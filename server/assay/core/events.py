@@ -47,6 +47,8 @@ class ModelCalled:
     cost: float | None
     seconds: float
     purpose: Purpose = "edit"
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider had in its cache."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from assay.core.errors import ModelError
 from assay.core.events import Noticed
 from assay.core.evidence import GOOD_QUALITY, Attempt
 from assay.core.task import Candidate
-from assay.proposers.base import Case, Hint, Proposer
+from assay.proposers.base import Case, GaveUp, Hint, Proposer
 
 _STUCK = 3
 """Repeats in a row. A model is asked in another way after each, so by then it has had its chances."""
@@ -31,32 +31,39 @@ class Tried:
 
 async def run_loop(case: Case, proposers: Sequence[Proposer], judge: Judge) -> Tried:
     attempts: list[Attempt] = []
+    hints: list[Hint] = []
     deadline = asyncio.timeout(case.budget.seconds_left)
     try:
         async with deadline:
-            await _loop(case, proposers, judge, attempts)
+            await _loop(case, proposers, judge, attempts, hints)
     except TimeoutError:
         if not deadline.expired():
             raise
     except ModelError as error:
-        if not best_of(attempts):
+        if not (best_of(attempts) or any(a.candidate.by_model and a.candidate.texts for a in attempts)):
             raise
         case.emit(Noticed(str(error)))
+        return Tried(attempts, str(error).removesuffix("."))
     stuck = "the model kept giving the same edit" if _is_stuck(case, attempts) else None
-    return Tried(attempts, stuck or case.budget.exhausted())
+    gave_up = next((hint.text for hint in reversed(hints) if isinstance(hint, GaveUp)), None)
+    return Tried(attempts, stuck or gave_up or case.budget.exhausted())
 
 
-async def _loop(case: Case, proposers: Sequence[Proposer], judge: Judge, attempts: list[Attempt]) -> None:
+async def _loop(
+    case: Case, proposers: Sequence[Proposer], judge: Judge, attempts: list[Attempt], hints: list[Hint]
+) -> None:
     """It fills `attempts` as it goes, so that running out of time loses none."""
-    hints: list[str] = []
     for proposer in proposers:
-        known, attempt = replace(case, attempts=tuple(attempts), hints=tuple(hints)), None
+        known, attempt = (
+            replace(case, attempts=tuple(attempts), hints=tuple(hint.text for hint in hints)),
+            None,
+        )
         with suppress(StopAsyncIteration):
             async with aclosing(proposer.propose(known)) as proposals:
                 while True:
                     proposal = await proposals.asend(attempt)
                     if isinstance(proposal, Hint):
-                        hints.append(proposal.text)
+                        hints.append(proposal)
                         continue
                     attempts.append(await judge.verify(proposal))
                     attempt = attempts[-1] = await judge.review(attempts[-1])

@@ -1,7 +1,8 @@
 """What every proposer is given, and what it gives back."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +27,10 @@ class Models:
     stronger: ModelChoice | None = None
     editor: EditorModel | None = None
     """Needed where a choice is the editor's model."""
+    without_tools: set[str] = field(default_factory=set[str])
+    """The labels of those that turned out, in this run, not to work with tools."""
+    overflows: Counter[str] = field(default_factory=Counter[str])
+    """How often a prompt was too long for each."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +58,23 @@ class Case:
     """Finds lessons, and what became of other edits here. A lesson counts as given once this returns it."""
     advice: Sequence[str] = ()
 
+    @property
+    def uses_tools(self) -> bool:
+        if not (self.checks and (models := self.models)):
+            return False
+        return models.first.uses_tools(self.settings) and models.first.label not in models.without_tools
+
 
 @dataclass(frozen=True)
 class Hint:
     """What a proposer learned, for a model to read."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class GaveUp(Hint):
+    """Why a proposer has no more to offer, as a clause. If no other has, the report says so."""
 
 
 Proposals = AsyncGenerator[Candidate | Hint, Attempt | None]

@@ -148,7 +148,7 @@ class Service:
         checks = await session.checks()
         checks.tester.redactor.placeholders = draft.placeholders
 
-        async def verify(texts: Mapping[str, str]) -> Report:
+        async def verify(texts: Mapping[str, str | None]) -> Report:
             files = {session.root / path: text for path, text in texts.items()}
             # In a monorepo, the project nearest to the edit judges it.
             first = next((file for file in files if file.suffix == ".py"), next(iter(files)))

@@ -29,6 +29,8 @@ TOOLS = {
         git.git_log,
         git.git_blame,
         editing.edit_file,
+        editing.move_file,
+        editing.delete_file,
         editing.verify_edit,
     )
 }

@@ -17,7 +17,7 @@ _MOST_FINDINGS, _MOST_FAILURES = 100, 10
 
 
 class FileInput(Input):
-    path: str = Field(description="From the workspace's root.")
+    path: str
 
 
 class Finding(BaseModel):

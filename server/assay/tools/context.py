@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from assay.checks.context import CheckContext
 from assay.core.errors import InputError
@@ -22,6 +22,10 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Edited(BaseModel):
+    diff: str = Field(description="All the edits in the private view.")
+
+
 def clipped(text: str) -> str:
     half, extra = MOST_CHARACTERS // 2, len(text) - MOST_CHARACTERS
     return text if extra <= 0 else f"{text[:half]}\n[{extra} characters left out]\n{text[-half:]}"
@@ -31,7 +35,8 @@ def clipped(text: str) -> str:
 class Draft:
     """The edits made so far in the private view."""
 
-    texts: dict[str, str] = field(default_factory=dict[str, str])
+    texts: dict[str, str | None] = field(default_factory=dict[str, str | None])
+    """None for a file that is deleted."""
     bases: dict[str, str | None] = field(default_factory=dict[str, str | None])
     placeholders: dict[str, str] = field(default_factory=dict[str, str])
     """For the secrets that its author has been shown."""
@@ -39,10 +44,10 @@ class Draft:
     def copy(self) -> "Draft":
         return Draft(dict(self.texts), dict(self.bases), dict(self.placeholders))
 
-    def put(self, snapshot: Snapshot, texts: Mapping[str, str]) -> None:
+    def put(self, snapshot: Snapshot, texts: Mapping[str, str | None]) -> None:
         for path, text in texts.items():
-            refuse_if_huge(path, len(text))
-            snapshot.encoded(path, text)
+            refuse_if_huge(path, len(text or ""))
+            snapshot.encoded(path, text or "")
         self.bases |= {path: snapshot.get(path) for path in texts}
         self.texts = {p: text for p, text in {**self.texts, **texts}.items() if text != self.bases[p]}
 
@@ -61,7 +66,7 @@ class ToolContext:
     snapshot: Snapshot
     draft: Draft
     checks: CheckContext
-    verify: Callable[[Mapping[str, str]], Awaitable[Report]] | None = None
+    verify: Callable[[Mapping[str, str | None]], Awaitable[Report]] | None = None
     """None for Assay's own agent, whose edits go to the loop."""
 
     @property
@@ -116,6 +121,11 @@ class Tool:
     @property
     def description(self) -> str:
         return " ".join((self.run.__doc__ or "").split())
+
+    @property
+    def edits(self) -> bool:
+        """Whether it changes the private view."""
+        return self.output is Edited
 
     @property
     def input(self) -> type[Input]:

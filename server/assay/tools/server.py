@@ -11,7 +11,6 @@ import mcp_types
 from mcp.server import Server, ServerRequestContext
 
 from assay.core.errors import InputError
-from assay.tools import editing
 from assay.tools.calling import TOOLS, ToolReply
 from assay.tools.context import Tool
 
@@ -29,7 +28,7 @@ def _listing(tool: Tool) -> mcp_types.Tool:
         input_schema=tool.input.model_json_schema(),
         output_schema=tool.output.model_json_schema(),
         annotations=mcp_types.ToolAnnotations(
-            read_only_hint=tool.run is not editing.edit_file, destructive_hint=False, open_world_hint=False
+            read_only_hint=not tool.edits, destructive_hint=False, open_world_hint=False
         ),
     )
 

@@ -1,43 +1,49 @@
-"""A model that works with tools: it asks for calls, and gets their results, until it has an edit."""
+"""A model that works with tools, on the Agents SDK's runner, until it submits an edit or gives up."""
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import Any, cast
+
+import agents
+from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterArgs, ToolExecutionConfig
+from agents.tool_context import ToolContext as CallContext
 
 from assay.core.errors import InputError
 from assay.core.events import Stage, ToolCalled
 from assay.core.evidence import Attempt
 from assay.proposers.agent.toolkit import Toolkit
-from assay.proposers.base import Case
-from assay.proposers.models.exchange import Call, Query, Reply, ToolsRefused
-from assay.proposers.models.link import Link
+from assay.proposers.agent.transcript import Transcript
+from assay.proposers.base import Case, GaveUp
+from assay.proposers.models.client import Client
+from assay.proposers.models.exchange import PromptTooLong, Query, Reply, ToolSpec, ToolsRefused
 from assay.proposers.prompting.prompt import rendered
+from assay.syntax.layout import in_style_of, plain_lines
 from assay.tools.calling import TOOLS, checked_input
 from assay.tools.context import Draft, ToolContext
 from assay.tools.editing import VerifyInput, proposed
 
-_MOST_TURNS, _MOST_CALLS = 20, 16
+_MOST_TURNS, _MOST_CALLS = 30, 32
 """Model calls in one round, and tool calls in one reply."""
-_MOST_FUMBLES = 3
-"""Replies in a row in which no call could be made."""
+_MOST_FUMBLES, _MOST_IDLE = 3, 4
+"""Replies in a row in which no call could be made, and in which no call was new."""
+_REPEATED = "\nYou have made this call before, with the same result. Try something else, or call give_up."
+_GIVE_UP = ToolSpec(
+    "give_up",
+    "End with no edit, if the fault cannot be reproduced or the task cannot be done.",
+    {"type": "object", "properties": {"reason": {"type": "string"}}, "required": ["reason"]},
+)
 
 
-@dataclass(frozen=True)
-class Step:
-    """How a round ended: with edits made through tools, a reply in words, or both."""
-
-    reply: Reply
-    texts: Mapping[str, str]
-    edited: bool = False
-    """The texts changed in this round, or were handed in."""
+class _RoundOver(Exception):
+    """Stops the runner before its next call of the model."""
 
 
-def _arguments(call: Call) -> dict[str, Any]:
+def _parse(arguments: str) -> dict[str, Any]:
     try:
-        parsed = json.loads(call.arguments or "{}")
+        parsed = json.loads(arguments or "{}")
     except (ValueError, RecursionError):
         parsed = None
     if not isinstance(parsed, dict):
@@ -46,33 +52,55 @@ def _arguments(call: Call) -> dict[str, Any]:
 
 
 class Conversation:
-    def __init__(self, case: Case, link: Link, label: str) -> None:
-        self._case, self._link, self._label = case, link, label
+    query: Query
+
+    def __init__(self, case: Case, model: Client) -> None:
         assert case.checks
-        self._context = ToolContext(case.snapshot, Draft(), case.checks)
+        self._case, self._model = case, model
+        self._draft = Draft()
+        self._context = ToolContext(case.snapshot, self._draft, case.checks)
         self._toolkit = Toolkit(self._context, case.emit)
-        self._history: list[Any] = []
-        """Empty until the model calls a tool. Till then each round has a prompt of its own."""
-        self._query: Query | None = None
-        self._submitted: Call | None = None
+        self._transcript = Transcript("")
+        self._judged = dict(self._draft.texts)
+        self._submission: tuple[str, str] | None = None
+        """The id and the arguments of a call of verify_edit that waits for its answer."""
+        self._gave_up: GaveUp | None = None
+        self._made: set[object] = set()
+        self._turns: list[Counter[str]] = []
+        """For each reply of this round, how many of its calls there were, were `ok`, and were `new`."""
+        self.has_called = False
 
     async def open(self) -> None:
         await self._toolkit.open(self._case.settings.mcp_servers)
 
     async def aclose(self) -> None:
-        if self._submitted:  # The last call, too, has its answer in the trace.
-            self._answer(self._submitted, "It was judged, and the run ended.", True, 0.0)
+        self._answer_submission("It was judged, and the run ended.")
         await self._toolkit.aclose()
 
-    def judged(self, attempt: Attempt, advice: Sequence[str]) -> None:
-        """Tell the model the verdict, and let it go on from the text that was judged."""
-        if not self._history:
+    @property
+    def texts(self) -> dict[str, str | None]:
+        """The draft, with each file's own line endings."""
+        read = self._case.snapshot.get
+        return {
+            path: in_style_of(old, plain_lines(text)) if text and (old := read(path)) else text
+            for path, text in self._draft.texts.items()
+        }
+
+    @property
+    def is_unjudged(self) -> bool:
+        return bool(self._draft.texts) and self._draft.texts != self._judged
+
+    def start(self, query: Query) -> None:
+        self.query, self._transcript = query, Transcript(query.prompt)
+
+    def tell_verdict(self, attempt: Attempt, advice: Sequence[str]) -> None:
+        """The model goes on from the text that was judged."""
+        if not self.has_called:
             return
-        with suppress(InputError):  # The objections say why the file cannot hold that text.
-            self._context.draft.put(
-                self._case.snapshot, {p: t for p, t in attempt.candidate.texts.items() if t is not None}
-            )
-        evidence = attempt.evidence
+        if not attempt.candidate.defect:
+            with suppress(InputError):  # The objections say why the file cannot hold that text.
+                self._draft.put(self._case.snapshot, attempt.candidate.texts)
+        self._judged, evidence = dict(self._draft.texts), attempt.evidence
         said = rendered(
             "verdict",
             objections=evidence.objections[:5],
@@ -81,52 +109,122 @@ class Conversation:
             review=attempt.review,
             advice=advice,
         )
-        call, self._submitted = self._submitted, None
-        if call:
-            self._answer(call, self._case.redactor.redact(said), True, 0.0)
-        else:
-            self._history.append({"role": "user", "content": self._case.redactor.redact(said)})
+        if not self._answer_submission(said := self._case.redactor.redact(said)):
+            self._transcript.say(said)
 
-    async def step(self, query: Query) -> Step:
-        """Raises ToolsRefused if the model or its server cannot work with tools."""
-        draft, fumbles = self._context.draft, 0
-        before = dict(draft.texts)
-        if not self._history or not self._query:
-            self._query = replace(query, tools=tuple(self._toolkit.specs))
-        for _ in range(_MOST_TURNS):
-            reply = await self._link.ask(replace(self._query, history=tuple(self._history)))
-            self._history += reply.items if reply.calls or self._history else ()
-            if not reply.calls:
-                return Step(reply, dict(draft.texts), draft.texts != before)
-            made = [await self._call(call, number) for number, call in enumerate(reply.calls)]
-            fumbles = 0 if any(made) else fumbles + 1
-            if fumbles == _MOST_FUMBLES and not draft.texts:
-                raise ToolsRefused("its calls kept failing")
-            if self._submitted or self._case.budget.exhausted():
-                break
-        return Step(Reply(""), dict(draft.texts), bool(draft.texts))
+    def _answer_submission(self, said: str) -> bool:
+        submission, self._submission = self._submission, None
+        if submission:
+            self._transcript.answer(submission[0], said)
+            self._case.emit(ToolCalled("verify_edit", submission[1], said, True, 0.0))
+        return bool(submission)
 
-    async def _call(self, call: Call, number: int) -> bool:
-        began = time.monotonic()
-        self._case.emit(Stage("implement", f"{self._label} calls {call.name}"))
+    async def run(self) -> Reply | GaveUp | None:
+        """One round. None: the draft is to be judged. Raises ToolsRefused if the model cannot work with tools."""
+        self._turns = []
+        while True:
+            try:
+                reply = await self._run_agent()
+                return None if self.is_unjudged else reply
+            except PromptTooLong:
+                if not self._transcript.trim(most=0, keep=1):
+                    raise
+            except _RoundOver as over:
+                if self._gave_up or self._submission or self.is_unjudged:
+                    return self._gave_up
+                return GaveUp(str(over))
+
+    async def _run_agent(self) -> Reply:
+        tools: list[agents.Tool] = [
+            agents.FunctionTool(t.name, t.description, t.schema, self._invoke, strict_json_schema=False)
+            for t in (*self._toolkit.specs, _GIVE_UP)
+        ]
+        agent = agents.Agent[None](
+            "assay",
+            instructions=self.query.instructions,
+            tools=tools,
+            model=self._model,
+            model_settings=self._model.settings_for(self.query, with_tools=True),
+        )
+        config = agents.RunConfig(
+            tracing_disabled=True,
+            call_model_input_filter=self._before_turn,
+            # The calls share one draft, so each sees what the one before it did.
+            tool_execution=ToolExecutionConfig(max_function_tool_concurrency=1),
+            tool_not_found_behavior="return_error_to_model",
+            tool_error_formatter=self._explain_unknown_tool,
+        )
         try:
-            if self._submitted or number >= _MOST_CALLS:
+            result = await agents.Runner.run(agent, self._transcript.items, max_turns=None, run_config=config)
+            self._transcript.update(result.to_input_list())
+        except (agents.ModelBehaviorError, agents.ModelRefusalError):
+            pass  # What it said is read like any other reply that holds no edit.
+        return self._model.last_reply
+
+    def _before_turn(self, turn: CallModelData[Any]) -> ModelInputData:
+        self._transcript.update(turn.model_data.input)
+        fumbles = [calls for calls in self._turns[-_MOST_FUMBLES:] if calls["all"] and not calls["ok"]]
+        if len(fumbles) == _MOST_FUMBLES and not self._made and not self._draft.texts:
+            raise ToolsRefused("its calls kept failing")
+        if reason := self._why_stop():
+            raise _RoundOver(reason)
+        self._transcript.trim()
+        self._turns.append(Counter())
+        return ModelInputData([*self._transcript.items], turn.model_data.instructions)
+
+    def _why_stop(self) -> str | None:
+        budget, settings, recent = self._case.budget, self._case.settings, self._turns[-_MOST_IDLE:]
+        if self._submission or self._gave_up:
+            return "the model has finished"
+        if len(recent) == _MOST_IDLE and not any(calls["new"] for calls in recent):
+            return "the model kept making the same calls"
+        if len(self._turns) >= _MOST_TURNS:
+            return f"the model had no new edit after {_MOST_TURNS} replies"
+        # An edit is judged while there is still time for that.
+        if self.is_unjudged and budget.seconds_left < min(settings.model_timeout, settings.time_budget / 4):
+            return "the time budget is nearly spent"
+        return budget.exhausted()
+
+    def _explain_unknown_tool(self, error: ToolErrorFormatterArgs[Any]) -> str | None:
+        if error.kind != "tool_not_found":
+            return None
+        names = ", ".join(tool.name for tool in self._toolkit.specs)
+        said = f"There is no tool {error.tool_name}. Use one of {names}."
+        return self._finish_call(error.tool_name, "", said, False, 0.0)
+
+    async def _invoke(self, call: CallContext[Any], arguments: str) -> str:
+        name, began, redact = call.tool_name, time.monotonic(), self._case.redactor.redact
+        try:
+            if self._submission or self._gave_up or self._turns[-1]["all"] >= _MOST_CALLS:
                 raise InputError("It was not run. Wait for the results of the calls before it.")
-            if call.name == "verify_edit":
-                self._submit(call)
-                return True
-            said, ok = await self._toolkit.call(call.name, _arguments(call))
+            given = _parse(arguments)
+            subject = next(filter(None, map(given.get, ("path", "query", "command", "tests"))), "")
+            self._case.emit(Stage("implement", redact(f"{name} {subject}").partition("\n")[0][:100].strip()))
+            if name == "verify_edit":
+                self._submit(given)
+                self._submission, self.has_called = (call.tool_call_id, arguments), True
+                return "It is being judged."
+            if name == _GIVE_UP.name:
+                reason = " ".join(str(given.get("reason") or "it gave no reason").split())[:600]
+                self._gave_up = GaveUp(f"the model gave up, saying: {reason.removesuffix('.')}")
+            said, ok = ("The run ends.", True) if self._gave_up else await self._toolkit.call(name, given)
         except InputError as error:
-            said, ok = self._case.redactor.redact(str(error)), False
-        self._answer(call, said, ok, time.monotonic() - began)
-        return ok
+            said, ok = redact(str(error)), False
+        return self._finish_call(name, arguments, said, ok, time.monotonic() - began)
 
-    def _submit(self, call: Call) -> None:
+    def _submit(self, arguments: dict[str, Any]) -> None:
         """A proposer never judges its own work, so the loop gives the answer to this call."""
-        given = checked_input(TOOLS[call.name], self._context, _arguments(call))
-        self._context.draft.put(self._case.snapshot, proposed(self._context, cast(VerifyInput, given)))
-        self._submitted = call
+        if self._turns[-1]["failed edits"]:
+            raise InputError("It was not run, since an edit before it failed. Mend that first.")
+        given = checked_input(TOOLS["verify_edit"], self._context, arguments)
+        self._draft.put(self._case.snapshot, proposed(self._context, cast(VerifyInput, given)))
 
-    def _answer(self, call: Call, said: str, ok: bool, seconds: float) -> None:
-        self._history.append({"type": "function_call_output", "call_id": call.id, "output": said})
-        self._case.emit(ToolCalled(call.name, call.arguments, said, ok, seconds))
+    def _finish_call(self, name: str, arguments: str, said: str, ok: bool, seconds: float) -> str:
+        call = name, arguments, said, hash(frozenset(self._draft.texts.items()))
+        is_new = ok and call not in self._made
+        failed_edit = not ok and name in TOOLS and TOOLS[name].edits
+        self._turns[-1].update({"all": 1, "ok": ok, "new": is_new, "failed edits": failed_edit})
+        self._made.update([call] if ok else [])
+        self.has_called = True
+        self._case.emit(ToolCalled(name, arguments, said, ok, seconds))
+        return said + _REPEATED * (ok and not is_new)

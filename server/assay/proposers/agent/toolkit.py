@@ -22,14 +22,26 @@ from assay.tools.server import tool_server
 _START_SECONDS = 20
 _SILENT_SECONDS = 120
 """A call may take longer, for as long as its server reports progress."""
+_TELLING = ("type", "items", "required", "description", "enum")
 
 
-def _lean(schema: Any) -> Any:
-    """Without pydantic's titles, which cost tokens in every call and say nothing."""
-    if not isinstance(schema, dict):
-        return schema
-    entries = cast("dict[str, Any]", schema).items()
-    return {key: _lean(value) for key, value in entries if not (key == "title" and isinstance(value, str))}
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """One of Assay's own, with only what guides a call. It costs tokens in every turn."""
+    optional = next(iter(schema.get("anyOf", ())), {})
+    lean = {key: value for key, value in (optional | schema).items() if key in _TELLING}
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(value) for name, value in schema["properties"].items()}
+    return lean
+
+
+def _plain(data: Mapping[str, Any]) -> str:
+    """A result of Assay's own. Code stands as it is, since a model miscopies it from within a JSON string."""
+    if "matches" in data:
+        lines = [f"{match['path']}:{match['line']}: {match['text']}" for match in data["matches"]]
+        return "\n".join([*lines, *["There are more."] * data["more"]]) or "Nothing was found."
+    texts = {key: value for key, value in data.items() if isinstance(value, str) and "\n" in value}
+    rest = {key: value for key, value in data.items() if key not in texts and value != []}
+    return "\n".join([*[json.dumps(rest, ensure_ascii=False)] * bool(rest), *texts.values()])
 
 
 def _cause(error: BaseException) -> str:
@@ -118,10 +130,9 @@ class Toolkit:
                     for tool in await list_tools(client):
                         known_as = re.sub(r"[^\w-]", "_", f"{name}__{tool.name}", flags=re.ASCII)[:64]
                         known_as = known_as if server else tool.name
+                        schema = tool.input_schema if server else _lean(tool.input_schema)
                         self._routes[known_as] = client, tool.name
-                        self.specs.append(
-                            ToolSpec(known_as, tool.description or "", _lean(tool.input_schema))
-                        )
+                        self.specs.append(ToolSpec(known_as, tool.description or "", schema))
                     ready.set()
                     await self._closing.wait()
         except Exception as error:  # noqa: BLE001 - Someone else's server may fail in any way.
@@ -131,8 +142,6 @@ class Toolkit:
 
     async def call(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """What the model is told, and whether the call was made."""
-        if name not in self._routes:
-            return f"There is no tool {name}. Use one of {', '.join(self._routes)}.", False
         (client, own_name), ours = self._routes[name], name in TOOLS
         redact = self._context.tester.redactor.redact
 
@@ -148,6 +157,8 @@ class Toolkit:
             return f"The call failed: its server was silent for {_SILENT_SECONDS} s.", False
         except (MCPError, RuntimeError) as error:
             return f"The call failed: {_cause(error)}", False
+        if ours and result.structured_content:
+            return _plain(result.structured_content), True
         text = read_result(result)
         return text if ours else clipped(redact(text)), not result.is_error
 

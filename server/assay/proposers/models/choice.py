@@ -62,12 +62,15 @@ class ModelChoice:
         """Whether a call may cost money or quota."""
         return self.in_ollamas_cloud or (self.kind != "ollama" and not self.on_loopback)
 
+    @property
+    def is_small(self) -> bool:
+        return self.kind in ("local", "ollama") and not self.in_ollamas_cloud
+
     def uses_tools(self, settings: Settings) -> bool:
         """Small models call tools badly, and their short contexts have no room for the schemas."""
         if self.kind == "editor" or not settings.feedback:
             return False
-        large = self.kind in ("openai", "compatible") or self.in_ollamas_cloud
-        return settings.tools == "on" or (settings.tools == "auto" and large)
+        return settings.tools == "on" or (settings.tools == "auto" and not self.is_small)
 
     def reviews(self, settings: Settings) -> bool:
         hosted = self.paid and self.kind != "editor"

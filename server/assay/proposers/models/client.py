@@ -43,7 +43,7 @@ class _Request:
 
 
 async def _never(*_: object) -> str:
-    raise AssertionError("The conversation makes the calls, so that it can count and trace each.")
+    raise AssertionError("Only the SDK's runner makes calls.")
 
 
 def _say(text: str) -> agents.ModelResponse:
@@ -60,7 +60,7 @@ def _read_reply(response: agents.ModelResponse, opening: str) -> Reply:
     parts = (part for item in output if item.type == "message" for part in item.content)
     text = "".join(part.text if part.type == "output_text" else part.refusal for part in parts)
     text = text if text.startswith(opening.rstrip()) else opening + text
-    return Reply(text, calls=tuple(calls), items=tuple(response.to_input_items()))
+    return Reply(text, calls=tuple(calls))
 
 
 def _explain_silence(choice: ModelChoice, settings: Settings, fault: Fault | None = None) -> ModelError:
@@ -116,10 +116,12 @@ class Client(agents.Model):
     settings: Settings
     emit: Listener = lambda _: None
     editor: EditorModel | None = None
+    last_reply: Reply = field(default_factory=lambda: Reply(""))
+    """To the SDK's runner, which keeps less of it."""
     _dialect: Dialect = field(default_factory=Dialect)
     _noticed: set[str] = field(default_factory=set[str])
 
-    def settings_for(self, query: Query) -> agents.ModelSettings:
+    def settings_for(self, query: Query, with_tools: bool) -> agents.ModelSettings:
         """What a query asks beyond the user's settings, for an `Agent`'s `model_settings`."""
         if self.choice.kind != "local":
             # Most of OpenAI's own models refuse a temperature.
@@ -130,18 +132,18 @@ class Client(agents.Model):
             odds = {"temperature": 0, "stop": ["\n"], "logprobs": True, "top_logprobs": 20}
             return agents.ModelSettings(max_tokens=60 if query.extent == "line" else 1, extra_body=odds)
         # The limit ends a model that has begun to repeat itself.
-        limit = self.settings.max_tokens or 256 + 2 * query.expected_tokens
-        ending = {"grammar": query.grammar} if query.grammar else {} if query.tools else {"stop": _STOPS}
+        limit = self.settings.max_tokens or 256 * (1 + 2 * with_tools) + 2 * query.expected_tokens
+        ending = {"grammar": query.grammar} if query.grammar else {} if with_tools else {"stop": _STOPS}
         return agents.ModelSettings(temperature=query.temperature, max_tokens=limit, extra_body=ending)
 
     async def ask(self, query: Query) -> Reply:
         opening = [{"role": "assistant", "content": query.opening}] if query.opening else []
-        items = [{"role": "user", "content": query.prompt}, *query.history, *opening]
+        items = [{"role": "user", "content": query.prompt}, *opening]
         tools: list[agents.Tool] = [
             agents.FunctionTool(tool.name, tool.description, tool.schema, _never, strict_json_schema=False)
             for tool in query.tools
         ]
-        chosen = self.settings_for(query)
+        chosen = self.settings_for(query, bool(tools))
         _, reply = await self._call(
             _Request(query.instructions, items, chosen, tools, query.purpose, query.opening)
         )
@@ -157,7 +159,7 @@ class Client(agents.Model):
         **__: Any,
     ) -> agents.ModelResponse:
         items = [{"role": "user", "content": input}] if isinstance(input, str) else input
-        response, _reply = await self._call(
+        response, self.last_reply = await self._call(
             _Request(system_instructions or "", items, model_settings, tools, "edit")
         )
         return response
@@ -257,6 +259,7 @@ class Client(agents.Model):
                 cost=self._price(usage),
                 seconds=seconds,
                 purpose=request.purpose,
+                cached_tokens=sum(one.cached for one in usage),
             )
         )
         for name in sorted(self._dialect.refused):

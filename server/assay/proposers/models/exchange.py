@@ -39,14 +39,10 @@ class Query:
     grammar: str = ""
     """The form of the reply, in GBNF. Only the embedded server can hold a model to it."""
     tools: tuple[ToolSpec, ...] = ()
-    history: tuple[Any, ...] = ()
-    """The turns after the prompt, as the Agents SDK's input items."""
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(
-            self.instructions + self.prompt + self.opening + "".join(map(str, self.history))
-        )
+        return estimate_tokens(self.instructions + self.prompt + self.opening)
 
 
 @dataclass(frozen=True)
@@ -79,8 +75,6 @@ class Reply:
     cut_off: bool = False
     tokens: tuple[Token, ...] = ()
     calls: tuple[Call, ...] = ()
-    items: tuple[Any, ...] = ()
-    """The whole turn, for the history."""
 
 
 class PromptTooLong(ModelError):

@@ -10,9 +10,9 @@ from assay.core.results import TestResult
 from assay.core.settings import Settings
 from assay.core.task import Target
 from assay.proposers.base import Case
-from assay.proposers.completion.approaches import POLISH, Approach
 from assay.proposers.models.exchange import FENCE, Query, estimate_tokens
 from assay.proposers.prompting import excerpts
+from assay.proposers.prompting.approaches import POLISH, Approach
 from assay.proposers.prompting.outline import outline
 from assay.proposers.prompting.related import related
 from assay.syntax.layout import plain_lines

@@ -91,16 +91,6 @@ def _keep_each(before: list[str], lines: list[str], request: str) -> None:
             lines[rows] = reindent(kept, indent_of(lines[rows.start]))
 
 
-def with_writing_kept(path: str, old: str | None, new: str, request: str) -> str:
-    """A file that a model edited with tools, with the user's comments, docstrings and line endings."""
-    if not old:
-        return new
-    lines = plain_lines(new)
-    if path.endswith(".py") and parse(new):
-        _keep_each(plain_lines(old), lines, request)
-    return in_style_of(old, lines)
-
-
 class _Splice:
     """One file, as a reply is worked into it."""
 
