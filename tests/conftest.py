@@ -1,6 +1,6 @@
 """What every test starts with. Four defaults keep the suite quick:
 
-- Pyright finds nothing, and is never started, unless the test is marked `pyright`.
+- Pyright is left out of the checkers, unless the test is marked `pyright`.
 - A project's Python holds only pytest. Pass `python=sys.executable` for one with Assay's own packages.
 - A `workspace` takes over the test workers of the test before it, unless the test is marked `cold`.
 - `cli()` and `launch()` fork Assay from a process that has imported it. See warm_cli.py.
@@ -84,10 +84,9 @@ def _warm_cli(_environment):
 
 @pytest.fixture(autouse=True)
 def _checkers(request, monkeypatch):
-    """The one place that chooses the checkers, for this process and for the forks of `warm_cli`."""
+    """The one place that chooses the checkers, for this process and for those that a test starts."""
     if not request.node.get_closest_marker("pyright"):
-        monkeypatch.setattr("assay.checkers.pyright.Pyright.diagnose", warm_cli.find_nothing)
-        monkeypatch.setenv(warm_cli.WITHOUT_PYRIGHT, "1")
+        monkeypatch.setenv("ASSAY_CHECKERS", "-pyright")
 
 
 @pytest.fixture(autouse=True)

@@ -13,13 +13,8 @@ import socket
 import sys
 from importlib import import_module
 
-WITHOUT_PYRIGHT = "TESTS_WITHOUT_PYRIGHT"
 address = None
 """Where the warm process listens, while there is one."""
-
-
-async def find_nothing(*_):
-    return []
 
 
 def command(*arguments):
@@ -90,8 +85,6 @@ def _serve(descriptor):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
-    if os.environ.get(WITHOUT_PYRIGHT):
-        import_module("assay.checkers.pyright").Pyright.diagnose = find_nothing
     import_module("assay.cli").main()
 
 

@@ -261,7 +261,7 @@ async def test_a_file_saved_between_requests_is_seen(workspace):
     workspace.write("-- k.py --\nK = 2\n")
     assert (await workspace.verify("m.py", "return 1", "return K + 0")).verdict == "failed"
     workspace.write("-- k.py --\nK = ''\n-- test_m.py --\n")
-    assert "reportOperatorIssue" in (await workspace.verify("m.py", "return 1", "return K + 0")).message
+    assert "reportOperatorIssue" in (await workspace.verify("m.py", "return 1", "return K + 0")).notes[0]
 
 
 async def test_a_test_that_timed_out_before_the_edit_is_no_old_failure(workspace):

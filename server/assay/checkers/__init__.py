@@ -1,1 +1,1 @@
-"""Static checkers, such as ruff and pyright, and which of them a project uses."""
+"""Linters, formatters and type checkers, and which of them a project uses."""

@@ -41,8 +41,9 @@ _TYPE_ERRORS = (
         "reportReturnType",
         "reportUnboundVariable",
     ),
+    *("arg-type", "assignment", "call-arg", "index", "operator", "return-value", "union-attr"),
 )
-"""Errors under pyright's defaults, so that a project's strict mode does not lower its scores."""
+"""Errors under the defaults of pyright and of mypy, so that a project's strict mode does not lower its scores."""
 
 _INDEX_LOOP = re.compile(r"\s*for \w+ in range\(len\([\w.]+\)\):")
 """Common in clumsy code, and ruff has no rule for it."""
@@ -68,12 +69,12 @@ async def scorer(
 ) -> Callable[[Collection[str]], Quality]:
     """Returns a function that scores the named functions of a file together. "" names its module level."""
     costs: list[tuple[int, str, str]] = []
-    for finding in await ruff.findings(Path.cwd(), path, text, _OPTIONS):
+    for finding in await ruff.violations(Path.cwd(), path, text, _OPTIONS):
         found = finding.diagnostic
         cost = _BUG_COST if _is_likely_bug(found.rule) else _CLUTTER_COST
         costs.append((100 if found.rule == SYNTAX_ERROR else cost, found.symbol, str(found)))
     for found in diagnostics:
-        if found.path == path and found.rule.startswith(_TYPE_ERRORS):
+        if found.path == path and found.rule.startswith(_TYPE_ERRORS) and not found.advisory:
             costs.append((_TYPE_ERROR_COST, found.symbol, str(found)))
     lines = split_lines(text)
     for function in functions(text):

@@ -1,38 +1,84 @@
 """The checkers of one project, kept warm."""
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from assay.checkers.base import Checker, Kind
+from assay.checkers.base import Checker, Warm
+from assay.checkers.catalogue import TOOLS, Kind
+from assay.checkers.command import Command
+from assay.checkers.discovery import Choice, discover, named_in
+from assay.checkers.formatter import Formatter
+from assay.checkers.programs import find_program
 from assay.checkers.pyright import Pyright
 from assay.checkers.ruff import Ruff
 from assay.core.diagnostic import Diagnostic
 from assay.core.snapshot import Snapshot
 from assay.testing.state import WorkspaceState
 
+_CLASSES: dict[str, type[Checker]] = {
+    "ruff": Ruff,
+    "ruff format": Formatter,
+    "black": Formatter,
+    "pyright": Pyright,
+    "basedpyright": Pyright,
+}
+"""For the tools that need more than their row in the catalogue."""
+
 
 class Checkers:
-    def __init__(self, state: WorkspaceState) -> None:
-        self._cache = state.cache
-        python = state.interpreter.executable if state.interpreter else sys.executable
-        self.pyright = Pyright(state.project, python)
-        """It also finds definitions and references."""
-        self._all: tuple[Checker, ...] = (Ruff(state.project), self.pyright)
+    def __init__(self, state: WorkspaceState, named: Sequence[str] = ()) -> None:
+        """`named` is the `checkers` setting."""
+        self._state, self._named, self._warm = state, tuple(named), Warm(state)
 
-    def of_kind(self, kind: Kind) -> list[Checker]:
-        return [checker for checker in self._all if checker.kind == kind]
+    @property
+    def pyright(self) -> Pyright:
+        """Assay's own, whatever the project has chosen. It also finds definitions and references."""
+        return Pyright(Choice(TOOLS["pyright"]), None, self._warm)
+
+    def of(self, snapshot: Snapshot, near: Sequence[str] = ()) -> list[Checker]:
+        """The checkers under a snapshot's own configuration. `near` are the files to be checked."""
+        prefix, python, named = self._state.project.prefix, self._state.interpreter, self._named
+        # A change may edit the setting too, unless the user has overridden it.
+        if named == (named_in(Snapshot(snapshot.disk), prefix) or ()):
+            named = named_in(snapshot, prefix) or ()
+        choices = discover(snapshot, prefix, named, near)
+        # Any command may be a linter and not a type checker, and pylint is one, though it is slow.
+        kinds = {c.tool.kind for c in choices if c.origin and not c.command and c.tool.name != "pylint"}
+        return [
+            _CLASSES.get(choice.tool.name, Command)(
+                choice,
+                find_program(choice, Path(python.executable))
+                if python and choice.origin and not choice.command
+                else None,
+                self._warm,
+                spare=not choice.origin and choice.tool.kind in kinds,
+            )
+            for choice in choices
+        ]
 
     async def run(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        present = tuple(sorted(path for path in paths if snapshot.content(path) is not None))
-        if not present:
-            return []
-        return await self._cache.get(
-            snapshot, (checker.name, present), lambda: checker.diagnose(snapshot, present)
+        """A checker that looks beyond the file may report on other paths too."""
+        covered = tuple(
+            sorted({p for p in paths if snapshot.content(p) is not None and checker.covers(snapshot, p)})
         )
+        if checker.choice.tool.scope == "project":
+            covered = ()
+        elif not covered:
+            return []
+        key = checker.choice, checker.program, covered
+        return await self._state.cache.get(snapshot, key, lambda: checker.diagnose(snapshot, covered))
+
+    async def examine(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
+        """The findings in these files. Those of a checker that the project has passed over are advice."""
+        found = (one for one in await self.run(checker, snapshot, paths) if one.path in paths)
+        return [replace(one, advisory=True) if checker.spare else one for one in found]
 
     async def diagnose(self, kind: Kind, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        return [found for checker in self.of_kind(kind) for found in await self.run(checker, snapshot, paths)]
+        """By the project's checkers of that kind, or by Assay's own if none of those is installed."""
+        able = [one for one in self.of(snapshot, paths) if one.kind == kind and not one.missing]
+        wanted = [one for one in able if not one.spare] or able
+        return [found for checker in wanted for found in await self.examine(checker, snapshot, paths)]
 
     async def aclose(self) -> None:
-        for checker in self._all:
-            await checker.aclose()
+        await self._warm.aclose()

@@ -1,41 +1,178 @@
-"""The rule for every checker: no new diagnostic, and none left that the goal was to clear."""
+"""The rule for every checker: no new finding, and none left that the goal was to clear."""
 
-from collections.abc import Awaitable, Iterator
-from dataclasses import replace
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from assay.checkers.base import Checker
+from assay.checkers.catalogue import Kind
+from assay.checkers.command import FAILED
+from assay.checkers.discovery import PRE_COMMIT, SETTING, options_in
+from assay.checkers.matching import Comparison, compare
 from assay.checks.context import CheckContext
-from assay.core.change import Change
+from assay.core.change import Change, FileChange
 from assay.core.diagnostic import Diagnostic, difference
+from assay.core.errors import CheckError
 from assay.core.evidence import Diagnosed
-from assay.core.finding import Finding, Location, fact, note, reject
+from assay.core.finding import Finding, Level, Location, fact, gap, note, reject
 from assay.core.goal import Goal
+from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
-from assay.core.wording import counted
+from assay.core.wording import counted, listed
+from assay.workspace.import_index import source_of
 
-Sides = tuple[list[Diagnostic], list[Diagnostic]]
-"""In the base, and in the head."""
+_MOST_ADVICE = 8
 
 
-def judge_diagnostics(checker: str, sides: Sides, change: Change, goal: Goal) -> Iterator[Finding]:
-    moved = {file.old_path: file.path for file in change.files}
-    before, after = [replace(found, path=moved.get(found.path, found.path)) for found in sides[0]], sides[1]
-    removed = difference(before, after)
-    for found in difference(after, before):
-        place, source = Location(found.path, found.line), split_lines(change.head.text(found.path))
-        if found.advisory:
-            yield note("warning", f"{checker} warns: {found}", place, found)
-        else:
-            lines = (line.strip() for line in source[found.line - 1 : found.line])
+@dataclass(frozen=True)
+class Job:
+    """What one checker is to compare."""
+
+    change: Change
+    paths: Sequence[str]
+    otherwise: "Job | None" = None
+    """For a change that was cut down: the whole one, in case the part cannot settle it."""
+
+
+Planner = Callable[[Checker, Change], Awaitable[Job]]
+
+
+def everything(snapshot: Snapshot) -> list[str]:
+    return [p for p in snapshot.paths() if p.endswith((".py", ".pyi")) and not snapshot.disk.is_ignored(p)]
+
+
+def _reconfigured(change: Change, checker: Checker, others: Sequence[Checker]) -> list[FileChange]:
+    """The files by which a change alters what a checker is told. `others` are those of the other side."""
+    choice = checker.choice
+    replaced = all(other.choice != choice for other in others)
+    choosers = (PRE_COMMIT, "pyproject.toml") if choice.origin == SETTING else (PRE_COMMIT, choice.origin)
+    return [
+        file
+        for file in change.files
+        if options_in(change.base, file.old_path, choice.tool)
+        != options_in(change.head, file.path, choice.tool)
+        or (replaced and file.path.endswith((*choosers, "pyproject.toml", ".json")))
+    ]
+
+
+async def judge_checkers(
+    kinds: Collection[Kind], plan: Planner, change: Change, goal: Goal, context: CheckContext
+) -> list[Finding]:
+    old, new = (
+        [checker for checker in context.checkers.of(side, change.paths) if checker.kind in kinds]
+        for side in (change.base, change.head)
+    )
+    asked = {fault.source for fault in goal.must_clear}
+    lacking = {c.kind for c in new if c.missing and any(c.covers(change.head, p) for p in change.paths)}
+
+    async def judge(checker: Checker) -> list[Finding]:
+        if checker.chosen and _reconfigured(change, checker, old):
+            before = next((other for other in old if other.name == checker.name and other.chosen), None)
+            job = Job(change, [*everything(change.head), *change.paths])
+            return await _judge(before, checker, job, goal, context)
+        return await _judge(checker, checker, await plan(checker, change), goal, context)
+
+    async def judge_as_before(checker: Checker, files: list[FileChange]) -> list[Finding]:
+        where = listed([file.path for file in files])
+        said = f"The change alters how {checker.name} is set up, in {where}, so it is judged both ways."
+        job = await plan(checker, change.without(files))
+        found = await _judge(checker, checker, job, Goal(), context, " under the base's configuration")
+        return [note("reconfigured", said, Location(files[0].path)), *(f for f in found if f.level != "note")]
+
+    jobs = [judge(c) for c in new if not c.spare or c.name in asked or c.kind in lacking]
+    for checker in old:
+        if checker.chosen and checker.kind != "format" and (files := _reconfigured(change, checker, new)):
+            jobs.append(judge_as_before(checker, files))
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in jobs]
+    findings: dict[object, Finding] = {}
+    for finding in (finding for task in tasks for finding in task.result()):
+        same = finding.data if isinstance(finding.data, Diagnostic) else finding.message or id(finding)
+        findings.setdefault((finding.level, finding.code, same), finding)
+    unrun = [fault for fault in goal.must_clear if "lint" in kinds and not _runs(fault, change, context)]
+    return [
+        *findings.values(),
+        *(gap("not-checked", f"nothing checks that this is gone: {f}") for f in unrun),
+    ]
+
+
+def _runs(fault: Diagnostic, change: Change, context: CheckContext) -> bool:
+    checkers = context.checkers.of(change.head, change.paths)
+    return any(checker.name == fault.source for checker in checkers)
+
+
+async def _compare(
+    before: Checker | None, after: Checker, job: Job, goal: Goal, context: CheckContext
+) -> Comparison:
+    run, change = context.checkers.run, job.change
+    new = await run(after, change.head, job.paths)
+    # Most changes leave nothing to excuse, and then the base is not needed.
+    wanted = before and (new or goal.focus or goal.must_clear)
+    old = await run(before, change.base, job.paths) if before and wanted else []
+    found = await asyncio.to_thread(compare, old, new, change) if old or new else Comparison()
+    # What looks unused in a part of a file may not be, and only the whole file can say.
+    if job.otherwise and any(one.rule.startswith("reportUnused") for one in found.new):
+        return await _compare(before, after, job.otherwise, goal, context)
+    return found
+
+
+async def _judge(
+    before: Checker | None, after: Checker, job: Job, goal: Goal, context: CheckContext, under: str = ""
+) -> list[Finding]:
+    if not job.paths:
+        return []
+    redact = context.tester.redactor.redact
+    try:
+        work = _compare(before, after, job, goal, context)
+        found = await context.tester.timed(after.name, work, lambda c: counted(len(c.new), "new finding"))
+    except CheckError as error:
+        relied_on = after.chosen or any(fault.source == after.name for fault in goal.must_clear)
+        said = redact(str(error))
+        return [gap("did-not-run", said.removesuffix(".")) if relied_on else note("did-not-run", said)]
+    findings = judge_findings(after, found, job.change.head, goal, under)
+    return [replace(finding, message=redact(finding.message)) for finding in findings]
+
+
+def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], goal: Goal) -> Level:
+    if checker.chosen:
+        return checker.level(found, before)
+    # A fix may not trade one of a checker's findings for another.
+    if any(fault.source == checker.name for fault in goal.must_clear) and not found.advisory:
+        return "reject"
+    # What the file already does, such as using a name that is put into builtins, is no certain bug.
+    known = any((old.path, old.message) == (found.path, found.message) for old in before)
+    return "note" if known and "ndefined" in found.rule + found.message else checker.level(found, before)
+
+
+def judge_findings(
+    checker: Checker, found: Comparison, head: Snapshot, goal: Goal, under: str = ""
+) -> Iterator[Finding]:
+    name, advice = checker.name, list[Finding]()
+    if any(one.rule == FAILED for one in found.before) and found.after:
+        said = found.after[0].message.replace("\n", " ")
+        yield gap("did-not-run", f"`{name}` fails with and without the change, so it shows nothing: {said}")
+        return
+    for one in found.new:
+        place, level = Location(one.path, one.line), _level(checker, one, found.before, goal)
+        if one.rule == FAILED:
+            yield reject("new-diagnostic", f"`{name}` now fails{under}: {one.message}", data=one)
+        elif level == "reject":
+            lines = [line.strip() for line in split_lines(source_of(head, one.path))[one.line - 1 : one.line]]
             yield reject(
-                "new-diagnostic", "\n  ".join([f"New {checker} finding: {found}", *lines]), place, found
+                "new-diagnostic", "\n  ".join([f"New {name} finding{under}: {one}", *lines]), place, one
             )
-    for found in difference([fault for fault in goal.must_clear if fault.source == checker], removed):
-        yield reject("not-cleared", f"Still there: {found}", Location(found.path, found.line), found)
-    yield fact(Diagnosed(tuple(before), tuple(after), tuple(removed)))
-
-
-async def timed(checker: str, work: Awaitable[Sides], context: CheckContext) -> Sides:
-    def summarise(sides: Sides) -> str:
-        return counted(len(difference(sides[1], sides[0])), "new finding")
-
-    return await context.tester.timed(checker, work, summarise)
+        elif level == "gap":
+            said = f"the project's {name} is not installed, and may object to {str(one).removesuffix('.')}"
+            yield gap("stand-in", f"{said} (to settle it, {checker.cure})", place, one)
+        else:
+            advice.append(note("warning", f"{name} warns: {one}", place, one))
+    yield from advice[:_MOST_ADVICE]
+    if rest := advice[_MOST_ADVICE:]:
+        yield note("warning", f"{name} has {counted(len(rest), 'more warning')}.")
+    for one in difference([fault for fault in goal.must_clear if fault.source == name], found.gone):
+        yield reject("not-cleared", f"Still there: {one}", Location(one.path, one.line), one)
+    before, after = (
+        tuple(replace(one, advisory=True) if checker.spare else one for one in side)
+        for side in (found.before, found.after)
+    )
+    yield fact(Diagnosed(before, after, found.gone))

@@ -1,17 +1,21 @@
 """The quality of the changed functions, before and after. It rejects only where the goal is to raise it."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checkers.quality import scorer
 from assay.checks.context import CheckContext
 from assay.core.change import Change
+from assay.core.errors import CheckError
 from assay.core.evidence import Diagnosed, Quality
-from assay.core.finding import Finding, fact, reject
+from assay.core.finding import Finding, fact, note, reject
 from assay.core.goal import Goal
 from assay.syntax.statement_diff import SourceDiff, source_diffs
 from assay.syntax.symbols import functions
+
+_NUMBER = re.compile(r"\d+")
 
 
 async def _score(source: SourceDiff, goal: Goal, diagnosed: Sequence[Diagnosed]) -> Quality:
@@ -22,12 +26,22 @@ async def _score(source: SourceDiff, goal: Goal, diagnosed: Sequence[Diagnosed])
         scorer(source.path, source.old, [found for one in diagnosed for found in one.before]),
         scorer(source.path, source.new, [found for one in diagnosed for found in one.after]),
     )
-    return replace(after(names), before=before(names).score)
+    old, new = before(names), after(names)
+    if goal.behaviour == "must stay":
+        return replace(new, before=old.score)
+    # Only what the edit adds is worth polishing.
+    known = {_NUMBER.sub("", finding) for finding in old.findings}
+    return Quality(new.score, tuple(f for f in new.findings if _NUMBER.sub("", f) not in known), old.score)
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     diagnosed = context.found.data(Diagnosed)
-    scores = [await _score(source, goal, diagnosed) for source in source_diffs(change) if source.new]
+    try:
+        scores = [await _score(source, goal, diagnosed) for source in source_diffs(change) if source.new]
+    except CheckError as error:
+        if goal.quality_above is not None:
+            raise
+        return [note("did-not-run", f"Quality was not scored: {error}")]
     if not (worst := min(scores, key=lambda quality: quality.score, default=None)):
         return []
     if goal.quality_above is None or worst.score > goal.quality_above:

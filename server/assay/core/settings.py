@@ -61,6 +61,7 @@ class Settings(BaseModel):
     test_timeout: float = Field(30, gt=0)
     test_budget: float = Field(120, gt=0)
     ci: bool = False
+    checkers: tuple[str, ...] = ()
 
     otlp_endpoint: str | None = None
     otlp_content: bool = False
@@ -84,6 +85,13 @@ class Settings(BaseModel):
     def _switch(cls, value: object) -> object:
         return {"1": "on", "true": "on", "0": "off", "false": "off"}.get(str(value).lower(), value)
 
+    @field_validator("checkers", mode="before")
+    @classmethod
+    def _entries(cls, value: object) -> object:
+        return (
+            [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+        )
+
     @field_validator("model", "stronger_model")
     @classmethod
     def _known_kind(cls, value: str) -> str:
@@ -105,6 +113,7 @@ WORKSPACE_MAY_SET = frozenset(
         "write_tests",
         "lessons",
         "ci",
+        "checkers",
         "time_budget",
         "search",
         "search_budget",

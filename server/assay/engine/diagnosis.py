@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from assay.checkers import quality
+from assay.checkers.base import Checker
+from assay.checkers.catalogue import TOOLS
 from assay.checks.context import CheckContext
 from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic, difference
-from assay.core.errors import BlockedError, InputError
+from assay.core.errors import BlockedError, CheckError, InputError
 from assay.core.events import Stage
 from assay.core.evidence import Baseline
 from assay.core.goal import Goal
@@ -21,7 +23,7 @@ from assay.core.wording import counted, listed
 from assay.engine.goals import Problem
 from assay.engine.targeting import target_of
 from assay.syntax.statement_diff import bound_names
-from assay.syntax.symbols import function_at, function_named, functions, is_stub, parse
+from assay.syntax.symbols import function_at, function_named, functions, is_stub, parse, parse_strictly
 from assay.testing.baseline import Survey, Tester
 from assay.testing.fault_localization import suspects
 from assay.testing.mentions import mentions
@@ -29,7 +31,13 @@ from assay.testing.selection import reach_of_targets
 from assay.workspace.import_index import module_name
 
 _MOST_SUSPECTS = 8
-_NOT_INSTALLED = "reportMissingImports"
+_NOT_INSTALLED = (
+    "reportMissingImports",
+    "import-not-found",
+    "unresolved-import",
+    "missing-import",
+    "import-error",
+)
 
 
 def _count(found: Sequence[Diagnostic]) -> str:
@@ -42,11 +50,23 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     tester, checkers, excused = checks.tester, checks.checkers, set_aside(task.answers)
     surveying = tester.survey(snapshot, reach_of_targets(task.targets))
     testing = asyncio.ensure_future(tester.timed("tests", surveying, lambda found: found.run.summary, True))
+    notes: list[str] = []
+    gaps: list[str] = []
+
+    async def diagnose(checker: Checker) -> list[Diagnostic]:
+        work = checkers.examine(checker, snapshot, paths)
+        try:
+            # What a spare checker finds is only there to be pointed at, so it is no step of the run.
+            return await (work if checker.spare else tester.timed(checker.name, work, _count, True))
+        except CheckError as error:
+            said = tester.redactor.redact(str(error))
+            gaps.append(said.removesuffix(".")) if checker.chosen else notes.append(said)
+            return []
+
     jobs = [
-        asyncio.ensure_future(
-            tester.timed(checker.name, checkers.run(checker, snapshot, paths), _count, True)
-        )
-        for checker in (*checkers.of_kind("lint"), *checkers.of_kind("types"))
+        asyncio.ensure_future(diagnose(checker))
+        for checker in checkers.of(snapshot, paths)
+        if checker.kind != "format" and not checker.choice.command
     ]
     try:
         survey, found = await asyncio.gather(testing, asyncio.gather(*jobs))
@@ -60,7 +80,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
         survey = (await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)).without(
             excused
         )
-    notes = (
+    notes += (
         [f"Flaky, so neither blamed nor counted as proof: {listed(sorted(survey.flaky))}."]
         if survey.flaky
         else []
@@ -70,7 +90,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     if survey.run.unloaded:
         notes.append(f"Only the nearest tests were tried, and not {survey.run.missed}.")
     stuck = (test for test in survey.run.having("blocked") if test.executed or test.id in survey.named)
-    baseline = Baseline(diagnostics, survey.run, notes=tuple(notes), gaps=unseen(stuck))
+    baseline = Baseline(diagnostics, survey.run, notes=tuple(notes), gaps=(*unseen(stuck), *gaps))
     target = task.target
     if target.kind == "function" and target.name and task.action != "generate":
         score = await quality.scorer(target.path, snapshot.text(target.path), diagnostics)
@@ -193,12 +213,12 @@ def _findings(request: Request, task: Task, baseline: Baseline) -> list[Diagnost
     found = [d for d in baseline.diagnostics if any(_inside(d, target) for target in task.targets)]
     first, last = request.lines or (0, 0)
     pointed = [d for d in found if d.line <= last and first <= d.end_line and request.rule in (None, d.rule)]
-    return pointed or [d for d in found if not d.advisory and d.rule != _NOT_INSTALLED]
+    return pointed or [d for d in found if not d.advisory and d.rule not in _NOT_INSTALLED]
 
 
 def _is_type_error(diagnostic: Diagnostic) -> bool:
     """What a strict pyright finds unused is style, and ruff can often fix it."""
-    return diagnostic.source == "pyright" and not (
+    return TOOLS[diagnostic.source].kind == "types" and not (
         diagnostic.advisory or diagnostic.rule.startswith("reportUnused")
     )
 
@@ -274,8 +294,13 @@ async def refine_problem(snapshot: Snapshot, task: Task, baseline: Baseline) -> 
     target = task.target
     if errors := _syntax_errors(baseline):
         raise InputError(f"{errors[0]}. Only code that compiles can be refined, so fix that first.")
+    text = snapshot.text(target.path)
+    try:
+        parse_strictly(text)  # Ruff takes some code that Python does not, such as 300 nested brackets.
+    except SyntaxError as error:
+        place = f"{target.path}:{error.lineno or 1}: {error.msg}"
+        raise InputError(f"{place}. Only code that compiles can be refined, so fix that first.") from None
     if target.kind == "file":
-        text = snapshot.text(target.path)
         score = await quality.scorer(target.path, text, baseline.diagnostics)
         named = [f for f in functions(text) if re.search(rf"\b{f.name.rpartition('.')[2]}\b", task.prompt)]
         ranked = sorted(named or functions(text), key=lambda function: score({function.name}).score)
@@ -301,7 +326,7 @@ def refuse_broken_environment(task: Task, baseline: Baseline, survey: Survey) ->
     stuck = [test for test in (*survey.run.having("blocked"), *unloaded) if test.id in relevant]
     if stuck and not any(test.executed for test in survey.run.having("passed")):
         raise BlockedError(stuck[0])
-    missing = (d for d in baseline.diagnostics if d.rule == _NOT_INSTALLED and not d.advisory)
+    missing = (d for d in baseline.diagnostics if d.rule in _NOT_INSTALLED and not d.advisory)
     if found := next((d for d in missing if any(_inside(d, target) for target in task.targets)), None):
         raise InputError(f"{found}. Install it in the project's interpreter, or set ASSAY_PYTHON.")
 

@@ -3,9 +3,11 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from assay.checkers.base import Checker
 from assay.checks.context import CheckContext
+from assay.checks.diagnostics import everything
 from assay.core.allowance import in_words
-from assay.core.errors import InputError
+from assay.core.errors import CheckError, InputError
 from assay.core.report import SetUpItem
 from assay.core.results import TestResult
 from assay.core.settings import Settings
@@ -87,6 +89,26 @@ async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     return findings + [SetUpItem("tests", False, str(test), _cure(test)) for test in problems[:10]]
 
 
+async def _checker(checks: CheckContext, checker: Checker, snapshot: Snapshot) -> SetUpItem:
+    """It is tried on one of the project's files."""
+    prefix, program, origin = checks.state.project.prefix, checker.program, checker.choice.origin
+    own = [p for p in everything(snapshot) if p.startswith(prefix) and checker.covers(snapshot, p)]
+    path = min(own, key=lambda path: snapshot.role(path) != "code", default=f"{prefix}assay_probe.py")
+    try:
+        await checks.checkers.run(checker, snapshot if own else snapshot.with_texts({path: ""}), [path])
+    except CheckError as error:
+        return _failed("checks", InputError(checks.tester.redactor.redact(str(error))))
+    if not checker.chosen:
+        return SetUpItem("checks", True, f"{checker.name}: Assay's own, which rejects only certain bugs")
+    if checker.stand_in:
+        detail = (
+            f"{checker.name}: chosen by {origin}, but not installed, so Assay's {checker.stand_in} stands in"
+        )
+        return SetUpItem("checks", True, detail, f"For the project's own version, {checker.cure}.")
+    where = f", run from {program.origin} ({program.path})" if program else ""
+    return SetUpItem("checks", True, f"{checker.name}: chosen by {origin}{where}")
+
+
 async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckContext]]) -> list[SetUpItem]:
     findings: list[SetUpItem] = []
     topic = "interpreter"
@@ -107,11 +129,8 @@ async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckC
         topic = "tests"
         findings += await _tests(tester, snapshot)
         topic = "checks"
-        probe = f"{tester.state.project.prefix}assay_probe.py"
-        probed = snapshot.with_texts({probe: "undefined_name\n"})
-        await checks.checkers.diagnose("lint", probed, [probe])
-        await checks.checkers.diagnose("types", probed, [probe])
-        findings.append(SetUpItem(topic, True, "ruff and pyright run with the project's configuration"))
+        active = (checker for checker in checks.checkers.of(snapshot) if not checker.spare)
+        findings += [await _checker(checks, checker, snapshot) for checker in active]
     except InputError as error:
         findings.append(_failed(topic, error))
     return findings

@@ -76,7 +76,7 @@ class Engine:
 
     async def _warm_up(self, project: Project, settings: Settings) -> tuple[WorkspaceState, Checkers]:
         python = settings.trusted and named_interpreter(project, settings.python)
-        key = project, python, settings.sandbox, settings.fork, settings.home
+        key = project, python, settings.sandbox, settings.fork, settings.home, settings.checkers
         async with self._lock:
             warm = self._warm.pop(key, None)
             if warm is None or warm[0].outdated:
@@ -84,7 +84,7 @@ class Engine:
                     await _close(*warm)
                 interpreter = await find_interpreter(project, settings.python) if settings.trusted else None
                 state = WorkspaceState(project, settings, interpreter)
-                warm = state, Checkers(state)
+                warm = state, Checkers(state, settings.checkers)
             self._warm[key] = warm
             if len(self._warm) > _MOST_WORKSPACES:
                 await _close(*self._warm.pop(next(iter(self._warm))))

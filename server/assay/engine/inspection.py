@@ -2,20 +2,35 @@
 
 from dataclasses import replace
 
-from assay.checkers import ruff
+from assay.checkers.pyright import Pyright
+from assay.checkers.ruff import TextLinter
 from assay.core.diagnostic import Diagnostic
 from assay.core.results import TestRun
 from assay.engine.session import Session
+from assay.proposers.autofix import fixed_for_saving
 from assay.testing.baseline import GRACE
 from assay.testing.selection import Reach, has_many_tests
 
 
+def _linter(session: Session) -> TextLinter:
+    return TextLinter.of(session.project, session.settings, session.snapshot, session.path)
+
+
 async def lint(session: Session) -> list[Diagnostic]:
-    return await ruff.lint(session.root, session.path, session.snapshot.text(session.path), named=False)
+    found = await _linter(session).violations(session.path, session.snapshot.text(session.path), named=False)
+    return [violation.diagnostic for violation in found]
+
+
+async def safe_fixes(session: Session) -> str:
+    return await fixed_for_saving(_linter(session), session.path, session.snapshot.text(session.path))
 
 
 async def typecheck(session: Session) -> list[Diagnostic]:
-    return await (await session.checks()).checkers.diagnose("types", session.snapshot, [session.path])
+    """By pyright alone, the one type checker that keeps up with typing."""
+    checkers, paths = (await session.checks()).checkers, [session.path]
+    found = next((c for c in checkers.of(session.snapshot) if isinstance(c, Pyright)), None)
+    checker = checkers.pyright if found and found.missing else found
+    return await checkers.examine(checker, session.snapshot, paths) if checker else []
 
 
 async def run_tests(session: Session, budget: float | None = None) -> TestRun:

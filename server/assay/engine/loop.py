@@ -95,7 +95,7 @@ def _is_stuck(case: Case, attempts: Sequence[Attempt]) -> bool:
 def _is_poor(case: Case, attempt: Attempt) -> bool:
     """What was poor before is not the edit's to polish, unless that is the goal."""
     quality = attempt.evidence.quality
-    if not quality or quality.score >= GOOD_QUALITY:
+    if not quality or quality.score >= GOOD_QUALITY or not quality.findings:
         return False
     return case.goal.behaviour == "must stay" or quality.before is None or quality.score < quality.before
 

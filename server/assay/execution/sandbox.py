@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -133,8 +134,9 @@ class Sandbox:
             command=worker,
         )
 
-    def command(self) -> list[str]:
-        worker = [self.interpreter.executable, "-m", "_assay_worker"]
+    def command(self, program: Sequence[str] = ()) -> list[str]:
+        """What starts the worker, or another program in its place."""
+        worker = [*program] or [self.interpreter.executable, "-m", "_assay_worker"]
         if self.level == "bubblewrap":
             options = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
             options += ["--proc", "/proc", "--dev", "/dev"]

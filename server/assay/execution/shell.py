@@ -27,7 +27,7 @@ class Ran:
     status: int | None
     """None if it ran out of time. As in a shell, 127 is a missing program, and 128 + N is signal N."""
     output: str
-    """stdout and stderr together, not yet redacted. Of a long one, the start and the end."""
+    """stdout and stderr together, not yet redacted. Of a long one, the start and the end, unless `whole`."""
 
 
 def _copy(source: Path, to: Path, but: Path) -> None:
@@ -69,7 +69,13 @@ class Shell:
         return folder
 
     async def run(
-        self, argv: Sequence[str], *, seconds: float, cwd: str = "", env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[str],
+        *,
+        seconds: float,
+        cwd: str = "",
+        env: Mapping[str, str] | None = None,
+        whole: bool = False,
     ) -> Ran:
         """`cwd` counts from the project's folder, and `env` is laid over the sandbox's environment."""
         if not argv:
@@ -81,6 +87,7 @@ class Shell:
             "env": {"PATH": self.path, **(env or {})},
             "path": [str(folder) for folder in self._imports],
             "seconds": seconds,
+            "whole": whole,
         }
         event = await self._ask(request, seconds)
         if event["event"] == "gone":

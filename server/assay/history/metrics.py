@@ -13,7 +13,6 @@ from assay.history.trace_nodes import Node, is_edit, said
 
 MOST_ITERATIONS = 2
 MODEL_TOOL_CALLS = "ModelToolCalls"
-_EVERY_EDIT = frozenset({"ruff", "pyright", "tests"})
 
 
 @dataclass(frozen=True)
@@ -144,7 +143,10 @@ def _checks(*groups: Node) -> set[str]:
 
 def _faults_of_steps(root: Node) -> Iterator[str]:
     run, rounds = _latest(root), list(root.walk("round"))
-    needed = _EVERY_EDIT | ({"behaviour"} if run.text("assay.action") == "refine" else set[str]())
+    # Each project has its own checkers, and the baseline shows which.
+    needed = {"tests", *_checks(*root.walk("baseline"))} | (
+        {"behaviour"} if run.text("assay.action") == "refine" else set[str]()
+    )
     if not run.text("assay.verdict"):
         yield "the run did not finish"
     for step in rounds:

@@ -16,7 +16,6 @@ from assay.core.task import CheckRequest, Request
 from assay.engine import delivery, doctor, inspection
 from assay.engine.engine import Engine
 from assay.engine.session import Session
-from assay.proposers.autofix import fixed_for_saving
 from assay.proposers.models.exchange import EditorModel
 from assay.service.messages import Delivered, TestsRun, Where, Workspace
 from assay.testing.testmap_builder import Ask, Progress, build_map
@@ -102,8 +101,7 @@ class Service:
         return await inspection.typecheck(self._open(where))
 
     async def safe_fixes(self, where: Where) -> str:
-        session = self._open(where)
-        return await fixed_for_saving(session.root, session.path, session.snapshot.text(session.path))
+        return await inspection.safe_fixes(self._open(where))
 
     async def run_tests(self, where: Where, budget: float) -> TestsRun:
         session = self._open(where)

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 from collections import deque
+from dataclasses import replace
 from pathlib import Path
 
 from assay.core.errors import InputError
@@ -48,15 +49,16 @@ class WorkspaceState:
             self._runners[core] = self.new_runner()
         return self._runners[core]
 
-    def new_runner(self) -> Runner:
-        """The caller closes it."""
+    def new_runner(self, visible: tuple[str, ...] = ()) -> Runner:
+        """The caller closes it. Its sandbox also shows the `visible` places."""
         if self.interpreter is None:
             raise InputError(
                 "This workspace is not trusted, so its tests cannot run. Trust it in the editor first."
             )
         settings = self._settings
         level = choose_level(settings.sandbox)
-        return Runner(self.project, self.interpreter, level, settings.fork, cache_folder(settings))
+        python = replace(self.interpreter, prefixes=(*self.interpreter.prefixes, *visible))
+        return Runner(self.project, python, level, settings.fork, cache_folder(settings))
 
     @property
     def _map_file(self) -> Path:

@@ -14,7 +14,10 @@ from assay.syntax.statement_diff import SourceDiff, header_parts, source_diffs
 from assay.syntax.symbols import FunctionNode, body_without_docstring, function_named, is_stub
 from assay.workspace.import_index import ImportIndex
 
-_SILENCER = re.compile(r"(?i)#\s*(noqa|(ruff|flake8)\s*:\s*\w+|type\s*:\s*ignore|pyright\s*:\s*\w+)")
+_SILENCER = re.compile(
+    r"(?i)#\s*(noqa|(ruff|flake8|pyright|mypy)\s*:\s*\w+|(type|ty|pyrefly)\s*:\s*ignore"
+    r"|pylint\s*:\s*(disable|skip-file)|(fmt|isort)\s*:\s*(off|skip))"
+)
 _PLACEHOLDER = re.compile(
     r"(?i)#\s*(\.\.\.|…)?\s*\(?(the )?((rest|remainder|remaining|existing|previous|original|other)\b[\w' ]{0,30}"
     r"(unchanged|the same|as before|as is|omitted|goes here|here|\.\.\.)|your code here|unchanged|same as before"

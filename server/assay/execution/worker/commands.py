@@ -22,8 +22,8 @@ _DRAIN_SECONDS = 1.0
 class _Output:
     """The start and the end of what comes through a pipe."""
 
-    def __init__(self, pipe: Any) -> None:
-        self._kept, self._dropped = b"", 0
+    def __init__(self, pipe: Any, whole: bool) -> None:
+        self._kept, self._dropped, self._whole = b"", 0, whole
         self._reader = threading.Thread(target=self._read, args=[pipe], daemon=True)
         self._reader.start()
 
@@ -31,7 +31,7 @@ class _Output:
         with pipe:
             while chunk := os.read(pipe.fileno(), 1 << 16):
                 kept = self._kept + chunk
-                if (excess := len(kept) - _HEAD - _TAIL) > 0:
+                if (excess := len(kept) - _HEAD - _TAIL) > 0 and not self._whole:
                     kept, self._dropped = kept[:_HEAD] + kept[-_TAIL:], self._dropped + excess
                 self._kept = kept
 
@@ -77,7 +77,7 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         return {"status": 127, "output": f"{request['argv'][0]}: command not found\n"}
     except (OSError, ValueError) as error:
         return {"status": 126, "output": f"{request['argv'][0]}: {error}\n"}
-    output = _Output(process.stdout)
+    output = _Output(process.stdout, request["whole"])
     try:
         status = process.wait(request["seconds"])
     except subprocess.TimeoutExpired:

@@ -1,0 +1,68 @@
+"""Finding the project's own copy of a tool, without running anything."""
+
+import os
+import shutil
+import sqlite3
+import sys
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from assay.checkers.discovery import Choice, Hook
+
+_BUNDLED = ("ruff", "pyright")
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    origin: str
+
+    @property
+    def environment(self) -> Path:
+        return self.path.resolve().parent.parent
+
+    def places(self) -> tuple[str, ...]:
+        """What a sandbox must show for it to start: the program, its environment and that one's Python."""
+        found = [self.path, self.path.resolve()]
+        if (self.environment / "pyvenv.cfg").exists():
+            python = self.environment / "bin" / "python"
+            linked = [python.parent / python.readlink(), python.resolve()] if python.is_symlink() else []
+            found += [self.environment, *(link.parent.parent for link in linked)]
+        return tuple(map(str, found))
+
+
+def _scripts(environments: list[Path]) -> list[Path]:
+    return [folder / name for folder in environments for name in ("bin", "Scripts")]
+
+
+def _hook_environments(hook: Hook) -> list[Path]:
+    """Those that pre-commit has installed for this hook."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    store = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit").absolute() / "db.db"
+    name = ":".join(filter(None, [hook.repository, ",".join(hook.dependencies)]))
+    query = "SELECT path FROM repos WHERE repo = ? AND ref = ?"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)) as database:
+        rows = database.execute(query, (name, hook.revision)).fetchall()
+        return [folder for (path,) in rows for folder in sorted(Path(path).glob("py_env-*"))]
+    return []
+
+
+def find_program(choice: Choice, python: Path | None) -> Program | None:
+    """None if the project has none. The ruff and pyright that came with Assay are not the project's."""
+    name = choice.tool.name.split()[0]
+
+    def look(origin: str, folders: list[Path]) -> Program | None:
+        found = shutil.which(name, path=os.pathsep.join(map(str, folders))) if folders else None
+        program = Program(Path(found), origin) if found else None
+        return None if program and name in _BUNDLED and program.environment == _own() else program
+
+    return (
+        look("the project's environment", [python.parent, python.parent / "Scripts"] if python else [])
+        or (choice.hook and look("pre-commit's environment", _scripts(_hook_environments(choice.hook))))
+        or look("PATH", [Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder)])
+    )
+
+
+def _own() -> Path:
+    return Path(sys.prefix).resolve()
