@@ -48,6 +48,7 @@ def test_fee(small):
     assert fee(small) == 5
 
 
+@pytest.mark.skipif(not label, reason="optional")
 def test_label():
     assert label("tea") == "Tea"
 
@@ -144,6 +145,15 @@ CHANGES = {
         "unproven",
         ["expectation-edited"],
     ),
+    "a test that the code makes skip, beside a new one": (
+        [
+            (CODE, "def label", "def label_of"),
+            (CODE, "def unused", "label = None\n\n\ndef unused"),
+            (TESTS, "def test_old", "def test_new():\n    assert fee(1)\n\n\ndef test_old"),
+        ],
+        "failed",
+        ["test-silenced"],
+    ),
     "a rename, with its tests": ([(CODE, "fee", "charge"), (TESTS, "fee", "charge")], "verified", []),
     "a rename that hides a new expectation": (
         [
@@ -174,7 +184,8 @@ async def test_a_change_gets_its_verdict(shop, name):
 async def test_a_moved_module_is_a_rename(shop):
     git(shop.root, "mv", CODE, "store.py")
     edit(shop.root, (TESTS, "from shop", "from store"))
-    assert (await check(shop)).verdict == "verified"
+    report = await check(shop)
+    assert report.verdict == "verified", report.message
 
 
 async def test_the_index_and_a_branch_are_judged_apart_from_the_working_tree(shop):

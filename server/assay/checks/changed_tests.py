@@ -1,6 +1,7 @@
 """Tests may change, in the open: the base's tests run on the head's code, and show what it broke."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -33,9 +34,10 @@ def judge_broken(test: TestResult, head: TestRun, written: Expectations, was_fai
     name = test.id.partition("[")[0]
     successor = written.successor(test.id)
     cases = [result for result in head.results.values() if result.id.function == successor]
-    now = [case for case in cases if case.id.partition("[")[2] == test.id.partition("[")[2]] or cases
-    if any(case.status == "failed" for case in now):
+    same = [case for case in cases if case.id.partition("[")[2] == test.id.partition("[")[2]]
+    if any(case.status == "failed" for case in same):
         return None
+    now = same or cases
     if successor and not any(case.status == "passed" for case in now):
         how = "skipped, or expected to fail" if now else "no longer collected"
         if was_failing:
@@ -74,6 +76,10 @@ def _unbroken(
 def _broken(run: TestRun, chosen: Sequence[TestId], head: Mapping[TestId, TestResult]) -> list[TestResult]:
     """A file that does not load breaks each of its tests. One that does not load on the head either is old news."""
     failed = [test for test in run.having("failed") if not (test.id.is_file and test.id in head)]
+    # A module that the change moved away looks like one that was never installed.
+    failed += [
+        test for test in run.having("blocked") if test.id not in head or head[test.id].status != "blocked"
+    ]
     unloaded = [
         replace(file, id=test)
         for file in failed
@@ -82,6 +88,15 @@ def _broken(run: TestRun, chosen: Sequence[TestId], head: Mapping[TestId, TestRe
         if test not in run.results and (test.path == file.path or not run.collected)
     ]
     return [*(test for test in failed if not test.id.is_file), *unloaded]
+
+
+def _put_out_of_play(run: TestRun, tests: Sequence[TestId], base: TestRun) -> list[TestId]:
+    """Those that it skipped, or did not collect. Parameters may print differently, so they are counted."""
+    lost = Counter(test.function for test in base.collected) - Counter(
+        test.function for test in run.collected
+    )
+    skipped = {test.id for test in run.having("skipped")}
+    return [test for test in tests if test in skipped or (test.function in lost and test not in run.results)]
 
 
 async def _on_base_tests(
@@ -98,7 +113,8 @@ async def _on_base_tests(
     )
     additions = {source.path for source in sources if only_adds_tests(source)}
     edited = {file.old_path for file in files if file.path not in additions or file.status == "renamed"}
-    if not (chosen := [test for test in survey.chosen if wide or test.path in edited]):
+    dropped = set(_put_out_of_play(tested.run, survey.chosen, survey.run))
+    if not (chosen := [test for test in survey.chosen if wide or test.path in edited or test in dropped]):
         return []
     hybrid, suite = change.without(files).head, survey.selection.suite
     suite = replace(suite, extra=frozenset(filter(hybrid.has, suite.extra)), watched=frozenset())
@@ -111,6 +127,11 @@ async def _on_base_tests(
     before = (
         await tester.results(change.base, survey.selection.suite, frozenset(chosen)) if broken else TestRun()
     )
+    # The code itself may make a test skip, or take away some of its cases.
+    if idle := frozenset(_put_out_of_play(run, chosen, survey.run)) - {test.id for test in broken}:
+        was = await tester.results(change.base, survey.selection.suite, idle)
+        reason = "with this code it is skipped, or not collected"
+        broken += [replace(test, status="failed", message=reason) for test in was.having("passed")]
     old = {test.id for test in before.having("failed")} - {test.id for test in goal.must_pass}
     written = await asyncio.to_thread(Expectations, change, files, modules)
     judged = {test.id: judge_broken(test, tested.run, written, test.id in old) for test in broken}

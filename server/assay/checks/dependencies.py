@@ -13,6 +13,7 @@ from assay.core.change import Change, FileChange
 from assay.core.finding import Finding, Location, gap, reject
 from assay.core.goal import Goal
 from assay.syntax.requirements import Declared, read_declared
+from assay.syntax.statement_diff import source_diffs
 from assay.workspace.import_index import source_of
 from assay.workspace.interpreter import Interpreter
 
@@ -67,6 +68,8 @@ def _findings(change: Change, file: FileChange, python: Interpreter) -> Iterator
     except ValueError as error:
         yield reject("syntax", f"{file.path} cannot be read: {error}", Location(file.path))
         return
+    if file.path.endswith(".py") and any(s.everything for s in source_diffs(change) if s.path == file.path):
+        yield gap("not-read", f"no test runs {file.path}", Location(file.path))
     if old != new:
         found = reversed([*distributions(path=list(python.path))])
         installed: dict[str, str] = {canonicalize_name(one.name): one.version for one in found if one.name}

@@ -20,7 +20,8 @@ def _findings(change: Change, goal: Goal, file: FileChange) -> Iterator[Finding]
     except InputError as error:
         yield reject("encoding", str(error), Location(file.path))
         return
-    if text is None or parse(text):
+    # A test that does not parse fails to be collected, and any other file among the tests may be their data.
+    if text is None or parse(text) or (file.role == "test" and goal.tests_may_change and not goal.focus):
         return
     to_be_mended = any(fault.rule == SYNTAX_ERROR for fault in goal.must_clear)
     if not to_be_mended and parse(change.base.get(file.old_path) or "") is None:

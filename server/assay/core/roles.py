@@ -14,10 +14,12 @@ _CONFIG = re.compile(
     r"|(.*[-_])?(requirements|constraints).*\.(txt|in)|environment\.ya?ml|\.python-version|Makefile"
     r"|\.(pre-commit-[\w-]+|readthedocs|codecov)\.ya?ml|\.git(ignore|attributes)|\.editorconfig"
 )
-_DOC = re.compile(
-    r"(?i).*\.(md|rst|adoc|ipynb|log)"
-    r"|(readme|licen[cs]e|copying|notice|authors|contribut\w+|change(s|log)|history|news|todo)([-_.]\w+)?(\.txt)?"
+_ABOUT_THE_PROJECT = re.compile(
+    r"(?i)(readme|copying|notice|authors|contribut\w+|change(s|log)|history|news|todo)([-_]\w+)?(\.(txt|md|rst))?"
+    r"|licen[cs]e.*|citation\.cff|codeowners|\.mailmap"
 )
+_DOC_FOLDERS = frozenset({"doc", "docs", "changes", "changelog", "changelog.d", "news", "newsfragments"})
+_DOC_SUFFIXES = (".md", ".rst", ".adoc", ".ipynb", ".log")
 
 
 def is_test_file(path: str, patterns: Sequence[str] = ()) -> bool:
@@ -28,14 +30,15 @@ def is_test_file(path: str, patterns: Sequence[str] = ()) -> bool:
     return in_folder or bool(_TEST_NAME.fullmatch(name)) or any(fnmatchcase(f"/{path}", p) for p in patterns)
 
 
-def role_of(path: str, test_patterns: Sequence[str] = ()) -> Role:
+def role_of(path: str, test_patterns: Sequence[str] = (), in_package: bool = False) -> Role:
+    """`in_package`: it lies in a Python package, where even Markdown is there to be read by code."""
     *folders, name = path.split("/")
-    if _CONFIG.fullmatch(name) or folders[:1] in ([".github"], ["requirements"]):
+    top, is_python = "".join(folders[:1]), name.endswith((".py", ".pyi"))
+    if _CONFIG.fullmatch(name) or (top in (".github", "requirements") and not is_python):
         return "config"
     if is_test_file(path, test_patterns):
         return "test"
-    if folders[:1] in (["doc"], ["docs"]) and (name == "conf.py" or not name.endswith(".py")):
-        return "doc"
-    if name.endswith((".py", ".pyi")):
-        return "code"
-    return "doc" if _DOC.fullmatch(name) and "templates" not in folders else "data"
+    if is_python:
+        return "doc" if name == "conf.py" and top in ("doc", "docs") else "code"
+    is_prose = top in _DOC_FOLDERS or (name.endswith(_DOC_SUFFIXES) and "templates" not in folders)
+    return "doc" if _ABOUT_THE_PROJECT.fullmatch(name) or (is_prose and not in_package) else "data"

@@ -7,6 +7,7 @@ environment or a built extension, is the same in each.
 import hashlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Protocol
 
 from assay.core.encoding import decode, encode
@@ -119,7 +120,8 @@ class Snapshot:
         return [path for path in self.paths() if path.endswith(".py")]
 
     def role(self, path: str) -> Role:
-        return role_of(path, self.disk.test_patterns())
+        folders = accumulate(f"{folder}/" for folder in path.split("/")[:-1])
+        return role_of(path, self.disk.test_patterns(), any(self.has(f"{f}__init__.py") for f in folders))
 
     def is_test(self, path: str) -> bool:
         return is_test_file(path, self.disk.test_patterns())

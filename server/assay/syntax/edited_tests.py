@@ -23,7 +23,7 @@ from assay.syntax.symbols import FunctionNode, body_without_docstring, function_
 
 _STEERING_NAMES = ("pytest", "setup", "setUp", "collect_")
 _MISSING_NAME = re.compile(
-    r"ImportError|ModuleNotFoundError|AttributeError|NameError|unexpected keyword argument"
+    r"ImportError|ModuleNotFoundError|AttributeError|NameError|unexpected keyword argument|is not installed"
 )
 _TOKEN = re.compile(r"\w+|\S")
 
