@@ -81,7 +81,7 @@ async def test_tests_that_depend_on_their_order_leave_nothing_to_fix(shared_work
     assert (await workspace.run("fix", "shop.py::total")).report.verdict == "clean"
 
 
-async def test_another_packages_tests_are_named_though_they_use_a_re_export(workspace):
+async def test_another_packages_tests_are_run_though_they_use_a_re_export(workspace):
     workspace.write("""
         -- lib/pyproject.toml --
         -- lib/money/__init__.py --
@@ -101,7 +101,10 @@ async def test_another_packages_tests_are_named_though_they_use_a_re_export(work
     """)
     commit(workspace.root)
     report = await workspace.verify("lib/money/rates.py", "x * 2", "x * 3")
-    assert report.verdict == "unproven" and "app/tests/test_app.py uses this code" in report.message
+    assert report.verdict == "failed" and "app/tests/test_app.py::test_tax fails" in report.message
+    workspace.write("-- app/conftest.py --\nimport only_in_its_own_environment\n")
+    report = await workspace.verify("lib/money/rates.py", "x * 2", "x * 3")
+    assert report.verdict == "unproven" and "only_in_its_own_environment" in report.message
 
 
 MANY = """

@@ -122,9 +122,11 @@ async def test_unittest_and_doctests_run_with_no_pytest(project):
 async def test_the_projects_own_options_do_not_stop_the_tests(project, options):
     write(project.root, SHOP + TEST)
     (project.root / "pytest.ini").write_text(f"[pytest]\n{options}\n")
+    project.python = sys.executable if "--cov" in options else None
     results = await project.run(watch=["shop.py"], examples=["shop.py"])
     assert not_passed(results) == {}
     assert [test.executed for test in results.values()] == [{"shop.py": {6}}] * 2
+    assert project.last.session.failure == ""
     assert (await project.run(DEARER))["test_price"].message.startswith("assert 4 == 3")
 
 
@@ -158,6 +160,7 @@ async def test_a_broken_environment_is_told_from_a_mistake_in_the_code(project):
     assert status == "blocked" and "--option-of-a-plugin" in message
 
 
+@pytest.mark.pyright
 async def test_the_agent_is_not_sent_to_fix_a_missing_dependency(workspace, monkeypatch):
     workspace.write(
         "-- shop.py --\nimport nobody_installed_this\n\n\ndef price():\n    return nobody_installed_this.x\n"

@@ -116,9 +116,3 @@ class Rules:
         for code, (applies, reason) in doubts.items():
             if tests := [test.id for test in run.having("failed") if applies(test)]:
                 yield gap(code, f"{listed(tests)} {reason}")
-        if others := selection.elsewhere:
-            yield gap(
-                "elsewhere",
-                f"{listed(others)} uses this code, but belongs to another project and was not run",
-                data={"lines": [{"path": path, "line": 1} for path in others]},
-            )

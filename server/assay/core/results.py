@@ -76,6 +76,7 @@ class TestResult:
     """The (line, column) of code that it ran, on lines that hold several statements."""
     doctest: bool = False
     timed_out: bool = False
+    skipped_subtests: int = 0
     needs: tuple[str, ...] = ()
     """The ports, sockets and variables that it asked for and the sandbox withheld."""
 
@@ -96,6 +97,18 @@ class TestResult:
 
 
 @dataclass(frozen=True)
+class SessionEnd:
+    """How the test runner ended, apart from the failures of single tests."""
+
+    whole: bool
+    """It had run the whole suite."""
+    failure: str = ""
+    """Its last words, if it ended in failure."""
+    coverage: float | None = None
+    """The percentage that the project's threshold was held against."""
+
+
+@dataclass(frozen=True)
 class TestRun:
     __test__ = False
 
@@ -110,6 +123,14 @@ class TestRun:
     """Why the run as a whole cannot be trusted."""
     unloaded: int = 0
     """At least so many test files were wanted too, but there was no time to load them."""
+    session: SessionEnd | None = None
+    """After the whole suite. Also after part of it, where warnings are errors and there are no `judges`."""
+    judges: tuple[str, ...] = ()
+    """What passes or fails the session as a whole, such as a coverage threshold. Only a whole run satisfies it."""
+    absent: tuple[str, ...] = ()
+    """Packages that the project's test command needs for that, and the interpreter lacks."""
+    excluded: tuple[TestId, ...] = ()
+    """Left out by the `exclude_tests` setting. They are in none of the other fields."""
 
     @property
     def summary(self) -> str:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, Protocol
+
+from assay.core.private_text import Span
 
 _SECRET_NAME = re.compile(
     r"(?i)secret|passw|passphrase|credential|token(?!izer)|api_?key|(^|_)(keys?|pass|pwd|pat|auth|dsn|cookie)(_|$)"
@@ -15,6 +18,8 @@ _KEY_SHAPES = re.compile(
 )
 _KEY_LINE = r"(?<![\w+/])(?=\S{0,40}[A-Z])(?=\S{0,40}[a-z])[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?(?![\w+/])"
 """A line of a private key, as an excerpt may hold one without its heading."""
+_ACCOUNTS = ("OPENAI_", "AWS_", "AZURE_", "SSH_", "GPG_", "DBUS_")
+_PLACEHOLDER = re.compile(r"(<(?:secret|private)-\d+>)")
 _SHORTEST = 8
 """Shorter values, such as `true` or a port, would blank out ordinary text."""
 
@@ -23,6 +28,16 @@ def is_secret(name: str, value: str) -> bool:
     """Whether an environment variable looks like a credential."""
     named = name != "PWD" and _SECRET_NAME.search(name)
     return bool(named or _URL_PASSWORD.search(value) or _KEY_SHAPES.search(value))
+
+
+def is_withheld(name: str, value: str) -> bool:
+    """Whether an environment variable is kept from tests, unless the user allows it."""
+    return name.startswith(_ACCOUNTS) or is_secret(name, value)
+
+
+def without_placeholders(text: str) -> str:
+    """For comparing messages, since each request numbers them afresh."""
+    return _PLACEHOLDER.sub("", text)
 
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
@@ -43,17 +58,74 @@ def each_text(value: Any, change: Callable[[str], str]) -> Any:
             return value
 
 
+class Origins(Protocol):
+    """The places that private text comes from."""
+
+    def credentials(self) -> list[str]:
+        """Values that are hidden even where a public file repeats them."""
+        ...
+
+    def find(self, line: str, output: bool) -> list[Span]: ...
+
+    def note_opened(self, paths: Iterable[str]) -> None: ...
+
+
+@lru_cache(maxsize=4)
+def _pattern(values: tuple[str, ...]) -> re.Pattern[str]:
+    known = sorted({value for value in values if len(value) >= _SHORTEST}, key=len, reverse=True)
+    return re.compile("|".join([*map(re.escape, known), _KEY_SHAPES.pattern, _KEY_LINE]))
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged
+
+
 class Redactor:
     """Swaps secrets for placeholders, and back, so that code which holds one survives a model's rewrite."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        known = sorted({value for value in values if len(value) >= _SHORTEST}, key=len, reverse=True)
-        self._pattern = re.compile("|".join([*map(re.escape, known), _KEY_SHAPES.pattern, _KEY_LINE]))
+    def __init__(self, values: Iterable[str] = (), origins: Origins | None = None) -> None:
+        self._values, self._origins = tuple(values), origins
         self.placeholders: dict[str, str] = {}
+        self._unrestored: dict[str, str] = {}
 
     def redact(self, text: str) -> str:
-        names = self.placeholders
-        return self._pattern.sub(lambda found: names.setdefault(found[0], f"<secret-{len(names) + 1}>"), text)
+        return self._redact(text, False)
+
+    def redact_output(self, text: str, opened: Iterable[str] = ()) -> str:
+        """For what the project's code printed or raised, after it had `opened` those files.
+
+        That is how private text gets out, so shorter pieces are hidden. They are never restored: a model that
+        copies one into the code must not publish it.
+        """
+        if self._origins:
+            self._origins.note_opened(opened)
+        return self._redact(text, True)
+
+    def _redact(self, text: str, output: bool) -> str:
+        if len(text) < 4:
+            return text
+        origins = self._origins
+        pattern = _pattern((*self._values, *(origins.credentials() if origins else ())))
+        credentials = {found.span() for found in pattern.finditer(text)}
+        spans, start = list(credentials), 0
+        for line in text.splitlines(keepends=True) if origins else ():
+            # A placeholder is no part of any secret, whatever the private files say.
+            plain = _PLACEHOLDER.sub(lambda found: " " * len(found[0]), line)
+            spans += [(start + a, start + b) for a, b in origins.find(plain, output)] if origins else []
+            start += len(line)
+        parts, done = list[str](), 0
+        for start, end in _merged(spans):
+            restorable = not output or (start, end) in credentials
+            names, kind = (self.placeholders, "secret") if restorable else (self._unrestored, "private")
+            parts += text[done:start], names.setdefault(text[start:end], f"<{kind}-{len(names) + 1}>")
+            done = end
+        return "".join([*parts, text[done:]])
 
     def restore(self, text: str) -> str:
         for value, placeholder in self.placeholders.items():

@@ -60,6 +60,8 @@ class Settings(BaseModel):
     search_budget: float = Field(5, gt=0)
     test_timeout: float = Field(30, gt=0)
     test_budget: float = Field(120, gt=0)
+    test_command: str | None = None
+    exclude_tests: tuple[str, ...] = ()
     ci: bool = False
     checkers: tuple[str, ...] = ()
 
@@ -85,7 +87,7 @@ class Settings(BaseModel):
     def _switch(cls, value: object) -> object:
         return {"1": "on", "true": "on", "0": "off", "false": "off"}.get(str(value).lower(), value)
 
-    @field_validator("checkers", mode="before")
+    @field_validator("checkers", "exclude_tests", mode="before")
     @classmethod
     def _entries(cls, value: object) -> object:
         return (
@@ -119,6 +121,8 @@ WORKSPACE_MAY_SET = frozenset(
         "search_budget",
         "test_timeout",
         "test_budget",
+        "test_command",
+        "exclude_tests",
         "fork",
         "ruff_diagnostics",
         "pyright_diagnostics",

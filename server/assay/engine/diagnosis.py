@@ -16,7 +16,7 @@ from assay.core.events import Stage
 from assay.core.evidence import Baseline
 from assay.core.goal import Goal
 from assay.core.question import set_aside
-from assay.core.results import WHOLE_SUITE, TestResult
+from assay.core.results import WHOLE_SUITE, TestResult, TestRun
 from assay.core.snapshot import Snapshot
 from assay.core.task import Request, Target, Task, is_about_tests
 from assay.core.wording import counted, listed
@@ -90,7 +90,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     if survey.run.unloaded:
         notes.append(f"Only the nearest tests were tried, and not {survey.run.missed}.")
     stuck = (test for test in survey.run.having("blocked") if test.executed or test.id in survey.named)
-    baseline = Baseline(diagnostics, survey.run, notes=tuple(notes), gaps=(*unseen(stuck), *gaps))
+    baseline = Baseline(diagnostics, survey.run, notes=tuple(notes), gaps=(*unseen(stuck, survey.run), *gaps))
     target = task.target
     if target.kind == "function" and target.name and task.action != "generate":
         score = await quality.scorer(target.path, snapshot.text(target.path), diagnostics)
@@ -98,8 +98,11 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     return baseline, survey
 
 
-def unseen(blocked: Iterable[TestResult]) -> tuple[str, ...]:
-    return tuple(f"{test.id} could not run: {test.message}" for test in blocked)[:5]
+def unseen(blocked: Iterable[TestResult], run: TestRun) -> tuple[str, ...]:
+    gaps = [f"{test.id} could not run: {test.message}" for test in blocked][:5]
+    if run.session and run.session.failure:
+        gaps.append(f"the test session ends in failure: {run.session.failure}")
+    return tuple(gaps)
 
 
 def _covers(target: Target, path: str, line: int) -> bool:

@@ -120,9 +120,10 @@ async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckC
             findings.append(
                 SetUpItem(topic, True, f"Python {version} at {python.executable} ({python.origin})")
             )
+            command = tester.state.runner.loader.command(snapshot)
             runner = (
-                ("pytest", "")
-                if python.has_pytest
+                (str(command), "")
+                if python.has_pytest or command.runner == "unittest"
                 else ("unittest and doctest", "Install pytest there to run pytest's tests too.")
             )
             findings.append(SetUpItem("runner", True, *runner))

@@ -77,6 +77,7 @@ class Engine:
     async def _warm_up(self, project: Project, settings: Settings) -> tuple[WorkspaceState, Checkers]:
         python = settings.trusted and named_interpreter(project, settings.python)
         key = project, python, settings.sandbox, settings.fork, settings.home, settings.checkers
+        key += settings.test_command, settings.exclude_tests
         async with self._lock:
             warm = self._warm.pop(key, None)
             if warm is None or warm[0].outdated:

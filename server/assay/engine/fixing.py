@@ -87,7 +87,7 @@ def _nothing_from_tests(baseline: Baseline, flaky: frozenset[TestId]) -> Result:
         raise InputError("No tests were found here. Name a file to fix, as in `assay fix app.py`.")
     message = f"No test fails ({len(run.having('passed'))} passed)."
     return Result(
-        None, replace(baseline, gaps=diagnosis.unseen(blocked)), message=message, nothing_to_do=True
+        None, replace(baseline, gaps=diagnosis.unseen(blocked, run)), message=message, nothing_to_do=True
     )
 
 

@@ -63,7 +63,7 @@ class Session:
 
     @cached_property
     def _redactor(self) -> Redactor:
-        return redactor_for(cast(Files, self.snapshot.disk))
+        return redactor_for(cast(Files, self.snapshot.disk), self.path)
 
     async def checks(
         self, budget: float | None = None, emit: Listener = lambda _: None, project: Project | None = None

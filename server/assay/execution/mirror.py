@@ -5,11 +5,12 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from assay.core.errors import CheckError
 from assay.core.snapshot import Stamp
-from assay.execution.visibility import may_follow
+from assay.execution.visibility import is_system, may_follow
 from assay.workspace.files import CACHES, Listing, stamp
 from assay.workspace.git import Repository, find_repository
 from assay.workspace.project import Project
@@ -62,6 +63,7 @@ class Mirror:
         self.covers = copy if project.shallow else project.root
         """What the view stands for. That of a lone file does not stand for the home folder around it."""
         self.repository = None if project.shallow else find_repository(project.root)
+        self._examples = {f"{prefix}.hypothesis/examples" for prefix in ("", project.prefix)}
         self.borrowed: dict[str, Path] = {}
         """What is read from the real workspace instead of being copied."""
         self._held: dict[str, tuple[Content, Stamp]] = {}
@@ -71,6 +73,7 @@ class Mirror:
 
     def sync(self, listing: Listing, texts: Mapping[str, bytes | None]) -> None:
         """Make the copy hold exactly the listed files, with `texts` laid over them. None deletes a file."""
+        listing = self._without_borrowed(listing, texts)
         wanted: dict[str, Content] = {path: (self.real / path, when) for path, when in listing.files.items()}
         # What lies in a borrowed folder, or behind a link, is the user's real file and no part of the copy.
         foreign = tuple(f"{path}/" for path in (*listing.bulky, *listing.links))
@@ -83,7 +86,8 @@ class Mirror:
             self.borrowed[_OBJECTS] = self.repository.common / "objects"
         self._links = {path: self._link(path, target) for path, target in listing.links.items()}
         for path, target in list(self._links.items()):
-            if os.path.isabs(target) and os.path.exists(target) and target != os.devnull:
+            seen = Path(target).is_relative_to(self.real) or is_system(Path(target))
+            if os.path.isabs(target) and os.path.exists(target) and not seen:
                 del self._links[path]
                 if may_follow(Path(target), self.real):
                     self.borrowed[path] = Path(target)
@@ -101,10 +105,37 @@ class Mirror:
                 remove(self.copy / path)
                 self._held.pop(path, None)
             self._fill(wanted)
+            self._restore_examples()
         except OSError as error:
             raise CheckError(
                 f"Cannot make the private copy of the workspace in {self.copy}: {error}."
             ) from None
+
+    def _without_borrowed(self, listing: Listing, texts: Mapping[str, bytes | None]) -> Listing:
+        if not (within := tuple(f"{folder}/" for folder in listing.mostly_ignored)):
+            return listing
+        for path in (path for path in texts if path.startswith(within)):
+            if texts[path] != ((self.real / path).read_bytes() if path in listing.files else None):
+                raise CheckError(
+                    f"{path} lies among many ignored files, which tests read in place, so a change to it "
+                    "cannot be checked. Move those files to a folder of their own."
+                )
+        return Listing(
+            {path: when for path, when in listing.files.items() if not path.startswith(within)},
+            {path for path in listing.folders if not f"{path}/".startswith(within)},
+            {path: target for path, target in listing.links.items() if not path.startswith(within)},
+            {path for path in listing.bulky if not path.startswith(within)},
+        )
+
+    def _restore_examples(self) -> None:
+        """Hypothesis tries its saved counterexamples first, and deletes those that a candidate passes."""
+        for file in (file for folder in self._examples for file in (self.real / folder).glob("*/*")):
+            path = file.relative_to(self.real)
+            if file.is_file() and file.resolve() == file and not os.path.lexists(self.copy / path):
+                for folder in reversed(path.parents[:3]):
+                    make_folder(self.copy / folder)
+                with suppress(FileNotFoundError):  # The user's own tests are running.
+                    shutil.copyfile(file, self.copy / path)
 
     def _fill(self, wanted: Mapping[str, Content]) -> None:
         for folder in sorted(self._folders - self._present):
@@ -118,8 +149,19 @@ class Mirror:
             place.mkdir() if self.borrowed[path].is_dir() else place.touch()
 
     def _link(self, path: str, target: str) -> str:
-        """A link into the workspace must lead into the copy, and one out of it to where it led."""
-        end = Path(os.path.realpath((self.real / path).parent / target))
+        """A link into the workspace must lead into the copy, and one out of it to where it led.
+
+        Code can read a link, so it stays as it is wherever it then leads to the same place.
+        """
+        parts, end = Path(target).parts, Path(os.path.realpath((self.real / path).parent / target))
+        if os.path.isabs(target):
+            inside = self.mounted and Path(target).is_relative_to(self.real) and ".." not in parts
+            same = inside or (is_system(Path(target)) and is_system(end))
+        else:
+            ups = parts.count("..")
+            same = ups <= path.count("/") and ".." not in parts[ups:]
+        if same or not (os.path.exists(end) or end.is_relative_to(self.real)):
+            return target
         return os.path.relpath(end, (self.real / path).parent) if end.is_relative_to(self.real) else str(end)
 
     def _write(self, path: str, content: Content) -> None:

@@ -1,7 +1,6 @@
 """The one way in which project code runs: in a mirror, confined, without secrets, and cancellable."""
 
 import asyncio
-import os
 import sys
 import time
 from collections.abc import AsyncGenerator, Callable, Hashable, Mapping, Sequence
@@ -11,9 +10,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from assay.core.allowance import Allowance
-from assay.core.results import WHOLE_SUITE, TestId, TestResult, TestRun
+from assay.core.results import SessionEnd, TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
+from assay.execution.collection import Collection, Loader
 from assay.execution.connection import Connection
 from assay.execution.mirror import Mirror
 from assay.execution.sandbox import Sandbox
@@ -21,7 +21,7 @@ from assay.execution.sandbox_levels import Level, isolates
 from assay.execution.scratch import Scratch
 from assay.execution.services import Services
 from assay.execution.shell import Shell
-from assay.execution.suite import Plan, ResultReader, Suite, TestCase, Watched, lines_seen, wire_watch
+from assay.execution.suite import Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
 from assay.workspace.files import Files
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
@@ -29,7 +29,6 @@ from assay.workspace.project import Project
 _WORKERS = 2
 """One keeps the snapshot collected while the other takes candidates."""
 _IMPORT_SECONDS = 20
-_NATIVE = (".c", ".cc", ".cpp", ".pyx", ".rs")
 
 
 @dataclass(frozen=True)
@@ -41,21 +40,9 @@ class Limits:
 
 
 @dataclass
-class _Collection:
-    key: Hashable
-    cases: Mapping[TestId, TestCase]
-    problems: list[dict[str, Any]]
-    seen_at_import: list[Any]
-    open: bool
-    """It is waiting for a plan."""
-    forks: bool = False
-    reusable: bool = False
-
-
-@dataclass
 class _Slot:
     connection: Connection | None = None
-    collection: _Collection | None = None
+    collection: Collection | None = None
     opened: Sandbox | None = None
     """For a worker that may use services. It serves one call, and never forks: forks would share connections."""
 
@@ -71,15 +58,23 @@ class _Progress:
     reader: ResultReader
     results: dict[TestId, TestResult] = field(default_factory=dict[TestId, TestResult])
     imported: list[Any] = field(default_factory=list[Any])
+    session: SessionEnd | None = None
 
 
 class Runner:
     """Cancelling a call ends every process that it started."""
 
     def __init__(
-        self, project: Project, interpreter: Interpreter, level: Level, fork: bool, cache: Path
+        self,
+        project: Project,
+        interpreter: Interpreter,
+        level: Level,
+        fork: bool,
+        cache: Path,
+        command: str | None = None,
+        excluded: Sequence[str] = (),
     ) -> None:
-        self._project = project
+        """`command` and `excluded` are the settings `test_command` and `exclude_tests`."""
         # On macOS the system's own libraries crash in a forked child.
         self._fork = fork and sys.platform == "linux"
         self._scratch = Scratch(cache, isolates(level))
@@ -89,6 +84,8 @@ class Runner:
             self._scratch.set_git_user(*mirror.repository.user)
         self.sandbox = Sandbox(level, interpreter, mirror, self._scratch.folder, self._scratch.temporary)
         self._scratch.keep(self.sandbox.fixtures())
+        self._scratch.lend(interpreter.lent)
+        self.loader = Loader(project, self.sandbox, command, excluded)
         self._slots = [_Slot() for _ in range(_WORKERS)]
         self._lock = asyncio.Lock()
         self._syncing: asyncio.Future[None] | None = None
@@ -169,7 +166,7 @@ class Runner:
                 collection = await self._collect(slot, snapshot, suite, limits, deadline)
                 if not slot.connection:
                     return events
-                slot.connection.send(job)
+                slot.connection.send({**job, "aliases": collection.aliases})
                 collection.open = collection.forks
                 while True:
                     event = await slot.connection.receive(min(limits.test, deadline - time.monotonic()))
@@ -186,7 +183,7 @@ class Runner:
         """Commands on the snapshot, never with services. The runner's other calls wait until it is left."""
         async with self._lock:
             await self._sync(snapshot)
-            async with aclosing(Shell(self.sandbox, self._scratch, self._imports(snapshot))) as shell:
+            async with aclosing(Shell(self.sandbox, self._scratch, self.loader.imports(snapshot))) as shell:
                 yield shell
 
     async def aclose(self) -> None:
@@ -235,6 +232,10 @@ class Runner:
             collected=tuple(collection.cases),
             imported=lines_seen([*collection.seen_at_import, *progress.imported], "lines", "imported"),
             fault=f"running the tests changed {tampered[0]}" if tampered else None,
+            session=progress.session,
+            judges=collection.judges,
+            absent=collection.absent,
+            excluded=collection.excluded,
         )
 
     async def _sync(self, snapshot: Snapshot) -> None:
@@ -275,13 +276,20 @@ class Runner:
         return slot.connection
 
     async def _collect(
-        self, slot: _Slot, snapshot: Snapshot, suite: Suite, limits: Limits, deadline: float
-    ) -> _Collection:
+        self,
+        slot: _Slot,
+        snapshot: Snapshot,
+        suite: Suite,
+        limits: Limits,
+        deadline: float,
+        repeat: bool = False,
+    ) -> Collection:
         await self._sync(snapshot)
         key = snapshot.digest, suite
         held = slot.collection
         if (
             held
+            and not repeat
             and held.key == key
             and held.reusable
             and held.open
@@ -290,56 +298,33 @@ class Runner:
         ):
             return held
         connection = await self._connect(slot)
-        connection.send({**self._request(snapshot, suite), "tear_down": bool(slot.opened)})
+        connection.send({**self.loader.request(snapshot, suite), "tear_down": bool(slot.opened)})
         seconds = max(limits.test, _IMPORT_SECONDS)
         event = await connection.receive(max(seconds, deadline - time.monotonic()))
-        imported: list[Any] = event.get("imported", [])
-        if event["event"] == "collected":
-            cases = {case.id: case for case in map(TestCase.read, event["tests"])}
-            # Files written during import would be cleaned away under a second plan.
-            tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
-            tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
-            forks = event["reusable"]
-            slot.collection = _Collection(
-                key, cases, event["problems"], imported, True, forks, forks and tidy
-            )
-            return slot.collection
-        slot.drop()
-        reasons = {"silent": "importing the tests did not finish in time"}
-        event.setdefault(
-            "message", reasons.get(event["event"], "the process ended while importing the tests")
-        )
-        return _Collection(key, {}, [{**event, "id": WHOLE_SUITE, "status": "failed"}], imported, False)
-
-    def _imports(self, snapshot: Snapshot) -> list[Path]:
-        folder = self.sandbox.root / self._project.prefix
-        source = [file for file in snapshot.paths() if file.startswith(f"{self._project.prefix}src/")]
-        # An installed copy must not stand in for the candidate, unless it has compiled parts that src/ lacks.
-        if source and not any(f.endswith(_NATIVE) or f.endswith("src/__init__.py") for f in source):
-            return [folder, folder / "src"]
-        return [folder]
-
-    def _request(self, snapshot: Snapshot, suite: Suite) -> dict[str, object]:
-        path = self._imports(snapshot)
-        return {
-            "root": str(self.sandbox.root),
-            "folder": str(path[0]),
-            "path": [str(entry) for entry in path],
-            "files": None if suite.files is None else sorted(suite.files),
-            "extra": sorted(suite.extra),
-            "watch": wire_watch(dict.fromkeys(suite.watched, Watched())),
-            "notes": os.path.join(self._scratch.folder, "home", ".watched"),
-        }
+        if event["event"] != "collected":
+            slot.drop()
+            return Collection.broken(key, event)
+        slot.collection = collection = self.loader.read(key, event, snapshot, suite, repeat)
+        if collection.in_doubt:
+            return await self._collect(slot, snapshot, suite, limits, deadline, repeat=True)
+        # Files written during import would be cleaned away under a second plan.
+        tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
+        tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
+        collection.reusable = collection.forks and tidy
+        return collection
 
     async def _follow(
-        self, slot: _Slot, collection: _Collection, plan: Plan, limits: Limits, progress: _Progress
+        self, slot: _Slot, collection: Collection, plan: Plan, limits: Limits, progress: _Progress
     ) -> bool:
         """Run a plan. Returns False if a test ended its process, and the remaining tests should still run."""
         connection = slot.connection
         if not connection or not set(plan.required) <= collection.cases.keys():
             return True
         tests = [*plan.required, *plan.optional]
+        whole = collection.whole and collection.cases.keys() <= set(tests)
         options = {
+            "whole": whole,
+            "aliases": collection.aliases,
             "required": len(plan.required),
             "grace": plan.grace,
             "timeout": limits.test,
@@ -350,6 +335,7 @@ class Runner:
         )
         collection.open = collection.forks
         running: TestId | None = None
+        ending = False
         patience = limits.test + max(2.0, limits.test / 10)
         while True:
             left = progress.deadline - time.monotonic()
@@ -362,9 +348,16 @@ class Runner:
                 # A module that a test imports late.
                 progress.imported += (hit for hit in event["seen"] if hit[0] == "imported")
                 running = None
+            elif event["event"] in ("ending", "session"):
+                if not (ending := event["event"] == "ending"):
+                    progress.session = progress.reader.read_session(event, whole)
             else:
                 break
         await _settle(slot, event)
+        if ending and event["event"] != "silent":
+            status = event.get("status", "unknown")
+            words = f"the test process exits with status {status} as the session ends" if status else ""
+            progress.session = SessionEnd(whole, words)
         if running is None or event["event"] == "done" or (event["event"] == "silent" and left < patience):
             return True
         message = event.get("message", "the test process ended before the test did")

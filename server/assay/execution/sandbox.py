@@ -10,14 +10,13 @@ from functools import cached_property
 from pathlib import Path
 
 from assay.core.allowance import Allowance
-from assay.core.secrets import is_secret
+from assay.core.secrets import is_withheld
 from assay.execution import seatbelt, visibility
 from assay.execution.mirror import Mirror
 from assay.execution.ports import SERVICES, listening_ports
 from assay.execution.sandbox_levels import Level, isolates, launcher_command
 from assay.workspace.interpreter import Interpreter
 
-_ACCOUNTS = ("OPENAI_", "AWS_", "AZURE_", "SSH_", "GPG_", "DBUS_")
 _OUTSIDE_ONLY = (
     "ASSAY_",
     "_ASSAY_",
@@ -155,10 +154,9 @@ class Sandbox:
 
     def withheld(self) -> set[str]:
         """The names of the secrets in the environment that tests do not get."""
-        secrets = (
-            name for name, value in os.environ.items() if name.startswith(_ACCOUNTS) or is_secret(name, value)
-        )
-        return set(secrets) - self.allowed.variables
+        return {
+            name for name, value in os.environ.items() if is_withheld(name, value)
+        } - self.allowed.variables
 
     def environment(self) -> dict[str, str]:
         withheld = self.withheld()

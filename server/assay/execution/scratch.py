@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,6 +68,12 @@ class Scratch:
         """Tests that commit need an author, and nothing else from the user's git configuration."""
         quoted = (json.dumps(value, ensure_ascii=False) for value in (name, email))
         self._git_config = "[user]\nname = {}\nemail = {}\n".format(*quoted) if name and email else ""
+
+    def lend(self, modules: Sequence[str]) -> None:
+        """The worker imports these where the project's Python has none of the name."""
+        for module in map(Path, modules):
+            place = make_folder(self.folder / "lib" / "lent") / module.name
+            shutil.copytree(module, place) if module.is_dir() else shutil.copy2(module, place)
 
     def keep(self, fixtures: Mapping[Path, Path | None]) -> None:
         """Removing a folder on which the sandbox has mounted something would unmount it."""

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from assay.core.allowance import Allowance
-from assay.core.results import Frame, TestId, TestResult
+from assay.core.results import Frame, SessionEnd, TestId, TestResult
 from assay.core.secrets import Redactor
 from assay.execution.denials import find_block
 from assay.execution.sandbox import Sandbox
@@ -22,6 +23,8 @@ class Suite:
     """Source files whose doctests, and tests of their own, are loaded too."""
     watched: frozenset[str] = frozenset()
     """Files in which to watch what runs during import."""
+    project: str | None = None
+    """The prefix of another project in the workspace, to load its suite under its own configuration."""
 
     def including(self, files: Iterable[str]) -> "Suite":
         return self if self.files is None else replace(self, files=self.files.union(files))
@@ -99,23 +102,30 @@ class ResultReader:
             return f"a plugin that pytest's configuration needs is not installed ({event['message']})"
         return None
 
+    def read_session(self, event: dict[str, Any], whole: bool) -> SessionEnd:
+        failure = self.redactor.redact_output(event["message"], event.get("read", ()))
+        return SessionEnd(whole, failure, event.get("coverage"))
+
     def read(self, event: dict[str, Any], case: TestCase | None) -> TestResult:
         seen: list[Any] = event.get("seen", [])
-        frames = (
-            Frame(p, n, name, self.redactor.redact(code)) for p, n, name, code in event.get("frames", ())
+        places: list[Any] = event.get("frames", [])
+        redact = partial(
+            self.redactor.redact_output, opened=[*event.get("read", ()), *(p[0] for p in places)]
         )
+        frames = (Frame(path, line, name, redact(code)) for path, line, name, code in places)
         block = find_block(event, self.sandbox, self.allowed)
         reason = self._broken_environment(event) or block.reason
         return TestResult(
             TestId(event["id"]),
             "blocked" if reason else event["status"],
-            self.redactor.redact(reason or event.get("message", "")),
+            self.redactor.redact(reason) if reason else redact(event.get("message", "")),
             needs=block.needs,
             frames=tuple(frames),
             line=case.line if case else 1,
             seconds=event.get("seconds", 0.0),
             executed=lines_seen(seen, "lines"),
             columns=lines_seen(seen, "columns"),
+            skipped_subtests=event.get("skipped_subtests", 0),
             doctest=bool(case and case.doctest),
             timed_out=not reason and event.get("message", "").startswith("Timeout"),
         )

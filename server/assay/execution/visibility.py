@@ -74,6 +74,12 @@ def aliases(python: Interpreter, workspace: Path) -> dict[Path, Path]:
     return found
 
 
+def is_system(target: Path) -> bool:
+    """Whether every sandbox shows this place as it is."""
+    shown = any(target.is_relative_to(place) for place in (*_SYSTEM, os.devnull))
+    return shown and sys.platform == "linux" and not target.is_relative_to(Path.home().resolve())
+
+
 def may_follow(target: Path, workspace: Path) -> bool:
     """Whether a link out of the workspace is shown. A cloned repository could aim one at ~/.ssh."""
     if not (target.is_dir() or target.is_file()) or _is_broad(target, workspace):

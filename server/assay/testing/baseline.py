@@ -131,6 +131,11 @@ class Tester:
             snapshot, key, lambda: self.run(snapshot, suite, partial(_only, tests))
         )
 
+    async def run_whole(self, snapshot: Snapshot, suite: Suite) -> TestRun:
+        """Every test, in the suite's own order and in one session."""
+        run = partial(self.run, snapshot, suite, lambda cases: Plan([case.id for case in cases]))
+        return await self.state.cache.get(snapshot, ("whole", suite, self.limits), run)
+
     async def survey(self, snapshot: Snapshot, reach: Reach, complete: bool = False) -> Survey:
         """Unless it is to be `complete`, it runs the tests that are far from the change for only a moment."""
         key = "survey", reach, self.limits, self.state.map_version

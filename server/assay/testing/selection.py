@@ -87,8 +87,6 @@ class Selection:
     """Files whose every test counts."""
     relevant: set[str] = field(default_factory=set[str])
     """Files that mention one of the names."""
-    elsewhere: list[str] = field(default_factory=list[str])
-    """Test files of other projects in the workspace that use the changed code."""
     left_out: int = 0
     """At least so many test files could notice the change, but there is no time to load them."""
     nearest: list[str] = field(default_factory=list[str])
@@ -212,19 +210,6 @@ def _cover(
     )
 
 
-def _has_its_own(snapshot: Snapshot, test: str, sources: frozenset[str]) -> bool:
-    """Whether a test of another project has a nearer module by each of these names, and so means that one."""
-    files, words = snapshot.python_files(), set(words_in(source_of(snapshot, test)))
-    return all(
-        module_name(source) in words
-        and any(
-            module_name(f) == module_name(source) and _shared_depth(f, test) > _shared_depth(source, test)
-            for f in files
-        )
-        for source in sources
-    )
-
-
 def has_many_tests(snapshot: Snapshot, prefix: str) -> bool:
     return (
         sum(is_test_file(path) and path.startswith(prefix) for path in snapshot.python_files()) > _FEW_FILES
@@ -279,8 +264,4 @@ def select(
         files, selection.names = frozenset(selection.nearest), near_names
     few = not has_many_tests(snapshot, prefix)
     selection.suite = Suite(None if few else frozenset(files | sources), extra, sources)
-    foreign = (
-        p for p in selection.relevant | selection.files if _holds_tests(p) and not p.startswith(prefix)
-    )
-    selection.elsewhere = sorted(path for path in foreign if not _has_its_own(snapshot, path, sources))
     return selection

@@ -73,4 +73,5 @@ async def run_spread(
     results = {name: result for run in runs for name, result in run.results.items()}
     unfinished = tuple(dict.fromkeys(test for plan in plans for test in plan.required if test not in results))
     fault = next(filter(None, (run.fault for run in runs)), None)
-    return replace(runs[0], results=results, unfinished=unfinished, fault=fault)
+    session = next((run.session for run in runs if run.session and run.session.failure), None)
+    return replace(runs[0], results=results, unfinished=unfinished, fault=fault, session=session)

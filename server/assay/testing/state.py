@@ -58,7 +58,8 @@ class WorkspaceState:
         settings = self._settings
         level = choose_level(settings.sandbox)
         python = replace(self.interpreter, prefixes=(*self.interpreter.prefixes, *visible))
-        return Runner(self.project, python, level, settings.fork, cache_folder(settings))
+        cache, command, excluded = cache_folder(settings), settings.test_command, settings.exclude_tests
+        return Runner(self.project, python, level, settings.fork, cache, command, excluded)
 
     @property
     def _map_file(self) -> Path:

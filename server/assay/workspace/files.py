@@ -1,15 +1,16 @@
 """The saved files of a workspace, listed once for each snapshot."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import accumulate, chain
 from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.core.snapshot import Stamp, digest_of, refuse_if_huge
-from assay.workspace.git import ignored_paths
+from assay.workspace.ignored import ignored_paths
 from assay.workspace.project import Project
 from assay.workspace.pytest_config import test_patterns
 
@@ -18,6 +19,8 @@ CACHES = frozenset(
 )
 MAX_FILES = 200_000
 
+_MOST_BORROWED = 100
+"""Entries of one folder. Each costs a mount."""
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 _INSTALLED = frozenset({"node_modules", ".tox", ".nox", ".pixi", "site-packages"})
 _BULKY_BYTES = 50_000_000
@@ -32,6 +35,10 @@ class Listing:
     links: dict[str, str] = field(default_factory=dict[str, str])
     bulky: set[str] = field(default_factory=set[str])
     """Environments, huge files and large ignored folders. Tests may read them, but they are not copied."""
+    mostly_ignored: set[str] = field(default_factory=set[str])
+    """Bulky folders that git does not ignore themselves, as with `data/*`. What it keeps in them is listed."""
+    repositories: set[str] = field(default_factory=set[str])
+    """Submodules and the like, as prefixes. Each has ignore rules of its own."""
 
 
 def stamp(status: os.stat_result) -> Stamp:
@@ -56,14 +63,24 @@ def is_environment(folder: Path | str) -> bool:
     return any(os.path.exists(f"{folder}/{name}") for name in ("pyvenv.cfg", "conda-meta"))
 
 
-def _holds_much(folder: str) -> bool:
-    count = size = 0
-    for parent, _, names in os.walk(folder):
-        count += len(names)
-        size += sum(os.lstat(os.path.join(parent, name)).st_size for name in names[:_BULKY_FILES])
-        if count > _BULKY_FILES or size > _BULKY_BYTES:
-            return True
-    return False
+def _sizes(entry: os.DirEntry[str]) -> Iterator[int]:
+    with suppress(OSError):
+        if not entry.is_dir(follow_symlinks=False):
+            yield entry.stat(follow_symlinks=False).st_size
+            return
+        with os.scandir(entry.path) as entries:
+            for child in entries:
+                yield from _sizes(child)
+
+
+def _hold_much(*entries: os.DirEntry[str]) -> bool:
+    totals = accumulate(size for entry in entries for size in _sizes(entry))
+    return any(count >= _BULKY_FILES or total > _BULKY_BYTES for count, total in enumerate(totals))
+
+
+def _holds_python(entry: os.DirEntry[str]) -> bool:
+    names = (name for _, _, names in os.walk(entry.path) for name in names)
+    return any(name.endswith(".py") for name in chain([entry.name], names))
 
 
 class Files:
@@ -110,10 +127,19 @@ class Files:
     @cached_property
     def ignored(self) -> frozenset[str]:
         """The topmost files and folders that git ignores. It is asked again when any file comes or goes."""
+        if self.project.shallow:
+            return frozenset()
         files, exclude = self.listing.files, self.project.root / ".git/info/exclude"
         rules = [when for path, when in files.items() if path.endswith(".gitignore")]
         names = hash(frozenset([*files, *self.listing.links, *self.listing.bulky]))
-        return _ignored(self.project.root, (names, *rules, exclude.is_file() and stamp(exclude.stat())))
+        when = names, *rules, exclude.is_file() and stamp(exclude.stat())
+        found = _ignored(self.project.root, when)
+        inner = (
+            prefix + path
+            for prefix in self.listing.repositories
+            for path in _ignored(self.project.root / prefix, when)
+        )
+        return found.union(inner) if self.listing.repositories else found
 
     @cached_property
     def _lately_ignored(self) -> frozenset[str]:
@@ -130,7 +156,8 @@ class Files:
             prefix = pending.pop()
             try:
                 with os.scandir(self.project.root / prefix) as entries:
-                    pending += [f"{prefix}{e.name}/" for e in entries if self._add(listing, prefix, e)]
+                    kept = self._without_bulk(listing, prefix, list(entries))
+                pending += [f"{prefix}{e.name}/" for e in kept if self._add(listing, prefix, e)]
             except OSError:
                 continue
             if len(listing.files) > MAX_FILES:
@@ -139,9 +166,38 @@ class Files:
                 )
         return listing
 
+    def _without_bulk(
+        self, listing: Listing, prefix: str, entries: list[os.DirEntry[str]]
+    ) -> list[os.DirEntry[str]]:
+        """Ignored entries may be bulky together, though none is alone."""
+        if self.project.prefix.startswith(prefix):
+            return entries
+        ignored, kept = list[os.DirEntry[str]](), list[os.DirEntry[str]]()
+        for entry in entries:
+            is_ignored = prefix + entry.name in self._lately_ignored and entry.name not in CACHES
+            (ignored if is_ignored and not entry.is_symlink() else kept).append(entry)
+        if len(ignored) < 2 or not _hold_much(*ignored):
+            return entries
+        if len(ignored) > _MOST_BORROWED and not any(map(_holds_python, kept)):
+            listing.bulky.add(prefix[:-1])
+            listing.mostly_ignored.add(prefix[:-1])
+            return kept
+        ignored.sort(key=lambda entry: (entry.is_dir(), entry.stat().st_size), reverse=True)
+        for number, entry in enumerate(ignored):
+            # Small files are copied even so, since tests may write to them.
+            if number < _MOST_BORROWED and (
+                entry.is_dir() or entry.stat().st_size > _BULKY_BYTES / _MOST_BORROWED
+            ):
+                listing.bulky.add(prefix + entry.name)
+            else:
+                kept.append(entry)
+        return kept
+
     def _add(self, listing: Listing, prefix: str, entry: os.DirEntry[str]) -> bool:
         """Returns whether the entry is a folder to go into."""
         path = prefix + entry.name
+        if entry.name == ".git" and prefix:
+            listing.repositories.add(prefix)
         if entry.name in CACHES or entry.name in _VERSION_CONTROL:
             return False
         if self.project.shallow and not (entry.name.endswith(".py") and entry.is_file()):
@@ -163,4 +219,4 @@ class Files:
         if f"{self.project.prefix}".startswith(f"{path}/"):
             return False
         installed = folder.name in _INSTALLED or is_environment(folder.path)
-        return installed or (path in self._lately_ignored and _holds_much(folder.path))
+        return installed or (path in self._lately_ignored and _hold_much(folder))

@@ -95,12 +95,6 @@ def find_repository(root: Path) -> Repository | None:
     )
 
 
-def ignored_paths(root: Path) -> frozenset[str]:
-    """The topmost ignored files and folders."""
-    listing = (git := git_at(root)) and git.ask("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
-    return frozenset(path.rstrip("/") for path in (listing or "").split("\0") if path)
-
-
 def earlier_text(root: Path, path: str, text: str) -> str | None:
     """The file before its recent changes: those not yet committed, or else those of the last commit."""
 

@@ -3,11 +3,14 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib.machinery import PathFinder
+from itertools import islice
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -24,6 +27,8 @@ print("\\n" + json.dumps([
     importlib.util.find_spec("pytest") is not None,
 ]))
 """
+_PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "colorama")
+_MOST_FILES = 300
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Interpreter:
     has_pytest: bool
     origin: str
     """Why this one was chosen."""
+    lent: tuple[str, ...] = ()
+    """The modules of Assay's own pytest, for a Python that has the project's dependencies and no pytest."""
 
     @cached_property
     def editable(self) -> tuple[str, ...]:
@@ -48,6 +55,11 @@ class Interpreter:
                     [unquote(urlsplit(str(origin["url"])).path)] if origin["dir_info"]["editable"] else []
                 )
         return tuple(folders)
+
+    def locate(self, module: str) -> str | None:
+        """The file or folder of a module at the top level, judged without running the interpreter."""
+        spec = PathFinder.find_spec(module, list(self.path))
+        return spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
 
     def packages_stamp(self) -> tuple[int, ...]:
         """Changes when a package is installed or removed."""
@@ -114,7 +126,37 @@ async def find_interpreter(project: Project, setting: str | None) -> Interpreter
             found = None
         if found and found.has_pytest:
             return found
+        if found:
+            return await asyncio.to_thread(_better_equipped, project, found, await own_interpreter())
     return await own_interpreter()
+
+
+def _dependencies(project: Project) -> set[str]:
+    """The modules that the project imports from elsewhere."""
+    files: list[Path] = []
+    for folder, below, names in islice(os.walk(project.folder), 1 if project.shallow else _MOST_FILES):
+        below[:] = [
+            name for name in below if name[0] != "." and name not in ("node_modules", "site-packages")
+        ]
+        files += (Path(folder, name) for name in names if name.endswith(".py"))
+    imported: set[str] = set()
+    for file in filter(Path.is_file, files[:_MOST_FILES]):
+        with suppress(OSError):
+            imported.update(re.findall(r"(?m)^\s*(?:from|import) (\w+)", file.read_text(errors="replace")))
+    own = {name for file in files for name in (file.stem, file.parent.name)}
+    return imported - own - sys.stdlib_module_names - {"pytest", "_pytest"}
+
+
+def _better_equipped(project: Project, users: Interpreter, own: Interpreter) -> Interpreter:
+    """Assay's own Python is only for a project that needs nothing from the user's."""
+    needed = _dependencies(project)
+    theirs, ours = ({name for name in needed if python.locate(name)} for python in (users, own))
+    if not theirs or theirs < ours:
+        return own
+    if users.version < (3, 11):  # There, this pytest needs backports that Assay does not have.
+        return users
+    lent = tuple(filter(None, map(own.locate, _PYTEST)))
+    return replace(users, has_pytest=True, lent=lent, origin="PATH, with Assay's pytest")
 
 
 async def own_interpreter() -> Interpreter:

@@ -1,27 +1,44 @@
-"""The secrets that a workspace and its environment hold, and the files that are kept from a model."""
+"""The private text of a workspace and its environment, and the files that are kept from a model."""
 
+import mmap
 import os
 import re
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
-from assay.core.secrets import Redactor, secret_values
-from assay.core.snapshot import Disk
-from assay.workspace.files import Files, Listing, is_environment
+from assay.core.private_text import PrivateText, Span, is_ordinary, reduce_to_words
+from assay.core.secrets import Redactor, is_withheld, secret_values
+from assay.core.snapshot import Disk, Stamp
+from assay.workspace.files import Files, Listing, is_environment, stamp
 
 _ASSIGNMENT = re.compile(
-    r"""(?m)(?:^|[{,])\s*(?:export\s+)?["']?([\w.-]+)["']?\s*[=:]\s*(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))"""
+    r"""(?m)(?:^|[{,])[ \t]*(?:export\s+)?["']?([\w.-]+)["']?(?:[ \t]*:[\w\[\]|. ]+(?==[ \t]*["']))?[ \t]*[=:][ \t]*"""
+    r"""(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))"""
 )
-_SETTINGS = (".py", ".json", ".toml", ".ini", ".cfg", ".conf", ".yaml", ".yml", ".env")
-_LARGEST = 50_000
-"""Bytes. A larger file is data, not settings."""
-_MOST_FILES = 50
-_PRIVATE = re.compile(r"(?i)(^|/)(\.(git|hg|svn|jj)(/|$)|\.env(?!\.(example|sample|template)$)[^/]*$)")
+_DOTENV = re.compile(
+    r"(?i)(^|/)(\.env(?!\.(example|sample|template)$)[^/]*|(?!(example|sample|template)\.)[^/]+\.env)$"
+)
+_VERSION_CONTROL = re.compile(r"(?i)(^|/)\.(git|hg|svn|jj)(/|$)")
 _BUILT = re.compile(r"(^|/)_?version\.py$|\.(so|pyd|dylib)$|\.(egg|dist)-info/")
+_GENERATED = re.compile(r"(^|/)(_?build|dist|site|htmlcov|\.idea)/|\.(log|html|js|css|map|c|lock|svg)$")
+"""They repeat the project's code and its test runs, so they count only once a test has opened them."""
+_LARGEST = 100_000
+"""Bytes. A larger file is not indexed, but searched for the words of each failure."""
+_INDEXED = 400_000
+"""Bytes of files that no test was seen to open, the likeliest first."""
+_PUBLIC = 8_000_000
+_MOST_NEEDLES = 40
+
+_opened: defaultdict[Path, set[str]] = defaultdict(set)
+"""The private files that each workspace's tests have opened. It outlives a request, as cached results do."""
 
 
 def is_private(disk: Disk, path: str) -> bool:
-    return bool(_PRIVATE.search(path)) or disk.is_ignored(path)
+    return bool(_DOTENV.search(path) or _VERSION_CONTROL.search(path)) or disk.is_ignored(path)
 
 
 class PublicFiles(Files):
@@ -29,40 +46,174 @@ class PublicFiles(Files):
 
     @cached_property
     def listing(self) -> Listing:
-        whole = super().listing
+        whole = Files(self.project)
 
         def is_kept(path: str) -> bool:
-            return bool(_BUILT.search(path)) or not is_private(self, path)
+            return bool(_BUILT.search(path)) or not is_private(whole, path)
 
+        listing, root = whole.listing, self.project.root
+        bulky = (path for path in listing.bulky if is_kept(path) and path not in listing.mostly_ignored)
         return Listing(
-            {path: stamp for path, stamp in whole.files.items() if is_kept(path)},
-            whole.folders,
-            {path: target for path, target in whole.links.items() if is_kept(path)},
-            {path for path in whole.bulky if is_kept(path) or is_environment(self.project.root / path)},
+            {path: when for path, when in listing.files.items() if is_kept(path)},
+            listing.folders,
+            {path: target for path, target in listing.links.items() if is_kept(path)},
+            {*bulky, *(path for path in listing.bulky if is_environment(root / path))},
         )
 
 
-def _values_in(file: Path) -> list[str]:
+def _text_of(file: Path, binary: bool = False) -> str:
     try:
-        text = file.read_text(errors="replace") if file.is_file() and file.stat().st_size <= _LARGEST else ""
+        data = file.read_bytes()
     except OSError:
-        return []
+        return ""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", errors="replace")
+    if b"\0" in data:
+        return re.sub(r"[\0-\x1f\ufffd]+", "\n", data.decode(errors="replace")) if binary else ""
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
+
+
+def _credentials(path: str, text: str) -> list[str]:
     found = _ASSIGNMENT.findall(text)
     # In Python, what is not quoted is code.
     variables = {
-        name: double or single or bare * (file.suffix != ".py") for name, double, single, bare in found
+        name: double or single or bare * (path[-3:] != ".py") for name, double, single, bare in found
     }
     # Whatever its name, a value in .env that is more than a plain word was put there to stay out of the code.
-    unusual = [value for value in variables.values() if not value.isalpha()] if ".env" in file.name else []
+    unusual = [value for value in variables.values() if not value.isalpha()] if _DOTENV.search(path) else []
     return [*secret_values(variables), *unusual]
 
 
-def redactor_for(files: Files) -> Redactor:
-    """For the environment, `.env` files, and the small settings files that git ignores."""
-    project = files.project
-    dotenvs = {file for folder in (project.root, project.folder) for file in folder.glob(".env*")}
-    sources = [file for file in dotenvs if file.suffix not in (".example", ".sample", ".template")]
-    sources += [project.root / path for path in sorted(files.ignored) if path.endswith(_SETTINGS)][
-        :_MOST_FILES
-    ]
-    return Redactor([*secret_values(os.environ), *(value for file in sources for value in _values_in(file))])
+@lru_cache(maxsize=4)
+def _index(
+    root: Path, sources: frozenset[tuple[str, Stamp, bool]], variables: frozenset[str]
+) -> tuple[PrivateText, dict[str, list[str]]]:
+    """Also gives the credentials in each file."""
+    texts = {path: _text_of(root / path, binary=opened) for path, _, opened in sources}
+    lines = (f"VALUE={line}" for value in variables for line in value.splitlines())
+    return PrivateText([*texts.values(), *lines]), {path: _credentials(path, texts[path]) for path in texts}
+
+
+@lru_cache(maxsize=20_000)
+def _public_words(file: Path, _when: Stamp) -> str:
+    return reduce_to_words(_text_of(file))
+
+
+def _surroundings(file: Path, needles: Iterable[str]) -> Iterator[str]:
+    with (
+        suppress(OSError, ValueError),
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        for needle in needles:
+            if (at := data.find(needle.encode())) >= 0:
+                yield data[max(at - 200, 0) : at + 2000].decode(errors="replace")
+
+
+class _Origins:
+    """Nothing is read until it is first asked."""
+
+    def __init__(self, files: Files, shown: str) -> None:
+        self._files, self._root, self._shown = files, files.project.root, shown
+        self._variables = {name: value for name, value in os.environ.items() if is_withheld(name, value)}
+        self._considered: set[str] = set()
+        self._known: dict[tuple[str, bool], list[Span]] = {}
+        self._public: dict[str, bool] = {}
+
+    def note_opened(self, paths: Iterable[str]) -> None:
+        for path in set(paths) - self._considered:
+            self._considered.add(path)
+            if path not in _opened[self._root] and not _BUILT.search(path) and self._is_private(path):
+                _opened[self._root].add(path)
+                self._known.clear()
+                for name in ("_stamps", "_index"):
+                    vars(self).pop(name, None)
+
+    def _is_private(self, path: str) -> bool:
+        real = Path(os.path.realpath(self._root / path))
+        if real.is_relative_to(self._root):
+            names = {path, real.relative_to(self._root).as_posix()}
+            return any(is_private(self._files, name) and not _VERSION_CONTROL.search(name) for name in names)
+        return True  # A link leads out of the workspace, to a file that no repository publishes.
+
+    @cached_property
+    def _stamps(self) -> dict[str, Stamp]:
+        """The private files, those that must be indexed first."""
+        listing, opened, found = self._files.listing, _opened[self._root], dict[str, Stamp]()
+        dotenvs = (file.name for file in self._root.glob(".env*"))  # A lone file's listing leaves them out.
+        for path in {*listing.files, *listing.links, *dotenvs, *opened}:
+            unused = _GENERATED.search(path) or _BUILT.search(path)
+            if path in opened or (is_private(self._files, path) and (_DOTENV.search(path) or not unused)):
+                with suppress(OSError):
+                    if (self._root / path).is_file():
+                        found[path] = stamp((self._root / path).stat())
+        order = sorted(
+            found, key=lambda path: (not _DOTENV.search(path), path not in opened, found[path], path)
+        )
+        return {path: found[path] for path in order}
+
+    @cached_property
+    def _index(self) -> tuple[PrivateText, list[str], list[str]]:
+        """The text, the credentials, and the opened files that are too large for the index."""
+        sources, large, left = set[tuple[str, Stamp, bool]](), list[str](), _INDEXED
+        for path, when in self._stamps.items():
+            opened = path in _opened[self._root]
+            if when[0] <= min(left, _LARGEST) or (_DOTENV.search(path) and when[0] <= _PUBLIC):
+                sources.add((path, when, opened))
+                left = max(left - when[0], 0)
+            elif opened:
+                large.append(path)
+        text, by_file = _index(self._root, frozenset(sources), frozenset(self._variables.values()))
+        return (
+            text,
+            [*secret_values(self._variables), *(v for found in by_file.values() for v in found)],
+            large,
+        )
+
+    def credentials(self) -> list[str]:
+        return self._index[1]
+
+    @cached_property
+    def _public_files(self) -> list[tuple[Path, Stamp]]:
+        """The user's target counts, even if git ignores it: they chose to show it."""
+        stamps, kept, left = self._files.stamps(), list[tuple[Path, Stamp]](), _PUBLIC
+        for path in sorted(stamps, key=lambda path: (path != self._shown, path[-3:] != ".py", stamps[path])):
+            if stamps[path][0] <= left and (path == self._shown or not is_private(self._files, path)):
+                kept.append((self._root / path, stamps[path]))
+                left -= stamps[path][0]
+        return kept
+
+    @cached_property
+    def _names(self) -> str:
+        return reduce_to_words(" ".join([str(self._root), str(Path.home()), *self._files.stamps()]))
+
+    def _is_public(self, words: str) -> bool:
+        if words not in self._public:
+            edge = " " * (len(words) < 8)  # A short word is not public for being part of a longer one.
+            texts = (_public_words(*file) for file in self._public_files)
+            self._public[words] = any(
+                f"{edge}{words}{edge}" in f" {text} " for text in chain([self._names], texts)
+            )
+        return self._public[words]
+
+    def find(self, line: str, output: bool) -> list[Span]:
+        if (line, output) not in self._known:
+            text, _, large = self._index
+            spans = text.find(line, self._is_public, output)
+            if output and large:
+                words = (word for word in re.findall(r"[^\W_]{4,}", line) if not is_ordinary(word.lower()))
+                needles = sorted(set(words), key=len, reverse=True)[:_MOST_NEEDLES]
+                near = PrivateText(
+                    part for path in large for part in _surroundings(self._root / path, needles)
+                )
+                spans += near.find(line, self._is_public, output)
+            self._known[line, output] = spans
+        return self._known[line, output]
+
+
+def redactor_for(files: Files, shown: str = "") -> Redactor:
+    """For withheld variables, `.env` files, and whatever git ignores. `shown` is the user's target."""
+    return Redactor(origins=_Origins(files, shown))

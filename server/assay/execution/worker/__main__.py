@@ -5,6 +5,8 @@ from __future__ import annotations
 import gc
 import os
 import sys
+import time
+import warnings
 from importlib import invalidate_caches
 from importlib.util import find_spec
 from typing import Any
@@ -15,8 +17,8 @@ from .failures import describe
 from .plans import Suite
 
 
-def _framework() -> Any:
-    if django_setup.is_wanted() or not find_spec("pytest"):
+def _framework(runner: str) -> Any:
+    if runner == "unittest" or django_setup.is_wanted() or not find_spec("pytest"):
         from . import with_unittest
 
         return with_unittest
@@ -25,16 +27,31 @@ def _framework() -> Any:
     return with_pytest
 
 
+def _set_variables(variables: dict[str, str]) -> None:
+    """Python has read some of them already, so those are applied here."""
+    os.environ.update(variables)
+    if "TZ" in variables and sys.platform != "win32":
+        time.tzset()
+    if filters := variables.get("PYTHONWARNINGS"):
+        sys.warnoptions += filters.split(",")
+        vars(warnings)["_processoptions"](filters.split(","))
+
+
 def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
     os.chdir(request["folder"])
     sys.path[:0] = request["path"]
     os.environ["PYTHONPATH"] = os.pathsep.join([os.environ["PYTHONPATH"], *request["path"]])
     invalidate_caches()
-    framework = _framework()
+    _set_variables(request["command"]["variables"])
+    framework = _framework(request["command"]["runner"])
     suite = Suite(channel, request, fork)
     try:
         framework.collect(suite)
     except BaseException as error:  # noqa: BLE001 - A conftest may raise anything.
+        if suite.served:
+            # Several warnings at exit come as a group, whose own text names none of them.
+            errors = getattr(error, "exceptions", [error])
+            suite.conclude(1, [describe(one, suite.root)["message"] for one in errors])
         suite.give_up(describe(error, suite.root))
 
 
@@ -48,6 +65,8 @@ def main() -> None:
     try:
         processes.set_limits(setup["memory"], setup["file_size"])
         variables.pass_view_on()
+        if os.path.isdir("lent"):  # Assay's pytest, for a Python that has none.
+            sys.path.append(os.path.abspath("lent"))
         if find_spec("pytest") and not setup["shell"]:
             from .with_pytest import preload
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 from typing import Any
 
 # Bound now, because tests may patch these modules.
@@ -48,6 +49,21 @@ def note(kind: str, value: object) -> None:
         return  # A note must never be what fails a test.
 
 
+def note_reads_in(root: str) -> Any:
+    """An audit hook for the workspace's files that are opened. Any of them may hold what a failure then shows."""
+    seen: set[str] = set()
+
+    def opened(path: Any, *_: object) -> None:
+        name = os.fsdecode(path) if isinstance(path, (str, bytes)) or hasattr(path, "__fspath__") else ""
+        if name and not name.endswith(".pyc") and name not in seen:
+            with suppress(OSError):  # The current folder is gone.
+                seen.add(full := os.path.abspath(name))
+                if full.startswith(root + os.sep) and "site-packages" not in full:
+                    note("read", full[len(root) + 1 :].replace(os.sep, "/"))
+
+    return opened
+
+
 def _take() -> list[list[str]]:
     _last.clear()
     if not (text := contents(f"{_folder}/asked")):
@@ -69,6 +85,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._bound: set[str] = set()
+        self._read: set[str] = set()
         self._on_import: list[list[str]] = []
         self._by_failure: dict[str, list[list[str]]] = {}
         self._owner, self._refused = 0, 0
@@ -81,11 +98,16 @@ class Ledger:
     def _asked(self, count: bool) -> list[list[str]]:
         notes = _take()
         self._bound.update(value for kind, value in notes if kind == "bound")
+        self._read.update(value for kind, value in notes if kind == "read")
         by_python = any(kind == "port" for kind, _ in notes)
         if count or by_python:
             before, self._refused = self._refused, _refused_by_kernel()
             notes += [["native", ""]] if self._refused > before and not by_python else []
-        return [entry for entry in notes if entry[0] != "bound"]
+        return [entry for entry in notes if entry[0] not in ("bound", "read")]
+
+    def files_read(self) -> list[str]:
+        self._asked(count=False)
+        return list(self._read)
 
     def imported(self) -> list[list[str]]:
         asked = self._asked(count=True)
@@ -100,4 +122,5 @@ class Ledger:
         # A fixture that failed is not run again for the next test, which just gets the same error.
         failure = repr((result.get("message"), result.get("frames", [])[-1:]))
         asked = self._by_failure[failure] = asked or self._by_failure.get(failure, [])
-        return {**result, "asked": asked, "asked_on_import": self._on_import, "bound": sorted(self._bound)}
+        notes = {"asked_on_import": self._on_import, "bound": sorted(self._bound), "read": list(self._read)}
+        return {**result, "asked": asked, **notes}

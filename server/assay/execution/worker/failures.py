@@ -27,6 +27,11 @@ def relative(file: str, root: str) -> str | None:
     return full[len(root) + 1 :].replace(os.sep, "/")
 
 
+def shortened(message: str) -> str:
+    """The cut is marked, so that the start of a secret can be known for one."""
+    return message if len(message) <= _MAX_MESSAGE else f"{message[:_MAX_MESSAGE]}..."
+
+
 def _frames(error: BaseException, root: str) -> list[tuple[str, int, str, str]]:
     places = [(f.f_code.co_filename, n, f.f_code.co_name) for f, n in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
@@ -88,7 +93,7 @@ def describe(error: Any, root: str) -> dict[str, Any]:
     if doctest and isinstance(error, doctest.DocTestFailure):
         want, got = error.example.want.strip() or "nothing", error.got.strip() or "nothing"
         message = f"{error.example.source.strip()} should give {want}, but gave {got}"
-        return {"message": message[:_MAX_MESSAGE], "frames": []}
+        return {"message": shortened(message), "frames": []}
     prefix = ""
     if doctest and isinstance(error, doctest.UnexpectedException):
         prefix, error = f"{error.example.source.strip()} raised ", error.exc_info[1]
@@ -96,7 +101,7 @@ def describe(error: Any, root: str) -> dict[str, Any]:
         error = error.__cause__ or error.__context__ or error
     message = (prefix + _summary(error)).replace(root + os.sep, "")
     return {
-        "message": message[:_MAX_MESSAGE],
+        "message": shortened(message),
         "frames": _frames(error, root),
         "missing": _missing(error),
         "broken": _broken_package(error),

@@ -73,23 +73,30 @@ def end_children() -> None:
             return
 
 
-def in_child(work: Callable[[], object]) -> int:
-    """Do the work in a fork, end whatever it left running, and return its exit status."""
+def fork_and_wait() -> int | None:
+    """None in the child. The parent ends whatever the child left running, and gets its exit status."""
     pid = os.fork()
     if pid == 0:
-        status = 1
-        try:
-            os.setpgid(0, 0)
-            guard_descendants()
-            work()
-            status = 0
-        finally:
-            _exit(status)
+        os.setpgid(0, 0)
+        guard_descendants()
+        return None
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     end_children()
     return status
+
+
+def in_child(work: Callable[[], object]) -> int:
+    """Do the work in a fork, and return its exit status."""
+    if (status := fork_and_wait()) is not None:
+        return status
+    status = 1
+    try:
+        work()
+        status = 0
+    finally:
+        _exit(status)
 
 
 def open_files() -> set[tuple[int, int]]:

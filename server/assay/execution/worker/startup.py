@@ -31,8 +31,14 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
         from .files import Files
 
         hooks.update(Files(setup).hooks())
+    opened = access_log.note_reads_in(setup["view"])
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("open", "sqlite3.connect"):
+            opened(*arguments)
+        elif event == "subprocess.Popen" and isinstance(arguments[1], list):
+            for word in " ".join(map(str, arguments[1])).split():  # pyright: ignore[reportUnknownArgumentType]
+                opened(word)  # What another program opens cannot be seen, but it is often named.
         if event in hooks:
             hooks[event](*arguments)
 

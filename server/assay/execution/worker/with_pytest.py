@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Generator
 from contextlib import suppress
+from glob import glob
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -16,8 +17,8 @@ from typing import Any
 
 import pytest
 
-from . import django_setup, doctests
-from .failures import describe, relative
+from . import django_setup, doctests, processes, pytest_session, thresholds
+from .failures import describe, relative, shortened
 from .plans import Suite
 
 _NEUTRAL: dict[str, Any] = {
@@ -30,8 +31,6 @@ _NEUTRAL: dict[str, Any] = {
     "lf": False,
     "stepwise": False,
     "testmon": False,
-    "no_cov": True,
-    "cov_source": [],
     "reuse_db": False,
 }
 _SLOW_TO_IMPORT = ("anyio._backends._asyncio", "execnet")
@@ -71,9 +70,30 @@ def _unload_if_stale(root: str) -> None:
             del sys.modules[name]
 
 
+def _is_subtest(report: Any) -> bool:
+    return hasattr(report, "context")
+
+
+class _BeforeConftests:
+    """Its hook runs once capture and coverage have started, and before any conftest is loaded."""
+
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self.open_before = processes.open_files()
+
+    def pytest_load_initial_conftests(self, early_config: Any) -> None:
+        self._suite.shareable |= processes.open_files() - self.open_before
+        self._suite.watch.resume()
+        pytest_session.limit_capture(early_config)
+
+
 class _Plugin:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
+        self.early = _BeforeConftests(suite)
+        self.tails = pytest_session.Tail(sys.stdout), pytest_session.Tail(sys.stderr)
+        self.coverage: Any = None
+        """pytest-cov's plugin, if it is measuring."""
         self._items: dict[str, Any] = {}
         self._session: Any = None
         self._reports: list[Any] = []
@@ -86,16 +106,41 @@ class _Plugin:
         return relative(str(file), self._suite.root) or str(file)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
-        early_config.known_args_namespace.no_cov = True
-        early_config.known_args_namespace.cov_source = []
+    def pytest_load_initial_conftests(
+        self, early_config: Any, parser: Any, args: list[str]
+    ) -> Generator[None, Any, None]:
+        self._choose_coverage(early_config.known_args_namespace)
+        self.early.open_before = processes.open_files()
         outcome = yield
+        self.coverage = early_config.pluginmanager.get_plugin("_cov")
         if outcome.excinfo:
             self.failure = describe(outcome.excinfo[1], self._suite.root)
+        elif self._suite.command["guessed"] and (guessed := self._suite.command["options"]):
+            # tox may give its own environment a plugin that this one lacks.
+            unknown = set(parser.parse_known_and_unknown_args(args)[1]).intersection(guessed)
+            args[:] = [word for word in args if word not in unknown]
+            given = next((word.partition("=")[2] for word in unknown if "fail-under=" in word), None)
+            if any(word.startswith("--cov") for word in unknown) and thresholds.is_set(given, None):
+                self._suite.absent.append("pytest-cov")
+
+    def _choose_coverage(self, options: Any) -> None:
+        if not getattr(options, "cov_source", None) or options.no_cov:
+            return
+        if thresholds.is_set(options.cov_fail_under, options.cov_config):
+            self._suite.judges.append(thresholds.JUDGE)
+            if self._suite.files is None:
+                thresholds.keep_data_apart()
+                pytest_session.set_options(
+                    options, numprocesses=0, distload=False, dist="no", cov_append=False
+                )
+                return
+        options.no_cov, options.cov_source = True, []
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
-        """Switch off what would run tests elsewhere, leave some out, or take over the tracer."""
+        """Switch off what would run tests elsewhere, or leave some out."""
+        if not self.coverage:
+            pytest_session.set_options(config.option, no_cov=True, cov_source=[])
         for name, value in _NEUTRAL.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
@@ -107,6 +152,15 @@ class _Plugin:
         if config.getini("python_files") == ["test_*.py", "*_test.py"]:
             config.addinivalue_line("python_files", "tests.py")  # Where unittest and Django look too.
             config.addinivalue_line("python_files", "test.py")
+        if self._suite.command["guessed"] and self._suite.command["paths"]:
+            # A plain `pytest` is the project's command too, if its configuration says what that runs.
+            given = [Path(os.path.abspath(path)) for path in config.args]
+            usual = (
+                path
+                for pattern in config.getini("testpaths")
+                for path in glob(str(config.rootpath / pattern))
+            )
+            config.args += [path for path in usual if not any(map(Path(path).is_relative_to, given))]
         # Given a folder and a file within it, pytest 8 takes the folder for a duplicate, and drops its tests.
         config.option.keepduplicates |= pytest.__version__.startswith("8.")
         config.args.extend(os.path.join(self._suite.root, path) for path in self._suite.extra)
@@ -146,15 +200,26 @@ class _Plugin:
     def pytest_runtestloop(self, session: Any) -> bool:
         for item in session.items:
             path = self._path(item.path)
+            test = f"{path}::{item.nodeid.partition('::')[2] or item.name}"
             if hasattr(item, "dtest") and path in self._guests:
                 if not doctests.claims_something(item.dtest):
                     continue
                 item.runner._checker = doctests.KindChecker()
-            self._items.setdefault(f"{path}::{item.nodeid.partition('::')[2] or item.name}", item)
+                self._suite.guests.add(test)
+            self._items.setdefault(test, item)
         django_setup.name_test_databases()
         self._session = session
+        self._suite.judges += pytest_session.judges(session.config, self._suite.root)
+        self._suite.ends_partial_runs = pytest_session.warnings_are_errors(session.config)
         self._suite.serve(self)
+        self._reports, self._errors = [], []
+        pytest_session.prepare_to_end(session)
+        for tail in self.tails:
+            tail.text = ""
         return True
+
+    def alias(self, name: str, test: str) -> None:
+        self._items[name] = self._items[test]
 
     def describe(self) -> list[dict[str, Any]]:
         return [self._describe(test, item) for test, item in self._items.items()]
@@ -183,7 +248,9 @@ class _Plugin:
 
     def run(self, test: str, following: str | None) -> dict[str, Any]:
         self._suite.ledger.begin()
-        return self._suite.ledger.explain(self._run(test, following))
+        result = self._run(test, following)
+        result["skipped_subtests"] = sum(report.skipped and _is_subtest(report) for report in self._reports)
+        return self._suite.ledger.explain(result)
 
     def _run(self, test: str, following: str | None) -> dict[str, Any]:
         self._reports, self._errors = [], []
@@ -192,8 +259,11 @@ class _Plugin:
         if failed := [report for report in self._reports if report.failed]:
             if self._errors:
                 return {"status": "failed", **describe(self._errors[0], self._suite.root)}
-            return {"status": "failed", "message": failed[0].longreprtext[-2000:]}
-        if skipped := [report for report in self._reports if report.skipped]:
+            return {"status": "failed", "message": shortened(failed[0].longreprtext)}
+        skipped = [report for report in self._reports if report.skipped]
+        if all(map(_is_subtest, skipped)) and any(r.passed and _is_subtest(r) for r in self._reports):
+            return {"status": "passed"}
+        if skipped:
             reason: Any = skipped[0].longrepr
             return {
                 "status": "skipped",
@@ -204,32 +274,18 @@ class _Plugin:
         return {"status": "skipped", "message": "its body was not run"}
 
 
-class _Tail:
-    """Keeps the end of what is written to a stream, which is where pytest says why it would not start."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self.text = ""
-
-    def write(self, text: str) -> int:
-        written = self._stream.write(text)
-        self.text = (self.text + text)[-2000:]
-        return written
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
 def collect(suite: Suite) -> None:
     _unload_if_stale(suite.root)
     plugin = _Plugin(suite)
     cache = os.path.join(tempfile.gettempdir(), ".pytest_cache")
-    # Output goes to the null device, so there is nothing to capture and a flood costs nothing.
-    arguments = ["--capture=no", "--tb=native", "--color=no", "--no-header", "-o", f"cache_dir={cache}"]
-    tail = sys.stderr = _Tail(sys.stderr)
-    sys.argv = ["pytest"]
-    status = pytest.main(arguments, plugins=[plugin])
-    said = [line.strip() for line in tail.text.splitlines() if "error" in line.lower()]
+    arguments = ["--tb=native", "--color=no", "--no-header", "-o", f"cache_dir={cache}"]
+    out, errors = sys.stdout, sys.stderr = plugin.tails
+    sys.argv = ["pytest", *suite.command["options"], *suite.command["paths"]]
+    status = pytest.main([*sys.argv[1:], *arguments], plugins=[plugin, plugin.early])
+    if suite.served:
+        status = 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
+        suite.conclude(status, [*out.lines(), *errors.lines()], getattr(plugin.coverage, "cov_total", None))
+    said = [line.strip() for line in errors.text.splitlines() if "error" in line.lower()]
     message = said[-1] if said else f"pytest ended with status {status}"
     lacks_plugin = "unrecognized arguments" in message or "required plugins" in message
     suite.give_up(plugin.failure or {"message": message, "lacks_plugin": lacks_plugin})

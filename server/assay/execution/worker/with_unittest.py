@@ -1,14 +1,16 @@
-"""Collecting and running tests without pytest: where there is none, or where manage.py runs them."""
+"""Collecting and running tests without pytest: where there is none, or where unittest or manage.py runs them."""
 
 from __future__ import annotations
 
 import doctest
 import inspect
 import os
-import re
 import sys
 import unittest
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -18,14 +20,26 @@ from .failures import Timeout, describe, relative
 from .plans import Suite
 
 
+def _loads_its_own(folder: str) -> bool:
+    """Whether a package chooses its tests itself, in which case unittest does not look inside."""
+    with suppress(OSError), open(os.path.join(folder, "__init__.py"), "rb") as file:
+        return b"def load_tests(" in file.read()
+    return False
+
+
 def _test_files(suite: Suite) -> Iterator[str]:
+    patterns = ("test*.py", "*_test.py", suite.command["pattern"])
     for folder, below, names in os.walk(os.getcwd()):
         skipped = ("build", "dist", "node_modules", "__pycache__")
         installed = [name for name in below if os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))]
         below[:] = sorted(n for n in below if not n.startswith(".") and n not in (*skipped, *installed))
-        for name in sorted(names):
+        if _loads_its_own(folder):
+            below.clear()
+            yield from filter(None, [relative(os.path.join(folder, "__init__.py"), suite.root)])
+            continue
+        for name in sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns)):
             path = relative(os.path.join(folder, name), suite.root)
-            if path and re.fullmatch(r"test.*\.py|.*_test\.py", name) and path in (suite.files or [path]):
+            if path and (suite.files is None or path in suite.files):
                 yield path
 
 
@@ -58,6 +72,7 @@ class _Result(unittest.TestResult):
         super().__init__()
         self.raised: list[BaseException] = []
         self.succeeded = False
+        self.passed_subtests = 0
 
     def addError(self, test: Any, err: Any) -> None:
         self.raised.append(err[1])
@@ -68,6 +83,8 @@ class _Result(unittest.TestResult):
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err:
             self.raised.append(err[1])
+        else:
+            self.passed_subtests += 1
 
     def addUnexpectedSuccess(self, test: Any) -> None:
         self.raised.append(AssertionError("it was expected to fail, but passed"))
@@ -100,14 +117,28 @@ class _Tests:
             self._cases[test] = case
             self._described.append({"id": test, "line": line, "names": names, "doctest": is_doctest})
 
+    def _load_cases(self, module: ModuleType) -> Iterator[Any]:
+        loader, pattern, file = unittest.TestLoader(), self._suite.command["pattern"], module.__file__ or ""
+        if hasattr(module, "__path__") and _loads_its_own(folder := os.path.dirname(file)):
+            top = os.path.normpath(folder + "/.." * len(module.__name__.split(".")))
+            return _cases(loader.discover(folder, pattern, top))
+        return _cases(loader.loadTestsFromModule(module, pattern=pattern))
+
     def add_tests(self, path: str, module: ModuleType) -> None:
-        for case in _cases(unittest.defaultTestLoader.loadTestsFromModule(module)):
+        counts: Counter[str] = Counter()
+        for case in self._load_cases(module):
             kind: Any = case.__class__
             method = case._testMethodName
-            name = case.id() if method == "runTest" else f"{kind.__name__}::{method}"
             code = getattr(getattr(kind, method, None), "__code__", None)
-            line = code.co_firstlineno if code and code.co_filename == module.__file__ else 1
-            self._add(f"{path}::{name}", case, line, [method, *(base.__name__ for base in kind.__mro__)])
+            own = code and code.co_filename == module.__file__
+            # A doctest, or a function that is wrapped as a case, names itself.
+            name = f"{kind.__name__}::{method}" if own or kind.id is unittest.TestCase.id else case.id()
+            counts[name] += 1  # load_tests may make many cases of one method.
+            name += f"[{counts[name]}]" * (counts[name] > 1)
+            line = code.co_firstlineno if code and own else 1
+            names = [method, *(base.__name__ for base in kind.__mro__)]
+            examples = getattr(case, "_dt_test", None)
+            self._add(f"{path}::{name}", case, line, doctests.words(examples) if examples else names)
         for name, value in list(vars(module).items()):
             if name.startswith("test") and inspect.isfunction(value) and value.__module__ == module.__name__:
                 plain = not inspect.signature(value).parameters and not value.__code__.co_flags & 0x2A0
@@ -123,11 +154,15 @@ class _Tests:
     def add_examples(self, path: str, module: ModuleType) -> None:
         for test in filter(doctests.claims_something, doctest.DocTestFinder().find(module)):
             case = _examples_case(test)
+            self._suite.guests.add(f"{path}::{test.name}")
             self._add(f"{path}::{test.name}", case, (test.lineno or 0) + 1, doctests.words(test), True)
 
     def describe(self) -> list[dict[str, Any]]:
         django = self._django
         return sorted(self._described, key=lambda test: django.rank(self._cases[test["id"]]) if django else 0)
+
+    def alias(self, name: str, test: str) -> None:
+        self._cases[name] = self._cases[test]
 
     def finish(self) -> None:
         self._result._testRunEntered = False
@@ -141,9 +176,10 @@ class _Tests:
         try:
             if self._django:
                 self._django.prepare(self._cases[test])
-            result = self._run(test, following)
+            result: dict[str, Any] = self._run(test, following)
         except (Timeout, Exception) as error:  # noqa: BLE001 - A database or a migration may raise anything.
             result = {"status": "failed", **describe(error, self._suite.root)}
+        result["skipped_subtests"] = sum(hasattr(part, "test_case") for part, _ in self._result.skipped)
         return self._suite.ledger.explain(result)
 
     def _run(self, test: str, following: str | None) -> dict[str, Any]:
@@ -151,7 +187,7 @@ class _Tests:
         result = self._result
         result.raised.clear()
         result.skipped.clear()
-        result.succeeded = False
+        result.succeeded, result.passed_subtests = False, 0
         result._testRunEntered = True
         case = self._cases[test]
         unittest.TestSuite([case]).run(result)
@@ -165,6 +201,8 @@ class _Tests:
         if result.raised:
             return {"status": "failed", **describe(result.raised[0], self._suite.root)}
         if result.succeeded:
+            return {"status": "passed"}
+        if result.passed_subtests and result.skipped and all(part is not case for part, _ in result.skipped):
             return {"status": "passed"}
         return {"status": "skipped", "message": result.skipped[0][1] if result.skipped else "it was not run"}
 
@@ -188,3 +226,4 @@ def collect(suite: Suite) -> None:
                 problem = {"id": path, "status": "failed", **describe(error, suite.root)}
                 suite.problems.append(suite.ledger.explain(problem, importing=True))
     suite.serve(tests)
+    suite.conclude(0, [])

@@ -1,0 +1,128 @@
+"""Asking a worker to load a suite as the project's own command would, and what it has then loaded."""
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from assay.core.results import WHOLE_SUITE, TestId
+from assay.core.snapshot import Snapshot
+from assay.execution.sandbox import Sandbox
+from assay.execution.suite import Suite, TestCase, Watched, wire_watch
+from assay.execution.test_ids import first_ids, is_named
+from assay.workspace.project import Project
+from assay.workspace.test_command import TestCommand, find_test_command
+
+_NATIVE = (".c", ".cc", ".cpp", ".pyx", ".rs")
+
+
+@dataclass
+class Collection:
+    key: Hashable
+    cases: Mapping[TestId, TestCase]
+    problems: list[dict[str, Any]]
+    seen_at_import: list[Any]
+    open: bool
+    """It is waiting for a plan."""
+    forks: bool = False
+    reusable: bool = False
+    whole: bool = False
+    """No file was left unloaded."""
+    aliases: Mapping[TestId, TestId] = field(default_factory=dict[TestId, TestId])
+    """The worker's id for each of the cases that goes by an earlier one."""
+    in_doubt: bool = False
+    """Some ids are new, and only collecting again will show whether they always are."""
+    judges: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
+    excluded: tuple[TestId, ...] = ()
+
+    @classmethod
+    def broken(cls, key: Hashable, event: dict[str, Any]) -> "Collection":
+        late = event["event"] == "silent"
+        why = (
+            "importing the tests did not finish in time"
+            if late
+            else "the process ended while importing the tests"
+        )
+        problem = {"message": why, **event, "id": WHOLE_SUITE, "status": "failed"}
+        return cls(key, {}, [problem], event.get("imported", []), False)
+
+
+@dataclass(frozen=True)
+class Loader:
+    project: Project
+    sandbox: Sandbox
+    setting: str | None
+    excluded: Sequence[str]
+
+    @property
+    def _folder(self) -> Path:
+        return self.sandbox.root / self.project.prefix
+
+    def command(self, snapshot: Snapshot) -> TestCommand:
+        return find_test_command(snapshot, self.project.prefix, self._folder.as_posix(), self.setting)
+
+    def imports(self, snapshot: Snapshot, command: TestCommand | None = None) -> list[Path]:
+        """The folders that Python imports from, the project's own first."""
+        folder, command = self._folder, command or self.command(snapshot)
+        given = filter(None, command.variables.get("PYTHONPATH", "").split(os.pathsep))
+        path = [folder, *(folder / command.folder / entry for entry in given)]
+        source = [file for file in snapshot.paths() if file.startswith(f"{self.project.prefix}src/")]
+        # An installed copy must not stand in for the candidate, unless it has compiled parts that src/ lacks.
+        if source and not any(f.endswith(_NATIVE) or f.endswith("src/__init__.py") for f in source):
+            path.append(folder / "src")
+        return path
+
+    def request(self, snapshot: Snapshot, suite: Suite) -> dict[str, object]:
+        loader, path = self, list[Path]()
+        if suite.project is not None:
+            other = replace(self.project, folder=self.project.root / suite.project)
+            loader, path = replace(self, project=other, setting=None), self.imports(snapshot)
+        command = loader.command(snapshot)
+        return {
+            "root": str(self.sandbox.root),
+            "folder": str(loader._folder / command.folder),
+            "path": [str(entry) for entry in (*loader.imports(snapshot, command), *path)],
+            "files": None if suite.files is None else sorted(suite.files),
+            "extra": sorted(suite.extra),
+            "watch": wire_watch(dict.fromkeys(suite.watched, Watched())),
+            "notes": os.path.join(self.sandbox.scratch, "home", ".watched"),
+            "command": {
+                "runner": command.runner,
+                "options": command.options,
+                "paths": command.paths,
+                "guessed": not command.exact,
+                "pattern": command.pattern,
+                "coverage": command.coverage,
+                "variables": {
+                    name: value for name, value in command.variables.items() if name != "PYTHONPATH"
+                },
+            },
+        }
+
+    def read(
+        self, key: Hashable, event: dict[str, Any], snapshot: Snapshot, suite: Suite, repeat: bool
+    ) -> Collection:
+        cases = [TestCase.read(test) for test in event["tests"]]
+        names = first_ids((case.id for case in cases), snapshot.digests, repeat)
+        if names:
+            cases = [replace(case, id=names.get(case.id, case.id)) for case in cases]
+        ids = (*(case.id for case in cases), *(TestId(problem["id"]) for problem in event["problems"]))
+        excluded = {
+            test for test in ids if self.excluded and is_named(test, self.excluded, self.project.prefix)
+        }
+        return Collection(
+            key,
+            {case.id: case for case in cases if case.id not in excluded},
+            [problem for problem in event["problems"] if problem["id"] not in excluded],
+            event["imported"],
+            open=True,
+            forks=event["reusable"],
+            whole=suite.files is None,
+            aliases={first: now for now, first in (names or {}).items()},
+            in_doubt=names is None,
+            judges=tuple(event["judges"]),
+            absent=tuple(event["absent"]),
+            excluded=tuple(sorted(excluded)),
+        )
