@@ -48,6 +48,12 @@ class Command(Checker):
             [str(program.path), *arguments, *(hook.arguments if hook else ())] if program else choice.command
         )
         picks_files = choice.tool.scope == "project" or (hook and not hook.passes_files)
+        if self.name == "mypy":
+            picks_files = picks_files or not (hook or self.guesses_files)
+            # It looks for modules beside the files that it is given, and so must be given one in src.
+            packages = re.compile(rf"{re.escape(choice.folder)}src/[^/]+(/__init__)?\.py")
+            roots = [p for p in snapshot.paths() if packages.fullmatch(p) and self.covers(snapshot, p)]
+            paths = sorted({*paths, *roots[:1]})
         tree = self._tree(program)
         async with tree.showing(snapshot):
             runs = await self._run(tree, argv, () if picks_files else paths)

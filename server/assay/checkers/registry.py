@@ -38,24 +38,23 @@ class Checkers:
 
     def of(self, snapshot: Snapshot, near: Sequence[str] = ()) -> list[Checker]:
         """The checkers under a snapshot's own configuration. `near` are the files to be checked."""
-        prefix, python, named = self._state.project.prefix, self._state.interpreter, self._named
+        prefix, named = self._state.project.prefix, self._named
         # A change may edit the setting too, unless the user has overridden it.
         if named == (named_in(Snapshot(snapshot.disk), prefix) or ()):
             named = named_in(snapshot, prefix) or ()
-        choices = discover(snapshot, prefix, named, near)
-        # Any command may be a linter and not a type checker, and pylint is one, though it is slow.
-        kinds = {c.tool.kind for c in choices if c.origin and not c.command and c.tool.name != "pylint"}
-        return [
-            _CLASSES.get(choice.tool.name, Command)(
-                choice,
-                find_program(choice, Path(python.executable))
-                if python and choice.origin and not choice.command
-                else None,
-                self._warm,
-                spare=not choice.origin and choice.tool.kind in kinds,
-            )
-            for choice in choices
-        ]
+        found = [self._checker(choice) for choice in discover(snapshot, prefix, named, near)]
+        # Pylint and the user's commands run among the type checkers only because they are slow.
+        chosen = [one for one in found if one.chosen and not one.choice.command and one.name != "pylint"]
+        able = [one for one in chosen if not (one.missing and any(one.covers(snapshot, p) for p in near))]
+        kinds = {one.kind for one in able}
+        return [replace(one, spare=not one.chosen and one.kind in kinds) for one in found]
+
+    def _checker(self, choice: Choice) -> Checker:
+        python, kind = self._state.interpreter, _CLASSES.get(choice.tool.name, Command)
+        wanted = python and choice.origin and not choice.command
+        return kind(
+            choice, find_program(choice, Path(python.executable)) if python and wanted else None, self._warm
+        )
 
     async def run(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         """A checker that looks beyond the file may report on other paths too."""

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from assay.checkers.base import Checker
-from assay.checkers.catalogue import Kind
+from assay.checkers.catalogue import TOOLS, Kind
 from assay.checkers.command import FAILED
-from assay.checkers.discovery import PRE_COMMIT, SETTING, options_in
+from assay.checkers.discovery import PRE_COMMIT, options_in
 from assay.checkers.matching import Comparison, compare
 from assay.checks.context import CheckContext
 from assay.core.change import Change, FileChange
@@ -22,6 +22,8 @@ from assay.core.wording import counted, listed
 from assay.workspace.import_index import source_of
 
 _MOST_ADVICE = 8
+_CONFIGURATIONS = (".toml", ".ini", ".cfg", ".json", "rc")
+_UNDEFINED = ("F821", "reportUndefinedVariable")
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,20 @@ def _reconfigured(change: Change, checker: Checker, others: Sequence[Checker]) -
     """The files by which a change alters what a checker is told. `others` are those of the other side."""
     choice = checker.choice
     replaced = all(other.choice != choice for other in others)
-    choosers = (PRE_COMMIT, "pyproject.toml") if choice.origin == SETTING else (PRE_COMMIT, choice.origin)
-    return [
-        file
-        for file in change.files
-        if options_in(change.base, file.old_path, choice.tool)
-        != options_in(change.head, file.path, choice.tool)
-        or (replaced and file.path.endswith((*choosers, "pyproject.toml", ".json")))
-    ]
+
+    def alters(file: FileChange) -> bool:
+        name = file.path.rpartition("/")[2]
+        if options_in(change.base, file.old_path, choice.tool) != options_in(
+            change.head, file.path, choice.tool
+        ):
+            return True
+        # One configuration file may extend another, and a hook may name one.
+        named = name in f"{choice.options} {choice.hook and choice.hook.arguments}"
+        return (named and name.endswith(_CONFIGURATIONS)) or (
+            replaced and name in (PRE_COMMIT, "pyproject.toml")
+        )
+
+    return [file for file in change.files if alters(file)]
 
 
 async def judge_checkers(
@@ -63,7 +71,6 @@ async def judge_checkers(
         for side in (change.base, change.head)
     )
     asked = {fault.source for fault in goal.must_clear}
-    lacking = {c.kind for c in new if c.missing and any(c.covers(change.head, p) for p in change.paths)}
 
     async def judge(checker: Checker) -> list[Finding]:
         if checker.chosen and _reconfigured(change, checker, old):
@@ -79,26 +86,27 @@ async def judge_checkers(
         found = await _judge(checker, checker, job, Goal(), context, " under the base's configuration")
         return [note("reconfigured", said, Location(files[0].path)), *(f for f in found if f.level != "note")]
 
-    jobs = [judge(c) for c in new if not c.spare or c.name in asked or c.kind in lacking]
+    jobs = [judge(c) for c in new if not c.spare or c.name in asked]
     for checker in old:
         if checker.chosen and checker.kind != "format" and (files := _reconfigured(change, checker, new)):
             jobs.append(judge_as_before(checker, files))
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(job) for job in jobs]
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        parts = await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
     findings: dict[object, Finding] = {}
-    for finding in (finding for task in tasks for finding in task.result()):
+    for finding in (finding for part in parts for finding in part):
+        # Both configurations may find the same thing.
         same = finding.data if isinstance(finding.data, Diagnostic) else finding.message or id(finding)
         findings.setdefault((finding.level, finding.code, same), finding)
-    unrun = [fault for fault in goal.must_clear if "lint" in kinds and not _runs(fault, change, context)]
+    unrun = {name for name in asked - {checker.name for checker in new} if TOOLS[name].kind in kinds}
     return [
         *findings.values(),
-        *(gap("not-checked", f"nothing checks that this is gone: {f}") for f in unrun),
+        *(gap("did-not-run", f"{name} is no longer among the checkers") for name in unrun),
     ]
-
-
-def _runs(fault: Diagnostic, change: Change, context: CheckContext) -> bool:
-    checkers = context.checkers.of(change.head, change.paths)
-    return any(checker.name == fault.source for checker in checkers)
 
 
 async def _compare(
@@ -119,15 +127,15 @@ async def _compare(
 async def _judge(
     before: Checker | None, after: Checker, job: Job, goal: Goal, context: CheckContext, under: str = ""
 ) -> list[Finding]:
-    if not job.paths:
+    asked = any(fault.source == after.name for fault in goal.must_clear)
+    if not (job.paths or asked):
         return []
     redact = context.tester.redactor.redact
     try:
         work = _compare(before, after, job, goal, context)
         found = await context.tester.timed(after.name, work, lambda c: counted(len(c.new), "new finding"))
     except CheckError as error:
-        relied_on = after.chosen or any(fault.source == after.name for fault in goal.must_clear)
-        said = redact(str(error))
+        said, relied_on = redact(str(error)), after.chosen or asked
         return [gap("did-not-run", said.removesuffix(".")) if relied_on else note("did-not-run", said)]
     findings = judge_findings(after, found, job.change.head, goal, under)
     return [replace(finding, message=redact(finding.message)) for finding in findings]
@@ -141,7 +149,7 @@ def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], go
         return "reject"
     # What the file already does, such as using a name that is put into builtins, is no certain bug.
     known = any((old.path, old.message) == (found.path, found.message) for old in before)
-    return "note" if known and "ndefined" in found.rule + found.message else checker.level(found, before)
+    return "note" if known and found.rule in _UNDEFINED else checker.level(found, before)
 
 
 def judge_findings(

@@ -77,7 +77,11 @@ def _affected(checker: Checker, change: Change, paths: list[str], index: ImportI
         return change.paths if checker.choice.command else paths
     if checker.name == "mypy" and not checker.choice.hook:
         paths = [path for path in paths if not (head.has(f"{path}i") and head.has(path))]
-    local = {s.path for s in sources if scope == "interface" and s.path in paths and _keeps_interface(s)}
+    local = {
+        s.path
+        for s in sources
+        if scope == "interface" and checker.covers(head, s.path) and _keeps_interface(s)
+    }
     if any(path.endswith(".pyi") for path in paths):
         return [*paths, *everything(head)]
     if wide := [path for path in paths if path not in local]:

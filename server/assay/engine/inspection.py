@@ -28,7 +28,7 @@ async def safe_fixes(session: Session) -> str:
 async def typecheck(session: Session) -> list[Diagnostic]:
     """By pyright alone, the one type checker that keeps up with typing."""
     checkers, paths = (await session.checks()).checkers, [session.path]
-    found = next((c for c in checkers.of(session.snapshot) if isinstance(c, Pyright)), None)
+    found = next((c for c in checkers.of(session.snapshot, paths) if isinstance(c, Pyright)), None)
     checker = checkers.pyright if found and found.missing else found
     return await checkers.examine(checker, session.snapshot, paths) if checker else []
 
