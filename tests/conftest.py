@@ -1,6 +1,7 @@
-"""What every test starts with. Four defaults keep the suite quick:
+"""What every test starts with. Five defaults keep the suite quick:
 
 - Pyright is left out of the checkers, unless the test is marked `pyright`.
+- Strength is not measured, unless the test passes `strength="on"`.
 - A project's Python holds only pytest. Pass `python=sys.executable` for one with Assay's own packages.
 - A `workspace` takes over the test workers of the test before it, unless the test is marked `cold`.
 - `cli()` and `launch()` fork Assay from a process that has imported it. See warm_cli.py.
@@ -60,6 +61,7 @@ def _environment(tmp_path_factory):
         _use_home(patch, tmp_path_factory.mktemp("assay-home"))
         patch.setenv("ASSAY_MODEL", "none")
         patch.setenv("ASSAY_DAEMON", "0")
+        patch.setenv("ASSAY_STRENGTH", "off")
         patch.setenv("PATH", os.pathsep.join(map(str, folders)))
         yield
 

@@ -122,3 +122,7 @@ def test_undoing_never_throws_away_what_was_added():
     text = "def f(a, b):\n    # Both.\n    a += b\n    return a\n"
     found = {apply_edits(text, edit.changes) for edit in undone(site_of(text), earlier)}
     assert found == {"def f(a, b):\n    # Both.\n    a += b\n    return a.lower()\n"}
+
+
+def test_a_constant_that_is_a_bound_method():
+    assert "glue(xs) + s" in "".join(versions('glue = "".join\n\n' + function("return glue(xs) - s")))

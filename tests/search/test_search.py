@@ -192,3 +192,41 @@ async def test_the_agent_gets_the_suspect_lines_when_search_fails(workspace, mod
     code = "def grow(n):\n    if n == 0:\n        return 0\n    return None"
     await workspace.write(project(code, "grow(0) == 0", "grow(3) == 9", "grow(7) == 49")).run("fix", "m.py")
     assert "suspected:\n  m.py:4 (1.00): return None\n  m.py:2 (0.91): if n == 0:" in model.prompts[0]
+
+
+def separate_tests(code, *asserts):
+    tests = "".join(f"\ndef test_{n}():\n    assert {line}\n" for n, line in enumerate(asserts))
+    return f"-- m.py --\n{code}\n-- test_m.py --\nfrom m import *\n{tests}"
+
+
+async def test_a_guard_that_leaves_the_rest_dead_is_never_offered(workspace):
+    code = """class Tags:
+    def __init__(self, *names):
+        self.names = names
+
+    def __rsub__(self, other):
+        return "rest"
+
+class Few(Tags):
+    def __sub__(self, other):
+        if not isinstance(other, Tags):
+            return NotImplemented
+        kept = [name for name in self.names if name not in other.names]
+        return self.rebuild_from_scratch(kept)"""
+    workspace.write(separate_tests(code, 'Few("a") - Tags("b") == "rest"'))
+    report = (await workspace.run("fix", "m.py::Few.__sub__")).report
+    assert "if isinstance" not in report.diff + report.best_attempt + " ".join(report.choices)
+
+
+async def test_a_narrower_condition_that_no_test_meets_is_a_question(workspace):
+    code = '''def singular(word):
+    """A plural loses its ending."""
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    if word.endswith("s"):
+        return word[:-1]
+    return word'''
+    asserts = 'singular("cities") == "city"', 'singular("sheep") == "sheep"', 'singular("class") == "class"'
+    report = (await workspace.write(separate_tests(code, *asserts)).run("fix", "m.py")).report
+    assert report.verdict == "question", report.diff
+    assert "singular('" in report.message

@@ -89,6 +89,7 @@ class _Regression:
         own = frozenset(filter(rules.is_own, run.results))
         return [
             *findings,
+            fact(self._suite),
             fact(Tested(run, survey.method, survey.run, rules.cured(run), frozenset(rules.flaky), own)),
         ]
 

@@ -48,10 +48,11 @@ def _details(finding: Json, paint: Paint) -> Iterator[str]:
 
 
 def _strength(strength: Json) -> Iterator[str]:
-    yield f"Strength: the tests caught {strength['caught']} of {counted(strength['mutants'], 'seeded bug')}."
+    caught = f"the tests caught {strength['caught']} of {counted(strength['mutants'], 'seeded bug')}"
+    rest = "; the rest did not fit in strength_budget" * strength["cut_short"]
+    yield f"Strength: {'pinned' if strength['pinned'] else 'not pinned'}: {caught}{rest}."
     for survivor in strength["survivors"][:_MOST_ITEMS]:
-        example = f"; try {survivor['input']}" if survivor.get("input") else ""
-        yield plain(f"  {survivor['path']}:{survivor['line']}: no test notices {survivor['change']}{example}")
+        yield plain(f"  {survivor['path']}:{survivor['line']}: {survivor['message']}")
 
 
 def _summary(report: Json, new: list[Json]) -> str:

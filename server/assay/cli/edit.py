@@ -24,13 +24,25 @@ def _check_options(apply: bool, allow_unproven: bool, commit: bool) -> None:
         raise InputError("--commit takes only a verified edit. Leave out --allow-unproven, or use --apply.")
 
 
-def _finish(delivered: "Delivered", as_json: bool) -> NoReturn:
+def deliver(delivered: "Delivered", as_json: bool) -> NoReturn:
     report, branch = delivered.outcome.report, delivered.branch
     if (delivered.written or branch) and not as_json:
         files = ", ".join(change.file.name for change in delivered.outcome.changes)
         done = f"Committed to the new branch {branch}." if branch else f"Wrote {files}."
         report = report.model_copy(update={"message": f"{report.message} {done}"})
     finish(report, as_json, applied=delivered.written, branch=branch)
+
+
+def locate(target: str, creating: bool = False) -> tuple[Path | None, Path | None, str | None]:
+    """The file, the folder and the function. With `creating`, the file need not exist."""
+    name, _, function = target.partition("::")
+    place = Path(name) if name else None
+    is_folder = bool(place and place.is_dir())
+    if function and (not place or is_folder):
+        raise InputError(f"{target} names a function but no file. Write FILE::FUNCTION.")
+    if place and not place.exists() and not (creating and place.parent.is_dir()):
+        raise InputError(f"There is no file {place}. Check the path.")
+    return (None, place, None) if is_folder else (place, Path.cwd(), function or None)
 
 
 def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Callable[..., None]:
@@ -56,17 +68,9 @@ def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Call
         model: Annotated[str | None, typer.Option(help="Overrides ASSAY_MODEL.")] = None,
         as_json: Json = False,
     ) -> None:
-        name, _, function = target.partition("::")
-        place = Path(name) if name else None
-        is_folder = bool(place and place.is_dir())
-        if function and (not place or is_folder):
-            raise InputError(f"{target} names a function but no file. Write FILE::FUNCTION.")
-        if place and not place.exists() and not (action == "generate" and prompt and place.parent.is_dir()):
-            raise InputError(f"There is no file {place}. Check the path.")
-
+        file, folder, function = locate(target, creating=action == "generate" and bool(prompt))
         _check_options(apply, allow_unproven, commit)
-        file, folder = (None, place) if is_folder else (place, Path.cwd())
-        request = Request(action, function or None, None, prompt.strip(), answer)
+        request = Request(action, function, None, prompt.strip(), answer)
 
         async def work(service: "Service", listener: "Listener") -> Delivered:
             where = Where(file, folder, flags={"model": model})
@@ -78,7 +82,7 @@ def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Call
             outcome = await service.edit(where, request, listener)
             return service.apply(where, outcome, allow_unproven) if apply else Delivered(outcome)
 
-        _finish(with_service(work), as_json)
+        deliver(with_service(work), as_json)
 
     command.__name__, command.__doc__ = action, summary
     return command

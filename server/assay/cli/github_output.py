@@ -26,9 +26,7 @@ def annotations(report: dict[str, Any]) -> Iterator[str]:
         elif command := _COMMANDS.get(finding["level"]):
             yield _annotation(command, finding["message"], finding["path"], finding["line"])
     for survivor in report["strength"]["survivors"] if report.get("strength") else ():
-        yield _annotation(
-            "notice", f"No test notices {survivor['change']}.", survivor["path"], survivor["line"]
-        )
+        yield _annotation("notice", f"Strength: {survivor['message']}.", survivor["path"], survivor["line"])
 
 
 def summary(report: dict[str, Any]) -> str:

@@ -66,7 +66,7 @@ def _show(report: "Report") -> None:
     from rich.syntax import Syntax
     from rich.text import Text
 
-    from assay.core.markdown import facts
+    from assay.core.markdown import facts, survivors
 
     console = Console(highlight=False, soft_wrap=True)
     if report.diff and console.is_terminal:
@@ -79,7 +79,8 @@ def _show(report: "Report") -> None:
     )
     for choice in report.choices:
         console.print(Text(f"  --answer {shlex.quote(plain(choice))}"))
-    for name, value in [*facts(report), *(("Note", note) for note in report.notes)]:
+    rows = facts(report) + [("Missed", line) for line in survivors(report)]
+    for name, value in rows + [("Note", note) for note in report.notes]:
         console.print(Text.assemble((f"  {name:<14}", "dim"), plain(" ".join(value.split()))))
     if report.unfinished or report.unloaded:
         console.print(Text("  To run the rest, raise ASSAY_TEST_BUDGET, which is in seconds."))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from assay.core.diagnostic import Diagnostic
 from assay.core.finding import Finding, Level, reject
-from assay.core.report import Review
+from assay.core.report import Review, Strength
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.task import Candidate
 
@@ -111,6 +111,10 @@ class Evidence:
         """Measured only for a change whose tests pass."""
         return next(iter(self.data(Quality)), None)
 
+    @property
+    def strength(self) -> Strength | None:
+        return next(iter(self.data(Strength)), None)
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -131,3 +135,13 @@ class Attempt:
     repeat: bool = False
     """The same code was tried before, and the evidence is from then."""
     review: Review | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.evidence.strength and self.evidence.strength.pinned)
+
+    @property
+    def settles(self) -> bool:
+        """It passed, and there is no reason to look for another behaviour."""
+        by_luck = self.candidate.by_trial and self.evidence.strength and not self.is_pinned
+        return self.evidence.passed and not self.candidate.question and not by_luck

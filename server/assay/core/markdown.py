@@ -5,6 +5,8 @@ import re
 from assay.core.report import Report
 from assay.core.wording import counted
 
+_SURVIVORS = 10
+
 
 def escaped(text: str) -> str:
     return re.sub(r"([\\`*_{}\[\]()<>#+!|~&$])", r"\\\1", " ".join(text.split()))
@@ -27,6 +29,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
         and f"{tests.passed} passed, {tests.failed} failed, of {tests.total} loaded{chosen}",
         "Now pass": ", ".join(report.fixed_tests),
         "Still fail": ", ".join(report.failing_tests),
+        "Strength": report.strength and report.strength.summary,
         "Findings gone": "; ".join(report.diagnostics_gone),
         "Quality": report.quality is not None and quality,
         "Self-review": review and f"{review.scores} ({review.label})",
@@ -41,11 +44,22 @@ def facts(report: Report) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in rows.items() if value]
 
 
+def survivors(report: Report) -> list[str]:
+    """The first few bugs that the tests would miss."""
+    found = [*map(str, report.strength.survivors)] if report.strength else []
+    return found[:_SURVIVORS] + [f"and {len(found) - _SURVIVORS} more"] * (len(found) > _SURVIVORS)
+
+
 def render(report: Report) -> str:
     title = " ".join(filter(None, [report.action, report.target]))
     rows = "\n".join(f"| {name} | {escaped(value)} |" for name, value in facts(report))
     parts = [f"# {report.verdict}: {escaped(title)}", escaped(report.message), f"| | |\n|---|---|\n{rows}"]
-    for heading, items in (("Choices", report.choices), ("Not proven", report.gaps), ("Notes", report.notes)):
+    for heading, items in (
+        ("Choices", report.choices),
+        ("Not proven", report.gaps),
+        ("What the tests miss", survivors(report)),
+        ("Notes", report.notes),
+    ):
         if items:
             parts += [f"## {heading}", "\n".join(f"- {escaped(item)}" for item in items)]
     for heading, diff in (("Edit", report.diff), ("Best attempt", report.best_attempt)):

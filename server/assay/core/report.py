@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from assay.core.finding import Level
 from assay.core.task import Action
+from assay.core.wording import counted
 
 Verdict = Literal["verified", "unproven", "failed", "question", "clean"]
 
@@ -54,6 +55,52 @@ class Review(BaseModel):
         return min(self.fit, self.scope) <= 2
 
 
+class Survivor(BaseModel):
+    """A seeded bug that no test notices."""
+
+    path: str
+    line: int
+    """In the new text."""
+    change: str
+    input: str | None = None
+    """A call that tells it from the real code, if one was found."""
+    message: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.message}"
+
+
+class Strength(BaseModel):
+    """Whether the tests would notice a bug in the changed lines. It has no bearing on the verdict."""
+
+    mutants: int = 0
+    """Those that were tried: the sum of the caught, the timeouts, the equivalent and the survivors."""
+    caught: int = 0
+    pinned: bool = False
+    """Mutants ran, every one was tried, and none is a survivor."""
+    survivors: list[Survivor] = []
+    timeouts: int = 0
+    """Those under which a test did not finish."""
+    equivalent: int = 0
+    """Those that no test noticed, but that did the same as the real code on every input that was tried."""
+    untested: int = 0
+    """Those whose tests failed even with no mutant, when run apart from the others."""
+    cut_short: bool = False
+
+    @property
+    def summary(self) -> str:
+        if not (self.mutants or self.untested or self.cut_short):
+            return "not pinned: there is no changed line to seed a bug in"
+        parts = {
+            f"the tests caught {self.caught} of {counted(self.mutants, 'seeded bug')}": True,
+            f"{self.timeouts} timed out": self.timeouts,
+            f"{self.equivalent} made no difference on any input": self.equivalent,
+            f"{self.untested} more could not be tried, as their tests do not pass alone": self.untested,
+            "the rest did not fit in strength_budget": self.cut_short,
+        }
+        return f"{'pinned' if self.pinned else 'not pinned'}: " + "; ".join(p for p in parts if parts[p])
+
+
 class ReportedFinding(BaseModel):
     check: str
     code: str
@@ -98,6 +145,8 @@ class Report(BaseModel):
     """For refine, the inputs on which the old and the new code did the same."""
     speedup: float | None = None
     """For a request for speed, the old time divided by the new."""
+    strength: Strength | None = None
+    """For an edit whose tests pass, unless it was not asked for."""
     review: Review | None = None
     lessons: list[str] = []
     """Those that the model was given."""

@@ -64,6 +64,9 @@ class Settings(BaseModel):
     exclude_tests: tuple[str, ...] = ()
     ci: bool = False
     checkers: tuple[str, ...] = ()
+    strength: Literal["on", "off", "later"] = "on"
+    """`later` measures only what choosing an edit needs, for an editor to ask again. `check` has its own flag."""
+    strength_budget: float = Field(10, gt=0)
 
     otlp_endpoint: str | None = None
     otlp_content: bool = False
@@ -82,7 +85,7 @@ class Settings(BaseModel):
     on_autosave: bool = False
     paid_on_save: bool = False
 
-    @field_validator("tools", "self_review", mode="before")
+    @field_validator("tools", "self_review", "strength", mode="before")
     @classmethod
     def _switch(cls, value: object) -> object:
         return {"1": "on", "true": "on", "0": "off", "false": "off"}.get(str(value).lower(), value)
@@ -123,6 +126,8 @@ WORKSPACE_MAY_SET = frozenset(
         "test_budget",
         "test_command",
         "exclude_tests",
+        "strength",
+        "strength_budget",
         "fork",
         "ruff_diagnostics",
         "pyright_diagnostics",

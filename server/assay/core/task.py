@@ -91,6 +91,8 @@ class Candidate:
     question: Question | None = None
     by_model: bool = False
     """It cost a round, so it earns full feedback, a review and a second try at quality."""
+    by_trial: bool = False
+    """It was picked among many for passing the tests, so it is only as good as they are."""
 
 
 def is_about_tests(targets: Sequence[Target]) -> bool:

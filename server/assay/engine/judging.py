@@ -11,6 +11,7 @@ from assay.core.task import Candidate
 from assay.core.text import split_lines
 from assay.engine.minimize import minimize
 from assay.engine.run import Run
+from assay.engine.strength import measure_attempt
 from assay.proposers.autofix import apply_safe_fixes
 from assay.proposers.base import Case
 from assay.proposers.prompting.review import review
@@ -48,7 +49,10 @@ class CaseJudge:
             return Attempt(candidate, Evidence.refusal(candidate.defect))
         change = Change.of(case.snapshot, candidate.texts)
         evidence = await verify(change, case.goal, replace(checks, thorough=candidate.by_model))
-        return await minimize(case, checks, Attempt(candidate, evidence))
+        attempt = await minimize(case, checks, Attempt(candidate, evidence))
+        # Unless it is pinned, a model is asked too.
+        doubted = candidate.by_trial and case.models and not candidate.question
+        return await measure_attempt(self._run, case.snapshot, case.goal, attempt) if doubted else attempt
 
     async def review(self, attempt: Attempt) -> Attempt:
         """A model's opinion only ranks candidates that passed."""

@@ -6,11 +6,11 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from assay.core.errors import ModelError
+from assay.core.errors import InputError, ModelError
 from assay.core.events import Noticed
 from assay.core.evidence import GOOD_QUALITY, Attempt
 from assay.core.task import Candidate
-from assay.proposers.base import Case, GaveUp, Hint, Proposer
+from assay.proposers.base import Case, GaveUp, Hint, Proposals, Proposer
 
 _STUCK = 3
 """Repeats in a row. A model is asked in another way after each, so by then it has had its chances."""
@@ -61,7 +61,7 @@ async def _loop(
         with suppress(StopAsyncIteration):
             async with aclosing(proposer.propose(known)) as proposals:
                 while True:
-                    proposal = await proposals.asend(attempt)
+                    proposal = await _next(case, proposals, attempt)
                     if isinstance(proposal, Hint):
                         hints.append(proposal)
                         continue
@@ -71,20 +71,27 @@ async def _loop(
                         return
 
 
+async def _next(case: Case, proposals: Proposals, attempt: Attempt | None) -> Candidate | Hint:
+    """A fault in one proposer leaves the others their turn."""
+    try:
+        return await proposals.asend(attempt)
+    except (StopAsyncIteration, InputError, ModelError):
+        raise
+    except Exception as error:
+        case.emit(Noticed(f"One way of finding an edit ended in a fault of Assay's own: {error!r}."))
+        raise StopAsyncIteration from error
+
+
 def _is_over(case: Case, attempts: Sequence[Attempt]) -> bool:
     *earlier, last = attempts
     out_of_rounds = last.candidate.by_model and case.budget.rounds >= case.settings.max_rounds
-    if out_of_rounds or any(map(_settles, earlier)) or _is_stuck(case, attempts):
+    if out_of_rounds or any(attempt.settles for attempt in earlier) or _is_stuck(case, attempts):
         return True
     # An edit that needed no model stays free, and as small as it is. A model gets one round to polish.
     polish = (
         last.candidate.by_model and case.settings.feedback and (_is_poor(case, last) or _is_doubted(last))
     )
-    return _settles(last) and not polish
-
-
-def _settles(attempt: Attempt) -> bool:
-    return attempt.evidence.passed and not attempt.candidate.question
+    return last.settles and not polish
 
 
 def _is_stuck(case: Case, attempts: Sequence[Attempt]) -> bool:
@@ -107,10 +114,10 @@ def _is_doubted(attempt: Attempt) -> bool:
 def best_of(attempts: Sequence[Attempt]) -> Attempt | None:
     """Of those that passed. Between equals, the first."""
 
-    def worth(attempt: Attempt) -> tuple[bool, bool, bool, int]:
-        evidence = attempt.evidence
+    def worth(attempt: Attempt) -> tuple[int, ...]:
+        evidence, asks = attempt.evidence, bool(attempt.candidate.question)
         score = evidence.quality.score if evidence.quality else 0
-        return not attempt.candidate.question, evidence.proven, not _is_doubted(attempt), score
+        return not asks, evidence.proven, attempt.is_pinned, attempt.settles, not _is_doubted(attempt), score
 
     return max((attempt for attempt in attempts if attempt.evidence.passed), key=worth, default=None)
 

@@ -116,6 +116,7 @@ def conclude(run: Run, snapshot: Snapshot, result: Result) -> Outcome:
         gaps=list(evidence.gaps) if evidence.passed else [],
         failing_tests=[test.id for test in tests.having("failed")],
         quality_before=baseline.quality and baseline.quality.score,
+        strength=result.strength or evidence.strength,
         lessons=run.recall.given,
         selection=evidence.tested.selection,
         rounds=run.rounds,

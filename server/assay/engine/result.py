@@ -7,6 +7,7 @@ from assay.core.evidence import Attempt, Baseline, Evidence
 from assay.core.finding import gap
 from assay.core.goal import Goal
 from assay.core.question import Question
+from assay.core.report import Strength
 from assay.core.task import Task
 
 
@@ -23,6 +24,8 @@ class Result:
     nothing_to_do: bool = False
     change: Change | None = None
     """One that was handed in. It is reported on, and is no edit for Assay to make."""
+    strength: Strength | None = None
+    """Where it is of other code than the edit's."""
 
     @property
     def winner(self) -> Attempt | None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -19,19 +19,20 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Content, Snapshot, refuse_if_huge
 from assay.core.task import Action, Candidate, CheckRequest, Request, Target, Task
-from assay.engine import explanation, fixing, new_tests, solving
+from assay.engine import explanation, fixing, new_tests, solving, strengthen
 from assay.engine.projects import verify_in_projects
 from assay.engine.rebase import rebase_edit
 from assay.engine.reporting import conclude
 from assay.engine.result import Result
 from assay.engine.run import Run
+from assay.engine.strength import add_strength, measure_result, test_again
 from assay.engine.targeting import task_for
 from assay.engine.uncommitted import uncommitted_change
 from assay.execution.runner import Limits
 from assay.history.answers import read_answer, remember_question
 from assay.history.journal_entry import write_entry
 from assay.proposers.base import Models
-from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
+from assay.proposers.models.choice import choose_model
 from assay.proposers.models.exchange import EditorModel
 from assay.testing.baseline import Tester
 from assay.testing.state import WorkspaceState
@@ -132,14 +133,68 @@ class Session:
     ) -> Outcome:
         """Tests for the function that the request points to. They are at best `unproven`."""
         task = task_for(replace(request, action="fix"), self.path, self.snapshot.text(self.path))
+        if task.target.kind != "function":
+            raise InputError("There is no function here to test. Put the cursor in one.")
         if not (models := self._models()):
-            raise InputError(f"Writing tests needs a model, and there is none. {HOW_TO_GET_A_MODEL}")
+            return await self.strengthen(request, listener, trace_id)
 
         async def act(run: Run) -> Result:
             run.models = models
             return await new_tests.write_tests(run, self.snapshot, task)
 
         return await self._traced("generate", request.prompt, task, act, listener, trace_id)
+
+    async def strengthen(
+        self, request: Request, listener: Listener | None = None, trace_id: str | None = None
+    ) -> Outcome:
+        """Tests for what the present ones miss, at the request's place. They are at best `unproven`."""
+        if self.path and not self.path.endswith(".py"):
+            raise InputError(f"{self.path} is not a Python file. Name one that ends in .py.")
+        task = (
+            task_for(replace(request, action="fix"), self.path, self.snapshot.text(self.path))
+            if self.path
+            else None
+        )
+
+        async def act(run: Run) -> Result:
+            run.models = self._models()
+            return await strengthen.strengthen(run, self.snapshot, task and task.target)
+
+        return await self._traced("generate", "", task, act, listener, trace_id)
+
+    def _texts_of(self, outcome: Outcome) -> dict[str, str | None] | None:
+        """None if it has no edit, or one for other text than this snapshot's."""
+        fits = all(self.snapshot.get(self._relative(edit.file)) == edit.old for edit in outcome.changes)
+        return (
+            {self._relative(edit.file): edit.new for edit in outcome.changes}
+            if fits and outcome.changes
+            else None
+        )
+
+    async def measure_strength(self, outcome: Outcome, listener: Listener | None = None) -> Outcome:
+        """The same outcome, with the strength of its edit."""
+        if outcome.report.strength or not (texts := self._texts_of(outcome)):
+            return outcome
+        checks, change = await self.checks(emit=listener or (lambda _: None)), Change.of(self.snapshot, texts)
+        found = await add_strength(
+            change, outcome.goal, checks, await test_again(change, outcome.goal, checks)
+        )
+        return replace(outcome, report=outcome.report.model_copy(update={"strength": found.strength}))
+
+    async def add_missing_tests(self, outcome: Outcome, listener: Listener | None = None) -> Outcome:
+        """The same edit with tests for its survivors, verified again."""
+        if not self._texts_of(outcome):
+            outcome = await self.rebase(outcome, listener)
+        if not (texts := self._texts_of(outcome)) or not (task := outcome.task):
+            return outcome
+
+        async def act(run: Run) -> Result:
+            run.resume(outcome.report)
+            run.models = self._models()
+            edit = Candidate(texts, outcome.report.proposer, by_model=True)
+            return await strengthen.strengthen_edit(run, self.snapshot, task, outcome.goal, edit)
+
+        return await self._traced(task.action, task.prompt, task, act, listener, outcome.report.trace_id)
 
     async def explain(self, request: Request, listener: Listener | None = None) -> str:
         """Markdown on what fails at the request's place, and why."""
@@ -169,7 +224,8 @@ class Session:
         self, request: CheckRequest, listener: Listener | None = None, trace_id: str | None = None
     ) -> Outcome:
         """Judge uncommitted work. If a file is saved meanwhile, the evidence is made again."""
-        session = self
+        wanted = {"strength": "on" if request.strength else "off"}
+        session = replace(self, settings=self.settings.model_copy(update=wanted))
         for _ in range(_MOST_CHECKS):
             change = await asyncio.to_thread(uncommitted_change, self.root, session.snapshot, request)
             outcome = await session.judge("check", change, listener, trace_id)
@@ -196,10 +252,16 @@ class Session:
                 message = "There is no change to check." if action == "check" else "The edit changes nothing."
                 return Result(task, message=message, nothing_to_do=True)
             run.emit(Stage("test", "checking the edit"))
+            opened: list[CheckContext] = []
+
+            async def open_checks(project: Project) -> CheckContext:
+                opened.append(await self.checks(None, run.emit, project))
+                return opened[-1]
+
             attempt = Attempt(
-                Candidate(),
-                await verify_in_projects(change, Goal(), self.project, partial(self.checks, None, run.emit)),
+                Candidate(), await verify_in_projects(change, Goal(), self.project, open_checks)
             )
+            run.checks = opened[0]  # Strength is measured with the tests of the project that owns the change.
             run.record(change, attempt)
             message = "".join(f"Rejected: {objection}" for objection in attempt.evidence.objections[:1])
             return Result(task, attempt=attempt, message=message, change=change)
@@ -242,7 +304,7 @@ class Session:
             run.emit(Stage("analyse", "running the checkers and the tests"))
             run.checks = await self.checks(emit=run.emit)
             run.sandbox = run.checks.state.runner.sandbox.level
-            result = await act(run)
+            result = await measure_result(run, self.snapshot, await act(run))
             run.emit(Stage("submit", "writing the report"))
         except RecursionError:
             result = Result(

@@ -19,6 +19,7 @@ from assay.engine.judging import CaseJudge
 from assay.engine.loop import Tried, best_of, closest_of, run_loop
 from assay.engine.result import Result
 from assay.engine.run import Run
+from assay.engine.strength import measure_attempt
 from assay.proposers.base import Case
 from assay.proposers.models.choice import HOW_TO_GET_A_MODEL
 from assay.proposers.registry import PROPOSERS
@@ -93,7 +94,12 @@ async def _try_proposers(run: Run, case: Case) -> Tried:
     run.emit(Stage("plan", f"{case.task.action} {case.task.target}" + (f": {counts}" if counts else "")))
     if not (proposers := [proposer for proposer in PROPOSERS if proposer.applies(case)]):
         raise InputError(f"This needs a model, and there is none. {HOW_TO_GET_A_MODEL}")
-    return await run_loop(case, proposers, CaseJudge(run, case))
+    tried = await run_loop(case, proposers, CaseJudge(run, case))
+    if sum(attempt.evidence.passed and not attempt.repeat for attempt in tried.attempts) < 2:
+        return tried
+    return replace(
+        tried, attempts=[await measure_attempt(run, case.snapshot, case.goal, a) for a in tried.attempts]
+    )
 
 
 async def _with_direct_tests_only(run: Run, case: Case, closest: Attempt) -> Result | None:

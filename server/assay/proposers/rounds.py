@@ -42,7 +42,7 @@ class Rounds:
     @property
     def is_polishing(self) -> bool:
         """An edit that passes but carries a question leaves the behaviour to be decided, not polished."""
-        return any(last.evidence.passed and not last.candidate.question for last in self.case.attempts[-1:])
+        return any(last.settles for last in self.case.attempts[-1:])
 
     @property
     def last(self) -> Attempt | None:

@@ -58,6 +58,18 @@ class Service:
     ) -> Outcome:
         return await self._open(where).write_tests(request, listener, trace_id)
 
+    async def strengthen(
+        self, where: Where, request: Request, listener: Listener, trace_id: str | None = None
+    ) -> Outcome:
+        return await self._open(where).strengthen(request, listener, trace_id)
+
+    async def measure_strength(self, where: Where, outcome: Outcome, listener: Listener) -> Outcome:
+        """For an edit that was made with the flag `strength="later"`, so that its verdict could be shown first."""
+        return await self._open(where).measure_strength(outcome, listener)
+
+    async def add_missing_tests(self, where: Where, outcome: Outcome, listener: Listener) -> Outcome:
+        return await self._open(where).add_missing_tests(outcome, listener)
+
     async def explain(self, where: Where, request: Request, listener: Listener) -> str:
         return await self._open(where).explain(request, listener)
 

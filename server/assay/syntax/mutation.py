@@ -4,11 +4,10 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from assay.core.text import TextEdit, apply_edits
+from assay.core.text import TextEdit
 from assay.syntax import precedence
 from assay.syntax.precedence import BINARY, COMPARISONS
 from assay.syntax.site import Site
-from assay.syntax.symbols import body_without_docstring, function_named, parse
 
 _CONFUSED = (
     "<~<=,>~>=,==~!=,in~not in,is~is not",
@@ -94,15 +93,3 @@ def slips(site: Site, node: ast.AST) -> Iterator[TextEdit]:
             yield site.move(operand, node)
         case _:
             pass
-
-
-def mutants(text: str, name: str) -> list[str]:
-    """The file with one bug in that function. In the first, the function does nothing at all."""
-    function = function_named(text, name)
-    if not function or not function.node or not (body := body_without_docstring(function.node)):
-        return []
-    site = Site("", text, name, function.node)
-    at, indent = site.span(body[0])[0], site.indent(body[0])
-    emptied = TextEdit(at, at, "return; " if indent is None else f"return{site.newline}{indent}")
-    edits = [emptied, *(edit for node in site.nodes for edit in slips(site, node))]
-    return [found for edit in edits if parse(found := apply_edits(text, [edit]))]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from assay.core.results import TestResult
+from assay.core.results import TestId, TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit
 from assay.execution.runner import Limits
@@ -94,7 +94,7 @@ class PatchRunner:
         return found
 
     async def first_failures(
-        self, trials: Sequence[tuple[Patch, Mapping[str, float]]], seconds: float, explain: bool = False
+        self, trials: Sequence[tuple[Patch, Mapping[TestId, float]]], seconds: float, explain: bool = False
     ) -> dict[int, Trial]:
         """Run each patch's tests in order, each with its time limit, until one fails. `explain` reads the failure."""
         found = await self.try_each(

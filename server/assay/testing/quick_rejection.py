@@ -7,7 +7,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from assay.core.results import Frame, TestResult
+from assay.core.results import Frame, TestId, TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
 from assay.syntax.site import Site
@@ -94,7 +94,7 @@ async def first_failure(
     patch = {site: [TextEdit(site.start, site.end, swap.new_source)]}
     seconds = min(tester.limits.test, 1 + _SLOWER * max(test.seconds for test in tests))
 
-    async def failure(ids: Sequence[str]) -> TestResult | None:
+    async def failure(ids: Sequence[TestId]) -> TestResult | None:
         trials = await runner.first_failures(
             [(patch, dict.fromkeys(ids, seconds))], 2 * seconds, explain=True
         )

@@ -1,8 +1,6 @@
 """Asking a model for tests of a function."""
 
-import ast
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from assay.proposers.base import Case
 from assay.proposers.prompting import excerpts
@@ -10,52 +8,13 @@ from assay.proposers.prompting.ask import ask
 from assay.proposers.prompting.outline import outline
 from assay.proposers.prompting.prompt import rendered
 from assay.proposers.replies.code_blocks import Defect, code_blocks
-from assay.syntax.imports import with_imports
-from assay.syntax.layout import in_style_of, plain_lines
+from assay.syntax.layout import plain_lines
 from assay.syntax.names import module_names
-from assay.syntax.symbols import FunctionNode, first_line
+from assay.syntax.new_tests import WrittenTests, read_tests
+from assay.syntax.symbols import functions
 
 _STYLE_LINES = 20
 _CONTEXT = 1200
-
-
-@dataclass(frozen=True)
-class WrittenTests:
-    """Tests from a reply, any of which can be added to a file."""
-
-    tests: dict[str, tuple[ast.stmt, list[str]]]
-    imports: list[ast.stmt]
-
-    def added_to(self, text: str, names: Collection[str]) -> str:
-        chosen = [self.tests[name] for name in self.tests if name in names]
-        lines = plain_lines(text.rstrip()) if text.strip() else []
-        for _, source in chosen:
-            lines += ["", "", *source] if lines else source
-        return in_style_of(text, with_imports(lines, [node for node, _ in chosen], self.imports))
-
-
-def _tests_in(reply: str, taken: Collection[str], importing: str) -> WrittenTests:
-    tests: dict[str, tuple[ast.stmt, list[str]]] = {}
-    imports: list[ast.stmt] = []
-    for block in code_blocks(reply):
-        for node in block.tree.body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imports.append(node)
-            elif isinstance(node, FunctionNode | ast.ClassDef) and node.name not in taken and _is_test(node):
-                tests[node.name] = node, block.lines[first_line(node) - 1 : node.end_lineno]
-    if not tests:
-        raise Defect("The reply held no new test that asserts something.")
-    # Last, so that it wins over the model's guess at the module's name.
-    return WrittenTests(tests, [*imports, *ast.parse(f"import pytest, unittest\n{importing}").body])
-
-
-def _is_test(node: FunctionNode | ast.ClassDef) -> bool:
-    if not node.name.lower().startswith("test"):
-        return False
-    names = (inner.attr for inner in ast.walk(node) if isinstance(inner, ast.Attribute))
-    return any(isinstance(inner, ast.Assert) for inner in ast.walk(node)) or any(
-        name.startswith(("assert", "raises", "warns")) for name in names
-    )
 
 
 async def ask_for_tests(case: Case, existing: str, importing: str, objections: Sequence[str]) -> WrittenTests:
@@ -74,4 +33,11 @@ async def ask_for_tests(case: Case, existing: str, importing: str, objections: S
         request=case.task.prompt,
     )
     reply = await ask(case, prompt, "tests", temperature=0.7 if objections else 0.0)
-    return _tests_in(case.redactor.restore(reply), module_names(plain_lines(existing)), importing)
+    blocks = code_blocks(case.redactor.restore(reply))
+    # A copy of the code under test would be tested in its place.
+    copies = {function.name.partition(".")[0] for function in functions(case.snapshot.get(target.path) or "")}
+    taken = module_names(plain_lines(existing)) | copies
+    written = read_tests(((block.tree, block.lines) for block in blocks), taken, importing)
+    if not written.tests:
+        raise Defect("The reply held no new test that asserts something.")
+    return written

@@ -9,7 +9,6 @@ from assay.core.wording import counted
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
 from assay.proposers.search.subject import Subject
-from assay.syntax.symbols import FunctionNode
 from assay.testing.differential.differences import Rules, crashed, describe_outcome
 from assay.testing.differential.formatting import short, size
 from assay.testing.differential.inputs import TYPICAL
@@ -23,7 +22,7 @@ _SAME_SLIP = 0.75
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
 _ENOUGH_CHECKS = 4
-_MOST_CALLED, _SECONDS = 3, 3.0
+_SECONDS = 3.0
 
 Behaviours = Sequence[str | None]
 """What an edit does on each call: empty where it crashes, and None where it was not seen to end."""
@@ -44,7 +43,7 @@ def unless_chance(decision: Decision, checks: int, answers: Sequence[str]) -> De
     patch = decision.patch
     if decision.question or decision.chosen or checks >= _ENOUGH_CHECKS or not patch.far_fetched:
         return decision
-    if (keep := f"Yes: {_shown(patch)}") in answers:
+    if (keep := f"Yes: {describe_patch(patch)}") in answers:
         return decision
     text = (
         f"The best edit found is an unlikely one, and may pass its {counted(checks, 'check')} by chance. "
@@ -53,7 +52,17 @@ def unless_chance(decision: Decision, checks: int, answers: Sequence[str]) -> De
     return Decision(patch, Question(text, (Choice(keep), LEAVE)))
 
 
-def _shown(patch: Patch) -> str:
+def ask_about(decision: Decision, harm: str, answers: Sequence[str]) -> Decision:
+    """The edit is then only a fallback, and a hint for the agent."""
+    keep = f"Yes: {describe_patch(decision.patch)}"
+    if decision.question or decision.chosen or keep in answers:
+        return decision
+    text = f"The best edit found passes the tests, but it {harm}. Is that right? If not, add a test of it."
+    hint = f"Changing {describe_patch(decision.patch)} passes the tests, but it {harm}. Find a fix that does no harm."
+    return Decision(decision.patch, Question(text, (Choice(keep), LEAVE)), hint)
+
+
+def describe_patch(patch: Patch) -> str:
     said: list[str] = []
     for site, changes in patch.changes.items():
         old, new = split_lines(site.source), split_lines(site.edited(changes))
@@ -93,10 +102,8 @@ async def compare_rivals(
     screener: Screener, subject: Subject, patches: Sequence[Patch]
 ) -> tuple[list[str], dict[Patch, Behaviours]]:
     """Calls like those of the tests, the simplest first, and what each patch does on each."""
-    edited = {site for patch in patches for site in patch.changes}
-    functions = [site for site in subject.sites if isinstance(site.root, FunctionNode)]
     found: list[tuple[tuple[int, float], str, list[str | None]]] = []
-    for site in ([site for site in functions if site in edited] or functions)[:_MOST_CALLED]:
+    for site in subject.to_call(patches):
         comparer = PatchComparer(screener.runner, site)
         inputs = await comparer.gather(screener.quick_tests(), TYPICAL, patches[0].changes)
         changes = [patch.changes for patch in patches]
@@ -150,7 +157,7 @@ class Rivals:
             if (statement := self._statements(patch)[index]) and len(sides) < _MOST_CHOICES:
                 sides.setdefault(statement, patch)
         text = f"More than one small edit passes the tests, and they disagree on {self._calls[index]}. Which is meant?"
-        options = [f"  {_shown(patch)}: {statement}" for statement, patch in sides.items()]
+        options = [f"  {describe_patch(patch)}: {statement}" for statement, patch in sides.items()]
         hint = [
             "Each of these edits passes the tests, but they disagree. Choose by what the code is for:",
             *options,

@@ -7,12 +7,21 @@ from contextlib import aclosing, suppress
 from itertools import islice
 
 from assay.core.events import Checked, Stage
+from assay.core.evidence import Attempt
 from assay.core.task import Candidate
 from assay.core.wording import counted
 from assay.proposers.base import Case, Hint, Proposals
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
-from assay.proposers.search.disambiguate import Decision, Rivals, compare_rivals, unless_chance
+from assay.proposers.search.disambiguate import (
+    Decision,
+    Rivals,
+    ask_about,
+    compare_rivals,
+    describe_patch,
+    unless_chance,
+)
+from assay.proposers.search.harm import find_harm
 from assay.proposers.search.line_scores import LineScores
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
@@ -24,7 +33,7 @@ from assay.workspace.git import earlier_text
 
 _MOST_VERIFIED = 5
 """Survivors that the verifier may reject before search gives up."""
-_MOST_RIVALS = 12
+_MOST_RIVALS, _MOST_HARMFUL = 12, 8
 _MOST_UNSCREENED, _BEFORE_AN_AGENT = 24, 6
 """Edits that go to the verifier where no swap can judge them. Each costs an import and a collection."""
 
@@ -51,6 +60,15 @@ async def propose(case: Case) -> Proposals:
 def _earlier(case: Case, subject: Subject) -> dict[str, str]:
     texts = {site.path: site.text for site in subject.sites}
     return {path: found for path, text in texts.items() if (found := earlier_text(case.root, path, text))}
+
+
+def _unpinned(patch: Patch, attempt: Attempt) -> str | None:
+    if not (strength := attempt.evidence.strength):
+        return None
+    head = (
+        f"Changing {describe_patch(patch)} passes the tests, but they are too weak to show that it is right."
+    )
+    return "\n  ".join([f"{head} Choose by what the code is for.", *map(str, strength.survivors[:3])])
 
 
 class _Search:
@@ -98,27 +116,48 @@ class _Search:
         stages = Stages(screener, catalogue, seen.merit, self._announce)
         checks = max(len(seen.checks), len(subject.failing)) + len(subject.passing) + len(subject.examples)
         for _ in range(_MOST_VERIFIED if screener.usable else 0):
-            decision = await self._decide(subject, screener, stages)
+            decision = await self._harmless(subject, screener, stages)
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
             decision = unless_chance(decision, checks, self._answers)
             paused = time.monotonic()
             attempt = yield Candidate(
-                decision.patch.texts(), "search", decision.patch.approach, question=decision.question
+                decision.patch.texts(),
+                "search",
+                decision.patch.approach,
+                question=decision.question,
+                by_trial=True,
             )
             self._deadline += time.monotonic() - paused
             if attempt and attempt.evidence.passed:
-                if hint := decision.hint or scores.hint():
+                if hint := decision.hint or _unpinned(decision.patch, attempt) or scores.hint():
                     yield Hint(hint)
                 return
             stages.discard(decision.patch)
         for patch in self._unscreened(subject, screener, stages, await stages.small()):
-            yield Candidate(patch.texts(), "search", patch.approach)
+            attempt = yield Candidate(patch.texts(), "search", patch.approach, by_trial=True)
+            if attempt and attempt.evidence.passed:
+                if hint := _unpinned(patch, attempt):
+                    yield Hint(hint)
+                return
             if self._seconds <= 0:
                 break
         if hint := scores.hint():
             yield Hint(hint)
+
+    async def _harmless(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
+        """The likeliest survivor that is not plainly harmful. One that may be is only asked about."""
+        for _ in range(_MOST_HARMFUL):
+            if not (decision := await self._decide(subject, screener, stages)):
+                break
+            paused, patch = time.monotonic(), decision.patch
+            harm = await find_harm(screener, subject, patch, stages.outcomes[patch].lines)
+            self._deadline += time.monotonic() - paused
+            if not (harm and harm.certain):
+                return ask_about(decision, harm.reason, self._answers) if harm else decision
+            stages.discard(patch)
+        return None
 
     async def _decide(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
         costs = await stages.survivors(self._seconds)

@@ -112,7 +112,9 @@ class Scope:
                         and not isinstance(value, ast.Call)
                         and node is not self.site.root
                     ):
-                        found[name] = frozenset() if names_in(value) else self.kind(value)
+                        # The kind of a name or an attribute is itself looked up among the constants.
+                        refers = any(isinstance(n, ast.Name | ast.Attribute) for n in ast.walk(value))
+                        found[name] = frozenset() if refers else self.kind(value)
                 case _:
                     pass
         return found

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from assay.core.results import TestResult
+from assay.core.results import TestId, TestResult
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Suite
 from assay.proposers.search.assertion_counting import counted_tests
@@ -17,6 +17,7 @@ from assay.testing.differential.key_order import settled
 from assay.testing.patch_runner import Event, PatchRunner
 
 _MOST_OBSERVED = 12
+_REPEATS, _MOST_REPEATED, _REPEAT_SECONDS = 4, 3, 0.2
 _MEMORY = 48 << 20
 """What a candidate may allocate, unless it is given a second chance."""
 _OTHERS_SECONDS = 1.5
@@ -135,6 +136,21 @@ class Screener:
             self._alone = True
             return await self.screen(patches, seconds - (time.monotonic() - began), margin, patience, grade)
         return {patches[index]: _outcome(event) for index, event in found.items()}
+
+    async def cures_reliably(self, patch: Patch) -> bool:
+        """Some test must fail every time without it, and pass every time with it. Each run has a fresh process."""
+        waited = max(known["waited"] for known in self._observed.values())
+        if not self.runner.tester.state.runner.forks or waited > _REPEAT_SECONDS:
+            return True  # The verifier's own repeats remain.
+        for test in map(TestId, list(self._observed)[:_MOST_REPEATED]):
+            limit = 0.1 + 10 * self._observed[test]["waited"]
+            runs = [(dict.fromkeys(patch.changes, ()), {test: limit})] * _REPEATS + [
+                (patch.changes, {test: 20 * limit})
+            ] * _REPEATS
+            trials = await self.runner.first_failures(runs, _REPEATS * (limit + _REPEAT_SECONDS) * 2)
+            if all(t.outcome != ("survived" if n < _REPEATS else "rejected") for n, t in trials.items()):
+                return True
+        return False
 
     def quick_tests(self) -> list[TestResult]:
         """Those to take inputs from."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from assay.core.results import TestResult
 from assay.core.roles import is_test_file
 from assay.proposers.base import Case
+from assay.proposers.search.patch import Patch
 from assay.syntax.prose_examples import claims
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, function_named, parse
@@ -16,6 +17,7 @@ from assay.testing.patch_runner import ran_at_import
 
 _MOST_CONSTANTS = 10
 _MOST_EXAMPLES = 12
+_MOST_CALLED = 3
 _MOST_ALSO_FAILING = 5
 
 
@@ -32,6 +34,12 @@ class Subject:
     """A site, a call and its documented value."""
     used_at_import: frozenset[Site]
     """Their old values may have spread during import, so failing under a swap is not final for their edits."""
+
+    def to_call(self, patches: Sequence[Patch]) -> list[Site]:
+        """The functions that show what these patches do. A constant shows in those that are suspected."""
+        functions = [site for site in self.sites if isinstance(site.root, FunctionNode)]
+        edited = {site for patch in patches for site in patch.changes}
+        return ([site for site in functions if site in edited] or functions)[:_MOST_CALLED]
 
 
 def _constants(body: Sequence[ast.stmt], prefix: str = "") -> Iterator[tuple[str, ast.stmt]]:

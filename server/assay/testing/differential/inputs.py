@@ -33,6 +33,7 @@ class Profile:
 
 THOROUGH = Profile(350, 200, 0.025, speculative=True)
 TYPICAL = Profile(50, 50, 0.005, typical=True)
+EDGES = Profile(160, 80, 0.005)
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,16 @@ async def gather_inputs(
     tests: Sequence[TestResult],
     profile: Profile,
     patch: Patch | None = None,
+    examples: Sequence[str] = (),
 ) -> Inputs:
-    """`tests` run the function, and are followed with `patch` in place."""
+    """`tests` run the function, and are followed with `patch` in place. `examples` are calls, as source."""
     tests = _quickest(tests)
     slowest = max((test.seconds for test in tests), default=0.0)
     patience = min(version.runner.tester.limits.test, ENDLESS + SLOWER * slowest)
     events = await version.ask(
         "gather",
         covering=[test.id for test in tests],
+        examples=examples,
         timeout=patience,
         constants=subject.constants,
         profile=asdict(profile),

@@ -13,6 +13,8 @@ from assay.testing.differential.subjects import describe_subject
 from assay.testing.differential.versions import Input, Seen, Version
 from assay.testing.patch_runner import Patch, PatchRunner
 
+_SHUFFLES, _SHUFFLING_SECONDS = 8, 2.0
+
 
 @dataclass(frozen=True)
 class Row:
@@ -24,15 +26,19 @@ class Row:
 class PatchComparer:
     def __init__(self, runner: PatchRunner, site: Site) -> None:
         """`site` is the function to call. The patches may be to any of the runner's sites."""
-        self._subject = subject = describe_subject(site, site)
+        self.subject = subject = describe_subject(site, site)
         self._version = Version(runner, subject.old)
         # Tests compare with `==`, to which 2 and 2.0 are the same.
         self.rules = Rules(True, subject.keys, subject.cleans_up)
 
     async def gather(
-        self, tests: Sequence[TestResult], profile: Profile, patch: Patch | None = None
+        self,
+        tests: Sequence[TestResult],
+        profile: Profile,
+        patch: Patch | None = None,
+        examples: Sequence[str] = (),
     ) -> Inputs:
-        return await gather_inputs(self._version, self._subject, tests, profile, patch)
+        return await gather_inputs(self._version, self.subject, tests, profile, patch, examples)
 
     async def run(
         self, patches: Sequence[Patch], inputs: Sequence[Input], seconds: float, trace: bool = False
@@ -42,12 +48,20 @@ class PatchComparer:
             [{**given, "patch": index} for index in range(len(patches)) for given in inputs],
             seconds,
             patches=[*map(self._version.runner.encode, patches)],
-            watch=wire_watch({self._subject.path: Watched()} if trace else {}),
+            watch=wire_watch({self.subject.path: Watched()} if trace else {}),
             once=True,
             hurry=True,
         )
         seen += [{"skipped": "unreached"}] * (len(patches) * len(inputs) - len(seen))
         return [Row(given, seen[index :: len(inputs)]) for index, given in enumerate(inputs)]
 
+    async def follow_set_order(self, runs: Sequence[tuple[Input, Seen]]) -> list[bool]:
+        """Whether each result depends on the order in which sets are walked, which another process need not repeat."""
+        again = await self._version.shuffled([given for given, _ in runs], _SHUFFLES, _SHUFFLING_SECONDS)
+        return [
+            any("skipped" in other or self.rules.difference(seen, other) for other in again[n :: len(runs)])
+            for n, (_, seen) in enumerate(runs)
+        ]
+
     def format_call(self, seen: Seen) -> str:
-        return format_call(self._subject.old, seen)
+        return format_call(self.subject.old, seen)

@@ -61,6 +61,7 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
             if wall_time() > deadline:
                 pool.end_at(0)
 
-    pool = ForkPool(len(patches), job["fork"] and len(patches) > 1, alone=True)
+    # One at a time: tests that ran side by side could fail over a file or a port, and the patch get the blame.
+    pool = ForkPool(len(patches), job["fork"] and len(patches) > 1, alone=True, spread=False)
     pool.run(work, lambda index: send("tried", id=patches[index]["id"], outcome="slow"))
     send("finished", forked=job["fork"])

@@ -19,10 +19,10 @@ def _cores() -> int:
 
 
 class ForkPool:
-    def __init__(self, count: int, fork: bool, alone: bool) -> None:
+    def __init__(self, count: int, fork: bool, alone: bool, spread: bool = True) -> None:
         """With `alone`, no two pieces share a process. Without `fork`, that means doing only the first."""
         self._fork, self._alone = fork, alone
-        self._width = max(1, min(_cores(), count // (1 if alone else _PER_FORK))) if fork else 1
+        self._width = max(1, min(_cores(), count // (1 if alone else _PER_FORK))) if fork and spread else 1
         # Shared with the forks: the end of the work, then for each worker its next piece and whether it is busy.
         self._shared = memoryview(mmap.mmap(-1, 8 * (1 + 2 * self._width))).cast("q")
         self._shared[0] = count

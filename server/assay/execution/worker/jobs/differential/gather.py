@@ -82,6 +82,14 @@ class _Recorder:
             if os.getpid() != owner:  # The test forked, and this is its child.
                 processes.leave()
 
+    def evaluate(self, examples: list[str], seconds: float) -> None:
+        for source in examples:
+            self._room = 1
+            sys.settrace(self._called)
+            with suppress(Timeout, Exception), Alarm(seconds):
+                eval(source, vars(self._subject.module))
+            sys.settrace(None)
+
     def _called(self, frame: FrameType, _event: str, _argument: object) -> Any:
         if self._room <= 0:
             sys.settrace(None)
@@ -177,6 +185,7 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
     Patcher(root, job["units"]).install(job["patch"])
     recorder = _Recorder(subject)
     recorder.follow(collected, job["covering"], job["timeout"])
+    recorder.evaluate(job["examples"], job["timeout"])
     pickles = list(dict.fromkeys([*recorder.pickles, *_bare_call(subject, binding)]))
     send("seeds", pickles=pickles, trouble=recorder.trouble)
     with SideEffectGuard(root):

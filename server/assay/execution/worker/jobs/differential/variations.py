@@ -228,7 +228,8 @@ def _range_of(seen: list[Any]) -> Callable[[Any], bool]:
         low, high = min(peers), max(peers)
         if low == high:
             low, high = (low if 0 <= low <= 1 else low - 1), high + 2
-        return lambda value: low <= value <= high
+        broken = all(peer % 1 for peer in peers)  # A whole number among fractions is an edge of its own.
+        return lambda value: low <= value <= high and (value % 1 != 0 or not broken)
     if kind is dict:
         return lambda value: any(value.keys() == peer.keys() for peer in peers)
     if kind not in (str, *SEQUENCES, *SETS):

@@ -1,0 +1,134 @@
+"""Running tests against mutants: by a swap where that is sound, and otherwise by an import.
+
+A false failure would flatter the tests. So a catch counts only if the same tests then pass with no mutant.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
+from assay.execution.suite import Plan, Suite, TestCase
+from assay.syntax.mutants import Mutant
+from assay.syntax.site import Site
+from assay.testing.baseline import Tester
+from assay.testing.patch_runner import PatchRunner, Trial
+
+_FIRST_TESTS = 6
+"""Most mutants fall to these, and the control run is then short."""
+_SHORTEST, _SLOWER = 0.15, 10
+"""A test gets this many seconds of the processor, plus this many times what it took."""
+
+Tests = Sequence[TestResult]
+
+
+@dataclass(frozen=True)
+class Fate:
+    kind: Literal["caught", "timeout", "survived", "uncovered", "unknown"]
+    """`unknown`: its tests do not pass by themselves, even with no mutant."""
+    test: str | None = None
+    """The one that noticed."""
+
+
+@dataclass(frozen=True)
+class MutationTester:
+    tester: Tester
+    snapshot: Snapshot
+    suite: Suite
+    tests: Tests
+    """They pass, and their lines are known. The likeliest to notice come first."""
+    ran_at_import: Callable[[Site], bool]
+    deadline: float
+    """On the monotonic clock."""
+
+    @property
+    def seconds(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def covering(self, mutant: Mutant) -> list[TestResult]:
+        parts = (mutant, *mutant.also)
+        if mutant.files or not all(part.lines for part in parts):
+            return sorted(self.tests, key=lambda test: not test.executed)
+        return [
+            t for t in self.tests if any(p.lines & t.executed.get(p.site.path, frozenset()) for p in parts)
+        ]
+
+    def can_swap(self, mutant: Mutant) -> bool:
+        return (
+            self.tester.state.runner.forks
+            and mutant.in_functions
+            and not any(map(self.ran_at_import, mutant.patch))
+        )
+
+    async def by_swap(self, mutants: Sequence[Mutant]) -> dict[Mutant, Fate]:
+        """Those that are left out need an import, or more time."""
+        tests = {mutant: self.covering(mutant) for mutant in mutants}
+        fates = {mutant: Fate("uncovered") for mutant in mutants if not tests[mutant]}
+        first = {m: found[:_FIRST_TESTS] for m, found in tests.items() if found and self.can_swap(m)}
+        fates |= await self._swap(first, controlled=True)
+        rest = {
+            m: tests[m] for m, fate in fates.items() if fate.kind == "survived" and tests[m][_FIRST_TESTS:]
+        }
+        fates = {mutant: fate for mutant, fate in fates.items() if mutant not in rest}
+        later = await self._swap(rest, controlled=False)
+        fates |= {mutant: fate for mutant, fate in later.items() if not fate.test}
+        alone = {m: [t for t in rest[m] if t.id == fate.test] for m, fate in later.items() if fate.test}
+        return fates | {
+            m: fate for m, fate in (await self._swap(alone, controlled=True)).items() if fate.test
+        }
+
+    async def _swap(self, tests: Mapping[Mutant, Tests], controlled: bool) -> dict[Mutant, Fate]:
+        """The controls come last, so that they meet whatever files a failing test left behind."""
+        if not tests or self.seconds <= 0:
+            return {}
+        limits = {
+            m: {test.id: _SHORTEST + _SLOWER * test.seconds for test in some} for m, some in tests.items()
+        }
+        sites = list(dict.fromkeys(site for mutant in tests for site in mutant.patch))
+        controls = {tuple(limit): limit for limit in limits.values()} if controlled else {}
+        runs = [(mutant.patch, limit) for mutant, limit in limits.items()]
+        runs += [({site: [] for site in sites}, limit) for limit in controls.values()]
+        runner = PatchRunner(self.tester, self.snapshot, self.suite, sites)
+        trials = await runner.first_failures(runs, self.seconds)
+        sound = {ids for n, ids in enumerate(controls, len(limits)) if trials.get(n) == Trial("survived")}
+        fates: dict[Mutant, Fate] = {}
+        for number, (mutant, limit) in enumerate(limits.items()):
+            trial = trials.get(number, Trial("unswappable"))
+            if trial.outcome == "survived":
+                fates[mutant] = Fate("survived")
+            elif trial.outcome != "unswappable" and (tuple(limit) in sound or not controlled):
+                fates[mutant] = Fate(
+                    "caught" if trial.outcome == "rejected" else "timeout", trial.test or next(iter(limit))
+                )
+        return fates
+
+    async def by_import(self, mutant: Mutant) -> Fate | None:
+        """None if time ran out."""
+        tests = self.covering(mutant)
+        wanted = {test.id for test in tests}
+        run = await self._import(self.snapshot.with_texts(mutant.texts), wanted)
+        files = {test.path for test in tests}
+        failed = [t for t in run.having("failed") if t.id in wanted or t.id in files or not run.collected]
+        if not failed:
+            return None if run.unfinished else Fate("survived" if run.results.keys() >= wanted else "unknown")
+        ran = frozenset(run.results.keys() & wanted or [tests[0].id])
+        control = await self.tester.state.cache.get(
+            self.snapshot, ("control", self.suite, ran), lambda: self._import(self.snapshot, set(ran))
+        )
+        if {test.id for test in control.having("passed")} >= ran:
+            return Fate("timeout" if failed[0].timed_out else "caught", failed[0].id)
+        return Fate("unknown")
+
+    async def _import(self, snapshot: Snapshot, wanted: set[TestId]) -> TestRun:
+        # Whole files move, never single tests, since a test may depend on the one before it.
+        place = {test.path: number for number, test in reversed(list(enumerate(self.tests)))}
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            ids = (case.id for case in cases if case.id in wanted)
+            return Plan(sorted(ids, key=lambda test: place[test.path]), stop=True)
+
+        slowest, limits = max(test.seconds for test in self.tests if test.id in wanted), self.tester.limits
+        limits = replace(limits, test=min(limits.test, 1 + _SLOWER * slowest))
+        return await replace(self.tester, limits=limits).run(snapshot, self.suite, choose)

@@ -1,0 +1,165 @@
+"""How well tests pin some code: which mutants they catch, and which of the others matter."""
+
+import asyncio
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from time import monotonic
+
+from assay.core.report import Strength, Survivor
+from assay.core.snapshot import Snapshot
+from assay.syntax.mutants import Mutant
+from assay.syntax.site import Site
+from assay.testing.baseline import Tester
+from assay.testing.differential.separation import Separation, Witness, separate
+from assay.testing.mutation import Fate, MutationTester
+from assay.testing.patch_runner import PatchRunner, ran_at_import
+from assay.testing.selection import Reach
+
+_TO_FINISH = 2.0
+"""Seconds past the budget for a job to end by itself. Cancelling it would cost a warm worker."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    mutant: Mutant
+    fate: Fate
+    separation: Separation = field(default_factory=Separation)
+
+    @property
+    def missed(self) -> bool:
+        return self.fate.kind in ("survived", "uncovered")
+
+    @property
+    def matters(self) -> bool:
+        return self.fate.kind == "uncovered" or (self.missed and not self.separation.equivalent)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    judged: Sequence[Judged]
+    complete: bool
+    """Every mutant was tried."""
+    mutation: MutationTester | None = None
+
+    @property
+    def survivors(self) -> list[Judged]:
+        """Of a statement that no test runs, only one, and of two that read the same, only the first."""
+        found: dict[Hashable, Judged] = {}
+        for one in sorted(
+            self.judged, key=lambda one: (one.mutant.kind != "whole", not one.separation.witnesses)
+        ):
+            if one.matters:
+                site, uncovered = one.mutant.site, one.fate.kind == "uncovered"
+                found.setdefault((site, one.mutant.lines) if uncovered else one.mutant.key, one)
+        return sorted(found.values(), key=lambda one: (one.mutant.site.path, one.mutant.line))
+
+    def summarise(self, tester: Tester) -> Strength:
+        kinds = [one.fate.kind for one in self.judged]
+        survivors = [_describe(one, tester) for one in self.survivors]
+        caught, timeouts = kinds.count("caught"), kinds.count("timeout")
+        equivalent = sum(one.missed and not one.matters for one in self.judged)
+        complete = self.complete and "unknown" not in kinds
+        return Strength(
+            mutants=caught + timeouts + equivalent + len(survivors),
+            caught=caught,
+            timeouts=timeouts,
+            equivalent=equivalent,
+            pinned=complete and caught + timeouts > 0 and not survivors,
+            cut_short=not self.complete,
+            untested=kinds.count("unknown"),
+            survivors=survivors,
+        )
+
+
+def _consequence(witness: Witness) -> str:
+    now, then = witness.difference
+    if now.startswith("returns ") and then.startswith("returns "):
+        return (
+            f"`{witness.call}` would give {then.removeprefix('returns ')}, not {now.removeprefix('returns ')}"
+        )
+    return f"`{witness.call}` {now}, but with that it {then}"
+
+
+def _describe(one: Judged, tester: Tester) -> Survivor:
+    mutant, (old, new), witness = one.mutant, one.mutant.sides, next(iter(one.separation.witnesses), None)
+    if mutant.kind == "whole":
+        change, message = "the new code to the old", "no test tells the new code from the old"
+    else:
+        what = f"{old} is removed" if new in ("`pass`", "nothing") else f"{old} becomes {new}"
+        change, message = (
+            f"{old} to {new}",
+            f"no test notices if {f'{new} is put back' if old == 'nothing' else what}",
+        )
+    if one.fate.kind == "uncovered":
+        message = "no test runs this line"
+    elif witness:
+        message += f"; {_consequence(witness)}"
+    redact = tester.redactor.redact
+    call = witness and redact(witness.call)
+    return Survivor(
+        path=mutant.site.path, line=mutant.line, change=redact(change), input=call, message=redact(message)
+    )
+
+
+async def _separate(
+    mutation: MutationTester, judged: dict[Mutant, Judged], mutants: Iterable[Mutant]
+) -> None:
+    missed = [m for m in mutants if m in judged and judged[m].missed and m.in_functions and not m.also]
+    missed.sort(key=lambda mutant: (mutant.site.path, mutant.site.first))
+    for site, group in groupby(missed, lambda mutant: mutant.site):
+        some, body = list(group), range(site.first, site.last + 1)
+        near = [test for mutant in some for test in mutation.covering(mutant)[:8]]
+        far = (t for t in mutation.tests if any(n in body for n in t.executed.get(site.path, ())))
+        tests = list({test.id: test for test in (*near, *far)}.values())[:24]
+        runner = PatchRunner(mutation.tester, mutation.snapshot, mutation.suite, [site])
+        for mutant, separation in (
+            (await separate(runner, some, tests)).items() if mutation.seconds > 0 else ()
+        ):
+            judged[mutant] = replace(judged[mutant], separation=separation)
+
+
+async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_them: bool = True) -> Assessment:
+    """What is found is kept by content, so that asking again goes on from where the budget ended."""
+
+    async def nothing() -> dict[Hashable, tuple[Fate, Separation]]:
+        return {}
+
+    key = "mutants", mutation.suite, frozenset(test.id for test in mutation.tests)
+    known = await mutation.tester.state.cache.get(mutation.snapshot, key, nothing)
+    judged = {mutant: Judged(mutant, *known[mutant.key]) for mutant in mutants if mutant.key in known}
+
+    async def settle(fates: dict[Mutant, Fate]) -> None:
+        judged.update({mutant: Judged(mutant, fate) for mutant, fate in fates.items()})
+        await _separate(mutation, judged, fates)
+        done = (judged[m] for m in fates if mutation.seconds > 0 or not judged[m].missed)
+        known.update({one.mutant.key: (one.fate, one.separation) for one in done})
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(mutation.seconds + _TO_FINISH):
+            await settle(await mutation.by_swap([mutant for mutant in mutants if mutant not in judged]))
+            # Last, since each import takes the place of a warm collection.
+            for mutant in mutants:
+                if (
+                    mutant not in judged
+                    and mutation.seconds > 0
+                    and (fate := await mutation.by_import(mutant))
+                ):
+                    await settle({mutant: fate})
+    found = [judged[mutant] for mutant in mutants if mutant in judged]
+    return Assessment(found, all_of_them and all(mutant.key in known for mutant in mutants), mutation)
+
+
+async def tester_for(
+    tester: Tester, snapshot: Snapshot, sites: Sequence[Site], seconds: float
+) -> MutationTester:
+    """With every test that runs these functions. `seconds` begin once those are known."""
+    reach = Reach(frozenset(site.path for site in sites), frozenset((site.path, site.name) for site in sites))
+    survey = await tester.survey(snapshot, reach, complete=True)
+    tests = [test for test in survey.run.having("passed") if test.executed and test.id not in survey.flaky]
+    tests.sort(key=lambda test: test.seconds)
+    imported, suite = survey.run.imported, survey.selection.suite
+    return MutationTester(
+        tester, snapshot, suite, tests, lambda s: ran_at_import(s, imported), monotonic() + seconds
+    )
