@@ -28,7 +28,10 @@ export async function showSetUp(runs: Runs, pages: Pages): Promise<void> {
   const sections: Html[] = [];
   for (const { name, uri } of places()) {
     const { findings } = await runs
-      .request<{ findings: Finding[] }>("Assay: checking the set-up", "assay/doctor", { uri: uri.toString(), tryModel: true })
+      .request<{ findings: Finding[] }>("Assay: checking the set-up", "assay/doctor", {
+        uri: uri.toString(),
+        tryModel: true,
+      })
       .catch((error: unknown) => {
         if (error instanceof vscode.CancellationError) throw error;
         return { findings: [{ topic: "settings", ok: false, detail: messageOf(error), cure: "" }] };

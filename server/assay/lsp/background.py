@@ -153,7 +153,7 @@ class Background:
             if settings.on_save == "apply" and self._may_apply(fix):
                 fix = await self._delivery.send(fix, run)
             if not fix.applied:
-                self._prepared.add(fix)
+                self._prepared.add(opened.document, fix)
                 return
         self.retest(opened.document)
         report = self._delivery.describe(fix)

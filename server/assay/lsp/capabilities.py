@@ -17,6 +17,7 @@ COMMANDS = tuple(
         "generateTests",
         "explain",
         "verify",
+        "check",
         "apply",
         "review",
         "decline",

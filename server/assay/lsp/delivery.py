@@ -19,7 +19,7 @@ from assay.lsp.editor import Editor
 from assay.lsp.edits import workspace_edit
 from assay.lsp.reactions import Reactions
 from assay.lsp.runs import Run
-from assay.lsp.sessions import OpenedDocument, Sessions
+from assay.lsp.sessions import Opened, Sessions
 
 _KEPT = 32
 _REBASES = 10
@@ -32,7 +32,7 @@ _ECHO_SECONDS = 0.5
 class Result:
     """An outcome, with the snapshot that it holds for."""
 
-    opened: OpenedDocument
+    opened: Opened
     outcome: Outcome
     applied: bool = False
 
@@ -97,7 +97,7 @@ class Delivery:
 
     def is_current(self, result: Result) -> bool:
         """Whether the editor still shows the snapshot that the outcome was verified on."""
-        then, now = result.opened.buffers, self._documents.buffers()
+        then, now = result.opened.where.buffers, self._documents.buffers()
 
         def same(file: Path) -> bool:
             before, after = (texts[file] if file in texts else saved_text(file) for texts in (then, now))
@@ -155,8 +155,8 @@ class Delivery:
         self.reactions.applied(result.opened.workspace.settings, result.outcome)
         return replace(result, applied=True)
 
-    async def _reopen(self, result: Result) -> OpenedDocument:
-        return await self._sessions.open(self._documents.find(result.opened.document.uri))
+    async def _reopen(self, result: Result) -> Opened:
+        return await self._sessions.open_workspace(result.opened.uri)
 
     async def _rebase(self, result: Result, run: Run) -> Result:
         run.say("waiting for a pause in typing")

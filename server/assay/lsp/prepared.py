@@ -1,7 +1,6 @@
 """Verified fixes that were prepared after a save, and wait for the light bulb."""
 
 import asyncio
-from pathlib import Path
 
 from assay.core.text import rebase
 from assay.lsp.delivery import Delivery, Result
@@ -17,13 +16,13 @@ _PAUSE_SECONDS = 0.1
 class Prepared:
     def __init__(self, delivery: Delivery, diagnostics: Diagnostics, status: Status, tasks: Tasks) -> None:
         self._delivery, self._diagnostics, self._status, self._tasks = delivery, diagnostics, status, tasks
-        self._fixes: dict[Path, Result] = {}
-        """By the file that was saved, newest last."""
+        self._fixes: dict[Document, Result] = {}
+        """By the document that was saved, newest last."""
 
-    def add(self, fix: Result) -> None:
+    def add(self, document: Document, fix: Result) -> None:
         self._delivery.hold(fix)
-        self._fixes.pop(fix.opened.file, None)
-        self._fixes[fix.opened.file] = fix
+        self._fixes.pop(document, None)
+        self._fixes[document] = fix
         self.review()
 
     def covers(self, failures: list[Failure]) -> Result | None:
@@ -36,14 +35,14 @@ class Prepared:
 
     def forget(self, document: Document) -> None:
         self._tasks.cancel((self, document))
-        if document.file and self._fixes.pop(document.file, None):
+        if self._fixes.pop(document, None):
             self.review()
 
     def review(self) -> None:
         """Drop the fixes that were used or whose tests now pass, and show what is left."""
         self._fixes = {
-            file: fix
-            for file, fix in self._fixes.items()
+            saved: fix
+            for saved, fix in self._fixes.items()
             if self._delivery.holds(fix.trace_id)
             and self._diagnostics.failures.any_of(fix.opened.workspace.root, fix.outcome.report.fixed_tests)
         }
@@ -51,13 +50,17 @@ class Prepared:
         self._status.set_ready(newest and Activity(newest.outcome.report.message, newest.trace_id))
         self._diagnostics.refresh_lenses()
 
-    def _touching(self, document: Document) -> list[Result]:
-        return [f for f in self._fixes.values() if any(c.file == document.file for c in f.outcome.changes)]
+    def _touching(self, document: Document) -> list[tuple[Document, Result]]:
+        return [
+            (saved, fix)
+            for saved, fix in self._fixes.items()
+            if any(c.file == document.file for c in fix.outcome.changes)
+        ]
 
     async def _drop_overtaken(self, document: Document) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
-        for fix in self._touching(document):
+        for saved, fix in self._touching(document):
             changes = (change for change in fix.outcome.changes if change.file == document.file)
             if any(rebase(change.old or "", change.new or "", document.text) is None for change in changes):
-                del self._fixes[fix.opened.file]
+                del self._fixes[saved]
                 self.review()

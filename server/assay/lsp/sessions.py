@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -26,6 +27,8 @@ class Opened:
     service: Service
     where: Where
     workspace: Workspace
+    uri: str | None
+    """What to open to see the same workspace later."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,6 @@ class OpenedDocument(Opened):
     document: Document
     file: Path
     text: str
-    buffers: Mapping[Path, str]
 
 
 class Sessions:
@@ -69,18 +71,20 @@ class Sessions:
         text = document.text if text is None else text
         buffers = self._documents.buffers() | {file: text}
         where = Where(file, _resolved(folder_uri), buffers, settings, flags or {}, unattended)
-        return OpenedDocument(service, where, self._describe(service, where), document, file, text, buffers)
+        return OpenedDocument(
+            service, where, self._describe(service, where), document.uri, document, file, text
+        )
 
     async def open_workspace(self, uri: str | None) -> Opened:
         """The project of a document or folder; by default, of the first folder."""
         uri = uri or next(iter(self._documents.folder_uris), None)
         path = _resolved(uri)
-        if uri and not (path and path.is_dir()):
+        if uri and not is_folder(uri):
             return await self.open(self._documents.find(uri))
         service = await self.service()
         settings = await self._configuration.of(path and self._documents.folder_uri_of(path))
         where = Where(None, path, self._documents.buffers(), settings)
-        return Opened(service, where, self._describe(service, where))
+        return Opened(service, where, self._describe(service, where), uri)
 
     async def close(self) -> None:
         if self._service:
@@ -91,6 +95,11 @@ class Sessions:
         for notice in workspace.notices:
             self._editor.warn_once(notice)
         return workspace
+
+
+def is_folder(uri: str) -> bool:
+    path = spelled_path(uri)
+    return path is not None and os.path.isdir(path)
 
 
 def _resolved(uri: str | None) -> Path | None:

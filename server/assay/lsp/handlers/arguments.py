@@ -39,10 +39,12 @@ class _Range(Argument):
 
 class Selection(Argument):
     uri: str
+    """A document; or a folder, for a request with no target."""
     range: _Range | None = None
     prompt: str | None = None
     answer: str | None = None
     rule: str | None = None
+    tests: list[str] = []
     apply: bool = True
     wait: bool = True
 
@@ -62,6 +64,11 @@ class NextText(Argument):
 
 class Scope(Argument):
     uri: str | None = None
+
+
+class Check(Scope):
+    base: str | None = None
+    strength: bool = True
 
 
 class Trace(Argument):

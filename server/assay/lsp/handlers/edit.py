@@ -16,6 +16,7 @@ from assay.lsp.handlers.arguments import Selection
 from assay.lsp.handlers.ending import conclude, without_edit
 from assay.lsp.positions import line_index
 from assay.lsp.runs import Run, Stopped
+from assay.lsp.sessions import is_folder
 from assay.lsp.state import State
 
 ACTIONS: dict[str, Literal["fix", "generate", "refine"]] = {
@@ -30,20 +31,24 @@ ACTIONS: dict[str, Literal["fix", "generate", "refine"]] = {
 class _Order:
     command: str
     selection: Selection
-    document: Document
-    text: str
-    """What the range refers to."""
     trace_id: str
+    document: Document | None = None
+    text: str = ""
+    """What the range refers to."""
     above: int = 0
     """For a notebook, the lines of `text` above the cell."""
 
 
 async def edit(state: State, command: str, argument: object, token: types.ProgressToken | None) -> object:
     selection = Selection.parse(argument, command)
-    document = state.documents.find(selection.uri)
-    in_cell = document.notebook and state.documents.cell(selection.uri)
-    above = document.notebook.lines_above(selection.uri) if document.notebook and in_cell else 0
-    order = _Order(command, selection, document, document.text, new_trace_id(), above)
+    order = _Order(command, selection, new_trace_id())
+    if not is_folder(selection.uri):
+        document = state.documents.find(selection.uri)
+        in_cell = document.notebook and state.documents.cell(selection.uri)
+        above = document.notebook.lines_above(selection.uri) if document.notebook and in_cell else 0
+        order = replace(order, document=document, text=document.text, above=above)
+    elif selection.range or command == "assay.generateTests":
+        raise InputError(f"{selection.uri} is a folder. Name a Python file.")
     if not selection.wait:
         state.tasks.spawn(_unattended(state, order))
         return {"trace_id": order.trace_id}
@@ -88,7 +93,11 @@ async def _carry_out(state: State, order: _Order, token: types.ProgressToken | N
 
 
 async def _propose(state: State, order: _Order, run: Run) -> Result:
-    opened = await state.sessions.open(order.document, order.text)
+    opened = await (
+        state.sessions.open(order.document, order.text)
+        if order.document
+        else state.sessions.open_workspace(order.selection.uri)
+    )
     service, workspace, selection = opened.service, opened.workspace, order.selection
     await state.models.seek_consent(workspace)
     run.model = state.models.show(workspace)
@@ -99,6 +108,7 @@ async def _propose(state: State, order: _Order, run: Run) -> Result:
         prompt=selection.prompt or "",
         answer=selection.answer,
         rule=selection.rule,
+        tests=tuple(selection.tests),
     )
     work = service.write_tests if order.command == "assay.generateTests" else service.edit
     try:

@@ -7,6 +7,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from assay.lsp.capabilities import COMMANDS
 from assay.lsp.handlers import edit, waiting_edit
+from assay.lsp.handlers.check import check
 from assay.lsp.handlers.explain import explain
 from assay.lsp.handlers.verify import verify
 from assay.lsp.state import State
@@ -17,6 +18,7 @@ _HANDLERS: dict[str, Command] = {
     **dict.fromkeys(edit.ACTIONS, edit.edit),
     "assay.explain": explain,
     "assay.verify": verify,
+    "assay.check": check,
     "assay.apply": waiting_edit.apply,
     "assay.review": waiting_edit.review,
     "assay.decline": waiting_edit.decline,
