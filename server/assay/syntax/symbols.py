@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from assay.syntax.newer_syntax import parse_newest
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 _HEADER = re.compile(r"([ \t]*)(?:async\s+)?(def|class)\s+(\w+)")
+_PARSING = threading.RLock()
+"""Python 3.11 raises SystemError if two threads build syntax trees at once."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Function:
 def parse_strictly(text: str) -> ast.Module:
     """Raises SyntaxError, whatever is wrong with the text."""
     try:
-        with warnings.catch_warnings():
+        with _PARSING, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return parse_newest(text)
     except ValueError as error:
