@@ -3,6 +3,7 @@
 fix       `assay verify` on the fix, over the parent with the commit's tests
 reversal  `assay verify` on the old source, over the fixed source and those tests
 ide       `assay.fix` in the simulated IDE with search off, and a scripted model that answers with the fix
+whole     `assay fix` with no target, search or tools, and a scripted model that answers with the whole fixed file
 """
 
 import ast
@@ -19,7 +20,7 @@ sys.path.append(str(REPOSITORY / "tests"))
 from assay.ide import Ide, ServerError
 from mock_model import MockModel, fenced
 
-MODES = ("fix", "reversal", "ide")
+MODES = ("fix", "reversal", "ide", "whole")
 QUIET = {"on_save": "off", "test_diagnostics": False, "pyright_diagnostics": False}
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -81,6 +82,11 @@ def measure(row: Row, mode: str, checkout: Checkout) -> Result:
             report, seconds, whole = asyncio.run(fix_in_ide(row, checkout, environment))
             return Result(name_of(row), mode, ["verified"], report, seconds, {"whole_fix_applied": whole})
         old, new = checkout.versions(source)
+        if mode == "whole":
+            with MockModel([fenced(new)]) as model:
+                environment = environment | model.env | {"ASSAY_SEARCH": "0", "ASSAY_TOOLS": "off"}
+                report, seconds = run_assay(["fix", "--json"], checkout.root, environment)
+            return Result(name_of(row), mode, ["verified", "unproven"], report, seconds)
         candidate = scratch / "candidate.py"
         candidate.write_bytes((old if reverse else new).encode())
         arguments = ["verify", source, "--with", str(candidate), "--json"]

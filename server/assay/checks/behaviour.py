@@ -1,6 +1,7 @@
 """Where behaviour must stay, the old and the new code run side by side, on more inputs than the tests have."""
 
 import ast
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from assay.core.evidence import Evidence, Figures
 from assay.core.finding import Finding, fact, gap, note, reject
 from assay.core.goal import Goal
 from assay.core.wording import counted, listed
+from assay.syntax.renames import only_renames
 from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
 from assay.testing.baseline import Survey, Tester
 from assay.testing.differential.fuzz import Comparison, Fuzzer
@@ -80,7 +82,7 @@ def _summarise(findings: list[Finding]) -> str:
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    if goal.behaviour != "must stay":
+    if goal.behaviour != "must stay" or (goal.renames and await asyncio.to_thread(only_renames, change)):
         return []
 
     values = (c.node for source in source_diffs(change) for c in source.outside_functions if not c.new)

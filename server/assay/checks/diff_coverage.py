@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.checks.probes import Probe, deleted_names, probes_for, unmet
@@ -13,6 +14,7 @@ from assay.core.goal import Goal
 from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
+from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
@@ -75,7 +77,11 @@ def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Fin
     def names(test: TestResult, wanted: frozenset[str]) -> bool:
         return mentions(change.head, test.id, wanted)
 
-    yield from judge_coverage(probes_for(change), context.found.tested, goal, names)
+    tested = context.found.tested
+    if goal.renames:
+        written = Expectations(change, change.having("test"), ())
+        tested = replace(tested, own=frozenset(test for test in tested.own if not written.is_inherited(test)))
+    yield from judge_coverage(probes_for(change), tested, goal, names)
     yield from _still_used(change, context.state.index)
     if others := [file.path for file in change.having("data")]:
         yield gap("not-read", f"no test can be watched running {listed(others)}", Location(others[0]))

@@ -1,6 +1,8 @@
 """Breaking nothing is not yet doing what was asked."""
 
+import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.core.change import Change
@@ -9,6 +11,7 @@ from assay.core.finding import Finding, gap
 from assay.core.goal import Goal
 from assay.core.task import is_about_tests
 from assay.core.wording import listed
+from assay.syntax.renames import only_renames
 
 
 def unshown(goal: Goal, found: Evidence) -> Iterator[Finding]:
@@ -29,4 +32,6 @@ def unshown(goal: Goal, found: Evidence) -> Iterator[Finding]:
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
+    if goal.renames and await asyncio.to_thread(only_renames, change):
+        goal = replace(goal, behaviour="free")
     return unshown(goal, context.found)

@@ -1,5 +1,6 @@
 """`assay fix`, `assay generate` and `assay refine`."""
 
+import codecs
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +17,26 @@ if TYPE_CHECKING:
     from assay.core.events import Listener
     from assay.service.facade import Service
 
+_LONGEST_PROMPT = 100_000
+
 
 def _check_options(apply: bool, allow_unproven: bool, commit: bool) -> None:
     if commit and apply:
         raise InputError("--commit leaves the work tree alone, and --apply writes to it. Give one of them.")
     if commit and allow_unproven:
         raise InputError("--commit takes only a verified edit. Leave out --allow-unproven, or use --apply.")
+
+
+def _read_prompt(prompt: str) -> str:
+    if prompt == "-":
+        data = sys.stdin.buffer.read(4 * _LONGEST_PROMPT + 4)
+        # PowerShell writes UTF-16.
+        encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        if not (prompt := data.decode(encoding, errors="replace").replace("\r\n", "\n")).strip():
+            raise InputError("The prompt on stdin is empty.")
+    if len(prompt) > _LONGEST_PROMPT:
+        raise InputError(f"The prompt is over {_LONGEST_PROMPT:,} characters. Give the part that matters.")
+    return prompt.strip()
 
 
 def deliver(delivered: "Delivered", as_json: bool) -> NoReturn:
@@ -53,7 +68,13 @@ def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Call
                 metavar="[FILE[::FUNCTION]]", help="FUNCTION may be Class.method.", show_default=False
             ),
         ] = "",
-        prompt: Annotated[str, typer.Option(help="What is wanted.", show_default=False)] = "",
+        prompt: Annotated[
+            str, typer.Option(help="What is wanted, or an issue's text. `-` reads stdin.", show_default=False)
+        ] = "",
+        go_on: Annotated[
+            bool,
+            typer.Option("--continue", help="Go on from the last edit here. The prompt says what to change."),
+        ] = False,
         apply: Annotated[
             bool, typer.Option("--apply", help="Write a verified edit. Otherwise only a diff is printed.")
         ] = False,
@@ -70,7 +91,11 @@ def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Call
     ) -> None:
         file, folder, function = locate(target, creating=action == "generate" and bool(prompt))
         _check_options(apply, allow_unproven, commit)
-        request = Request(action, function, None, prompt.strip(), answer)
+        if go_on and file:
+            raise InputError("--continue keeps the target of the last edit. Leave out the file.")
+        request = Request(
+            action, function, None, _read_prompt(prompt), answer, continues="last" if go_on else None
+        )
 
         async def work(service: "Service", listener: "Listener") -> Delivered:
             where = Where(file, folder, flags={"model": model})
@@ -88,6 +113,6 @@ def _command(action: Literal["fix", "generate", "refine"], summary: str) -> Call
     return command
 
 
-fix = _command("fix", "Fix failing tests or findings. With no target, start from the failing tests.")
-generate = _command("generate", "Fill in a stub, or write new code from a prompt.")
-refine = _command("refine", "Improve a working function without changing what it does.")
+fix = _command("fix", "Fix failing tests, findings or a reported bug. With no target, Assay finds the place.")
+generate = _command("generate", "Fill in a stub, or write new code or a whole feature from a prompt.")
+refine = _command("refine", "Improve, rename or move working code without changing what it does.")

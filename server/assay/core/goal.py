@@ -23,6 +23,12 @@ class Goal:
     """The places that the request is about, likeliest first. With none, anything may change."""
     confined: bool = False
     """Nothing outside the focus may change. Otherwise a few other places may."""
+    guessed: bool = False
+    """Assay chose the focus, so the change may reshape the code there and elsewhere."""
+    renames: bool = False
+    """The request is to rename or move code. A change that does nothing else keeps its behaviour."""
+    reproduce: Literal["no", "wanted", "required"] = "no"
+    """Whether a test is to show the reported fault, by failing on the base's code."""
     tests_may_change: bool = True
     new_tests_count: bool = True
     """Tests that come with the change are proof. Those that Assay wrote are not, until a person takes them."""
@@ -30,3 +36,8 @@ class Goal:
     """Silencing a checker, or leaving a function empty, rejects."""
     declined: frozenset[str] = frozenset()
     """Edits that the user has rejected before, each as `edit_identity` gives it."""
+
+    @property
+    def is_wide(self) -> bool:
+        """Only the request says how far the change should go, and no check can tell what it needs."""
+        return bool(self.request) and not self.confined and (self.guessed or self.tests_may_change)

@@ -137,6 +137,8 @@ class Report(BaseModel):
     unloaded: int = 0
     """For `unproven`, the test files that it left no time even to load. There may be more."""
     fixed_tests: list[str] = []
+    reproduced: list[str] = []
+    """The edit's own tests that fail on the old code, and pass on the new."""
     failing_tests: list[str] = []
     """The tests that were run and still fail."""
     diagnostics_gone: list[str] = []

@@ -25,6 +25,8 @@ class Request:
     """Fix the diagnostic with this code on those lines, even if tests fail there too."""
     tests: tuple[str, ...] = ()
     """With no file, start from these failing tests, and not from all."""
+    continues: str | None = None
+    """Go on from the edit of the run with this trace id, or of the latest for "last". The prompt is a remark on it."""
     chosen: Answers = ()
     """What `answer` means. The engine fills it in."""
 
@@ -65,12 +67,28 @@ class Target:
 
 
 @dataclass(frozen=True)
+class EarlierEdit:
+    """What a task goes on from."""
+
+    texts: Mapping[str, str | None]
+    """Empty if the user has taken it."""
+    diff: str
+    evidence: str
+    remark: str
+
+
+@dataclass(frozen=True)
 class Task:
     action: Action
     targets: tuple[Target, ...]
     """What may be edited, likeliest first. Imports, and new definitions that a target uses, may be added."""
     prompt: str = ""
     answers: Answers = ()
+    suspects: tuple[Target, ...] = ()
+    """Where Assay chose the targets: every guess, likeliest first."""
+    anywhere: bool = False
+    """The user named no file."""
+    earlier: EarlierEdit | None = None
 
     @property
     def target(self) -> Target:

@@ -1,6 +1,5 @@
 """Running the checks on the snapshot, and deciding from them what a candidate has to cure."""
 
-import ast
 import asyncio
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -21,16 +20,15 @@ from assay.core.snapshot import Snapshot
 from assay.core.task import Request, Target, Task, is_about_tests
 from assay.core.wording import counted, listed
 from assay.engine.goals import Problem
+from assay.engine.guessing import narrow_by_tests
 from assay.engine.targeting import target_of
-from assay.syntax.statement_diff import bound_names
-from assay.syntax.symbols import function_at, function_named, functions, is_stub, parse, parse_strictly
+from assay.syntax.symbols import function_at, functions, is_stub, parse_strictly
 from assay.testing.baseline import Survey, Tester
-from assay.testing.fault_localization import suspects
+from assay.testing.fault_localization import Earlier
 from assay.testing.mentions import mentions
 from assay.testing.selection import reach_of_targets
 from assay.workspace.import_index import module_name
 
-_MOST_SUSPECTS = 8
 _NOT_INSTALLED = (
     "reportMissingImports",
     "import-not-found",
@@ -75,7 +73,12 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
             job.cancel()
         await asyncio.gather(testing, *jobs, return_exceptions=True)
     survey, diagnostics = survey.without(excused), tuple(diagnostic for part in found for diagnostic in part)
-    if task.action == "fix" and survey.pending and not failing_for(snapshot, task, survey):
+    if (
+        task.action == "fix"
+        and not task.suspects
+        and survey.pending
+        and not failing_for(snapshot, task, survey)
+    ):
         tester.emit(Stage("analyse", "no near test fails, so running those further away"))
         survey = (await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)).without(
             excused
@@ -167,50 +170,6 @@ def _around(snapshot: Snapshot, diagnostic: Diagnostic) -> Target:
     )
 
 
-def _reads_a_constant(snapshot: Snapshot, target: Target) -> bool:
-    text = snapshot.text(target.path)
-    tree, function = parse(text), function_named(text, target.name or "")
-    if not (tree and function and function.node):
-        return False
-    read = {node.id for node in ast.walk(function.node) if isinstance(node, ast.Name)}
-    return any(read & bound_names(node) for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
-
-
-def _with_suspect_data(snapshot: Snapshot, targets: Sequence[Target]) -> str:
-    """The file whose code outside functions is likeliest to be at fault. No test is seen to run such code."""
-    first = targets[0]
-    if first.kind == "file" or "." in (first.name or ""):  # A method may read its class's attributes.
-        return first.path
-    return next((target.path for target in targets[:3] if _reads_a_constant(snapshot, target)), first.path)
-
-
-def failing_problem(
-    snapshot: Snapshot,
-    task: Task,
-    baseline: Baseline,
-    failing: Sequence[TestResult],
-    passing: Sequence[TestResult],
-) -> Problem:
-    """Narrow a whole file or project to the first failure, and those that share its likeliest cause."""
-    paths = {target.path for target in task.targets}
-
-    def ranked(tests: Sequence[TestResult]) -> list[Target]:
-        return [target for target in suspects(snapshot, tests, passing) if target.path in paths]
-
-    first = ranked(failing[:1])
-    overall = [target for target in ranked(failing) if target in first]
-    group = [test for test in failing if not overall or overall[0] in ranked([test])]
-    targets = ranked(group)[:_MOST_SUSPECTS]
-    # The fault may be a constant or an import, so one file as a whole stays open to change.
-    opened = {_with_suspect_data(snapshot, targets)} if targets else paths
-    whole = [target for target in task.targets if target.kind == "file" and target.path in opened]
-    return Problem(
-        replace(task, targets=tuple(dict.fromkeys([*targets, *whole]))),
-        baseline,
-        tuple(group),
-    )
-
-
 def _findings(request: Request, task: Task, baseline: Baseline) -> list[Diagnostic]:
     """The diagnostics under the cursor, or else those of the whole target."""
     found = [d for d in baseline.diagnostics if any(_inside(d, target) for target in task.targets)]
@@ -250,6 +209,7 @@ def fix_problem(
     baseline: Baseline,
     survey: Survey,
     skip: Collection[object],
+    earlier: Earlier,
 ) -> Problem | None:
     """The next thing to fix. `skip` holds the ids of tests and the keys of diagnostics that were given up on."""
     if errors := _syntax_errors(baseline):
@@ -262,7 +222,7 @@ def fix_problem(
     failing = [] if request.rule else failing_for(snapshot, task, survey)
     if failing := [test for test in failing if test.id not in skip]:
         if task.target.kind == "file" and not is_about_tests(task.targets):
-            return failing_problem(snapshot, task, baseline, failing, survey.run.having("passed"))
+            task, failing = narrow_by_tests(snapshot, task, failing, survey.run.having("passed"), earlier)
         return Problem(task, baseline, tuple(failing))
     if task.prompt and not request.rule:
         return Problem(task, baseline)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
-from assay.core.text import split_lines
+from assay.engine.targeting import whole_file
 from assay.execution.suite import Plan, Suite, TestCase, Watched
 from assay.testing.baseline import Tester
-from assay.testing.fault_localization import suspects
+from assay.testing.fault_localization import suspect_lines
 from assay.workspace.import_index import module_name
 
 _MOST_FAILURES = 30
@@ -28,8 +28,12 @@ class Failures:
     flaky: frozenset[TestId]
 
     def files(self, snapshot: Snapshot, test: TestResult) -> tuple[Target, ...]:
-        """The source files that a failure points to, likeliest first."""
-        paths = [target.path for target in suspects(snapshot, [test], self.passing)]
+        """The source files that a failure points to."""
+        paths = [
+            path
+            for path, _ in suspect_lines([test], [])
+            if snapshot.has(path) and not snapshot.disk.is_ignored(path)
+        ]
         sources = [
             path
             for path in snapshot.python_files()
@@ -41,9 +45,7 @@ class Failures:
             paths = paths or [
                 p for p in sources if any(n.rpartition(".")[2] == module_name(p) for n in named)
             ]
-        return tuple(
-            Target("file", p, 1, max(1, len(split_lines(snapshot.text(p))))) for p in dict.fromkeys(paths)
-        )
+        return tuple(whole_file(path, snapshot.text(path)) for path in dict.fromkeys(paths))
 
 
 async def find_failures(

@@ -1,5 +1,6 @@
 """Fixing a function, a file or a project: one problem at a time, then all the edits verified together."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import reduce
@@ -12,9 +13,10 @@ from assay.core.results import TestId
 from assay.core.snapshot import Snapshot
 from assay.core.task import Request, Task, is_about_tests
 from assay.core.wording import counted, listed
-from assay.engine import diagnosis, questions, solving
+from assay.engine import diagnosis, intent, questions, solving
 from assay.engine.failing_tests import find_failures
-from assay.engine.goals import Problem, join_goals
+from assay.engine.goals import Problem, has_tools, join_goals
+from assay.engine.guessing import narrow_by_tests, narrow_by_words, recent_changes
 from assay.engine.result import Result
 from assay.engine.run import Run
 from assay.engine.targeting import task_for
@@ -25,6 +27,10 @@ _MOST_PROBLEMS = 8
 
 Finder = Callable[[Snapshot, set[object]], Awaitable[Problem | Result]]
 """Gives the next problem, or the result to report if there is none. The set holds what to pass over."""
+
+
+class _NoTests(InputError):
+    pass
 
 
 class _FromTests:
@@ -58,13 +64,13 @@ class _FromTests:
             return Result(None)
         if not failing:
             return _nothing_from_tests(Baseline(tests=found.run), found.flaky)
-        task = Task("fix", found.files(snapshot, failing[0]), self._request.prompt, self._request.chosen)
-        narrowed = diagnosis.failing_problem(snapshot, task, Baseline(), failing, found.passing)
-        baseline, _ = await diagnosis.examine(self._run.checks, snapshot, narrowed.task)
+        request, earlier = self._request, recent_changes(self._run, snapshot)
+        task = Task("fix", found.files(snapshot, failing[0]), request.prompt, request.chosen, anywhere=True)
+        task, aim = await asyncio.to_thread(narrow_by_tests, snapshot, task, failing, found.passing, earlier)
+        baseline, _ = await diagnosis.examine(self._run.checks, snapshot, task)
         # Names may not lead from the target back to these tests.
-        aim = narrowed.failing
         tests = replace(baseline.tests, results={test.id: test for test in aim} | {**baseline.tests.results})
-        return Problem(narrowed.task, replace(baseline, tests=tests), aim)
+        return Problem(task, replace(baseline, tests=tests), aim)
 
 
 def _nothing_from_tests(baseline: Baseline, flaky: frozenset[TestId]) -> Result:
@@ -84,7 +90,7 @@ def _nothing_from_tests(baseline: Baseline, flaky: frozenset[TestId]) -> Result:
             "Name a file, or raise ASSAY_TEST_BUDGET.",
         )
     if not run.collected:
-        raise InputError("No tests were found here. Name a file to fix, as in `assay fix app.py`.")
+        raise _NoTests("No tests were found here. Name a file to fix, as in `assay fix app.py`.")
     message = f"No test fails ({len(run.having('passed'))} passed)."
     return Result(
         None, replace(baseline, gaps=diagnosis.unseen(blocked, run)), message=message, nothing_to_do=True
@@ -96,8 +102,14 @@ def _in_file(run: Run, original: Snapshot, request: Request, path: str) -> Finde
         task = task_for(request, path, snapshot.text(path))
         baseline, survey = await diagnosis.examine(run.checks, snapshot, task)
         # "Fix it" means whatever the checks have found.
-        for meant in (replace(task, prompt=""), task) if questions.is_vague(task) else (task,):
-            if problem := diagnosis.fix_problem(snapshot, request, meant, baseline, survey, skip):
+        vague, earlier = questions.is_vague(task), recent_changes(run, snapshot)
+        for meant in (replace(task, prompt=""), task) if vague else (task,):
+            if problem := diagnosis.fix_problem(snapshot, request, meant, baseline, survey, skip, earlier):
+                in_words = not (
+                    vague or problem.failing or problem.faults or request.lines or request.function
+                )
+                if in_words and not is_about_tests(task.targets):
+                    return Problem(await narrow_by_words(run, snapshot, task) or task, baseline)
                 return problem
         if not skip and snapshot is original:
             diagnosis.refuse_broken_environment(task, baseline, survey)
@@ -126,14 +138,24 @@ async def _one_by_one(run: Run, snapshot: Snapshot, find: Finder, single: bool) 
     results: list[Result] = []
     for _ in range(1 if single else _MOST_PROBLEMS):
         current = snapshot.with_texts(texts) if texts else snapshot
-        problem = await find(current, skip)
-        if isinstance(problem, Result):
-            results = results or [problem]
+        try:
+            problem = await find(current, skip)
+            if isinstance(problem, Result):
+                results = results or [problem]
+                break
+            # Once failing tests were the job, findings and the prompt on its own are not.
+            if (
+                results
+                and not problem.failing
+                and (not problem.faults or any(r.goal.must_pass for r in results))
+            ):
+                break
+            result = await solving.solve(run, current, problem, later=bool(texts))
+        except InputError as error:
+            if not texts:
+                raise
+            run.emit(Noticed(f"The run stopped early, with the edits that were ready. {error}"))
             break
-        # Once failing tests were the job, findings and the prompt on its own are not.
-        if results and not problem.failing and (not problem.faults or any(r.goal.must_pass for r in results)):
-            break
-        result = await solving.solve(run, current, problem, later=bool(texts))
         results.append(result)
         # A question that comes later does not hold back the edits that are ready.
         if result.nothing_to_do or (result.question and not (texts or result.winner)):
@@ -191,14 +213,30 @@ async def fix(run: Run, snapshot: Snapshot, request: Request, path: str | None) 
     return result
 
 
+async def _anywhere(run: Run, snapshot: Snapshot, request: Request) -> Result:
+    task = Task("fix", (), request.prompt, request.chosen, anywhere=True)
+    in_words = request.prompt and not questions.is_vague(task)
+    # Tests may fail for other reasons than the report's. A model with tools can tell, so it is only told of them.
+    if in_words and has_tools(run) and not (request.tests or intent.speaks_of_failures(request.prompt)):
+        return await solving.solve_from_words(run, snapshot, task)
+    try:
+        result = await _one_by_one(run, snapshot, _FromTests(run, request, None), single=False)
+    except _NoTests:
+        if not in_words:
+            raise
+        return await solving.solve_from_words(run, snapshot, task)
+    if result.task or not (result.nothing_to_do and request.prompt):
+        return result
+    if in_words:
+        return await solving.solve_from_words(run, snapshot, task)
+    if not request.answer:
+        raise InputError("No test fails, so say what is wrong, or name a file, as in `assay fix app.py`.")
+    return result
+
+
 async def _fix(run: Run, snapshot: Snapshot, request: Request, path: str | None) -> Result:
     if path is None:
-        result = await _one_by_one(run, snapshot, _FromTests(run, request, None), single=False)
-        if result.nothing_to_do and request.prompt and not request.answer:
-            raise InputError(
-                "No test fails, so say which file the prompt is about, as in `assay fix app.py`."
-            )
-        return result
+        return await _anywhere(run, snapshot, request)
     task = task_for(request, path, snapshot.text(path))
     # Fix on a failing test means the code that it tests. A prompt, or a test that passes, means the test.
     if is_about_tests(task.targets) and not request.prompt and not request.rule:

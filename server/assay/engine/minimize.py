@@ -21,7 +21,7 @@ def _is_as_good(evidence: Evidence, other: Evidence) -> bool:
 
 
 async def minimize(case: Case, checks: CheckContext, best: Attempt) -> Attempt:
-    if case.goal.confined or not best.evidence.passed:
+    if case.goal.confined or case.goal.is_wide or case.task.earlier or not best.evidence.passed:
         return best
     change = Change.of(case.snapshot, best.candidate.texts)
     for place in unasked_places(change, case.goal):

@@ -105,7 +105,7 @@ def is_vague(task: Task) -> bool:
     """Whether its prompt has nothing but words that any request might have. One other word makes it real."""
     words = re.findall(r"[\w']+|[^\w\s.,:!?…]", task.prompt.lower().replace("’", "'"))
     # To name a function that is yet to be written is to say what it does.
-    own = re.findall(r"\w+", str(task.target).lower()) if task.action == "fix" else []
+    own = re.findall(r"\w+", str(task.target).lower()) if task.action == "fix" and task.targets else []
     return bool(task.prompt) and all(_FILLER.fullmatch(word) or word in own for word in words)
 
 
@@ -151,7 +151,7 @@ def before_solving(case: Case, answered: bool) -> Question | None:
     said = read_expectations(case.snapshot, case.goal, case.baseline.tests) if worth_reading else []
     return (
         _between_tests(case, said)
-        or _against_an_example(case, said)
+        or (None if case.goal.is_wide and case.goal.tests_may_change else _against_an_example(case, said))
         or (None if answered else _what_is_wanted(case))
     )
 

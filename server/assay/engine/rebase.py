@@ -23,9 +23,7 @@ def _source(text: str, name: str) -> list[str] | None:
     return function and split_lines(text)[function.start - 1 : function.end]
 
 
-def _rebase_texts(
-    snapshot: Snapshot, root: Path, changes: Sequence[FileEdit]
-) -> dict[str, str | None] | None:
+def rebase_texts(snapshot: Snapshot, root: Path, changes: Sequence[FileEdit]) -> dict[str, str | None] | None:
     """The edit's new texts on top of `snapshot`. None if the user changed what it changes."""
     texts: dict[str, str | None] = {}
     for change in changes:
@@ -44,7 +42,7 @@ def _rebase_texts(
     return texts
 
 
-def _relocate(snapshot: Snapshot, task: Task) -> Task:
+def relocate(snapshot: Snapshot, task: Task) -> Task:
     """The task with its functions where they are now."""
 
     def find(target: Target) -> Target:
@@ -58,8 +56,8 @@ async def rebase_edit(run: Run, snapshot: Snapshot, task: Task, earlier: Outcome
     """It is held to the same goal, by the same verifier."""
     run.resume(earlier.report)
     run.recall.withheld = list(earlier.withheld)
-    task = _relocate(snapshot, replace(task, targets=earlier.goal.focus))
-    if (texts := _rebase_texts(snapshot, run.root, earlier.changes)) is None:
+    task = relocate(snapshot, replace(task, targets=earlier.goal.focus))
+    if (texts := rebase_texts(snapshot, run.root, earlier.changes)) is None:
         return Result(task, message=_STALE)
     # Its rounds have been counted, whoever wrote it.
     candidate = Candidate(texts, earlier.report.proposer, by_model=True)

@@ -19,7 +19,7 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Content, Snapshot, refuse_if_huge
 from assay.core.task import Action, Candidate, CheckRequest, Request, Target, Task
-from assay.engine import explanation, fixing, new_tests, solving, strengthen
+from assay.engine import continuing, explanation, fixing, new_tests, solving, strengthen
 from assay.engine.projects import verify_in_projects
 from assay.engine.rebase import rebase_edit
 from assay.engine.reporting import conclude
@@ -30,6 +30,7 @@ from assay.engine.targeting import task_for
 from assay.engine.uncommitted import uncommitted_change
 from assay.execution.runner import Limits
 from assay.history.answers import read_answer, remember_question
+from assay.history.edits import read_edit
 from assay.history.journal_entry import write_entry
 from assay.proposers.base import Models
 from assay.proposers.models.choice import choose_model
@@ -94,9 +95,12 @@ class Session:
         paid: bool = True,
     ) -> Outcome:
         """Fix, generate or refine. With `paid` false, a model that costs money is left out."""
-        if not self.path and request.action != "fix":
+        kept = read_edit(self.settings, self.root, request.continues) if request.continues else None
+        if kept and not request.prompt:
+            raise InputError("Say what to change about the earlier edit, with a prompt.")
+        if not (self.path or request.prompt or request.action == "fix"):
             raise InputError(
-                f"Name a file to {request.action}, as in `assay {request.action} app.py::total`."
+                f"Name a file to {request.action}, as in `assay {request.action} app.py::total`, or give a prompt."
             )
         if self.path and not self.path.endswith(".py"):
             raise InputError(f"{self.path} is not a Python file. Assay edits files that end in .py.")
@@ -104,20 +108,26 @@ class Session:
         creating = request.action == "generate" and request.prompt and self.snapshot.get(self.path) is None
         task = (
             task_for(request, self.path, "" if creating else self.snapshot.text(self.path))
-            if self.path
+            if self.path and not kept
             else None
         )
         models = self._models(paid)
 
         async def act(run: Run) -> Result:
             run.models = models
+            if kept:
+                return await continuing.go_on(run, self.snapshot, request, kept)
+            if not task and request.action != "fix":
+                anywhere = Task(request.action, (), request.prompt, request.chosen, anywhere=True)
+                return await solving.solve_from_words(run, self.snapshot, anywhere)
             if task and task.action != "fix":
                 return await new_tests.with_tests(
                     run, self.snapshot, await solving.create(run, self.snapshot, task)
                 )
             return await fixing.fix(run, self.snapshot, request, self.path or None)
 
-        outcome = await self._traced(request.action, request.prompt, task, act, listener, trace_id)
+        action = kept.task.action if kept else request.action
+        outcome = await self._traced(action, request.prompt, task, act, listener, trace_id)
         if outcome.question:
             remember_question(self.settings, self.root, outcome.question)
             # The answer is to a question that was asked elsewhere, and only now has a meaning here.
@@ -320,5 +330,6 @@ class Session:
                 write_entry(self.settings, self.root, self._redactor, outcome, prompt)
             except InputError as error:
                 outcome.report.notes = list(dict.fromkeys([*outcome.report.notes, str(error)]))
+            continuing.remember(run, self.snapshot, result, outcome.report, not self.unattended)
             run.emit(Finished(outcome.report))
         return outcome

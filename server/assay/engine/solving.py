@@ -14,7 +14,8 @@ from assay.core.task import Candidate, Task
 from assay.core.text import split_lines
 from assay.core.wording import counted, listed
 from assay.engine import diagnosis, questions
-from assay.engine.goals import Problem, goal_for
+from assay.engine.goals import Problem, goal_for, has_tools
+from assay.engine.guessing import narrow_by_words
 from assay.engine.judging import CaseJudge
 from assay.engine.loop import Tried, best_of, closest_of, run_loop
 from assay.engine.result import Result
@@ -60,6 +61,21 @@ async def create(run: Run, snapshot: Snapshot, task: Task) -> Result:
     return await solve(run, snapshot, problem)
 
 
+async def solve_from_words(run: Run, snapshot: Snapshot, task: Task) -> Result:
+    """A request that names no file."""
+    if not run.models:
+        raise InputError(f"A prompt needs a model, and there is none. {HOW_TO_GET_A_MODEL}")
+    if task.action == "generate" and run.models.first.is_small and not has_tools(run):
+        raise InputError(
+            f"{run.models.first.label} writes one function at a time. Name the file that it goes in."
+        )
+    run.emit(Stage("analyse", "finding the code that the prompt is about"))
+    if not (narrowed := await narrow_by_words(run, snapshot, task)):
+        raise InputError(f"There is no Python code here. Name a file, as in `assay {task.action} app.py`.")
+    baseline, _ = await diagnosis.examine(run.checks, snapshot, narrowed)
+    return await solve(run, snapshot, Problem(narrowed, baseline))
+
+
 async def solve(run: Run, snapshot: Snapshot, problem: Problem, later: bool = False) -> Result:
     """For a `later` problem of a run, the answers may have settled an earlier one, and will be needed again."""
     task, baseline, answers = problem.task, problem.baseline, problem.task.answers
@@ -81,7 +97,7 @@ async def solve(run: Run, snapshot: Snapshot, problem: Problem, later: bool = Fa
         needed = tuple(choice for choice in answers if later or choice.set_aside)
         return Result(task, baseline, goal, best, question=question and replace(question, earlier=needed))
     closest = closest_of(tried.attempts)
-    if closest and (lesser := await _with_direct_tests_only(run, case, closest)):
+    if closest and not task.earlier and (lesser := await _with_direct_tests_only(run, case, closest)):
         return lesser
     asked: Question | None = questions.after_failing(case, tried.attempts)
     message = _why_not(case, tried, closest)
@@ -108,7 +124,7 @@ async def _with_direct_tests_only(run: Run, case: Case, closest: Attempt) -> Res
     cured = all(test.id in closest.evidence.tested.cured for test in direct)
     if not (cured and 0 < len(direct) < len(case.goal.must_pass)) or run.budget.seconds_left < 0:
         return None
-    goal = replace(case.goal, must_pass=direct, confined=True)
+    goal = replace(case.goal, must_pass=direct, confined=True, guessed=False)
     result = await judge(run, case.snapshot, case.task, case.baseline, goal, closest.candidate)
     return result if result.winner else None
 
@@ -119,6 +135,8 @@ def _why_not(case: Case, tried: Tried, closest: Attempt | None) -> str:
         parts.append(f"The closest was rejected: {last.evidence.objections[0].splitlines()[0]}")
     elif aims := [*case.goal.must_pass, *case.goal.must_clear]:
         parts.append(f"Still to fix: {str(aims[0]).splitlines()[0]}")
+    if any(finding.code == "edits-tests" for a in tried.attempts[-1:] for finding in a.evidence.findings):
+        parts.append('If the tests should change, say "update the tests" in the prompt.')
     if not case.models:
         parts.append(f"There is no model to ask. {HOW_TO_GET_A_MODEL}")
     return " ".join(part if part.endswith(".") else f"{part}." for part in parts)

@@ -15,6 +15,10 @@ def target_of(path: str, function: Function) -> Target:
     return Target("function", path, function.start, function.end, function.name)
 
 
+def whole_file(path: str, text: str) -> Target:
+    return Target("file", path, 1, max(1, len(split_lines(text))))
+
+
 def _named(path: str, text: str, request: Request) -> Target:
     name = (request.function or "").replace("::", ".")
     known = {function.name: function for function in functions(text)}
@@ -93,10 +97,9 @@ def _at_lines(path: str, text: str, request: Request, first: int, last: int) -> 
     return Task("generate", (_new_code(path, text, end),), prompt, request.chosen)
 
 
-def _whole_file(path: str, text: str, request: Request) -> tuple[Target, ...]:
-    whole = (Target("file", path, 1, max(1, len(split_lines(text)))),)
+def _in_whole_file(path: str, text: str, request: Request) -> tuple[Target, ...]:
     if request.action != "generate":
-        return whole
+        return (whole_file(path, text),)
     stubs = [
         f for f in functions(text) if is_stub(f) and not (f.node and f.node.decorator_list and "." in f.name)
     ]
@@ -113,4 +116,4 @@ def task_for(request: Request, path: str, text: str) -> Task:
         return Task(request.action, (_named(path, text, request),), request.prompt, request.chosen)
     if request.lines:
         return _at_lines(path, text, request, *request.lines)
-    return Task(request.action, _whole_file(path, text, request), request.prompt, request.chosen)
+    return Task(request.action, _in_whole_file(path, text, request), request.prompt, request.chosen)

@@ -19,8 +19,9 @@ from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, Grade, Result, returns_edit
 from assay.execution.suite import Plan, Suite
+from assay.testing.fault_localization import locate
 from assay.workspace.git import GitError
-from assay.workspace.relevance import locate
+from assay.workspace.symbol_index import SymbolIndex
 
 _GRADING_SECONDS = 180
 _GRADABLE = re.compile(r"\w+|\S+\.py::.+")
@@ -103,8 +104,10 @@ class InstanceTask:
     async def _ask(self, harness: Harness, arm: Arm, root: Path) -> dict[str, Any]:
         statement, flags = self.instance.problem_statement, flags_of(arm)
         whole = harness.engine.open(None, folder=root, flags=flags)
-        targets = await asyncio.to_thread(locate, whole.snapshot, statement)
-        if not targets:
+        found = await asyncio.to_thread(
+            lambda: locate(whole.snapshot, SymbolIndex().of(whole.snapshot), statement)
+        )
+        if not (targets := [target for target in found if target.kind == "function"]):
             raise InputError("No function of the project shares a word with the problem statement.")
         session = harness.engine.open(root / targets[0].path, folder=root, flags=flags, unattended=True)
         outcome = await session.run(Request("fix", targets[0].name, prompt=statement))

@@ -105,7 +105,11 @@ async def apply_safe_fixes(case: Case, candidate: Candidate) -> Candidate:
 
 
 def applies(case: Case) -> bool:
-    return case.task.action == "fix" and bool(case.goal.must_pass or case.goal.must_clear)
+    return (
+        case.task.action == "fix"
+        and not case.task.earlier
+        and bool(case.goal.must_pass or case.goal.must_clear)
+    )
 
 
 async def propose(case: Case) -> Proposals:

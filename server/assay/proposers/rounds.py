@@ -119,6 +119,7 @@ class Rounds:
         # A reply that was cut off after its code block has lost only its explanation.
         if reply.cut_off and (not (fences := reply.text.count("```")) or fences % 2):
             return propose_texts({}, approach.name, _CUT_OFF)
+        drafted = drafted or (case.task.earlier.texts if case.task.earlier else {})
         earlier = {path: text or "" for path, text in last.candidate.texts.items()} if last else None
         view, code = case.snapshot.with_texts(drafted), case.redactor.restore(reply.text)
         try:

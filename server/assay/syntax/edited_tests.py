@@ -208,6 +208,15 @@ class Expectations:
                     return source.path, function.name
         return None
 
+    def is_inherited(self, test: TestId) -> bool:
+        """Whether a test of the head is one of the base's, but for names that the code renamed."""
+        source = self._sources.get(test.path)
+        if not source or not (new := self._node(source.new, test.name)):
+            return False
+        same_name = self._node(source.old, test.name)
+        gone = [f.node for f in functions(source.old) if f.node and not function_named(source.new, f.name)]
+        return any(self._same_test(old, new) for old in ([same_name] if same_name else gone))
+
     def old_source(self, test: TestId) -> str:
         return self._source(self._change.base.get(test.path) or "", test.name)[1]
 

@@ -1,19 +1,32 @@
-"""From failing tests to the code at fault."""
+"""From failing tests, or the words of a report, to the code at fault."""
 
 import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import TypeVar
 
 from assay.core.results import TestResult
 from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
+from assay.core.text import hunks, split_lines, words_in
 from assay.syntax.symbols import function_at
-from assay.testing.mentions import mentions
+from assay.workspace.import_index import source_of
+from assay.workspace.relevance import Scores, bm25, by_graph, by_text, ordered
+from assay.workspace.symbol_index import Symbol, Symbols, symbols_in
 
 Place = tuple[str, int]
 T = TypeVar("T", bound=Hashable)
+Earlier = Callable[[str], str | None]
+"""Gives a file's text before its recent changes, if it has any."""
+
+_WORDS, _NAMED, _RECENT, _READ, _SET_UP = 0.5, 0.15, 0.2, 0.7, 0.15
+"""Weights, beside 1 for a line that only the failing tests ran."""
+_NEAR, _BEST_FILES, _BEST_SYMBOLS = 0.5, 3, 5
+_FRAME = re.compile(
+    r"""File "([^"\n]+\.py)", line (\d+), in (\S+)|^(\S+\.py):(\d+):(?: in (\S+))?""", re.MULTILINE
+)
 
 
 def ochiai(failing: Sequence[Collection[T]], passing: Sequence[Collection[T]]) -> dict[T, float]:
@@ -38,25 +51,124 @@ def suspect_lines(failing: Sequence[TestResult], passing: Sequence[TestResult]) 
     return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
 
 
+def _is_product(symbol: Symbol, snapshot: Snapshot) -> bool:
+    return snapshot.role(symbol.path) == "code" and not symbol.short_name.startswith("test_")
+
+
+def _is_named(symbol: Symbol, words: Collection[str]) -> bool:
+    """Nobody names a special method, but they do its class."""
+    owner, _, name = symbol.name.rpartition(".")
+    return (owner if name.startswith("__") else name) in words
+
+
+def _describe(snapshot: Snapshot, test: TestResult) -> str:
+    function = function_at(text := source_of(snapshot, test.path), test.line)
+    lines = split_lines(text)[function.start - 1 : function.end] if function and not test.id.is_file else []
+    return "\n".join([test.id.name, test.message[:1000], *lines])
+
+
+def _favour_recent(scores: Scores, snapshot: Snapshot, earlier: Earlier) -> None:
+    for path in list(dict.fromkeys(symbol.path for symbol in ordered(scores)))[:_BEST_FILES]:
+        if (old := earlier(path)) is not None:
+            changed = [(k + 1, m) for _, _, k, m in hunks(*map(split_lines, (old, snapshot.text(path))))]
+            for symbol in scores:
+                touched = any(start <= symbol.end and symbol.start <= end for start, end in changed)
+                scores[symbol] += _RECENT * (symbol.path == path and symbol.kind != "class" and touched)
+
+
+def _by_coverage(
+    symbols: Sequence[Symbol], failing: Sequence[TestResult], passing: Sequence[TestResult]
+) -> Scores:
+    lines, scores = suspect_lines(failing, passing), Scores()
+    runs = Counter(place for test in passing for place in _places(test))
+    for symbol in symbols:
+        ran = [place for n in range(symbol.start, symbol.end + 1) if (place := (symbol.path, n)) in lines]
+        if ran and symbol.kind == "function":
+            # Where each of its lines is run by nearly every test, it only sets the scene.
+            shared = min(runs[place] for place in ran) / (len(passing) + 2)
+            scores[symbol] = max(lines[place] for place in ran) * (1 - _SET_UP * shared)
+    # No trace shows a constant or a class's field being read, so each stands by the code that names it.
+    readers: defaultdict[str, float] = defaultdict(float)
+    for symbol, score in scores.items():
+        for name in (*symbol.uses, symbol.name.rpartition(".")[0]):
+            readers[name] = max(readers[name], score)
+    data = (symbol for symbol in symbols if symbol.kind != "function" and symbol.name in readers)
+    return scores | {symbol: _READ * readers[symbol.name] for symbol in data}
+
+
 def suspects(
-    snapshot: Snapshot, failing: Sequence[TestResult], passing: Sequence[TestResult]
+    snapshot: Snapshot,
+    failing: Sequence[TestResult],
+    passing: Sequence[TestResult],
+    report: str = "",
+    earlier: Earlier = lambda _: None,
 ) -> list[Target]:
-    """The functions that the failing tests ran, likeliest first. A line outside any stands for its file."""
-    scores: defaultdict[Target, float] = defaultdict(float)
-    raised = {(frame.path, frame.line) for test in failing for frame in test.frames}
-    for (path, line), score in suspect_lines(failing, passing).items():
-        if snapshot.disk.is_ignored(path) or snapshot.get(path) is None:
-            continue
-        function = function_at(snapshot.text(path), line)
-        if function and not function.name.rpartition(".")[2].startswith("test_"):
-            target = Target("function", path, function.start, function.end, function.name)
-            scores[target] = max(scores[target], score)
-        elif not function and (path, line) in raised:
-            scores[Target("file", path, line, line)] = score
+    """The functions and data of the files that failing tests ran, likeliest first.
 
-    def rank(target: Target) -> float:
-        """Between equals, the function that a test names is the one that it is about."""
-        name = frozenset([(target.name or "").rpartition(".")[2]])
-        return -scores[target] - 0.01 * any(mentions(snapshot, test.id, name) for test in failing[:5])
+    They are ranked by what failing and passing tests run, the traceback, the words of the tests and of `report`, and
+    recent changes. A line outside any of them that raised comes first.
+    """
+    paths = sorted({path for test in failing for path, _ in _places(test)})
+    texts = {path: source_of(snapshot, path) for path in paths if not snapshot.disk.is_ignored(path)}
+    symbols = [
+        symbol
+        for path, text in texts.items()
+        for symbol in symbols_in(path, text)
+        if not symbol.short_name.startswith("test_")
+    ]
+    tests = {test.id.function: test for test in failing}.values()
+    said = "\n".join([report, *(_describe(snapshot, test) for test in list(tests)[:5])])
+    scores, words = _by_coverage(symbols, failing, passing), set(words_in(said))
+    for symbol, score in bm25(symbols, said).items():
+        scores[symbol] = scores.get(symbol, 0) + _WORDS * score + _NAMED * _is_named(symbol, words)
+    _favour_recent(scores, snapshot, earlier)
+    raised = [
+        Target("file", frame.path, frame.line, frame.line)
+        for test in failing
+        for frame in reversed(test.frames)
+        if texts.get(frame.path) and not function_at(texts[frame.path], frame.line)
+    ]
+    return list(dict.fromkeys([*raised, *(symbol.target for symbol in ordered(scores))]))
 
-    return sorted(scores, key=rank)
+
+def has_run(test: TestResult, target: Target) -> bool:
+    return any(path == target.path and target.start <= line <= target.end for path, line in _places(test))
+
+
+def _in_traceback(symbols: Symbols, report: str) -> list[Symbol]:
+    """Outermost first. It may be from another machine and version, so files match by their ends, and names win."""
+    found: list[Symbol] = []
+    for match in _FRAME.finditer(report.replace("\\", "/")):
+        file, line, name = match.groups()[:3] if match[1] else match.groups()[3:]
+        ending = "/".join(file.split("/")[-2:])
+        paths = [
+            path for path in symbols.files if f"/{path}".endswith(f"/{ending}") or ending.endswith(f"/{path}")
+        ]
+        named = [s for path in paths for s in symbols.pieces(path) if name in (None, s.short_name)]
+        found += sorted(named, key=lambda s: max(s.start - int(line), int(line) - s.end))[:1]
+    return found
+
+
+def locate(
+    snapshot: Snapshot, symbols: Symbols, report: str, earlier: Earlier = lambda _: None
+) -> list[Target]:
+    """The functions and data that some words are likeliest to be about, where no test fails."""
+    words, frames = set(words_in(report)), _in_traceback(symbols, report)
+    alike = {s: score for s, score in by_text(symbols, report, frames).items() if _is_product(s, snapshot)}
+    best = max(alike.values(), default=1)
+    scores = {symbol: score / best for symbol, score in alike.items()}
+    for symbol in scores:
+        owner, _, name = symbol.name.rpartition(".")
+        # A name that many files define, such as `get`, says little.
+        scores[symbol] += 0.3 * (name in words) / len(symbols.definers[name] or [name]) + 0.2 * (
+            owner in words
+        )
+        scores[symbol] += 0.3 * ("/".join(symbol.path.split("/")[-2:]) in report.replace("\\", "/"))
+    for depth, symbol in enumerate(s for s in reversed(frames) if _is_product(s, snapshot)):
+        scores[symbol] = scores.get(symbol, 0) + 1.5 / (1 + depth)
+    # A report speaks of what a user calls, and the fault is often in what that calls.
+    for symbol, weight in by_graph(symbols, {s: scores[s] for s in ordered(scores)[:_BEST_SYMBOLS]}).items():
+        if _is_product(symbol, snapshot):
+            scores[symbol] = scores.get(symbol, 0) + _NEAR * weight
+    _favour_recent(scores, snapshot, earlier)
+    return [symbol.target for symbol in ordered(scores)]

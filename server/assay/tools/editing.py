@@ -116,7 +116,7 @@ def proposed(context: ToolContext, given: VerifyInput) -> dict[str, str | None]:
             given.patch.encode(errors="replace"), lambda path: view.read(_writable(context, path))
         )
         patched = view.with_texts({_writable(context, path): content for path, content in contents.items()})
-        texts |= {path: patched.text(path) for path in (_writable(context, path) for path in contents)}
+        texts |= {path: patched.get(path) for path in (_writable(context, path) for path in contents)}
     if not texts:
         raise InputError("There is no edit to verify. Call edit_file first, or give `path` and `text`.")
     return texts

@@ -5,11 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from assay.core.roles import is_test_file
-from assay.core.snapshot import Snapshot
-from assay.core.task import Target
 from assay.core.text import words_in
 from assay.workspace.import_index import module_name
-from assay.workspace.symbol_index import Symbol, SymbolIndex, Symbols, terms_of
+from assay.workspace.symbol_index import Symbol, Symbols, terms_of
 
 Scores = dict[Symbol, float]
 
@@ -75,7 +73,7 @@ def _rarity(holders: int, total: int) -> float:
 
 
 def by_text(symbols: Symbols, text: str, also: Iterable[Symbol] = ()) -> Scores:
-    """BM25, scaled so that the best has 1, over `also` and the files that share the rarest words with `text`."""
+    """BM25 over `also` and the files that share the rarest words with `text`."""
     words = set(words_in(text))
     query = set(terms_of(words))
     shared = {path: query & file.terms for path, file in symbols.files.items()}
@@ -88,7 +86,12 @@ def by_text(symbols: Symbols, text: str, also: Iterable[Symbol] = ()) -> Scores:
         return (named + rare / math.log(len(file.terms) + 20)) / (1 + is_test_file(path))
 
     paths = sorted(filter(shared.get, shared), key=promise, reverse=True)[:_MOST_FILES]
-    pieces = list(dict.fromkeys([*also, *(piece for path in paths for piece in symbols.pieces(path))]))
+    return bm25([*also, *(piece for path in paths for piece in symbols.pieces(path))], text)
+
+
+def bm25(among: Iterable[Symbol], text: str) -> Scores:
+    """Scaled so that the best has 1."""
+    pieces, query = list(dict.fromkeys(among)), set(terms_of(words_in(text)))
     usual = sum(piece.terms.total() for piece in pieces) / max(len(pieces), 1)
     having = Counter(term for piece in pieces for term in query & piece.terms.keys())
     scores: Scores = {}
@@ -128,20 +131,3 @@ def within(pieces: Sequence[Symbol], characters: int) -> list[Symbol]:
             chosen.append(piece)
             left -= size
     return chosen
-
-
-def locate(snapshot: Snapshot, text: str) -> list[Target]:
-    """The functions that a description of a fault is likeliest to be about."""
-    symbols, words = SymbolIndex().of(snapshot), set(words_in(text))
-    scores = by_text(symbols, text)
-    for piece in scores:
-        # A report often quotes a traceback, or names the function and its class.
-        in_file = "/".join(piece.path.split("/")[-2:]) in text.replace("\\", "/")
-        named = piece.short_name in words and len(symbols.definers[piece.short_name]) <= _MOST_NAMESAKES
-        scores[piece] += 0.3 * in_file + 0.3 * named + 0.2 * (piece.name.rpartition(".")[0] in words)
-    found = ordered(scores)
-    return [
-        Target("function", piece.path, piece.start, piece.end, piece.name)
-        for piece in found
-        if piece.kind == "function" and not is_test_file(piece.path)
-    ]

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 from assay.core.snapshot import Snapshot
+from assay.core.task import Target
 from assay.core.text import split_lines, words_in
 from assay.syntax.symbols import FunctionNode, first_line, parse_strictly
 from assay.workspace.import_index import source_of
@@ -46,6 +47,11 @@ class Symbol:
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
 
+    @property
+    def target(self) -> Target:
+        kind = "function" if self.kind == "function" else "file"
+        return Target(kind, self.path, self.start, self.end, self.name)
+
 
 def _uses(nodes: Iterable[ast.AST]) -> frozenset[str]:
     inner = [child for node in nodes for child in ast.walk(node)]
@@ -63,13 +69,14 @@ def _piece(path: str, name: str, node: ast.stmt, lines: list[str]) -> Symbol:
         parts = [*node.bases, *node.decorator_list, *(child for child in node.body if child not in members)]
         rows -= {n for member in members for n in range(first_line(member), (member.end_lineno or 0) + 1)}
     terms = terms_of([*words_in("".join(lines[n - 1] for n in sorted(rows))), *name.split(".") * 2])
-    shown = {n: lines[n - 1] for n in sorted(rows) if lines[n - 1].strip()}
+    is_class = isinstance(node, ast.ClassDef)
+    shown = {n: lines[n - 1] for n in sorted(rows) if lines[n - 1].strip() or not is_class}
     if isinstance(node, FunctionNode | ast.ClassDef) and (doc := ast.get_docstring(node)):
         first, last = node.body[0].lineno, node.body[0].end_lineno or 0
         if last > first > node.lineno:
             shown = {n: line for n, line in shown.items() if not first < n <= last}
             shown[first] = f'{lines[first - 1][: node.body[0].col_offset]}"""{doc.splitlines()[0]}"""\n'
-    kind = "function" if isinstance(node, FunctionNode) else "class" if hasattr(node, "bases") else "variable"
+    kind = "function" if isinstance(node, FunctionNode) else "class" if is_class else "variable"
     return Symbol(path, name, kind, start, end, "".join(shown.values()).rstrip(), _uses(parts), terms)
 
 
@@ -87,6 +94,15 @@ def _pieces(path: str, parent: ast.AST, prefix: str, lines: list[str]) -> Iterat
                 yield from _pieces(path, node, prefix, lines)
             case _:
                 pass
+
+
+@lru_cache(maxsize=128)
+def symbols_in(path: str, text: str) -> tuple[Symbol, ...]:
+    """None in a file that does not parse."""
+    try:
+        return tuple(_pieces(path, parse_strictly(text), "", split_lines(text)))
+    except (SyntaxError, RecursionError):
+        return ()
 
 
 @dataclass(frozen=True)
@@ -123,23 +139,20 @@ class SymbolIndex:
 
 
 class Symbols:
-    """The library as it stands in one snapshot."""
+    """The index as it stands in one snapshot."""
 
     def __init__(self, snapshot: Snapshot, files: dict[str, _File]) -> None:
         self._snapshot, self.files = snapshot, files
-        self._pieces: dict[str, list[Symbol]] = {}
+        self._pieces: dict[str, tuple[Symbol, ...]] = {}
         self.definers: defaultdict[str, list[str]] = defaultdict(list)
         for path, file in files.items():
             for name in file.defines:
                 self.definers[name].append(path)
 
-    def pieces(self, path: str) -> list[Symbol]:
+    def pieces(self, path: str) -> tuple[Symbol, ...]:
         if path not in self._pieces:
             text = source_of(self._snapshot, path) if path in self.files else ""
-            try:
-                self._pieces[path] = list(_pieces(path, parse_strictly(text), "", split_lines(text)))
-            except (SyntaxError, RecursionError):
-                self._pieces[path] = []
+            self._pieces[path] = symbols_in(path, text)
         return self._pieces[path]
 
     def symbol_at(self, path: str, line: int) -> Symbol | None:

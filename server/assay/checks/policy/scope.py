@@ -31,7 +31,7 @@ def _parameters(node: FunctionNode) -> list[str]:
 def _lost(goal: Goal, name: str, old: FunctionNode, new: FunctionNode) -> Iterator[str]:
     if ast.get_docstring(old) and not ast.get_docstring(new):
         yield f"It drops the docstring of {name}. Keep it."
-    if len(new.decorator_list) < len(old.decorator_list) and not goal.request:
+    if len(new.decorator_list) < len(old.decorator_list) and not (goal.request or goal.guessed):
         yield f"It drops a decorator of {name}. Keep it."
     if goal.behaviour == "must stay" and not goal.request and _parameters(old) != _parameters(new):
         yield f"It changes the parameters of {name}. Keep them as they are."
@@ -41,7 +41,7 @@ def _dropped(source: SourceDiff, goal: Goal) -> Iterator[str]:
     focus = {target.name for target in goal.focus if target.path == source.path and target.name}
     for name in sorted(source.functions | focus):
         old, new = function_named(source.old, name), function_named(source.new, name)
-        if old and not new:
+        if old and not new and not (goal.guessed or goal.renames):
             yield f"It removes {name}. Keep it, under that name."
         elif old and new and old.node and new.node:
             yield from _lost(goal, name, old.node, new.node)
@@ -67,7 +67,7 @@ def _objections(change: Change, goal: Goal) -> Iterator[str]:
         yield from (
             f"It edits {path}, which is not part of the task." for path in change.paths if path not in inside
         )
-    elif (count := len(unasked_places(change, goal))) > _MOST_PLACES:
+    elif not goal.is_wide and (count := len(unasked_places(change, goal))) > _MOST_PLACES:
         yield f"It changes {count} places that nobody asked about. Change only what the task needs."
     for source in source_diffs(change):
         yield from _dropped(source, goal)

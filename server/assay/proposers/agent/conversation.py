@@ -58,6 +58,7 @@ class Conversation:
         assert case.checks
         self._case, self._model = case, model
         self._draft = Draft()
+        self._draft.put(case.snapshot, case.task.earlier.texts if case.task.earlier else {})
         self._context = ToolContext(case.snapshot, self._draft, case.checks)
         self._toolkit = Toolkit(self._context, case.emit)
         self._transcript = Transcript("")

@@ -27,11 +27,15 @@ _TELLING = ("type", "items", "required", "description", "enum")
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """One of Assay's own, with only what guides a call. It costs tokens in every turn."""
-    optional = next(iter(schema.get("anyOf", ())), {})
+    optional: dict[str, Any] = schema["anyOf"][0] if "anyOf" in schema else {}
     lean = {key: value for key, value in (optional | schema).items() if key in _TELLING}
     if "properties" in schema:
         lean["properties"] = {name: _lean(value) for name, value in schema["properties"].items()}
     return lean
+
+
+def own_spec(name: str) -> ToolSpec:
+    return ToolSpec(name, TOOLS[name].description, _lean(TOOLS[name].input.model_json_schema()))
 
 
 def _plain(data: Mapping[str, Any]) -> str:
@@ -130,9 +134,9 @@ class Toolkit:
                     for tool in await list_tools(client):
                         known_as = re.sub(r"[^\w-]", "_", f"{name}__{tool.name}", flags=re.ASCII)[:64]
                         known_as = known_as if server else tool.name
-                        schema = tool.input_schema if server else _lean(tool.input_schema)
                         self._routes[known_as] = client, tool.name
-                        self.specs.append(ToolSpec(known_as, tool.description or "", schema))
+                        theirs = ToolSpec(known_as, tool.description or "", tool.input_schema)
+                        self.specs.append(theirs if server else own_spec(known_as))
                     ready.set()
                     await self._closing.wait()
         except Exception as error:  # noqa: BLE001 - Someone else's server may fail in any way.

@@ -8,12 +8,15 @@ from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Target
 from assay.core.text import hunks
+from assay.proposers.replies.file_splice import region_of
 from assay.proposers.replies.restore import docstring_rows, function_in, header_end
-from assay.proposers.replies.splice import function_of, region_of
+from assay.proposers.replies.routing import function_of
 from assay.syntax.layout import plain_lines, reindent
 from assay.syntax.symbols import function_at, functions
 
 _SETUP = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr
+MOST_LINES = 200
+"""Of a file. What comes back for a longer part is taken definition by definition."""
 
 
 def source_of(snapshot: Snapshot, target: Target) -> list[str]:
@@ -21,7 +24,7 @@ def source_of(snapshot: Snapshot, target: Target) -> list[str]:
     text = snapshot.get(target.path) or ""
     lines = plain_lines(text)
     if target.kind == "file":
-        return lines[region_of(text, target)]
+        return lines[region_of(text, target)][:MOST_LINES]
     if target.kind == "new":
         start = end = min(target.end, len(lines))
         while start and lines[start - 1].lstrip().startswith("#"):

@@ -15,6 +15,7 @@ from assay.proposers.prompting import excerpts
 from assay.proposers.prompting.approaches import POLISH, Approach
 from assay.proposers.prompting.outline import outline
 from assay.proposers.prompting.related import related
+from assay.proposers.prompting.suspects import show_suspects, show_test
 from assay.syntax.layout import plain_lines
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ _ABOUT_THE_HEAD = re.compile(
     r"(?i)\b(signature|doc(string|test|ument)|decorat|annotat|type.hint|return.type|renam|async|default)|@\w"
     r"|\b(add|remove|drop|new|extra|optional|accept|take)\b[^.\n]{0,30}\b(param|argument|keyword|kwarg|flag|option)"
 )
+_FEWEST = 4000
+_LONGEST_DIFF = 12_000
 _LONGEST_REWRITE = 40
 """Lines. A longer function holds more than its docstring says."""
 
@@ -40,16 +43,20 @@ class Limits:
     test_lines: int
     related: int
     """Characters of other code, recent changes and AGENTS.md."""
+    suspects: int = 0
+    """Characters of guesses, which stand in for the outline and the other code."""
 
     def within(self, settings: Settings) -> "Limits":
         if settings.context_tokens is None:
             return self
         room = settings.context_tokens * 4
         outline = min(self.context, room // 3 if self.related else room)
-        return replace(self, context=outline, related=room - outline)
+        return replace(
+            self, context=outline, related=room - outline, suspects=max(room, _FEWEST) * bool(self.suspects)
+        )
 
 
-ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000)
+ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=17_000)
 TIGHT = Limits(context=900, items=1, message=400, test_lines=4, related=0)
 
 
@@ -95,10 +102,13 @@ class Brief:
         self._limits = limits
         self._small = small
         self.target, *self._others = targets
+        self._guessing = bool(case.task.suspects and limits.suspects)
         self.source = excerpts.source_of(case.snapshot, self.target)
         self._generating = case.task.action == "generate"
-        about_body = self.target.kind == "function" and (
-            self._generating or _fault_in_body(case, self.target)
+        about_body = (
+            self.target.kind == "function"
+            and not case.task.earlier
+            and ((self._generating and not case.task.suspects) or _fault_in_body(case, self.target))
         )
         self.head = excerpts.head_of(self.source) if about_body else []
         """The signature and docstring, if only the body is to change."""
@@ -135,7 +145,7 @@ class Brief:
             tests = [test for test in missed if self._failure(test, writing)]
             objections = () if tests else objections[:1]
         failures = [self._failure(test, writing) for test in tests]
-        return list(filter(None, failures)), list(map(self._clipped, objections))
+        return list(dict.fromkeys(filter(None, failures))), list(map(self._clipped, objections))
 
     def _code(self, approach: Approach, continued: bool) -> list[str]:
         if continued and self._generating:
@@ -151,36 +161,59 @@ class Brief:
         subject = "\n".join([*self.source, case.task.prompt])
         return outline(case.snapshot, target, subject, self._limits.context, unwritten=self._generating)
 
+    def _failing_anyway(self) -> list[str]:
+        """Tests that fail near the guesses, for reasons that may be the request's."""
+        case = self._case
+        failed = [] if case.goal.must_pass else case.baseline.tests.having("failed")
+        return [self._clipped(test.describe()) for test in failed if test.executed][: self._limits.items]
+
     def query(self, approach: Approach, last: Attempt | None, tools: bool = False) -> Query:
         case, items, polish = self._case, self._limits.items, approach is POLISH
-        writing = self._generating or approach.body == "hidden"
+        guessing = self._guessing and not polish and approach.body != "hidden"
+        writing = (self._generating and not (guessing or case.task.earlier)) or approach.body == "hidden"
         continued = self._small and bool(self.head) and not polish
         attempt = (
             excerpts.changed_code(case.snapshot, last.candidate) if last and approach.body == "last" else []
         )
         failures, objections = self._evidence(approach, last, writing)
         codes = {self.target: [] if attempt and (self._small or polish) else self._code(approach, continued)}
-        if not (writing or polish):
-            codes |= {other: excerpts.source_of(case.snapshot, other) for other in self._others}
+        if guessing:
+            codes = {}
+        elif not (writing or polish):
+            others = {other: excerpts.source_of(case.snapshot, other) for other in self._others}
+            codes |= {
+                other: lines
+                for other, lines in others.items()
+                if other.kind != "file" or len(lines) < excerpts.MOST_LINES
+            }
         findings = [excerpts.described(case.snapshot, fault) for fault in case.goal.must_clear[: items * 4]]
         quality = last.evidence.quality if last and polish else case.baseline.quality
+        remark = case.task.earlier.remark if case.task.earlier else ""
+        request = case.task.prompt.removesuffix(remark).strip()
         prompt = rendered(
             "task",
             action="generate" if writing else case.task.action,
             polish=polish,
             name=_name(self.target),
             path=self.target.path,
-            related=related(case, [self.target, *self._others], self._limits.related),
+            related=related(case, [self.target, *self._others], self._limits.related, not self._guessing),
+            suspects=show_suspects(case, self._limits.suspects) if guessing else [],
+            example=show_test(case) if guessing else "",
+            failing_anyway=self._failing_anyway() if guessing else [],
+            earlier=case.task.earlier,
+            earlier_diff=case.task.earlier.diff[:_LONGEST_DIFF] if case.task.earlier else "",
+            goal=case.goal,
+            tools=tools,
             advice=[] if polish else case.advice,
             review=last and last.review,
-            context=self._context(),
+            context="" if guessing else self._context(),
             codes={str(target): "\n".join(lines) for target, lines in codes.items() if lines},
             tests=failures,
             findings=[] if polish or writing else [*findings, *case.hints[:items]],
             attempt="\n".join(attempt),
             objections=objections,
             quality=quality.findings[: items + 3] if quality else (),
-            request=case.task.prompt,
+            request=request,
             answer="; and then: ".join(choice.says for choice in case.task.answers),
         )
         given = self.head if continued else []
@@ -189,7 +222,7 @@ class Brief:
                 "instructions",
                 small=self._small,
                 tools=tools,
-                rounds=case.settings.max_rounds,
+                guessing=self._guessing,
                 extra=case.settings.instructions,
             ),
             prompt=case.redactor.redact(prompt),

@@ -54,12 +54,14 @@ def _changes(case: Case, path: str) -> str:
     return "" if earlier is None else diff(path, earlier, text)
 
 
-def related(case: Case, targets: Sequence[Target], characters: int) -> Related:
+def related(case: Case, targets: Sequence[Target], characters: int, with_code: bool) -> Related:
     """The rules and the changes may each take a quarter of the room."""
     if characters <= 0 or not case.checks:
         return Related()
     path, redact = targets[0].path, case.redactor.redact
     rules, changes = (redact(text)[: characters // 4] for text in (_rules(case, path), _changes(case, path)))
+    if not with_code:
+        return Related({}, changes[: characters // 8], rules)
     symbols = case.checks.state.symbols.of(case.snapshot)
 
     def is_shown(piece: Symbol) -> bool:

@@ -1,327 +1,99 @@
-"""Splicing a reply into its targets. What was not asked for is left out."""
+"""From a reply to the new text of each file that it has code for."""
 
-import ast
-import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
 
+from assay.core.roles import is_test_file
 from assay.core.task import Target, Task
 from assay.proposers.replies.code_blocks import Block, Defect, code_blocks, refuse_elisions
-from assay.proposers.replies.restore import function_in, keep_comments, keep_writing
-from assay.syntax.imports import with_imports
-from assay.syntax.layout import in_style_of, indent_of, indent_unit, parse_start, plain_lines, reindent
-from assay.syntax.names import attributes, bound_by, free_names, module_names
-from assay.syntax.symbols import Function, FunctionNode, first_line, function_named, functions, is_stub, parse
+from assay.proposers.replies.file_splice import FileSplice
+from assay.proposers.replies.routing import HEADING, Place, Read, definitions, route
+from assay.syntax.layout import in_style_of, parse_start, plain_lines
+from assay.syntax.names import bound_by
 
-_WHOLE_FILE_LINES = 120
-_Defining = FunctionNode | ast.ClassDef | ast.Assign | ast.AnnAssign
-
-
-@dataclass(frozen=True)
-class _Definition:
-    """A function, method, class or variable in the reply."""
-
-    name: str
-    node: ast.stmt
-    lines: list[str]
-    """Starting at the margin."""
-    remarks: list[str]
-    """The indented comments after its last statement."""
-
-    @property
-    def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    @property
-    def is_method(self) -> bool:
-        if not isinstance(self.node, FunctionNode):
-            return False
-        return "." in self.name or [arg.arg for arg in self.node.args.args[:1]] in (["self"], ["cls"])
+_COPIED, _FEWEST_LINES = 0.85, 30
+"""A block that has this share of a file's lines, of which there are so many, was copied from it with care."""
 
 
-def _definitions(block: Block, body: list[ast.stmt], prefix: str = "") -> Iterator[_Definition]:
-    for node in body:
-        if isinstance(node, FunctionNode | ast.ClassDef) or (isinstance(node, _Defining) and not prefix):
-            lines = reindent(block.lines[first_line(node) - 1 : node.end_lineno], "")
-            inside = re.compile(rf"\s*$|\s{{{node.col_offset + 1},}}#").match
-            remarks = list(takewhile(inside, block.lines[node.end_lineno :]))
-            yield from (_Definition(prefix + name, node, lines, remarks) for name in bound_by(node))
-        if isinstance(node, ast.ClassDef):
-            yield from _definitions(block, node.body, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.If | ast.Try):
-            inner = [child for child in (*node.body, *node.orelse) if hasattr(child, "decorator_list")]
-            yield from _definitions(block, inner, prefix)
+def _is_copy(block: Block, old: list[str]) -> bool:
+    lines = [line for line in old if line.strip()]
+    new = set(block.lines)
+    if (
+        len(lines) < _FEWEST_LINES
+        or lines[0] not in new
+        or sum(line in new for line in lines) < _COPIED * len(lines)
+    ):
+        return False
+    # One that stops short of the end is an excerpt.
+    last = [set(bound_by(node)) for node in parse_start(old).body[-1:]]
+    return lines[-1] in new or any(names & {found.name for found in definitions(block)} for names in last)
 
 
-def function_of(text: str, target: Target) -> Function | None:
-    """The target's own definition, where a name has several (a property and its setter)."""
-    same = [function for function in functions(text) if function.name == target.name]
-    inside = [function for function in same if function.start <= target.end and target.start <= function.end]
-    return (inside or same or [None])[-1]
+def _copies(blocks: Sequence[Block], paths: Sequence[str], read: Read) -> dict[str, Block]:
+    """The blocks that are whole files. They are taken as they are, with what they delete."""
+    found: dict[str, Block] = {}
+    for block in (block for block in blocks if len(block.lines) >= _FEWEST_LINES * _COPIED):
+        heading = HEADING.match(block.lines[0])
+        likeliest = sorted(paths, key=lambda path: not (heading and path.endswith(heading[1])))
+        if path := next((path for path in likeliest if _is_copy(block, plain_lines(read(path) or ""))), None):
+            found[path] = block
+    return found
 
 
-def region_of(text: str, target: Target) -> slice:
-    """The lines of a `file` target that a model is shown: all, or the statements of most interest."""
-    lines = plain_lines(text)
-    if len(lines) <= _WHOLE_FILE_LINES:
-        return slice(0, len(lines))
-    spans = [(first_line(node), node.end_lineno or 0) for node in parse_start(lines).body]
-    spans += [(function.start, function.end) for function in functions(text)]
-    touched = [span for span in spans if span[0] <= target.end and target.start <= span[1]]
-    edges = [target.start, target.end, *(line for span in touched for line in span)]
-    return slice(max(min(edges) - 1, 0), max(edges))
+def _take_whole(block: Block, text: str) -> str:
+    old = plain_lines(text)
+    refuse_elisions(block.lines, old)
+    lines = block.lines[bool(HEADING.match(block.lines[0]) and block.lines[0] != old[0]) :]
+    return in_style_of(text, "\n".join(lines).strip("\n").split("\n"))
 
 
-def _inserted(lines: list[str], row: int, new: list[str], gap: int, attached: bool = False) -> list[str]:
-    """Insert `new` before `row`, with at least `gap` blank lines on each side."""
-    before, after = lines[:row], lines[row:]
-    above = next((count for count, line in enumerate(reversed(before)) if line.strip()), gap)
-    below = next((count for count, line in enumerate(after) if line.strip()), gap)
-    return [*before, *[""] * (0 if attached else gap - above), *new, *[""] * (gap - below), *after]
-
-
-def _keep_each(before: list[str], lines: list[str], request: str) -> None:
-    """Put back in `lines` what the user wrote in each function."""
-    was = {function.name: function for function in functions("\n".join(before))}
-    for function in reversed(functions("\n".join(lines))):
-        rows, earlier = slice(function.start - 1, function.end), was.pop(function.name, None)
-        if earlier and (old := before[earlier.start - 1 : earlier.end]) != lines[rows]:
-            kept = keep_writing(reindent(old, ""), reindent(lines[rows], ""), request)
-            lines[rows] = reindent(kept, indent_of(lines[rows.start]))
-
-
-class _Splice:
-    """One file, as a reply is worked into it."""
-
-    def __init__(self, text: str, blocks: list[Block], request: str, earlier: str) -> None:
-        self._text = text
-        self._blocks = blocks
-        self._request = request
-        self._offered = [found for block in blocks for found in _definitions(block, block.tree.body)]
-        self._earlier = Block(plain_lines(earlier), parse_start(plain_lines(earlier)))
-        self._original = plain_lines(text)
-        self._lines = list(self._original)
-        self._unit = indent_unit(self._lines) or "    "
-        self._taken: list[ast.stmt] = []
-
-    def result(self) -> str | None:
-        """None if the reply had nothing for this file."""
-        if not self._taken:
-            return None
-        offered = [node for block in (self._earlier, *self._blocks) for node in block.tree.body]
-        return in_style_of(self._text, with_imports(self._lines, self._taken, offered))
-
-    def _version_of(self, function: Function, old: list[str]) -> _Definition | None:
-        short = function.name.rpartition(".")[2]
-        offered = [found for found in self._offered if isinstance(found.node, FunctionNode)]
-        matches = [found for found in offered if found.name == function.name]
-        if not matches and "." in function.name:
-            # A method may come without its class, but a copy of some other function is not that method.
-            others = {other.name for other in functions(self._text)}
-            matches = [
-                found
-                for found in offered
-                if found.short_name == short
-                and (found.name not in others or found.is_method > ("." in found.name))
-            ]
-        was = function_in(old)
-        alike = [found for found in matches if found.lines[0].startswith("@") and found.lines[0] == old[0]]
-        matches = alike or matches
-        # A reply may quote the old code before or after the new.
-        changed = [found for found in matches if not was or ast.dump(found.node) != ast.dump(was)]
-        return (changed or matches or [None])[-1]
-
-    def replace_function(self, function: Function) -> None:
-        """The lines below `function` move."""
-        rows = slice(function.start - 1, function.end)
-        base = indent_of(self._lines[rows.start])
-        old = reindent(self._lines[rows], "")
-        found = self._version_of(function, old)
-        if not found or not isinstance(found.node, FunctionNode):
-            return
-        refuse_elisions(found.lines + found.remarks, self._original)
-        if is_stub(Function(found.name, 0, 0, found.node)) and not is_stub(function):
-            raise Defect(f"The reply leaves `{function.name}` without a body. Write all of it.")
-        new = keep_writing(old, reindent(found.lines, "", indent_unit(old) or self._unit), self._request)
-        self._lines[rows] = reindent(new, base)
-        self._taken.append(found.node)
-
-    def _support(self, roots: list[ast.stmt], owner: str) -> list[_Definition]:
-        """The new definitions that `roots` use, directly or not, in the reply's order."""
-        known = module_names(self._lines)
-        methods = {function.name for function in functions("\n".join(self._lines))}
-        offered = [*_definitions(self._earlier, self._earlier.tree.body), *self._offered]
-        spare = {found.name: found for found in offered if found.node not in roots}
-        used: list[_Definition] = []
-        pending = list(roots)
-        while pending:
-            node = pending.pop()
-            names, members = free_names(node) - known, attributes(node)
-            for found in list(spare.values()):
-                ours = owner and found.name.rpartition(".")[0] in ("", owner)
-                new_method = ours and f"{owner}.{found.short_name}" not in methods
-                if (new_method and found.short_name in members) if found.is_method else found.name in names:
-                    used.append(spare.pop(found.name))
-                    pending.append(found.node)
-        return list({id(found.node): found for found in offered if found in used}.values())
-
-    def _take(self, found: _Definition, base: str) -> list[str]:
-        refuse_elisions(found.lines + found.remarks, self._original)
-        self._taken.append(found.node)
-        return reindent(found.lines, base, self._unit)
-
-    def add_support(self, name: str) -> None:
-        """Add what the function `name` now uses: methods after it, and the rest above it or its class."""
-        function = function_named("\n".join(self._lines), name)
-        node = function and function_in(reindent(self._lines[function.start - 1 : function.end], ""))
-        if not function or not node:
-            return
-        support = self._support([node], name.rpartition(".")[0])
-        base = indent_of(self._lines[function.start - 1])
-        for found in reversed([found for found in support if found.is_method]):
-            self._lines = _inserted(self._lines, function.end, self._take(found, base), 1)
-        row = self._top_of_statement(function.start) if support else 0
-        for found in reversed([found for found in support if not found.is_method]):
-            self._lines = _inserted(self._lines, row, self._take(found, ""), 2)
-
-    def _top_of_statement(self, line: int) -> int:
-        """The row at which the top-level statement around `line` starts, with the comments above it."""
-        tree = parse("\n".join(self._lines))
-        row = line - 1
-        if tree:
-            row = max(first_line(node) for node in tree.body if first_line(node) <= line) - 1
-        while row and (self._lines[row][:1] in " \t)" or self._lines[row - 1].startswith(("#", "@"))):
-            if self._lines[row - 1].startswith("#!"):
-                break
-            row -= 1
-        return row
-
-    def insert(self, target: Target) -> list[str]:
-        """Insert new code, and give the names of its functions."""
-        owner, _, wanted = (target.name or "").rpartition(".")
-        above = self._lines[target.end - 1] if 0 < target.end <= len(self._lines) else ""
-        comment = above.lstrip().startswith("#")
-        base = self._unit * (owner.count(".") + 1) if owner else indent_of(above) if comment else ""
-        known = module_names(self._lines) | {function.name for function in functions(self._text)}
-        new = {
-            found.short_name: found
-            for found in self._offered
-            if found.name not in known and (found.is_method if base else "." not in found.name)
-        }
-        defined = [found for found in new.values() if isinstance(found.node, FunctionNode | ast.ClassDef)]
-        meant = [
-            found
-            for found in defined
-            if not found.name.startswith(("test_", "Test")) and found.name != "main"
-        ]
-        roots = [new[wanted]] if wanted in new else [] if wanted else meant or defined or list(new.values())
-        support = [] if base else self._support([found.node for found in roots], "")
-        chosen = {id(found.node): found for found in (*support, *roots)}
-        code: list[str] = []
-        for found in chosen.values():
-            code = _inserted(code, len(code), self._take(found, base), 1 if base else 2)
-        before = {function.name for function in functions("\n".join(self._lines))}
-        if code:
-            self._lines = _inserted(self._lines, target.end, code, 1 if base else 2, attached=comment)
-        return [
-            function.name for function in functions("\n".join(self._lines)) if function.name not in before
-        ]
-
-    def rewrite(self, target: Target) -> list[str]:
-        """Work the reply into a `file` target, and give the names of the functions that it replaced."""
-        block = max(reversed(self._blocks), key=lambda block: len(block.lines))
-        region = region_of(self._text, target)
-        offered = {found.name for found in _definitions(block, block.tree.body)}
-        everything = functions(self._text)
-        if len(block.lines) > (len(self._lines) + region.stop - region.start) / 2:
-            region = slice(0, len(self._lines))
-        inside = [function for function in everything if region.start < function.start <= region.stop]
-        old = parse_start(self._lines[region])
-        # A file of one function and that function alone differ by the statements around it.
-        only_functions = all(isinstance(node, FunctionNode | ast.ClassDef) for node in block.tree.body)
-        has_more = any(not isinstance(node, FunctionNode | ast.ClassDef) for node in old.body)
-        variables = {name for node in old.body if isinstance(node, _Defining) for name in bound_by(node)}
-        complete = all(function.name in offered for function in inside) and not (only_functions and has_more)
-        if complete and (not inside or variables <= offered):
-            self._replace_region(region, block, old)
-            return []
-        self._replace_variables()
-        for function in reversed(functions("\n".join(self._lines))):
-            self.replace_function(function)
-        mentioned = {found.short_name for found in self._offered}
-        return [function.name for function in everything if function.name.rpartition(".")[2] in mentioned]
-
-    def _replace_variables(self) -> None:
-        offered = {
-            found.name: found for found in self._offered if isinstance(found.node, ast.Assign | ast.AnnAssign)
-        }
-        for node in reversed(parse_start(self._lines).body):
-            name = next(bound_by(node), "")
-            if isinstance(node, ast.Assign | ast.AnnAssign) and name in offered:
-                rows = slice(node.lineno - 1, node.end_lineno)
-                self._lines[rows] = keep_comments(self._lines[rows], self._take(offered.pop(name), ""))
-
-    def _replace_region(self, region: slice, block: Block, old: ast.Module) -> None:
-        before = self._lines[region]
-        refuse_elisions(block.lines, before)
-        lines, body = list(block.lines), list(block.tree.body)
-        # Calls that a model adds to show its work are left out, but a script's own calls are its code.
-        script = not parse("\n".join(before)) or any(map(_is_example, old.body))
-        while body and not script and _is_example(body[-1]):
-            body.pop()
-            del lines[body[-1].end_lineno if body else 0 :]
-        lines = reindent(lines, "", self._unit)
-        _keep_each(before, lines, self._request)
-        if ast.get_docstring(old) and not ast.get_docstring(block.tree):
-            lines[:0] = [*before[old.body[0].lineno - 1 : old.body[0].end_lineno], ""]
-        while lines and not lines[-1].strip():
-            lines.pop()
-        self._lines[region] = keep_comments(before, lines)
-        self._taken += body
-
-
-def _is_example(node: ast.stmt) -> bool:
-    call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-    return (
-        call
-        or isinstance(node, ast.Assert)
-        or (isinstance(node, ast.If) and "__name__" in free_names(node.test))
-    )
-
-
-def _splice_file(edit: _Splice, text: str, targets: list[Target]) -> str | None:
-    names: list[str] = []
+def _work_in(edit: FileSplice, targets: Sequence[Target], places: Sequence[Place]) -> None:
     if whole := next((target for target in targets if target.kind == "file"), None):
-        names, targets = edit.rewrite(whole), []
-    # From the bottom up, so that the lines of the targets above stay true.
-    for target in sorted(targets, key=lambda target: target.end, reverse=True):
-        if target.kind == "new":
-            names += edit.insert(target)
-        elif function := function_of(text, target):
-            edit.replace_function(function)
-            names.append(function.name)
+        names = edit.rewrite(whole)
+    else:
+        names: list[str] = []
+        # From the bottom up, so that the lines of the targets above stay true.
+        for step in sorted({*places, *(t for t in targets if t.kind == "new")}, key=lambda step: -step.end):
+            if isinstance(step, Target):
+                names += edit.insert(step)
+            else:
+                edit.replace(step)
+                names.append(step.name)
     for name in names:
         edit.add_support(name)
-    return edit.result()
 
 
-def splice(
-    reply: str, task: Task, read: Callable[[str], str | None], earlier: Mapping[str, str] | None = None
-) -> dict[str, str]:
-    """The new text of each file that the reply has code for. Raises Defect if there is none.
+def splice(reply: str, task: Task, read: Read, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Raises Defect if the reply has no code for the task.
 
     `earlier` holds the texts of the last attempt, whose imports and new functions a revision may go on using.
     """
     blocks = code_blocks(reply)
-    texts: dict[str, str] = {}
-    # A name stands for one target, the likeliest, though several files may define it.
-    targets = list({target.name or "": target for target in reversed(task.targets)}.values())
-    for path in dict.fromkeys(target.path for target in targets):
-        here = [target for target in targets if target.path == path]
-        edit = _Splice(read(path) or "", blocks, task.prompt, (earlier or {}).get(path, ""))
-        if (text := _splice_file(edit, read(path) or "", here)) is not None:
-            texts[path] = text
+    opened = [target.path for target in (*(t for t in task.targets if t.kind == "file"), *task.suspects)]
+    copies = _copies(blocks, list(dict.fromkeys(opened)), read)
+    texts = {path: _take_whole(block, read(path) or "") for path, block in copies.items()}
+    blocks = [block for block in blocks if all(block is not copy for copy in copies.values())]
+    offered = [found for block in blocks for found in definitions(block)]
+    routes = route(offered, task, read)
+    # Where Assay chose the targets, new code goes to the suspect's file or the test file that the reply names.
+    headings = {
+        found.heading for found in offered if found.heading and found.node not in routes and task.suspects
+    }
+    named = sorted(path for path in headings if path in opened or is_test_file(path))
+    paths = dict.fromkeys([*(place.path for place in routes.values()), *named])
+    if not (task.suspects and (paths or copies)):
+        paths = dict.fromkeys([*(target.path for target in task.targets), *paths])
+    for path in (path for path in paths if blocks and path not in copies):
+        text = read(path) or ""
+        edit = FileSplice(path, text, blocks, routes, task.prompt, (earlier or {}).get(path, ""))
+        places = [place for place in routes.values() if place.path == path]
+        if places or path not in named:
+            _work_in(edit, [target for target in task.targets if target.path == path], places)
+        if task.suspects:
+            edit.add_members()
+        if path in named:
+            edit.append()
+        if (result := edit.result()) is not None:
+            texts[path] = result
     if not texts:
         wanted = f"`{task.target.name}`" if task.target.name else "anything new"
         raise Defect(f"The reply does not define {wanted}. Give the whole definition in a ```python block.")

@@ -42,6 +42,7 @@ def applies(case: Case) -> bool:
     return (
         case.settings.search
         and case.task.action == "fix"
+        and not case.task.earlier
         and bool(case.goal.must_pass or case.goal.must_clear)
     )
 

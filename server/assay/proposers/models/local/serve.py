@@ -14,7 +14,8 @@ import psutil
 
 from assay.proposers.models.local.lifeline import end_with_parent
 
-_CONTEXT_TOKENS = 4096
+_CONTEXT_TOKENS, _ROOMY_MACHINE = 4096, 12 * 2**30
+"""A machine with that many bytes gets twice the context, which has room for tools, and costs under 1 GB more."""
 _IDLE_SECONDS = 900
 
 
@@ -44,7 +45,7 @@ def _serve(file: str) -> None:
     params.ui = params.endpoint_slots = params.warmup = False
     params.verbosity = 1
     params.enable_reasoning = 0
-    params.n_ctx = _CONTEXT_TOKENS
+    params.n_ctx = _CONTEXT_TOKENS * (2 if psutil.virtual_memory().total >= _ROOMY_MACHINE else 1)
     # A cancelled call is noticed between batches, so a long prompt must not be a single one.
     params.n_batch = params.n_ubatch = 64 if len(llama.get_device_info()) < 2 else 512
     params.cache_ram_mib = 512

@@ -1,0 +1,154 @@
+"""Which definition of which file each one in a reply stands for. A bare name never decides between two."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import takewhile
+
+from assay.core.task import Target, Task
+from assay.proposers.replies.code_blocks import Block
+from assay.syntax.layout import parse_start, plain_lines, reindent
+from assay.syntax.names import bound_by
+from assay.syntax.symbols import Function, FunctionNode, first_line, functions
+
+Defining = FunctionNode | ast.ClassDef | ast.Assign | ast.AnnAssign
+Read = Callable[[str], str | None]
+
+HEADING = re.compile(r"#\s*(?:[Ff]ile:\s*)?((?:\w[\w.-]*/)*\w[\w.-]*\.py)(?:$|[,:]| \()")
+"""A comment that says which file the code below it is for."""
+_ALIKE = 0.4
+"""How much a bare name's code must resemble what it would replace, where nothing else points there."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function, method, class, variable or class's field."""
+
+    name: str
+    node: ast.stmt
+    lines: list[str]
+    """Starting at the margin."""
+    remarks: list[str]
+    """The indented comments after its last statement."""
+    heading: str | None
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def is_method(self) -> bool:
+        if not isinstance(self.node, FunctionNode):
+            return False
+        return "." in self.name or [arg.arg for arg in self.node.args.args[:1]] in (["self"], ["cls"])
+
+    def may_be_for(self, path: str) -> bool:
+        return not self.heading or f"/{path}".endswith(f"/{self.heading}")
+
+
+@dataclass(frozen=True)
+class Place:
+    """A function or an assignment that a reply may replace."""
+
+    path: str
+    name: str
+    start: int
+    end: int
+    is_function: bool
+
+
+def definitions(block: Block) -> list[Definition]:
+    headings = {row: found[1] for row, line in enumerate(block.lines) if (found := HEADING.match(line))}
+
+    def visit(body: Sequence[ast.stmt], prefix: str) -> Iterator[Definition]:
+        for node in body:
+            if isinstance(node, Defining):
+                lines = reindent(block.lines[first_line(node) - 1 : node.end_lineno], "")
+                inside = re.compile(rf"\s*$|\s{{{node.col_offset + 1},}}#").match
+                remarks = list(takewhile(inside, block.lines[node.end_lineno :]))
+                heading = next((path for row, path in reversed(headings.items()) if row < node.lineno), None)
+                yield from (
+                    Definition(prefix + name, node, lines, remarks, heading) for name in bound_by(node)
+                )
+            if isinstance(node, ast.ClassDef):
+                yield from visit(node.body, f"{prefix}{node.name}.")
+            elif isinstance(node, ast.If | ast.Try):
+                yield from visit(
+                    [c for c in (*node.body, *node.orelse) if hasattr(c, "decorator_list")], prefix
+                )
+
+    return list(visit(block.tree.body, ""))
+
+
+def function_of(text: str, target: Target) -> Function | None:
+    """The target's own definition, where a name has several (a property and its setter)."""
+    same = [function for function in functions(text) if function.name == target.name]
+    inside = [function for function in same if function.start <= target.end and target.start <= function.end]
+    return (inside or same or [None])[-1]
+
+
+def _assignments(body: Sequence[ast.stmt], path: str, prefix: str = "") -> Iterator[Place]:
+    for node in body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            yield Place(path, prefix + next(bound_by(node), ""), node.lineno, node.end_lineno or 0, False)
+        elif isinstance(node, ast.ClassDef):
+            yield from _assignments(node.body, path, f"{prefix}{node.name}.")
+
+
+def _places(task: Task, read: Read) -> dict[Place, float]:
+    """Each with how much it is favoured. Those with 0 merely lie in a file that has a suspect."""
+    places: dict[Place, float] = {}
+    for rank, target in enumerate((*task.targets, *task.suspects)):
+        if target.kind == "function" and (found := function_of(read(target.path) or "", target)):
+            places.setdefault(
+                Place(target.path, found.name, found.start, found.end, True), 0.1 + 0.1 / (1 + rank)
+            )
+    opened = [target.path for target in task.targets if target.kind == "file"]
+    for path in dict.fromkeys([*opened, *(target.path for target in task.suspects)]):
+        text = read(path) or ""
+        found = [Place(path, f.name, f.start, f.end, True) for f in functions(text)]
+        for place in (*found, *_assignments(parse_start(plain_lines(text)).body, path)):
+            places.setdefault(place, 0.05 * (path in opened))
+    return places
+
+
+def _likeness(found: Definition, place: Place, read: Read) -> float:
+    old = [line.strip() for line in plain_lines(read(place.path) or "")[place.start - 1 : place.end]]
+    before, after = (re.findall(r"\w+", "\n".join(lines))[:400] for lines in (old, found.lines))
+    same_decorator = old[0].startswith("@") and old[0] == found.lines[0]
+    return SequenceMatcher(None, before, after, autojunk=False).ratio() + 0.5 * same_decorator
+
+
+def route(offered: Sequence[Definition], task: Task, read: Read) -> dict[ast.stmt, Place]:
+    """By the file that the reply names and by class, and where that leaves a choice, by which code it resembles."""
+    places, routes = _places(task, read), dict[ast.stmt, Place]()
+    paths = {place.path for place in places}
+    by_name: dict[tuple[str, bool], list[Place]] = {}
+    for place in places:
+        by_name.setdefault((place.name.rpartition(".")[2], place.is_function), []).append(place)
+    for found in (found for found in offered if not isinstance(found.node, ast.ClassDef)):
+        named = by_name.get((found.short_name, isinstance(found.node, FunctionNode)), [])
+        # A heading such as `solution.py` may be the model's own idea. It matters only where there is a choice.
+        if task.suspects or len(paths) > 1:
+            named = [place for place in named if found.may_be_for(place.path)]
+        exact = [place for place in named if place.name == found.name]
+        methods = [
+            place
+            for place in named
+            if "." in place.name
+            and "." not in found.name
+            and place.is_function
+            # A static method may come without its class, but a copy of some other function is not that method.
+            and (found.is_method or all(f.name != found.name for f in functions(read(place.path) or "")))
+        ]
+        pool = (methods or exact) if found.is_method else (exact or methods)
+        if len(pool) == 1 and places[pool[0]]:
+            routes[found.node] = pool[0]
+        elif pool:
+            worth = {place: _likeness(found, place, read) + places[place] for place in pool}
+            best = max(pool, key=worth.__getitem__)
+            if places[best] or found.heading or "." in found.name or worth[best] >= _ALIKE:
+                routes[found.node] = best
+    return routes
