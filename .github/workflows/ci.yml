@@ -34,3 +34,20 @@ jobs:
       - name: Check that the runner's image has Chromium
         run: chromium --version
       - run: .ci/run
+
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-2025, macos-15]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Verdicts, a fix in the simulated IDE, and a check through the daemon
+        run: python dev.py test -q tests/windows tests/syntax tests/checks/test_verdicts.py

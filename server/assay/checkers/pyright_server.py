@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from assay.checkers.json_rpc import RpcClient, RpcError
 from assay.checkers.tree import SECONDS, Tree
@@ -17,6 +15,7 @@ from assay.core.errors import CheckError
 from assay.core.snapshot import Snapshot
 from assay.core.text import LineIndex
 from assay.workspace.import_index import module_name, source_of
+from assay.workspace.uris import uri_to_path
 
 _ERROR, _WARNING = 1, 2
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
@@ -63,10 +62,7 @@ class PyrightServer:
             await self._ask(snapshot, [path], lambda c: c.request(f"textDocument/{kind}", params)) or []
         )
         root = self._root
-        places = {
-            (Path(url2pathname(urlsplit(str(one["uri"])).path)), one["range"]["start"]["line"])
-            for one in found
-        }
+        places = {(Path(uri_to_path(str(one["uri"]))), one["range"]["start"]["line"]) for one in found}
         return sorted((f.relative_to(root).as_posix(), n + 1) for f, n in places if f.is_relative_to(root))
 
     async def _ask(

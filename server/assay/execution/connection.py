@@ -10,6 +10,7 @@ from typing import Any
 
 from assay.core.errors import CheckError
 from assay.execution import process_tree
+from assay.execution.job_object import START_FLAGS, JobObject
 from assay.execution.port_bridge import Bridge
 from assay.execution.ports import listening_ports
 from assay.execution.sandbox import Sandbox
@@ -28,6 +29,7 @@ class Connection:
         self._ready = False
         self._bridge = Bridge()
         self._patrol_due = 0.0
+        self._job: JobObject | None = None
 
     @classmethod
     async def start(cls, sandbox: Sandbox, fork: bool, shell: bool = False) -> "Connection":
@@ -45,11 +47,14 @@ class Connection:
                     limit=_LONGEST_EVENT,
                     start_new_session=posix,
                     pass_fds=[theirs.fileno()] if posix else [],
+                    creationflags=START_FLAGS,
                 )
+                job = None if posix else JobObject(process.pid, process_tree.MEMORY, process_tree.PROCESSES)
             except OSError as error:
                 ours.close()
                 raise CheckError(f"The test worker did not start: {error}. Run `assay doctor`.") from None
             connection = cls(process, fork, ours)
+            connection._job = job
             bridged = sandbox.isolated and sandbox.allowed.ports and sandbox.allowed.ports & listening_ports()
             setup = {"fork": fork, "lifeline": theirs.fileno(), "ports": sorted(bridged or ())}
             connection.send({**setup, "shell": shell, "memory": process_tree.MEMORY, "file_size": _FILE_SIZE})
@@ -105,7 +110,9 @@ class Connection:
                 return {"event": "silent"}
 
     def kill(self) -> None:
-        if self.alive:
+        if self._job:
+            self._job.close()
+        elif self.alive:
             process_tree.end_tree(self._process.pid)
         assert self._process.stdin
         self._process.stdin.close()

@@ -4,14 +4,17 @@ import glob
 import os
 import shutil
 import stat
+import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from assay.core.errors import CheckError
 from assay.core.snapshot import Stamp
+from assay.execution import links
 from assay.execution.visibility import is_system, may_follow
-from assay.workspace.files import CACHES, Listing, stamp
+from assay.workspace.files import CACHES, Listing, is_environment, stamp
 from assay.workspace.git import Repository, find_repository
 from assay.workspace.project import Project
 
@@ -19,23 +22,35 @@ Content = bytes | tuple[Path, Stamp]
 """A file's bytes, or the file to copy and how it stood when it was listed."""
 
 _OBJECTS = ".git/objects/borrowed"
+_ALTERNATES = ".git/objects/info/alternates"
+_WAITS = (0, 0.02, 0.1, 0.5, 2) if sys.platform == "win32" else ()
+"""Windows keeps a file while it is open, as in a virus scanner or a process that is still being ended."""
 
 
 def remove(path: Path | str) -> None:
     """Remove anything, even a folder that a test made read-only. Links are never followed."""
-    if os.path.isdir(path) and not os.path.islink(path):
+    if not os.path.lexists(path):
+        return
+    status = os.lstat(path)
+    is_folder = stat.S_ISDIR(status.st_mode) and not links.is_link(status)
+    if is_folder:
         os.chmod(path, 0o700)
         with os.scandir(path) as entries:
             for entry in list(entries):
                 remove(entry.path)
-        os.rmdir(path)
-    elif os.path.lexists(path):
-        os.unlink(path)
+    elif _WAITS and not (status.st_mode & stat.S_IWRITE or links.is_link(status)):
+        os.chmod(path, 0o600)  # Windows keeps a read-only file too.
+    delete = os.rmdir if is_folder else os.unlink
+    for seconds in _WAITS:
+        time.sleep(seconds)
+        with suppress(OSError):
+            return delete(path)
+    delete(path)
 
 
 def make_folder(path: Path) -> Path:
     """Make it a folder that can be used, whatever a test did to it."""
-    if path.is_symlink() or not path.is_dir():
+    if not path.is_dir() or links.is_link(path.lstat()):
         remove(path)
         path.mkdir(parents=True)
     elif path.stat().st_mode & 0o700 != 0o700:
@@ -45,7 +60,7 @@ def make_folder(path: Path) -> Path:
 
 def _git_files(repository: Repository) -> Iterator[tuple[str, Content]]:
     """Enough of a repository for tests that call git, with its objects borrowed and no remotes."""
-    yield ".git/objects/info/alternates", b"borrowed\n"
+    yield _ALTERNATES, b"borrowed\n"
     yield ".git/refs/.keep", b""
     for base, names in (
         (repository.own, ("HEAD", "index", "sharedindex.*")),
@@ -70,6 +85,7 @@ class Mirror:
         self._folders: set[str] = set()
         self._links: dict[str, str] = {}
         copy.mkdir(parents=True, exist_ok=True)
+        self._junctions = not links.SYMLINKS and links.has_junctions(self.real, beside=copy)
 
     def sync(self, listing: Listing, texts: Mapping[str, bytes | None]) -> None:
         """Make the copy hold exactly the listed files, with `texts` laid over them. None deletes a file."""
@@ -93,6 +109,8 @@ class Mirror:
                     self.borrowed[path] = Path(target)
         if not self.mounted:
             self._links.update({path: str(source) for path, source in self.borrowed.items()})
+        if not links.SYMLINKS:
+            self._replace_symlinks(wanted)
         unlisted = (path for path in (*wanted, *self.borrowed) if path not in listing.files)
         self._folders = listing.folders | {p.as_posix() for path in unlisted for p in Path(path).parents[:-1]}
         # An empty folder that stayed behind could still be imported, as a namespace package.
@@ -137,14 +155,37 @@ class Mirror:
                 with suppress(FileNotFoundError):  # The user's own tests are running.
                     shutil.copyfile(file, self.copy / path)
 
+    def _replace_symlinks(self, wanted: dict[str, Content]) -> None:
+        """With a junction where that can be, and otherwise with a copy."""
+        if self._links.pop(_OBJECTS, None):
+            wanted[_ALTERNATES] = os.fsencode(self.borrowed[_OBJECTS].as_posix()) + b"\n"
+        for path, target in list(self._links.items()):
+            end = Path(os.path.normpath((self.real / path).parent / target))
+            is_own = end.is_relative_to(self.real) and not any(
+                map(end.is_relative_to, self.borrowed.values())
+            )
+            if self._junctions and end.is_dir():
+                self._links[path] = str(self.copy / end.relative_to(self.real) if is_own else end)
+                continue
+            del self._links[path]
+            files: dict[Path, Content] = {}
+            if is_own:
+                files = {self.real / name: content for name, content in wanted.items()}
+            elif not is_environment(end):  # The project's Python is run from where it really is.
+                files = {
+                    file: (file, stamp(file.stat())) for file in (end, *end.rglob("*")) if file.is_file()
+                }
+            for file in (file for file in files if file.is_relative_to(end)):
+                wanted[(path / file.relative_to(end)).as_posix()] = files[file]
+
     def _fill(self, wanted: Mapping[str, Content]) -> None:
         for folder in sorted(self._folders - self._present):
             (self.copy / folder).mkdir(exist_ok=True)
         for path in wanted.keys() - self._held.keys():
             self._write(path, wanted[path])
         for path in self._links.keys() - self._present:
-            os.symlink(self._links[path], self.copy / path)
-        for path in self.borrowed.keys() - self._present - self._links.keys():
+            (os.symlink if links.SYMLINKS else links.make_junction)(self._links[path], self.copy / path)
+        for path in self.borrowed.keys() - self._present - self._links.keys() if self.mounted else ():
             place = self.copy / path
             place.mkdir() if self.borrowed[path].is_dir() else place.touch()
 
@@ -208,11 +249,11 @@ class Mirror:
         return [*found, *(self._held.keys() - self._present - set(found))]
 
     def _intact(self, path: str, entry: os.DirEntry[str]) -> bool:
-        if entry.is_symlink():
-            return self._links.get(path) == os.readlink(entry.path)
-        if path in self.borrowed:
-            return self.mounted
         status = entry.stat(follow_symlinks=False)
+        if links.is_link(status):
+            return self._links.get(path) == links.read_link(entry.path)
+        if self.mounted and path in self.borrowed:
+            return True
         if stat.S_ISDIR(status.st_mode):
             return path in self._folders and status.st_mode & 0o700 == 0o700
         return path in self._held and self._held[path][1] == stamp(status)

@@ -31,7 +31,8 @@ def _kill(process: psutil.Process) -> bool:
 def _memory(process: psutil.Process, exact: bool) -> int:
     """The quick measure counts a page again for each fork that shares it."""
     with suppress(psutil.Error):
-        return (exact and getattr(process.memory_full_info(), "pss", 0)) or process.memory_info().rss
+        shared_once = getattr(process.memory_full_info(), "pss", 0) if exact and psutil.LINUX else 0
+        return shared_once or process.memory_info().rss
     return 0
 
 

@@ -247,6 +247,8 @@ class Runner:
 
         if self._syncing:  # A thread cannot be cancelled, so a cancelled run's may still be at work.
             await asyncio.wait([self._syncing])
+        for slot in (slot for slot in self._slots if slot.collection and not self._fork):
+            slot.drop()  # It has had its one use, and on Windows a file that it holds open could not be removed.
         borrowed = self.sandbox.mirror.borrowed
         self._syncing = asyncio.ensure_future(asyncio.to_thread(sync))
         try:

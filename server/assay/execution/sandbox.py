@@ -181,6 +181,7 @@ class Sandbox:
         python_path = [str(self.scratch / "lib"), *filter(None, [variables.get("PYTHONPATH")])]
         return variables | {
             **dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch / "home")),
+            **dict.fromkeys({"APPDATA", "LOCALAPPDATA"} & variables.keys(), str(self.scratch / "home")),
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), "/tmp/work" if self.isolated else str(self.temporary)),
             "PATH": os.pathsep.join([os.path.dirname(self.interpreter.executable), *os.get_exec_path()]),
             "PYTHONPATH": os.pathsep.join(python_path),

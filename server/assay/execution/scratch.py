@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from assay.core.errors import InputError
+from assay.execution import links
 from assay.execution.mirror import make_folder, remove
 from assay.execution.ports import listening_ports
 
@@ -55,7 +56,7 @@ class Scratch:
             (self.folder / name).mkdir(exist_ok=True)
         self._isolated = isolated
         self.temporary = self.folder / "tmp" / "work"
-        if not isolated:
+        if not isolated and links.SYMLINKS:
             # The path of a Unix socket, such as multiprocessing makes there, may have only about 100 bytes.
             with suppress(OSError):
                 _shortcut(self.folder).symlink_to(self.temporary)

@@ -53,7 +53,8 @@ def _start(root: str, stem: str, request: Message) -> socket.socket:
 
     null = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", "assay.service.daemon", root]
-    detached = 0x8 | 0x200 if sys.platform == "win32" else 0
+    # A hidden console and not none, or each program that the daemon starts would open a window.
+    detached = 0x0800_0000 | 0x200 if sys.platform == "win32" else 0
     process = subprocess.Popen(
         command,
         stdin=null,

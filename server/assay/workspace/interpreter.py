@@ -12,11 +12,11 @@ from functools import cached_property
 from importlib.machinery import PathFinder
 from itertools import islice
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from assay.core.errors import InputError
 from assay.workspace.environments import environments
 from assay.workspace.project import Project
+from assay.workspace.uris import uri_to_path
 
 _PROBE = """
 import sys
@@ -51,9 +51,7 @@ class Interpreter:
         for file in (file for entry in self.path for file in Path(entry).glob("*.dist-info/direct_url.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):
                 origin = json.loads(file.read_bytes())
-                folders += (
-                    [unquote(urlsplit(str(origin["url"])).path)] if origin["dir_info"]["editable"] else []
-                )
+                folders += [uri_to_path(str(origin["url"]))] if origin["dir_info"]["editable"] else []
         return tuple(folders)
 
     def locate(self, module: str) -> str | None:

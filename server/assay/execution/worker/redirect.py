@@ -12,6 +12,8 @@ from typing import Any
 
 
 def inside(path: str, folder: str) -> bool:
+    if os.name == "nt":
+        path, folder = (name.lower().replace("/", "\\").removeprefix("\\\\?\\") for name in (path, folder))
     return path == folder or path.startswith(folder + os.sep)
 
 
