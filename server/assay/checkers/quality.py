@@ -11,7 +11,8 @@ from assay.checkers import ruff
 from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
 from assay.core.evidence import Quality
 from assay.core.text import split_lines
-from assay.syntax.symbols import Function, functions, parse
+from assay.syntax.slicing import emptied
+from assay.syntax.symbols import Function, function_at, functions, parse
 
 _LIKELY_BUGS = "F,B,E711,E712,E722,PLE,PLW,BLE,S102,S110,S307"
 _CLUTTER = (
@@ -65,19 +66,24 @@ def _is_likely_bug(rule: str) -> bool:
 
 
 async def scorer(
-    path: str, text: str, diagnostics: Sequence[Diagnostic]
+    path: str, text: str, diagnostics: Sequence[Diagnostic], only: Collection[str] = ("",)
 ) -> Callable[[Collection[str]], Quality]:
-    """Returns a function that scores the named functions of a file together. "" names its module level."""
+    """Returns a function that scores the named functions of a file together. "" names its module level.
+
+    It is quicker if `only` says which names it will be asked for.
+    """
+    linted = text if "" in only else emptied(text, {name.partition(".")[0] for name in only})
     costs: list[tuple[int, str, str]] = []
-    for finding in await ruff.violations(Path.cwd(), path, text, _OPTIONS):
+    for finding in await ruff.violations(Path.cwd(), path, linted, _OPTIONS, named=False):
         found = finding.diagnostic
         cost = _BUG_COST if _is_likely_bug(found.rule) else _CLUTTER_COST
-        costs.append((100 if found.rule == SYNTAX_ERROR else cost, found.symbol, str(found)))
+        symbol = around.name if (around := function_at(text, found.line)) else ""
+        costs.append((100 if found.rule == SYNTAX_ERROR else cost, symbol, str(found)))
     for found in diagnostics:
         if found.path == path and found.rule.startswith(_TYPE_ERRORS) and not found.advisory:
             costs.append((_TYPE_ERROR_COST, found.symbol, str(found)))
     lines = split_lines(text)
-    for function in functions(text):
+    for function in (one for one in functions(text) if "" in only or one.name in only):
         for number in range(function.start, function.end + 1):
             if _INDEX_LOOP.match(lines[number - 1]):
                 advice = f"{path}:{number}: loop over the items, or use enumerate or zip, not range(len(...))"

@@ -1,6 +1,5 @@
 """The quality of the changed functions, before and after. It rejects only where the goal is to raise it."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,11 +21,10 @@ async def _score(source: SourceDiff, goal: Goal, diagnosed: Sequence[Diagnosed])
     names = source.functions | {t.name for t in goal.focus[:1] if t.path == source.path and t.name}
     if not names & {function.name for function in functions(source.new)}:
         names = {""}
-    before, after = await asyncio.gather(
-        scorer(source.path, source.old, [found for one in diagnosed for found in one.before]),
-        scorer(source.path, source.new, [found for one in diagnosed for found in one.after]),
-    )
-    old, new = before(names), after(names)
+    new = (await scorer(source.path, source.new, [f for one in diagnosed for f in one.after], names))(names)
+    if not (new.findings or goal.focus):
+        return new
+    old = (await scorer(source.path, source.old, [f for one in diagnosed for f in one.before], names))(names)
     if goal.behaviour == "must stay":
         return replace(new, before=old.score)
     # Only what the edit adds is worth polishing.

@@ -32,7 +32,8 @@ def _uses(text: str) -> dict[str, set[str]]:
     return uses
 
 
-def _emptied(text: str, kept: set[str]) -> str:
+def emptied(text: str, kept: set[str]) -> str:
+    """With no function bodies, except in the top-level definitions that are named."""
     tree, lines = parse(text), split_lines(text)
     for node in tree.body if tree else ():
         if isinstance(node, Definition) and node.name not in kept:
@@ -62,4 +63,4 @@ def sliced(change: SourceDiff) -> tuple[str, str] | None:
     kept.add("")
     while used := {word for name in kept for word in uses[name] if word in uses} - kept:
         kept |= used
-    return _emptied(change.old, kept), _emptied(change.new, kept)
+    return emptied(change.old, kept), emptied(change.new, kept)
