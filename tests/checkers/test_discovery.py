@@ -3,6 +3,7 @@
 import pytest
 
 from assay.checkers.discovery import discover
+from assay.checkers.invocations import is_run_on
 from fakes import snapshot
 
 HOOKS = """
@@ -64,3 +65,19 @@ def test_the_setting_names_drops_and_adds():
 def test_a_tools_own_exclusions_hold(path, text):
     choice = discover(snapshot({path: text}), "", ())[0]
     assert choice.origin == path and choice.takes("src/a.py") and not choice.takes("src/gen/a.py")
+
+
+@pytest.mark.parametrize(
+    ("makefile", "run"),
+    [
+        ("", True),
+        ("\tpip install ruff\n\tuv run ruff check --fix src/ && true\n", False),
+        ("\truff check src\n\truff check\n", True),
+        ("\truff check src bench\n", True),
+        ("\truff check src $(MORE)\n", True),
+    ],
+)
+def test_a_script_may_confine_a_linter(makefile, run):
+    files = snapshot({"ruff.toml": "", "Makefile": makefile, "src/a.py": "", "bench/b.py": ""})
+    ruff = discover(files, "", ())[0]
+    assert is_run_on(files, ruff, "src/a.py") and is_run_on(files, ruff, "bench/b.py") == run

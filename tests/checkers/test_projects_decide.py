@@ -122,3 +122,10 @@ async def test_a_small_fix_in_a_tangled_function_is_not_polished(workspace):
     )
     (scored,) = await quality.run(change, Goal(), await session.checks())
     assert (scored.data.before, scored.data.score, scored.data.findings) == (40, 37, ())
+
+
+async def test_a_syntax_error_in_the_base_does_not_stop_the_formatter(workspace):
+    workspace.write("-- m.py --\ndef f(:\n-- ruff.toml --\n[format]\n")
+    session = workspace.open()
+    (formatter,) = (c for c in (await session.checks()).checkers.of(session.snapshot) if c.kind == "format")
+    assert await formatter.diagnose(session.snapshot, ["m.py"]) == []

@@ -52,6 +52,12 @@ def _in_globs(globs: list[str], path: str) -> bool:
     return False
 
 
+def _ruff_takes(options: Options, path: str) -> bool:
+    """It applies its exclusions itself."""
+    globs = [glob.replace("**/", "*") for glob in values(options, "include", "extend_include")]
+    return "include" not in options or any(fnmatchcase(path, glob) for glob in globs)
+
+
 def _flake8_takes(options: Options, path: str) -> bool:
     globs = [str(PurePosixPath(glob)) for glob in values(options, "exclude", "extend_exclude")]
     names = (name for place in _lineage(path) for name in (place.name, str(place)))
@@ -118,6 +124,7 @@ TOOLS = {
             "file",
             (".ruff.toml", "ruff.toml", "pyproject.toml:tool.ruff"),
             ("ruff", "ruff-check"),
+            takes=_ruff_takes,
         ),
         Tool(
             "ruff format",
@@ -125,7 +132,7 @@ TOOLS = {
             "file",
             (".ruff.toml:format", "ruff.toml:format", "pyproject.toml:tool.ruff.format"),
             ("ruff-format",),
-            ("format", "--no-cache", "--force-exclude", "--quiet"),
+            ("format", "--no-cache", "--force-exclude"),
         ),
         Tool(
             "black",
@@ -133,7 +140,7 @@ TOOLS = {
             "file",
             ("pyproject.toml:tool.black",),
             ("black", "black-jupyter"),
-            ("--quiet", "--workers=1"),
+            ("--workers=1",),
             takes=_black_takes,
         ),
         Tool(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from assay.checkers.base import Checker, name_functions
@@ -66,6 +67,8 @@ class Command(Checker):
 
     def _read(self, ran: Ran, tree: Tree, snapshot: Snapshot) -> list[Diagnostic]:
         found = list(self._findings(ran, tree))
+        if ran.status and all(one.advisory for one in found):  # It is set to fail on warnings.
+            found = [replace(one, advisory=False) for one in found]
         if not self.choice.command:
             if (
                 ran.status is None
@@ -94,5 +97,5 @@ class Command(Checker):
                     *(row, column, row, column),
                     rule=SYNTAX_ERROR if rule in _SYNTAX_RULES else rule,
                     message=parts["message"],
-                    advisory=bool(parts.get("warning")) and not ran.status,
+                    advisory=bool(parts.get("warning")) or ran.status == 0,
                 )

@@ -1,5 +1,6 @@
 """Black and ruff's formatter. Each place that one would change is a finding."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from assay.core.finding import Level
 from assay.core.snapshot import Snapshot
 from assay.core.text import hunks, split_lines
 
-_DOES_NOT_PARSE = ("Failed to parse", "Cannot parse", "cannot parse")
+_DOES_NOT_PARSE = re.compile(r"Failed to parse .*\.pyi?:|[Cc]annot parse")
 
 
 def only_where_edited(old: str, edited: str, formatted: str) -> str:
@@ -45,7 +46,7 @@ class Formatter(Checker):
             *words
         }
         return [
-            *(str(own_ruff().path), "format", "--no-cache", "--quiet", "--isolated"),
+            *(str(own_ruff().path), "format", "--no-cache", "--isolated"),
             f"--line-length={next(lengths, choice.options.get('line_length', 88))}",
             f"--config=format.quote-style='{'preserve' if quotes else 'double'}'",
             f"--config=format.skip-magic-trailing-comma={'true' if commas else 'false'}",
@@ -56,7 +57,7 @@ class Formatter(Checker):
         argv, tree = self._command(), self._tree(self.program or own_ruff())
         async with tree.showing(snapshot):
             for ran in await self._run(tree, argv, paths):
-                if ran.status != 0 and not any(words in ran.output for words in _DOES_NOT_PARSE):
+                if ran.status != 0 and not _DOES_NOT_PARSE.search(ran.output):
                     raise self._failure(ran)
             found = {path: tree.read(path) for path in paths}
         return {

@@ -48,21 +48,20 @@ def _hook_environments(hook: Hook) -> list[Path]:
     return []
 
 
-def find_program(choice: Choice, python: Path | None) -> Program | None:
+def find_program(choice: Choice, python: Path | None, root: Path) -> Program | None:
     """None if the project has none. The ruff and pyright that came with Assay are not the project's."""
-    name = choice.tool.name.split()[0]
+    name, own = choice.tool.name.split()[0], Path(sys.prefix).resolve()
+    bundled = name in _BUNDLED and not own.is_relative_to(root)
+    # A version manager has a shim for the programs of every Python that it keeps, and most cannot run.
+    path = [place for place in map(Path, os.get_exec_path()) if place.is_absolute() and place.name != "shims"]
 
     def look(origin: str, folders: list[Path]) -> Program | None:
         found = shutil.which(name, path=os.pathsep.join(map(str, folders))) if folders else None
         program = Program(Path(found), origin) if found else None
-        return None if program and name in _BUNDLED and program.environment == _own() else program
+        return None if program and bundled and program.environment == own else program
 
     return (
         look("the project's environment", [python.parent, python.parent / "Scripts"] if python else [])
         or (choice.hook and look("pre-commit's environment", _scripts(_hook_environments(choice.hook))))
-        or look("PATH", [Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder)])
+        or look("PATH", path)
     )
-
-
-def _own() -> Path:
-    return Path(sys.prefix).resolve()

@@ -51,9 +51,10 @@ class Checkers:
 
     def _checker(self, choice: Choice) -> Checker:
         python, kind = self._state.interpreter, _CLASSES.get(choice.tool.name, Command)
-        wanted = python and choice.origin and not choice.command
+        if not (python and choice.origin) or choice.command:
+            return kind(choice, None, self._warm)
         return kind(
-            choice, find_program(choice, Path(python.executable)) if python and wanted else None, self._warm
+            choice, find_program(choice, Path(python.executable), self._state.project.root), self._warm
         )
 
     async def run(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
@@ -76,6 +77,7 @@ class Checkers:
     async def diagnose(self, kind: Kind, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         """By the project's checkers of that kind, or by Assay's own if none of those is installed."""
         able = [one for one in self.of(snapshot, paths) if one.kind == kind and not one.missing]
+        able = [one for one in able if not one.choice.command]
         wanted = [one for one in able if not one.spare] or able
         return [found for checker in wanted for found in await self.examine(checker, snapshot, paths)]
 

@@ -145,10 +145,10 @@ class TextLinter:
         if not own:
             return cls(project.root, Choice(TOOLS["ruff"]), None)
         choice = next((choice for choice in own if choice.takes(path)), own[0])
-        python = named_interpreter(project, settings.python) if settings.trusted else None
-        return cls(
-            project.root, choice, find_program(choice, python and python[0]) if settings.trusted else None
-        )
+        if not settings.trusted:
+            return cls(project.root, choice, None)
+        python = named_interpreter(project, settings.python)
+        return cls(project.root, choice, find_program(choice, python and python[0], project.root))
 
     @property
     def options(self) -> list[str]:

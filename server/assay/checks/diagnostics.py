@@ -8,6 +8,7 @@ from assay.checkers.base import Checker
 from assay.checkers.catalogue import TOOLS, Kind
 from assay.checkers.command import FAILED
 from assay.checkers.discovery import PRE_COMMIT, options_in
+from assay.checkers.invocations import is_run_on
 from assay.checkers.matching import Comparison, compare
 from assay.checks.context import CheckContext
 from assay.core.change import Change, FileChange
@@ -115,8 +116,17 @@ async def _compare(
     run, change = context.checkers.run, job.change
     new = await run(after, change.head, job.paths)
     # Most changes leave nothing to excuse, and then the base is not needed.
-    wanted = before and (new or goal.focus or goal.must_clear)
-    old = await run(before, change.base, job.paths) if before and wanted else []
+    try:
+        old = (
+            await run(before, change.base, job.paths)
+            if before and (new or goal.focus or goal.must_clear)
+            else []
+        )
+    except CheckError:
+        if new:
+            raise
+        # Mypy, for one, stops at a syntax error, which may be just what the change mends.
+        old = [fault for fault in goal.must_clear if fault.source == after.name]
     found = await asyncio.to_thread(compare, old, new, change) if old or new else Comparison()
     # What looks unused in a part of a file may not be, and only the whole file can say.
     if job.otherwise and any(one.rule.startswith("reportUnused") for one in found.new):
@@ -137,8 +147,16 @@ async def _judge(
     except CheckError as error:
         said, relied_on = redact(str(error)), after.chosen or asked
         return [gap("did-not-run", said.removesuffix(".")) if relied_on else note("did-not-run", said)]
-    findings = judge_findings(after, found, job.change.head, goal, under)
+    findings = _findings(after, found, job.change, goal, under)
     return [replace(finding, message=redact(finding.message)) for finding in findings]
+
+
+def _is_left_out(checker: Checker, path: str, change: Change) -> bool:
+    """The project's own scripts run the tool on other folders only, both before and after the change."""
+    choice = checker.choice
+    if not checker.chosen or choice.hook or choice.tool.scope != "file":
+        return False
+    return not any(is_run_on(side, choice, path) for side in (change.base, change.head))
 
 
 def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], goal: Goal) -> Level:
@@ -152,20 +170,25 @@ def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], go
     return "note" if known and found.rule in _UNDEFINED else checker.level(found, before)
 
 
-def judge_findings(
-    checker: Checker, found: Comparison, head: Snapshot, goal: Goal, under: str = ""
+def _findings(
+    checker: Checker, found: Comparison, change: Change, goal: Goal, under: str = ""
 ) -> Iterator[Finding]:
     name, advice = checker.name, list[Finding]()
     if any(one.rule == FAILED for one in found.before) and found.after:
         said = found.after[0].message.replace("\n", " ")
         yield gap("did-not-run", f"`{name}` fails with and without the change, so it shows nothing: {said}")
         return
+    left_out = {path for path in {one.path for one in found.new} if _is_left_out(checker, path, change)}
     for one in found.new:
-        place, level = Location(one.path, one.line), _level(checker, one, found.before, goal)
+        place = Location(one.path, one.line)
+        level = "note" if one.path in left_out else _level(checker, one, found.before, goal)
         if one.rule == FAILED:
             yield reject("new-diagnostic", f"`{name}` now fails{under}: {one.message}", data=one)
         elif level == "reject":
-            lines = [line.strip() for line in split_lines(source_of(head, one.path))[one.line - 1 : one.line]]
+            lines = [
+                line.strip()
+                for line in split_lines(source_of(change.head, one.path))[one.line - 1 : one.line]
+            ]
             yield reject(
                 "new-diagnostic", "\n  ".join([f"New {name} finding{under}: {one}", *lines]), place, one
             )

@@ -118,6 +118,9 @@ async def propose(case: Case) -> Proposals:
     wanted = case.goal.must_clear or [
         d for d in known if d.symbol in names and d.rule.startswith(_CHANGES_BEHAVIOUR)
     ]
+    # Ruff shares flake8's rule names, and can fix some of what only flake8 was asked about.
+    places = {(found.path, found.line, found.rule) for found in wanted}
+    wanted = [*wanted, *(found for found in known if (found.path, found.line, found.rule) in places)]
     if any(found.fixable for found in wanted):
         tolerated = [found for found in known if found not in wanted]
         text = await _fixed_beyond(

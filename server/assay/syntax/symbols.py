@@ -1,10 +1,12 @@
 """Finding functions in source, even while it has a syntax error."""
 
 import ast
+import gc
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,7 +17,6 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 _HEADER = re.compile(r"([ \t]*)(?:async\s+)?(def|class)\s+(\w+)")
 _PARSING = threading.RLock()
-"""Python 3.11 raises SystemError if two threads build syntax trees at once."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,23 @@ class Function:
     """None while the file has a syntax error."""
 
 
+@contextmanager
+def _uninterrupted() -> Generator[None]:
+    """Python 3.11 raises SystemError if a garbage collection lets other code build a syntax tree meanwhile."""
+    with _PARSING:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def parse_strictly(text: str) -> ast.Module:
     """Raises SyntaxError, whatever is wrong with the text."""
     try:
-        with _PARSING, warnings.catch_warnings():
+        with _uninterrupted(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return parse_newest(text)
     except ValueError as error:

@@ -48,14 +48,14 @@ def _findings(found: Sequence[Diagnostic]) -> Findings:
 
 
 async def lint(context: ToolContext, given: FileInput) -> Findings:
-    """Run ruff on a file, with the project's configuration."""
+    """Run the project's linter on a file."""
     return _findings(
         await context.checks.checkers.diagnose("lint", context.view, [context.python_file(given.path)])
     )
 
 
 async def typecheck(context: ToolContext, given: FileInput) -> Findings:
-    """Run pyright on a file."""
+    """Run the project's type checker on a file."""
     return _findings(
         await context.checks.checkers.diagnose("types", context.view, [context.python_file(given.path)])
     )

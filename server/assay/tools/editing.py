@@ -123,7 +123,7 @@ def proposed(context: ToolContext, given: VerifyInput) -> dict[str, str | None]:
 
 
 async def verify_edit(context: ToolContext, given: VerifyInput) -> Report:
-    """Judge the edits in the private view, and any given here, by the guards, ruff, pyright and the tests.
+    """Judge the edits in the private view, and any given here, by the guards, the checkers and the tests.
     `verified` means that passing tests ran every changed line."""
     assert context.verify
     return await context.verify(proposed(context, given))

@@ -105,6 +105,7 @@ class Conversation:
         said = rendered(
             "verdict",
             objections=evidence.objections[:5],
+            warnings=[f.message for f in evidence.findings if f.code == "warning"][:5],
             repeat=attempt.repeat,
             quality=evidence.quality.findings[:6] if evidence.quality else (),
             review=attempt.review,
