@@ -78,6 +78,8 @@ def test_a_tools_own_exclusions_hold(path, text):
     ],
 )
 def test_a_script_may_confine_a_linter(makefile, run):
-    files = snapshot({"ruff.toml": "", "Makefile": makefile, "src/a.py": "", "bench/b.py": ""})
+    files = snapshot(
+        {"ruff.toml": "", "Makefile": f"MORE = bench\nlint:\n{makefile}", "src/a.py": "", "bench/b.py": ""}
+    )
     ruff = discover(files, "", ())[0]
     assert is_run_on(files, ruff, "src/a.py") and is_run_on(files, ruff, "bench/b.py") == run

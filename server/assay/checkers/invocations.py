@@ -7,22 +7,25 @@ from collections.abc import Iterator
 from assay.checkers.discovery import Choice
 from assay.core.snapshot import Snapshot
 from assay.workspace.import_index import source_of
+from assay.workspace.task_scripts import find_scripts
 
-_SCRIPTS = re.compile(
-    r"Makefile|[Jj]ustfile|tox\.(ini|toml)|noxfile\.py|pyproject\.toml|\.gitlab-ci\.yml|\.github/workflows/.*|.*\.sh"
-)
-_INSTALLS = re.compile(r"\b(install|name:|deps\b)|^\s*(#|\[)")
+_CI = re.compile(r"\.github/workflows/.*|\.gitlab-ci\.yml")
+_NO_RUN = re.compile(r"\binstall\b|\bname:|^\s*#")
 
 
 def _invocations(snapshot: Snapshot, choice: Choice) -> Iterator[list[str]]:
     """The arguments of each."""
     name = "ruff check" if choice.tool.name == "ruff" else choice.tool.name
-    command = re.compile(rf"(?<![\w./-]){name}(?![\w./:=<>~\[-])([^&|;#]*)")
-    for path in snapshot.paths():
-        if path.startswith(choice.folder) and _SCRIPTS.fullmatch(path.removeprefix(choice.folder)):
-            for line in source_of(snapshot, path).splitlines():
-                if not _INSTALLS.search(line) and (found := command.search(re.sub(r"""["',]""", "", line))):
-                    yield found[1].split()
+    scripts = find_scripts(lambda file: source_of(snapshot, choice.folder + file), ".")
+    lines = [line for script in scripts for line in script.lines]
+    lines += (
+        line
+        for path in filter(_CI.fullmatch, snapshot.paths())
+        for line in source_of(snapshot, path).splitlines()
+    )
+    for line in (line for line in lines if not _NO_RUN.search(line)):
+        for found in re.finditer(rf"(?<![\w.-]){name}(?=\s|$)([^&|;#]*)", line):
+            yield found[1].split()
 
 
 def is_run_on(snapshot: Snapshot, choice: Choice, path: str) -> bool:

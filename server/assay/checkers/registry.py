@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from assay.checkers.base import Checker, Warm
 from assay.checkers.catalogue import TOOLS, Kind
@@ -30,6 +31,7 @@ class Checkers:
     def __init__(self, state: WorkspaceState, named: Sequence[str] = ()) -> None:
         """`named` is the `checkers` setting."""
         self._state, self._named, self._warm = state, tuple(named), Warm(state)
+        self._found: WeakKeyDictionary[Snapshot, dict[tuple[str, ...], list[Checker]]] = WeakKeyDictionary()
 
     @property
     def pyright(self) -> Pyright:
@@ -38,6 +40,12 @@ class Checkers:
 
     def of(self, snapshot: Snapshot, near: Sequence[str] = ()) -> list[Checker]:
         """The checkers under a snapshot's own configuration. `near` are the files to be checked."""
+        known = self._found.setdefault(snapshot, {})
+        if (key := tuple(near)) not in known:
+            known[key] = self._find(snapshot, near)
+        return known[key]
+
+    def _find(self, snapshot: Snapshot, near: Sequence[str]) -> list[Checker]:
         prefix, named = self._state.project.prefix, self._named
         # A change may edit the setting too, unless the user has overridden it.
         if named == (named_in(Snapshot(snapshot.disk), prefix) or ()):
