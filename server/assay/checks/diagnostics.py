@@ -173,7 +173,7 @@ def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], go
 def _findings(
     checker: Checker, found: Comparison, change: Change, goal: Goal, under: str = ""
 ) -> Iterator[Finding]:
-    name, advice = checker.name, list[Finding]()
+    name, advice, doubted = checker.name, list[Finding](), set[str]()
     if any(one.rule == FAILED for one in found.before) and found.after:
         said = found.after[0].message.replace("\n", " ")
         yield gap("did-not-run", f"`{name}` fails with and without the change, so it shows nothing: {said}")
@@ -192,10 +192,11 @@ def _findings(
             yield reject(
                 "new-diagnostic", "\n  ".join([f"New {name} finding{under}: {one}", *lines]), place, one
             )
-        elif level == "gap":
+        elif level == "gap" and one.path not in doubted:
+            doubted.add(one.path)
             said = f"the project's {name} is not installed, and may object to {str(one).removesuffix('.')}"
             yield gap("stand-in", f"{said} (to settle it, {checker.cure})", place, one)
-        else:
+        elif level == "note":
             advice.append(note("warning", f"{name} warns: {one}", place, one))
     yield from advice[:_MOST_ADVICE]
     if rest := advice[_MOST_ADVICE:]:
