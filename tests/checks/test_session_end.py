@@ -73,6 +73,8 @@ async def test_a_test_that_is_left_out_is_named_and_an_edit_cannot_leave_one_out
     report = await workspace.verify("shop.py", *WRONG, exclude_tests=["tests/test_clock.py::test_ex*"])
     assert report.verdict == "verified"
     assert "Left out by the exclude_tests setting: tests/test_clock.py::test_exact." in report.notes
+    nothing = (await workspace.run("fix", exclude_tests=["tests/test_clock.py"])).report
+    assert nothing.verdict == "clean" and "test_clock.py::test_exact" in nothing.notes[0]
     report = await workspace.verify(
         "pyproject.toml", "[tool", '[tool.assay]\nexclude-tests = ["tests"]\n[tool'
     )

@@ -89,7 +89,8 @@ async def test_the_end_of_the_session_is_reported_apart_from_its_tests(project, 
     assert (project.last.session is None) == judged
 
 
-async def test_tests_run_under_the_projects_capture_and_variables(project):
+async def test_tests_run_under_the_projects_capture_and_variables(project, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--strict-markers")
     write(
         project.root,
         """
@@ -103,8 +104,8 @@ async def test_tests_run_under_the_projects_capture_and_variables(project):
         -- test_shop.py --
         import os, warnings, pytest, shop
 
-        def test_all():
-            assert os.environ["REGION"] == "north"
+        def test_all(pytestconfig):
+            assert os.environ["REGION"] == "north" and pytestconfig.getini("strict_markers")
             with pytest.raises(OSError, match="output is captured"):
                 input()
             with pytest.raises(UserWarning):

@@ -89,11 +89,22 @@ def test_a_failure_stays_usable_though_private_files_repeat_it(root):
     (root / "last-run.txt").write_text(failure)
     (root / "shop copy.txt").write_text((root / "shop.py").read_text())
     commit(root)
+    write(root, "-- instance/env/pyvenv.cfg --\n-- instance/env/bin/tool --\nRecursion went too deep\n")
     hidden = redactor(root)
+    assert hidden.redact_output("Recursion went too deep", ["instance/env/bin/tool"]).endswith("too deep")
     for text in (failure, (root / "shop.py").read_text(), "verified: True on port 80"):
         assert hidden.redact_output(text) == hidden.redact(text) == text
     assert hidden.redact_output("KeyError: 'DB_PASSWORD=hunter2'") == "KeyError: 'DB_PASSWORD=<private-1>'"
     assert hidden.restore("x = '<private-1>'") == "x = '<private-1>'"
+
+
+def test_common_words_of_private_prose_do_not_blank_a_prompt(root):
+    write(
+        root,
+        "-- notes.txt --\nKeep the signature short.\nRead the comments and mail.\nMind the style guide.\n",
+    )
+    prompt = "Keep the signature, the comments and the style."
+    assert redactor(root).redact(prompt) == prompt
 
 
 def test_a_file_that_a_test_opened_counts_whatever_its_size_or_kind(root):

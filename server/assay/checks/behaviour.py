@@ -56,7 +56,7 @@ async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -
         large = await workloads(old, fuzzer.typical) if timed else []
         comparison = await fuzzer.compare(large)
         if comparison.objection:
-            objection = tester.redactor.redact(comparison.objection)
+            objection = tester.redactor.redact_output(comparison.objection)
             return [reject("behaviour-changed", objection)]
         # The target is compared in case the edit reaches it. Nothing is lost if it cannot be.
         comparisons.append(comparison if subject.required else replace(comparison, gap=None))

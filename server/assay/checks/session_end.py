@@ -59,8 +59,7 @@ def _choice_of_tests(snapshot: Snapshot, path: str) -> dict[str, object]:
 
 
 def _limits(change: Change, run: TestRun) -> Iterator[Finding]:
-    if run.excluded:
-        yield note("excluded", f"Left out by the exclude_tests setting: {listed(run.excluded)}.")
+    yield from (note("excluded", text) for text in run.notes)
     for package in run.absent:
         yield gap(
             "session", f"the project's coverage threshold was not checked: install {package} beside its tests"

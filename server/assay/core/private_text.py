@@ -8,6 +8,7 @@ import base64
 import builtins
 import keyword
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, groupby
@@ -28,8 +29,8 @@ _ENCODED = re.compile(r"[\w+/-]{12,}", re.ASCII)
 _SYMBOLS = "!@#$%^&*~+?"
 _GRAM = 8
 """So many characters in a row are taken for a piece of the text. Fewer would match by chance."""
-_SURE = 20
-"""So many are enough in any message, even if they are plain words from the middle of a line."""
+_PLAIN, _SURE = 12, 28
+"""Plain words match by chance for longer. The first suffices in a test's output, and the second anywhere."""
 _FEW_WORDS = 4
 _ORDINARY = frozenset(
     re.findall(
@@ -104,7 +105,7 @@ class PrivateText:
     def _add_value(self, value: str) -> None:
         words = reduce_to_words(value)
         if len(value) >= 4 and len(words) >= 3 and not is_ordinary(words):
-            self._ends.update((words[:_GRAM], words[-_GRAM:]))
+            self._ends.update(end for n in (_GRAM, _PLAIN) for end in (words[:n], words[-n:]))
             self._whole.update([words] if words.count(" ") < _FEW_WORDS else [])
 
     def find(self, line: str, is_public: Callable[[str], bool], output: bool) -> list[Span]:
@@ -121,7 +122,7 @@ class PrivateText:
             *(
                 (first, last, text)
                 for first, last, text in (*self._runs(words), *self._stumps(words, before, after))
-                if (output or last in before or first in after or self._is_telling(text))
+                if (last in before or first in after or self._is_telling(text, output))
                 and not _is_harmless(text, is_public)
             ),
         ]
@@ -131,9 +132,11 @@ class PrivateText:
                 spans.append(match.span())
         return spans
 
-    def _is_telling(self, text: str) -> bool:
-        ends = text[:_GRAM], text[-_GRAM:]
-        return len(text) >= _SURE or bool(_UNUSUAL.search(text)) or not self._ends.isdisjoint(ends)
+    def _is_telling(self, text: str, output: bool) -> bool:
+        anywhere, at_an_end = (_PLAIN, _GRAM) if output else (_SURE, _PLAIN)
+        if len(text) >= anywhere or _UNUSUAL.search(text) or (output and any(map(str.isdigit, text))):
+            return True
+        return len(text) >= at_an_end and not self._ends.isdisjoint((text[:at_an_end], text[-at_an_end:]))
 
     def _wholes(self, words: list[str], output: bool) -> Iterator[tuple[int, int, str]]:
         """Like the next two, it gives the first and last word of each piece, and the text that matched."""
@@ -145,13 +148,14 @@ class PrivateText:
 
     def _runs(self, words: list[str]) -> Iterator[tuple[int, int, str]]:
         text = " ".join(words)
-        runs: list[list[int]] = []
-        for at in range(len(text) - _GRAM + 1):
+        runs: list[Span] = []
+        at = 0
+        while at + _GRAM <= len(text):
             if text[at : at + _GRAM] in self._grams:
-                if runs and at <= runs[-1][1]:
-                    runs[-1][1] = at + _GRAM
-                else:
-                    runs.append([at, at + _GRAM])
+                end = self._end_of_match(text, at)
+                runs.append((at, end))
+                at = end - _GRAM  # Another piece may start within its last letters.
+            at += 1
         starts = list(accumulate((len(word) + 1 for word in words), initial=0)) if runs else []
         for start, end in runs:
             parts = {
@@ -161,6 +165,16 @@ class PrivateText:
             kept = [n for n, part in parts.items() if part == words[n] or len(part) >= _GRAM]
             if len(matched := " ".join(parts[n] for n in kept)) >= _GRAM:
                 yield kept[0], kept[-1], matched
+
+    def _end_of_match(self, text: str, start: int) -> int:
+        least = most = start + _GRAM
+        while most < len(text) and text[most + 1 - _GRAM : most + 1] in self._grams:
+            most += 1
+        if most == least or text[start:most] in self._text:
+            return most
+        return least + bisect(
+            range(least + 1, most), False, key=lambda end: text[start:end] not in self._text
+        )
 
     def _stumps(self, words: list[str], before: set[int], after: set[int]) -> Iterator[tuple[int, int, str]]:
         """What is left on either side of a cut, however short."""
@@ -173,7 +187,7 @@ class PrivateText:
 
 def _is_harmless(text: str, is_public: Callable[[str], bool]) -> bool:
     phrases = groupby(text.split(), is_ordinary)
-    return all(ordinary or is_public(" ".join(words)) for ordinary, words in phrases)
+    return all(ordinary or is_public(" ".join(words)) for ordinary, words in phrases) or is_public(text)
 
 
 def _with_symbols(line: str, start: int, end: int) -> Span:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic_core import core_schema
 
-from assay.core.wording import counted
+from assay.core.wording import counted, listed
 
 TestStatus = Literal["passed", "failed", "skipped", "blocked"]
 """`blocked`: the sandbox, or a missing dependency, kept the test from running."""
@@ -131,6 +131,11 @@ class TestRun:
     """Packages that the project's test command needs for that, and the interpreter lacks."""
     excluded: tuple[TestId, ...] = ()
     """Left out by the `exclude_tests` setting. They are in none of the other fields."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What every report on it must say."""
+        return (f"Left out by the exclude_tests setting: {listed(self.excluded)}.",) if self.excluded else ()
 
     @property
     def summary(self) -> str:

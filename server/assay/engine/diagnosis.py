@@ -90,6 +90,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     )
     notes += [f"Could not run {test}" for test in survey.run.having("blocked")[:5]]
     notes += [f"Could not collect {test}" for test in survey.run.having("failed") if test.id.is_file][:5]
+    notes += survey.run.notes
     if survey.run.unloaded:
         notes.append(f"Only the nearest tests were tried, and not {survey.run.missed}.")
     stuck = (test for test in survey.run.having("blocked") if test.executed or test.id in survey.named)

@@ -63,7 +63,7 @@ class _FromTests:
         if not failing and self._tests:
             return Result(None)
         if not failing:
-            return _nothing_from_tests(Baseline(tests=found.run), found.flaky)
+            return _nothing_from_tests(Baseline(tests=found.run, notes=found.run.notes), found.flaky)
         request, earlier = self._request, recent_changes(self._run, snapshot)
         task = Task("fix", found.files(snapshot, failing[0]), request.prompt, request.chosen, anywhere=True)
         task, aim = await asyncio.to_thread(narrow_by_tests, snapshot, task, failing, found.passing, earlier)

@@ -12,7 +12,7 @@ from assay.core.finding import Finding, Location, fact
 from assay.core.goal import Goal
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
-from assay.workspace.project import Project, find_project
+from assay.workspace.project import Project, find_project, find_superproject
 
 _LASTING_GAPS = frozenset(
     {"not-run", "not-read", "still-used", "expectation-edited", "test-deleted", "dependency"}
@@ -71,6 +71,8 @@ async def _verify_once(change: Change, goal: Goal, context: CheckContext) -> Evi
     """A rejection is never kept, so that asking again is a real second try."""
 
     def lasts(evidence: Evidence) -> bool:
+        if find_superproject(context.state.project.root):  # Its files are no part of the key.
+            return False
         return all(finding.level == "note" or finding.code in _LASTING_GAPS for finding in evidence.findings)
 
     key = (

@@ -30,6 +30,7 @@ _OUTSIDE_ONLY = (
     "PYTHONSAFEPATH",
 )
 """No secrets, but they would point tests at the real machine or change how the worker runs."""
+_PART_OF_THE_COMMAND = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts")
 
 Mount = tuple[str, str, str]
@@ -163,7 +164,8 @@ class Sandbox:
         variables = {
             name: value
             for name, value in os.environ.items()
-            if name in self.allowed.variables or not (name in withheld or name.startswith(_OUTSIDE_ONLY))
+            if name in self.allowed.variables
+            or (name not in withheld and (name in _PART_OF_THE_COMMAND or not name.startswith(_OUTSIDE_ONLY)))
         }
         readable, writable = self._places()
         setup = {

@@ -13,7 +13,7 @@ from pathlib import Path
 from assay.core.private_text import PrivateText, Span, is_ordinary, reduce_to_words
 from assay.core.secrets import Redactor, is_withheld, secret_values
 from assay.core.snapshot import Disk, Stamp
-from assay.workspace.files import Files, Listing, is_environment, stamp
+from assay.workspace.files import CACHES, Files, Listing, is_environment, stamp
 
 _ASSIGNMENT = re.compile(
     r"""(?m)(?:^|[{,])[ \t]*(?:export\s+)?["']?([\w.-]+)["']?(?:[ \t]*:[\w\[\]|. ]+(?==[ \t]*["']))?[ \t]*[=:][ \t]*"""
@@ -24,8 +24,9 @@ _DOTENV = re.compile(
 )
 _VERSION_CONTROL = re.compile(r"(?i)(^|/)\.(git|hg|svn|jj)(/|$)")
 _BUILT = re.compile(r"(^|/)_?version\.py$|\.(so|pyd|dylib)$|\.(egg|dist)-info/")
-_GENERATED = re.compile(r"(^|/)(_?build|dist|site|htmlcov|\.idea)/|\.(log|html|js|css|map|c|lock|svg)$")
-"""They repeat the project's code and its test runs, so they count only once a test has opened them."""
+_WORDY = re.compile(r"(^|/)(_?build|dist|site|htmlcov|\.idea)/|\.(log|html|js|css|map|c|lock|svg|md|rst)$")
+"""They repeat the words of code, test runs and prompts, so they count only once a test has opened them."""
+_SETTINGS = (".py", ".json", ".toml", ".ini", ".cfg", ".conf", ".yaml", ".yml")
 _LARGEST = 100_000
 """Bytes. A larger file is not indexed, but searched for the words of each failure."""
 _INDEXED = 400_000
@@ -77,7 +78,7 @@ def _text_of(file: Path, binary: bool = False) -> str:
 
 
 def _credentials(path: str, text: str) -> list[str]:
-    found = _ASSIGNMENT.findall(text)
+    found = _ASSIGNMENT.findall(text) if path.endswith(_SETTINGS) or _DOTENV.search(path) else []
     # In Python, what is not quoted is code.
     variables = {
         name: double or single or bare * (path[-3:] != ".py") for name, double, single, bare in found
@@ -133,6 +134,11 @@ class _Origins:
                     vars(self).pop(name, None)
 
     def _is_private(self, path: str) -> bool:
+        folders = path.split("/")[:-1]
+        if not CACHES.isdisjoint(folders) or (
+            folders[-1:] in (["bin"], ["Scripts"]) and is_environment(self._root.joinpath(*folders[:-1]))
+        ):
+            return False  # A tool's cache, or an installed program, repeats the words of every failure.
         real = Path(os.path.realpath(self._root / path))
         if real.is_relative_to(self._root):
             names = {path, real.relative_to(self._root).as_posix()}
@@ -145,7 +151,7 @@ class _Origins:
         listing, opened, found = self._files.listing, _opened[self._root], dict[str, Stamp]()
         dotenvs = (file.name for file in self._root.glob(".env*"))  # A lone file's listing leaves them out.
         for path in {*listing.files, *listing.links, *dotenvs, *opened}:
-            unused = _GENERATED.search(path) or _BUILT.search(path)
+            unused = _WORDY.search(path) or _BUILT.search(path)
             if path in opened or (is_private(self._files, path) and (_DOTENV.search(path) or not unused)):
                 with suppress(OSError):
                     if (self._root / path).is_file():

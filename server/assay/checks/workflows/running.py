@@ -113,7 +113,8 @@ def _redacted(job: JobResult, redactor: Redactor) -> JobResult:
     job.name, job.detail = redact(job.name), redact(job.detail)
     job.outputs = {redact(name): redact(value) for name, value in job.outputs.items()}
     for step in job.steps:
-        step.name, step.detail, step.output = map(redact, (step.name, step.detail, step.output))
+        step.name, step.detail = redact(step.name), redact(step.detail)
+        step.output = redactor.redact_output(step.output)
         step.installs = [*map(redact, step.installs)]
     return job
 

@@ -71,7 +71,7 @@ def prepare_to_end(session: Any) -> None:
     """Single tests have been reported, so they are kept out of the exit status and the last words."""
     config = session.config
     session.testsfailed = 0
-    set_options(config.option, tbstyle="no", disable_warnings=True, durations=None, xmlpath=None)
+    set_options(config.option, tbstyle="no", disable_warnings=True, durations=None)
     if reporter := config.pluginmanager.get_plugin("terminalreporter"):
         reporter.reportchars = ""
         reporter.ensure_newline()

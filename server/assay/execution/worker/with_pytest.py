@@ -32,6 +32,7 @@ _NEUTRAL: dict[str, Any] = {
     "stepwise": False,
     "testmon": False,
     "reuse_db": False,
+    "xmlpath": None,
 }
 _SLOW_TO_IMPORT = ("anyio._backends._asyncio", "execnet")
 """What common plugins load at every start of pytest."""
