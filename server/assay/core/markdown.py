@@ -1,6 +1,7 @@
 """A report as Markdown. Names and messages from the project stay text, whatever they hold."""
 
 import re
+from collections.abc import Sequence
 
 from assay.core.report import Report
 from assay.core.wording import counted
@@ -50,7 +51,8 @@ def survivors(report: Report) -> list[str]:
     return found[:_SURVIVORS] + [f"and {len(found) - _SURVIVORS} more"] * (len(found) > _SURVIVORS)
 
 
-def render(report: Report) -> str:
+def render(report: Report, diffs: Sequence[str] = ()) -> str:
+    """`diffs` are those of its rounds, which only the trace has."""
     title = " ".join(filter(None, [report.action, report.target]))
     rows = "\n".join(f"| {name} | {escaped(value)} |" for name, value in facts(report))
     parts = [f"# {report.verdict}: {escaped(title)}", escaped(report.message), f"| | |\n|---|---|\n{rows}"]
@@ -72,4 +74,5 @@ def render(report: Report) -> str:
             + (f" ({escaped(how)})" if how else "")
         )
         parts += map(fenced, tried.objections)
+        parts += [fenced(diff, "diff") for diff in diffs[number - 1 : number] if diff and not tried.passed]
     return "\n\n".join(parts) + "\n"

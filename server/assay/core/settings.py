@@ -79,6 +79,7 @@ class Settings(BaseModel):
     ruff_diagnostics: bool = True
     pyright_diagnostics: bool = True
     test_diagnostics: bool = True
+    live_results: bool = True
 
     fix_on_save: bool = True
     on_save: Literal["off", "suggest", "apply"] = "suggest"
@@ -132,6 +133,7 @@ WORKSPACE_MAY_SET = frozenset(
         "ruff_diagnostics",
         "pyright_diagnostics",
         "test_diagnostics",
+        "live_results",
         "fix_on_save",
     }
 )

@@ -1,5 +1,7 @@
 """What Assay needs from a workspace, whether it is there, and the cure if it is not."""
 
+import re
+import shlex
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, ModelChoice, choos
 from assay.proposers.models.exchange import EditorModel
 from assay.proposers.models.probe import try_model
 from assay.testing.baseline import Tester
+from assay.workspace.interpreter import Interpreter
 
 
 def _failed(topic: str, error: InputError) -> SetUpItem:
@@ -70,9 +73,12 @@ def _sandbox(sandbox: Sandbox) -> SetUpItem:
     return SetUpItem("sandbox", True, f"{sandbox.level}: {detail}", cure)
 
 
-def _cure(test: TestResult) -> str:
+def _cure(test: TestResult, python: Interpreter | None) -> str:
     if test.status != "blocked":
         return "Mend it, so that it can be collected."
+    if python and (missing := re.match(r"the module ([A-Za-z]\w*)\S* is not installed", test.message)):
+        command = shlex.join([str(python.executable), "-m", "pip", "install", missing[1]])
+        return f"Install its package, which may have another name: `{command}`. Or set ASSAY_PYTHON."
     return "Install it there, or set ASSAY_PYTHON." if "install" in test.message else ""
 
 
@@ -83,10 +89,12 @@ async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     run = await tester.run(snapshot, Suite(), lambda _: Plan([]))
     files = {test.path for test in run.collected}
     found = f"{counted(len(run.collected), 'test')} in {counted(len(files), 'file')}, in {tester.state.project.folder}"
-    cure = "" if run.collected else "Add tests: without them, no edit can be more than unproven."
-    findings.append(SetUpItem("tests", bool(run.collected), found, cure))
     problems = [test for test in run.results.values() if test.status != "skipped"]
-    return findings + [SetUpItem("tests", False, str(test), _cure(test)) for test in problems[:10]]
+    findings += [
+        SetUpItem("tests", False, str(test), _cure(test, tester.state.interpreter)) for test in problems[:10]
+    ]
+    cure = "" if run.collected or problems else "Add tests: without them, no edit can be more than unproven."
+    return [*findings, SetUpItem("tests", bool(run.collected), found, cure)]
 
 
 async def _checker(checks: CheckContext, checker: Checker, snapshot: Snapshot) -> SetUpItem:

@@ -7,16 +7,14 @@ from collections.abc import Hashable, Mapping
 from pathlib import Path
 
 from assay.checkers.registry import Checkers
-from assay.core.errors import InputError
 from assay.core.settings import Settings
-from assay.core.snapshot import Content, Snapshot
+from assay.core.snapshot import Content
 from assay.engine.session import Session
 from assay.proposers.models.exchange import EditorModel
 from assay.testing.state import WorkspaceState
-from assay.workspace.config import load_settings
-from assay.workspace.files import Files
 from assay.workspace.interpreter import find_interpreter, named_interpreter
-from assay.workspace.project import Project, find_project, real_path
+from assay.workspace.opening import pin_workspace
+from assay.workspace.project import Project
 
 _MOST_WORKSPACES = 6
 
@@ -44,23 +42,8 @@ class Engine:
         unattended: bool = False,
     ) -> Session:
         """Pin a snapshot of the workspace that holds `file`, or else `folder`."""
-        file, folder = file and real_path(file), folder and real_path(folder)
-        project = find_project(file.parent if file else folder or Path.cwd().resolve(), folder)
-        root = project.root
-        settings, notices = load_settings([root, project.folder], editor, flags)
-        if settings.home and settings.home.is_relative_to(root) and not project.shallow:
-            raise InputError(
-                f"ASSAY_HOME ({settings.home}) is inside the workspace. Set it to a folder elsewhere."
-            )
-        resolved = {real_path(path): text for path, text in (buffers or {}).items()}
-        inside = {
-            p.relative_to(root).as_posix(): text for p, text in resolved.items() if p.is_relative_to(root)
-        }
-        path = file.relative_to(root).as_posix() if file else ""
-        snapshot = Snapshot(Files(project), inside)
-        return Session(
-            self._warm_up, project, settings, snapshot, path, notices, self._editor_model, unattended
-        )
+        pinned = pin_workspace(file, folder, buffers, editor, flags)
+        return Session(self._warm_up, *pinned, self._editor_model, unattended)
 
     def scratch_file(self, name: str) -> Path:
         """A path for a buffer that has no file, alone in an empty folder."""

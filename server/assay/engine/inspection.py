@@ -7,22 +7,14 @@ from assay.checkers.ruff import TextLinter
 from assay.core.diagnostic import Diagnostic
 from assay.core.results import TestRun
 from assay.engine.session import Session
-from assay.proposers.autofix import fixed_for_saving
 from assay.testing.baseline import GRACE
 from assay.testing.selection import Reach, has_many_tests
 
 
-def _linter(session: Session) -> TextLinter:
-    return TextLinter.of(session.project, session.settings, session.snapshot, session.path)
-
-
 async def lint(session: Session) -> list[Diagnostic]:
-    found = await _linter(session).violations(session.path, session.snapshot.text(session.path), named=False)
+    linter = TextLinter.of(session.project, session.settings, session.snapshot, session.path)
+    found = await linter.violations(session.path, session.snapshot.text(session.path), named=False)
     return [violation.diagnostic for violation in found]
-
-
-async def safe_fixes(session: Session) -> str:
-    return await fixed_for_saving(_linter(session), session.path, session.snapshot.text(session.path))
 
 
 async def typecheck(session: Session) -> list[Diagnostic]:

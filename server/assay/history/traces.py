@@ -96,17 +96,22 @@ def read_trace(settings: Settings, trace_id: str) -> list[dict[str, Any]]:
     return records
 
 
-def latest_trace_id(settings: Settings, root: Path) -> str:
-    """The run in `root`, or in a project below it, that was written to last."""
+def recent_traces(settings: Settings, root: Path) -> Iterator[tuple[str, float]]:
+    """The runs in `root`, or in a project below it, each with when it was last written to, newest first."""
     written: list[tuple[int, Path]] = []
     for file in _folder(settings).glob("*.jsonl"):
         with suppress(OSError):
             written.append((file.stat().st_mtime_ns, file))
-    for _, file in sorted(written, reverse=True):
+    for at, file in sorted(written, reverse=True):
         with suppress(OSError), file.open("rb") as lines:
             for header in _records(lines.readline()):
                 if Path(str(header.get("workspace"))).is_relative_to(root):
-                    return file.stem
+                    yield file.stem, at / 1e9
+
+
+def latest_trace_id(settings: Settings, root: Path) -> str:
+    for trace_id, _ in recent_traces(settings, root):
+        return trace_id
     raise InputError(f"Assay has not run in {root}. Give the trace_id of a report, or run `assay fix` first.")
 
 

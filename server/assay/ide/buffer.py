@@ -64,6 +64,10 @@ class Buffer:
             self._history.append(self.text)
             self._change(parsed)
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._history)
+
     def undo(self) -> None:
         self._change(smallest_edits(self.text, self._history.pop()))
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 _ONLY_RECORDED = (
     "$/progress",
     "assay/event",
+    "assay/marks",
     "assay/report",
     "assay/status",
     "client/registerCapability",
@@ -84,10 +85,15 @@ class Ide:
     async def __aexit__(self, *_: object) -> None:
         await self.connection.close()
 
-    def open(self, path: str | Path, *, uri: str | None = None) -> Buffer:
-        """Open a file. A relative path starts at the first folder; `uri` is another spelling of it."""
+    def open(self, path: str | Path, *, uri: str | None = None, text: str | None = None) -> Buffer:
+        """Open a file. A relative path starts at the first folder; `uri` is another spelling of it.
+
+        `text` is unsaved text, as an editor restores it after a restart.
+        """
         file = self.folders[0] / path if self.folders else Path(path)
-        return self._open(uri or file.as_uri(), file, decode(file.read_bytes(), file.name))
+        return self._open(
+            uri or file.as_uri(), file, decode(file.read_bytes(), file.name) if text is None else text
+        )
 
     def open_untitled(self, text: str) -> Buffer:
         return self._open(f"untitled:Untitled-{len(self.buffers) + 1}", None, text)
@@ -159,10 +165,21 @@ class Ide:
             if document.get("version") not in (None, buffer and buffer.version):
                 return False
         for change in changes:
-            uri = change.get("uri") or change["textDocument"]["uri"]
+            uri = change.get("uri") or change.get("oldUri") or change["textDocument"]["uri"]
             file = Path(to_fs_path(uri) or "")
             if change.get("kind") == "create":
                 self._open(uri, file, "")
+            elif change.get("kind") == "delete":
+                file.unlink()
+                if buffer := self.buffers.get(uri):
+                    self.close(buffer)
+            elif change.get("kind") == "rename":
+                moved = Path(to_fs_path(change["newUri"]) or "")
+                moved.parent.mkdir(parents=True, exist_ok=True)
+                file.rename(moved)
+                if buffer := self.buffers.get(uri):
+                    self.close(buffer)
+                    self._open(change["newUri"], moved, buffer.text)
             else:
                 (self.buffers.get(uri) or self.open(file, uri=uri)).apply(change["edits"])
         return True

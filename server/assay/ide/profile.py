@@ -16,7 +16,7 @@ class Profile:
     """Without -P, a module of the project could hide one of the server's."""
     encoding: Encoding = "utf-16"
     document_changes: bool = True
-    """It takes versioned edits, and can create files."""
+    """It takes versioned edits, and can create, rename and delete files."""
     resolves_actions: bool = True
     configuration: bool = True
     """It answers `workspace/configuration`. Otherwise it pushes its settings."""
@@ -29,7 +29,11 @@ class Profile:
     """The options of docs/lsp.md that it opts in to, such as `events`."""
 
     def capabilities(self) -> Json:
-        edits = {"documentChanges": True, "resourceOperations": ["create"]} if self.document_changes else {}
+        edits = (
+            {"documentChanges": True, "resourceOperations": ["create", "rename", "delete"]}
+            if self.document_changes
+            else {}
+        )
         resolving = {"dataSupport": True, "resolveSupport": {"properties": ["edit"]}}
         return {
             "general": {"positionEncodings": [self.encoding]},

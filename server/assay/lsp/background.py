@@ -1,4 +1,4 @@
-"""What follows opening or saving a file: its tests, and after a save, a fix. One job runs at a time."""
+"""What follows saving a file: its tests, and a fix. One job runs at a time."""
 
 import asyncio
 import re
@@ -12,7 +12,6 @@ from assay.history.traces import new_trace_id
 from assay.lsp.announcements import announcement
 from assay.lsp.capabilities import Client
 from assay.lsp.delivery import Delivery, Result
-from assay.lsp.diagnostics import Diagnostics
 from assay.lsp.documents import Document
 from assay.lsp.editor import Editor
 from assay.lsp.failures import Failure
@@ -23,9 +22,7 @@ from assay.lsp.runs import Runs, Stopped
 from assay.lsp.sessions import OpenedDocument, Sessions
 from assay.lsp.status import Activity, Status
 from assay.lsp.tasks import Tasks
-from assay.lsp.testmap_updates import Mapper
-
-TEST_SECONDS = 30
+from assay.lsp.testing import TEST_SECONDS, Testing
 
 _UNUSED = re.compile(r"\b(F401|F841|reportUnused\w+)\b")
 
@@ -34,7 +31,6 @@ _UNUSED = re.compile(r"\b(F401|F841|reportUnused\w+)\b")
 class _Job:
     document: Document
     text: str
-    saved: bool
 
 
 def _request(opened: OpenedDocument, failures: list[Failure]) -> Request | None:
@@ -56,25 +52,21 @@ class Background:
         tasks: Tasks,
         status: Status,
         runs: Runs,
-        diagnostics: Diagnostics,
+        testing: Testing,
         delivery: Delivery,
         prepared: Prepared,
     ) -> None:
         self._editor, self._client, self._sessions, self._tasks = editor, client, sessions, tasks
-        self._status, self._runs, self._diagnostics = status, runs, diagnostics
+        self._status, self._runs, self._testing = status, runs, testing
         self._delivery, self._prepared = delivery, prepared
-        self._mapper = Mapper(editor, tasks)
         self._queue: dict[Document, _Job] = {}
         self._current: tuple[_Job, asyncio.Task[None]] | None = None
         self._worker: asyncio.Task[None] | None = None
-        self._attempted: defaultdict[Document, set[int]] = defaultdict(set)
-
-    def retest(self, document: Document) -> None:
-        if document not in self._queue:
-            self._enqueue(_Job(document, document.text, saved=False))
+        self._attempted: defaultdict[Document, dict[int, str | None]] = defaultdict(dict)
+        """For each text and its failures, the trace of the fix that was found."""
 
     def saved(self, document: Document) -> None:
-        job = _Job(document, document.text, saved=True)
+        job = _Job(document, document.text)
         if self._current and not self._current[1].cancelling():
             running, task = self._current
             if running == job:
@@ -106,60 +98,59 @@ class Background:
                 self._current = None
 
     async def _do(self, job: _Job) -> None:
-        opened = await self._sessions.open(job.document, unattended=True)
-        settings = opened.workspace.settings
-        fixing = job.saved and settings.on_save != "off"
-        if not settings.trusted or not (settings.test_diagnostics or fixing):
-            return
-        budget = min(TEST_SECONDS, settings.test_budget)
-        tests = await opened.service.run_tests(opened.where, budget)
-        if tests.run.fault:
-            self._editor.log(f"The tests of {opened.workspace.path} did not run: {tests.run.fault}")
-        failures = self._diagnostics.failures.record(opened, tests)
-        self._diagnostics.failures_changed()
-        self._prepared.review()
-        if tests.wants_map:
-            self._mapper.refresh(opened)
+        settings = (await self._sessions.open(job.document)).workspace.settings
+        fixing = settings.on_save != "off"
+        failures = await self._testing.run(job.document, fixing=fixing)
         # Text that was typed after the save is unfinished, and the next save will come to it.
-        if fixing and job.document.text == job.text and not self._runs.user_is_waiting:
+        if fixing and failures and job.document.text == job.text and not self._runs.user_is_waiting:
+            flags = {"test_budget": min(TEST_SECONDS, settings.test_budget)}
             await self._prepare(
-                await self._sessions.open(job.document, job.text, {"test_budget": budget}, unattended=True),
-                failures,
+                await self._sessions.open(job.document, job.text, flags, unattended=True), failures
             )
 
     async def _prepare(self, opened: OpenedDocument, failures: list[Failure]) -> None:
         attempt = hash((opened.text, frozenset(failure.id for failure in failures)))
-        request = _request(opened, failures)
-        if request is None or attempt in self._attempted[opened.document]:
+        request, attempted = _request(opened, failures), self._attempted[opened.document]
+        if request is None or (attempt in attempted and not self._is_wanted_again(attempted[attempt])):
             return
+        trace_id = None
         try:
             with suppress(Stopped):
-                await self._attempt(opened, request)
+                trace_id = await self._attempt(opened, request)
         except InputError as error:
             self._editor.log(f"No fix was prepared for {opened.workspace.path}: {error}")
         # An attempt that a later save superseded does not get here, and so does not count.
-        self._attempted[opened.document].add(attempt)
+        attempted[attempt] = trace_id
 
-    async def _attempt(self, opened: OpenedDocument, request: Request) -> None:
-        settings = opened.workspace.settings
+    def _is_wanted_again(self, trace_id: str | None) -> bool:
+        """A fix was found, and was used or overtaken by typing. Now the same mistake is back."""
+        return trace_id is not None and not (
+            self._prepared.offers(trace_id) or self._delivery.was_declined(trace_id)
+        )
+
+    async def _attempt(self, opened: OpenedDocument, request: Request) -> str | None:
+        settings, service = opened.workspace.settings, opened.service
         async with self._runs.track("preparing a fix", new_trace_id(), background=True) as run:
-            outcome = await opened.service.edit(
-                opened.where, request, run.listen, run.trace_id, paid=settings.paid_on_save
+            outcome = await service.edit(
+                opened.verdict_first, request, run.listen, run.trace_id, paid=settings.paid_on_save
             )
             fix = Result(opened, outcome)
             if outcome.report.verdict != "verified" or not outcome.report.fixed_tests:
                 self._editor.log(f"No fix was prepared for {opened.workspace.path}: {outcome.report.message}")
-                return
+                return None
             if settings.on_save == "apply" and self._may_apply(fix):
-                fix = await self._delivery.send(fix, run)
+                fix = Result(opened, await service.measure_strength(opened.where, outcome, run.listen))
+                if fix.is_pinned and await self._delivery.is_fresh(fix):
+                    fix = await self._delivery.send(fix, run)
             if not fix.applied:
                 self._prepared.add(opened.document, fix)
-                return
-        self.retest(opened.document)
+                return fix.trace_id
+        self._testing.retest_all()
         report = self._delivery.describe(fix)
         self._editor.notify("assay/report", report)
         if not self._client.reviews:
             self._editor.show(*announcement(report))
+        return fix.trace_id
 
     def _may_apply(self, fix: Result) -> bool:
         report = fix.outcome.report
@@ -167,4 +158,5 @@ class Background:
             self._delivery.is_current(fix)
             and not self._delivery.was_undone(report.fixed_tests)
             and not any(map(_UNUSED.search, report.diagnostics_gone))
+            and all(change.new is not None for change in fix.outcome.changes)
         )

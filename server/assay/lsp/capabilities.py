@@ -21,6 +21,9 @@ COMMANDS = tuple(
         "apply",
         "review",
         "decline",
+        "strengthen",
+        "measureStrength",
+        "addTests",
     )
 )
 
@@ -34,18 +37,21 @@ def as_object(value: object) -> dict[str, Any]:
 class Client:
     encoding: Encoding
     versioned_edits: bool
-    creates_files: bool
+    file_operations: frozenset[str]
+    """Of `create`, `rename` and `delete`."""
     resolves_edits: bool
     configuration: bool
     registers_configuration: bool
     progress: bool
     shows_documents: bool
     refreshes_lenses: bool
+    refreshes_hints: bool
 
     reviews: bool
     wants_status: bool
     wants_events: bool
     has_model: bool
+    draws_marks: bool
 
     @classmethod
     def of(cls, params: types.InitializeParams) -> Self:
@@ -61,16 +67,19 @@ class Client:
         )
         options = as_object(as_object(params.initialization_options).get("client"))
         versioned = bool(offered("workspace.workspace_edit.document_changes"))
+        operations = offered("workspace.workspace_edit.resource_operations") if versioned else ()
         return cls(
             encoding=cast("Encoding", next(shared, "utf-16")),
             versioned_edits=versioned,
-            creates_files=versioned and "create" in offered("workspace.workspace_edit.resource_operations"),
+            file_operations=frozenset(types.ResourceOperationKind(kind).value for kind in operations),
             resolves_edits="edit" in offered("text_document.code_action.resolve_support.properties"),
             configuration=bool(offered("workspace.configuration")),
             registers_configuration=bool(offered("workspace.did_change_configuration.dynamic_registration")),
             progress=bool(offered("window.work_done_progress")),
             shows_documents=bool(offered("window.show_document.support")),
             refreshes_lenses=bool(offered("workspace.code_lens.refresh_support")),
+            refreshes_hints=bool(offered("workspace.inlay_hint.refresh_support")),
+            draws_marks=options.get("marks") is True,
             reviews=options.get("review") is True,
             wants_status=options.get("status") is True,
             wants_events=options.get("events") is True,
@@ -94,6 +103,8 @@ def server_capabilities(client: Client) -> types.ServerCapabilities:
         ),
         code_action_provider=types.CodeActionOptions(code_action_kinds=kinds, resolve_provider=True),
         code_lens_provider=types.CodeLensOptions(),
+        hover_provider=True,
+        inlay_hint_provider=True,
         execute_command_provider=types.ExecuteCommandOptions(
             commands=list(COMMANDS), work_done_progress=True
         ),

@@ -21,6 +21,7 @@ TEST_FAILED = "test-failed"
 
 _RUFF_PAUSE_SECONDS = 0.025
 _PYRIGHT_PAUSE_SECONDS = 0.3
+_IMPORTERS_PAUSE_SECONDS = 1.5
 _MOST_RELATED = 10
 
 
@@ -33,6 +34,8 @@ class _Findings:
     settings: Settings | None = None
     linted: str | None = None
     """The text that ruff last saw, or would have if it were on."""
+    beside: object = None
+    """The buffers at that time."""
     typechecking: asyncio.Task[None] | None = None
 
 
@@ -52,13 +55,26 @@ class Diagnostics:
             self._findings.setdefault(document, _Findings())
             self._tasks.replace((self, document), self._check(document))
 
+    def edited(self, document: Document) -> None:
+        self.refresh(document)
+        self._tasks.replace(self, self._check_importers())
+
+    async def _check_importers(self) -> None:
+        """Types cross files, so each document is checked again once the typing has stopped."""
+        await asyncio.sleep(_IMPORTERS_PAUSE_SECONDS)
+        buffers = self._documents.buffers()
+        for document, findings in self._findings.items():
+            if findings.settings and findings.settings.pyright_diagnostics and findings.beside != buffers:
+                self.refresh(document)
+
     def forget(self, document: Document) -> None:
         self._tasks.cancel((self, document))
-        self.failures.keep_only(self._documents.buffers())
         self._published.pop(document, None)
         if self._findings.pop(document, None):
             params = types.PublishDiagnosticsParams(document.uri, [])
             self._editor.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+        if self.failures.close(document):
+            self.failures_changed()
 
     def current(self, document: Document) -> list[Diagnostic]:
         """What is known of the document's present text. It runs nothing."""
@@ -94,7 +110,7 @@ class Diagnostics:
             findings.by_source["ruff"] = opened.text, await self._found(opened.service.lint(opened.where))
         else:
             findings.by_source.pop("ruff", None)
-        findings.linted = opened.text
+        findings.linted, findings.beside = opened.text, opened.where.buffers
         self._publish(document)
         if settings.pyright_diagnostics:
             await asyncio.sleep(_PYRIGHT_PAUSE_SECONDS)

@@ -153,6 +153,9 @@ class Documents:
 
     def _announce(self, document: Document) -> None:
         self._touch(document)
+        self._wake()
+
+    def _wake(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -160,6 +163,7 @@ class Documents:
         document = self._open.pop(spelled_path(uri) or uri, None)
         if document:
             document.version = None
+            self._wake()
         return document
 
     def keep_untitled_in(self, scratch_file: Callable[[str], Path]) -> None:
@@ -167,8 +171,8 @@ class Documents:
         for document in self._open.values():
             self._give_file(document)
 
-    async def next_change(self, seconds: float) -> bool:
-        """Whether any document changes within that time."""
+    async def next_change(self, seconds: float | None) -> bool:
+        """Whether any document changes or closes within that time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 return await self._changed.wait()

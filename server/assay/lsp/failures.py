@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from assay.core.results import TestId, TestResult
@@ -13,6 +13,9 @@ from assay.lsp.positions import line_map
 from assay.lsp.sessions import OpenedDocument
 from assay.service.messages import TestsRun
 from assay.syntax.symbols import function_at
+
+_Key = tuple[Path, TestId]
+"""A workspace, and a test in it."""
 
 
 @dataclass(frozen=True)
@@ -63,25 +66,39 @@ def _source_lines(result: TestResult, opened: OpenedDocument, passes: Counter[in
     return {path: line} if line else {}
 
 
+def _locate(result: TestResult, opened: OpenedDocument, tests: TestsRun, passes: Counter[int]) -> Failure:
+    def place(path: str, line: int) -> Place:
+        return Place(opened.workspace.root / path, line, tests.texts[path])
+
+    sources = tuple(place(path, line) for path, line in _source_lines(result, opened, passes).items())
+    line = next((frame.line for frame in result.frames if frame.path == result.path), result.line)
+    return Failure(result.id, result.message, place(result.path, line), sources)
+
+
 class Failures:
+    """What is shown depends only on the last run of each open document, and not on the order of those runs."""
+
     def __init__(self) -> None:
-        self._known: dict[tuple[Path, TestId], Failure] = {}
+        self._found: dict[Document, dict[_Key, Failure]] = {}
+        self._known: dict[_Key, Failure] = {}
 
     def record(self, opened: OpenedDocument, tests: TestsRun) -> list[Failure]:
         """Take in a run of one file's tests, and return what failed in it."""
         run, root, path = tests.run, opened.workspace.root, opened.workspace.path
-        before, loaded = dict(self._known), {test.path for test in run.collected}
-        for (home, name), failure in before.items():
-            about_file = any(place.file == opened.file for place in failure.places)
-            unheard = name in run.unfinished or (run.unloaded and name.path not in loaded)
-            if home == root and (name in run.results or (about_file and not unheard)):
-                del self._known[home, name]
+        loaded = {test.path for test in run.collected}
+        unheard = {
+            (home, name): failure
+            for (home, name), failure in self._found.get(opened.document, {}).items()
+            if name in run.unfinished or (run.unloaded and name.path not in loaded)
+        }
         passes = Counter(line for result in run.having("passed") for line in result.executed.get(path, ()))
-        found = [
-            self._locate(r, opened, tests, passes, before.get((root, r.id))) for r in run.having("failed")
-        ]
-        self._known.update({(root, failure.id): failure for failure in found})
+        found = [_locate(result, opened, tests, passes) for result in run.having("failed")]
+        self._found[opened.document] = unheard | {(root, failure.id): failure for failure in found}
+        self.forget(root, [result.id for result in run.having("passed")])
         return found
+
+    def found_by(self, document: Document) -> bool:
+        return bool(self._found.get(document))
 
     def by_line(self, document: Document) -> dict[int, list[Failure]]:
         """The failures shown in a document, at the lines where they now are."""
@@ -94,28 +111,26 @@ class Failures:
     def any_of(self, root: Path, tests: list[str]) -> bool:
         return any((root, name) in self._known for name in tests)
 
-    def forget(self, root: Path, tests: list[str]) -> None:
-        for name in tests:
-            self._known.pop((root, TestId(name)), None)
+    def forget(self, root: Path, tests: Iterable[str]) -> None:
+        gone = {(root, name) for name in tests}
+        for document, found in self._found.items():
+            self._found[document] = {key: failure for key, failure in found.items() if key not in gone}
+        self._merge()
 
-    def keep_only(self, files: Container[Path]) -> None:
-        """Nothing keeps a failure true once all its files are closed."""
-        self._known = {k: f for k, f in self._known.items() if any(place.file in files for place in f.places)}
+    def close(self, document: Document) -> bool:
+        """Nothing keeps its failures true any more. Returns whether it had some."""
+        had = self._found.pop(document, None)
+        self._merge()
+        return bool(had)
 
-    def _locate(
-        self,
-        result: TestResult,
-        opened: OpenedDocument,
-        tests: TestsRun,
-        passes: Counter[int],
-        earlier: Failure | None,
-    ) -> Failure:
-        def place(path: str, line: int) -> Place:
-            return Place(opened.workspace.root / path, line, tests.texts[path])
-
-        sources = tuple(place(path, line) for path, line in _source_lines(result, opened, passes).items())
-        if earlier and not sources:
-            # Only this file was watched, so what an earlier run saw of the others still stands.
-            sources = tuple(source for source in earlier.sources if source.file != opened.file)
-        line = next((frame.line for frame in result.frames if frame.path == result.path), result.line)
-        return Failure(result.id, result.message, place(result.path, line), sources)
+    def _merge(self) -> None:
+        """Each run watched one file, and so knows best where a test went wrong in that one."""
+        views: defaultdict[_Key, list[tuple[Document, Failure]]] = defaultdict(list)
+        for document in sorted(self._found, key=lambda document: document.uri):
+            for key, failure in self._found[document].items():
+                views[key].append((document, failure))
+        self._known = {}
+        for key, seen in sorted(views.items()):
+            sources = {place.file: place for _, failure in seen for place in failure.sources}
+            sources |= {p.file: p for document, f in seen for p in f.sources if p.file == document.file}
+            self._known[key] = replace(seen[0][1], sources=tuple(sources.values()))

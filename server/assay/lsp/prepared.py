@@ -25,6 +25,9 @@ class Prepared:
         self._fixes[document] = fix
         self.review()
 
+    def offers(self, trace_id: str) -> bool:
+        return any(fix.trace_id == trace_id for fix in self._fixes.values())
+
     def covers(self, failures: list[Failure]) -> Result | None:
         tests = {failure.id for failure in failures}
         return next((f for f in self._fixes.values() if tests & set(f.outcome.report.fixed_tests)), None)

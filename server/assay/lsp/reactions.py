@@ -32,15 +32,16 @@ class Reactions:
     def rejected(self, settings: Settings, outcome: Outcome) -> None:
         _note(settings, outcome, "rejected")
 
-    def edited(self, document: Document) -> None:
-        """An undo, or a redo, gives exactly the text from before or after."""
+    def edited(self, document: Document) -> bool:
+        """Whether an edit has just arrived, or was undone or redone. Each gives exactly its old or new text."""
+        whole = False
         for edit in self._applied:
-            for change in edit.outcome.changes:
-                if change.file == document.file and document.text == (
-                    change.old if edit.standing else change.new
-                ):
+            for change in (change for change in edit.outcome.changes if change.file == document.file):
+                whole |= document.text in (change.old, change.new)
+                if document.text == (change.old if edit.standing else change.new):
                     edit.standing = not edit.standing
                     _note(edit.settings, edit.outcome, "accepted" if edit.standing else "undone")
+        return whole
 
 
 def _note(settings: Settings, outcome: Outcome, kind: Literal["accepted", "rejected", "undone"]) -> None:

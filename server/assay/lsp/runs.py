@@ -31,6 +31,7 @@ class Run:
         self.trace_id = trace_id
         self.activity = Activity(title, trace_id)
         self.model: str | None = None
+        self.error: str | None = None
         self.token: types.ProgressToken | None = None
         self._editor, self._client, self._status = editor, client, status
         self._title = title
@@ -109,14 +110,28 @@ class Runs:
     def __init__(self, editor: Editor, client: Client, status: Status) -> None:
         self._editor, self._client, self._status = editor, client, status
         self._in_background: dict[Run, bool] = {}
+        self._ended = asyncio.Event()
+        self.last: Run | None = None
+        """Of those that the user asked for and that give a report, the last to end."""
 
     @property
     def user_is_waiting(self) -> bool:
         return not all(self._in_background.values())
 
+    async def until_user_is_served(self) -> None:
+        while self.user_is_waiting:
+            self._ended.clear()
+            await self._ended.wait()
+
     @asynccontextmanager
     async def track(
-        self, title: str, trace_id: str, token: types.ProgressToken | None = None, *, background: bool = False
+        self,
+        title: str,
+        trace_id: str,
+        token: types.ProgressToken | None = None,
+        *,
+        background: bool = False,
+        reported: bool = True,
     ) -> AsyncGenerator[Run]:
         """Raises Stopped if the user cancels. What the user asks for displaces background work."""
         if len(self._in_background) >= _MOST_RUNS:
@@ -133,8 +148,14 @@ class Runs:
             with self._status.doing(run.activity):
                 async with run.shown(token, create=create):
                     yield run
+        except InputError as error:
+            run.error = str(error)
+            raise
         finally:
             del self._in_background[run]
+            self._ended.set()
+            if reported and not background:
+                self.last = run
 
     def stop(self, token: types.ProgressToken) -> None:
         for run in self._in_background:

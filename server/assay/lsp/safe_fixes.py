@@ -1,12 +1,14 @@
 """Ruff's safe fixes at the moment of saving, which must never hold the save up."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from assay.core.settings import Settings
 from assay.lsp.documents import Document
 from assay.lsp.sessions import Sessions
 from assay.lsp.tasks import Tasks
+from assay.service.saving import safe_fixes
 
 Route = Literal["named action", "action", "will save"]
 """How the editor asked. A `named action` is `source.fixAll.assay` in full, which no setting overrides."""
@@ -54,9 +56,10 @@ class SafeFixes:
         self._given.pop(document, None)
 
     async def _fix(self, document: Document, route: Route) -> str | None:
-        opened = await self._sessions.open(document, document.text)
-        if route != "named action" and not opened.workspace.settings.fix_on_save:
-            return None
-        if route == "will save" and document.autosaving and not opened.workspace.settings.on_autosave:
-            return None
-        return await opened.service.safe_fixes(opened.where)
+        def wanted(settings: Settings) -> bool:
+            unasked = route == "will save" and document.autosaving and not settings.on_autosave
+            return route == "named action" or (settings.fix_on_save and not unasked)
+
+        text, file = document.text, document.file or (await self._sessions.open(document)).file
+        where = await self._sessions.locate(file)
+        return await safe_fixes(replace(where, buffers={**where.buffers, file: text}), wanted)

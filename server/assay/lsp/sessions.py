@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +29,13 @@ class Opened:
     workspace: Workspace
     uri: str | None
     """What to open to see the same workspace later."""
+
+    @property
+    def verdict_first(self) -> Where:
+        """For a request whose verdict must not wait for its strength."""
+        if self.workspace.settings.strength == "off":
+            return self.where
+        return replace(self.where, flags={**self.where.flags, "strength": "later"})
 
 
 @dataclass(frozen=True)
@@ -66,14 +73,20 @@ class Sessions:
         """`text` is what the document held when the user asked, if they may have typed since."""
         service = await self.service()
         file = document.file or service.scratch_file("untitled.py")
-        folder_uri = self._documents.folder_uri_of(file)
-        settings = await self._configuration.of(folder_uri)
+        where = await self.locate(file)
         text = document.text if text is None else text
-        buffers = self._documents.buffers() | {file: text}
-        where = Where(file, _resolved(folder_uri), buffers, settings, flags or {}, unattended)
+        where = replace(
+            where, buffers={**where.buffers, file: text}, flags=flags or {}, unattended=unattended
+        )
         return OpenedDocument(
             service, where, self._describe(service, where), document.uri, document, file, text
         )
+
+    async def locate(self, file: Path) -> Where:
+        """This alone does not wait for the service to load."""
+        folder_uri = self._documents.folder_uri_of(file)
+        settings = await self._configuration.of(folder_uri)
+        return Where(file, _resolved(folder_uri), self._documents.buffers(), settings)
 
     async def open_workspace(self, uri: str | None) -> Opened:
         """The project of a document or folder; by default, of the first folder."""

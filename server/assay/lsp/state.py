@@ -14,6 +14,7 @@ from assay.lsp.delivery import Delivery
 from assay.lsp.diagnostics import Diagnostics
 from assay.lsp.documents import Documents
 from assay.lsp.editor import Editor
+from assay.lsp.marks import Marks
 from assay.lsp.models import Models
 from assay.lsp.prepared import Prepared
 from assay.lsp.runs import Runs
@@ -21,6 +22,7 @@ from assay.lsp.safe_fixes import SafeFixes
 from assay.lsp.sessions import Sessions
 from assay.lsp.status import Status
 from assay.lsp.tasks import Tasks
+from assay.lsp.testing import Testing
 
 
 def _folder_uris(params: types.InitializeParams) -> list[str]:
@@ -48,8 +50,12 @@ class State:
         self.safe_fixes = SafeFixes(sessions, tasks)
         self.cut_short: deque[str] = deque(maxlen=32)
         """The runs for which finishing the tests has been offered."""
+        self.marks = marks = Marks(editor, client)
+        self.testing = testing = Testing(
+            editor, documents, sessions, tasks, status, runs, diagnostics, prepared, marks
+        )
         self.background = Background(
-            editor, client, sessions, tasks, status, runs, diagnostics, delivery, prepared
+            editor, client, sessions, tasks, status, runs, testing, delivery, prepared
         )
 
     async def close(self) -> None:

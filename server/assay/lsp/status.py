@@ -18,9 +18,10 @@ class Status:
     def __init__(self, editor: Editor, client: Client) -> None:
         self._editor, self._client = editor, client
         self._model: str | None = None
+        self._loading = True
         self._ready: Activity | None = None
         self._activities: list[Activity] = []
-        self._sent: dict[str, str | None] = {}
+        self._sent: dict[str, object] = {}
 
     @contextmanager
     def doing(self, activity: Activity) -> Generator[None]:
@@ -33,7 +34,7 @@ class Status:
             self.send()
 
     def set_model(self, name: str | None) -> None:
-        self._model = name
+        self._model, self._loading = name, False
         self.send()
 
     def set_ready(self, fix: Activity | None) -> None:
@@ -46,7 +47,14 @@ class Status:
             state, shown = "checking", max(reversed(self._activities), key=lambda a: a.trace_id is not None)
         else:
             state, shown = ("fixReady", self._ready) if self._ready else ("idle", Activity(""))
-        status = {"state": state, "model": self._model, "detail": shown.detail, "trace_id": shown.trace_id}
+        status: dict[str, object] = {
+            "state": state,
+            "model": self._model,
+            "detail": shown.detail,
+            "trace_id": shown.trace_id,
+        }
+        if self._loading:  # No model is known yet, which is not to say that there is none.
+            status["loading"] = True
         if self._client.wants_status and status != self._sent:
             self._sent = status
             self._editor.notify("assay/status", status)

@@ -112,9 +112,6 @@ class Service:
     async def typecheck(self, where: Where) -> list[Diagnostic]:
         return await inspection.typecheck(self._open(where))
 
-    async def safe_fixes(self, where: Where) -> str:
-        return await inspection.safe_fixes(self._open(where))
-
     async def run_tests(self, where: Where, budget: float) -> TestsRun:
         session = self._open(where)
         run = await inspection.run_tests(session, budget)

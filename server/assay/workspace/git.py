@@ -95,6 +95,16 @@ def find_repository(root: Path) -> Repository | None:
     )
 
 
+def committed_text(root: Path, path: str) -> str | None:
+    """The file in HEAD, or "" if it is new. None outside a repository."""
+    if not (git := git_at(root)):
+        return None
+    try:
+        return decode(git.output("cat-file", "blob", f"HEAD:{path}"), path)
+    except InputError:
+        return ""
+
+
 def earlier_text(root: Path, path: str, text: str) -> str | None:
     """The file before its recent changes: those not yet committed, or else those of the last commit."""
 

@@ -5,9 +5,19 @@ from typing import Any
 
 from lsprotocol import types
 
-from assay.lsp.handlers import code_action, code_lens, fix_all, notebook, set_up, synchronization, workspace
+from assay.lsp.handlers import (
+    code_action,
+    code_lens,
+    fix_all,
+    live,
+    notebook,
+    set_up,
+    synchronization,
+    workspace,
+)
+from assay.lsp.handlers.enclosing import name_enclosing
 from assay.lsp.handlers.execute_command import execute_command
-from assay.lsp.handlers.read_report import read_report
+from assay.lsp.handlers.read_report import history, read_report
 from assay.lsp.state import State
 
 __all__ = ["NOTIFICATIONS", "REQUESTS"]
@@ -16,11 +26,15 @@ REQUESTS: dict[str, Callable[[State, Any], object]] = {
     types.TEXT_DOCUMENT_CODE_ACTION: code_action.code_action,
     types.CODE_ACTION_RESOLVE: fix_all.resolve,
     types.TEXT_DOCUMENT_CODE_LENS: code_lens.code_lens,
+    types.TEXT_DOCUMENT_INLAY_HINT: live.inlay_hint,
+    types.TEXT_DOCUMENT_HOVER: live.hover,
     types.TEXT_DOCUMENT_WILL_SAVE_WAIT_UNTIL: fix_all.will_save_wait_until,
     types.WORKSPACE_EXECUTE_COMMAND: execute_command,
     "assay/doctor": set_up.doctor,
     "assay/pullModel": set_up.pull_model,
     "assay/readReport": read_report,
+    "assay/history": history,
+    "assay/enclosing": name_enclosing,
 }
 
 NOTIFICATIONS: dict[str, Callable[[State, Any], None]] = {

@@ -45,6 +45,8 @@ class Selection(Argument):
     answer: str | None = None
     rule: str | None = None
     tests: list[str] = []
+    continues: str | None = None
+    """The trace of an earlier edit, which `prompt` says how to change."""
     apply: bool = True
     wait: bool = True
 
@@ -75,8 +77,15 @@ class Trace(Argument):
     trace_id: str
 
 
-class ScopedTrace(Trace, Scope):
+class Apply(Trace):
+    pinned: bool = False
+    """Apply it only if it is verified and pinned as it stands. Otherwise it goes on waiting."""
+
+
+class ScopedTrace(Scope):
     """The workspace's settings say where traces are kept."""
+
+    trace_id: str | None = None
 
 
 class Doctor(Scope):

@@ -29,7 +29,7 @@ def _cure_of(finding: dict[str, Any], root_uri: str) -> dict[str, Any] | None:
     if code in ("new-diagnostic", "syntax") and (finding["path"] or "").endswith(".py"):
         return _cure("Fix", "assay.fix", finding, rule=data.get("rule"))
     if code == "not-run" and finding["level"] == "gap":
-        return _cure("Add the missing tests", "assay.generateTests", finding)
+        return _cure("Add the missing tests", "assay.strengthen", finding)
     return None
 
 
@@ -49,6 +49,8 @@ async def check(state: State, command: str, argument: object, token: types.Progr
     for finding in report["findings"]:
         finding["uri"] = finding["path"] and state.documents.uri_of(root / finding["path"])
         finding["cure"] = _cure_of(finding, state.documents.uri_of(root))
+    for survivor in state.delivery.locate_survivors(report, root):
+        survivor["cure"] = _cure("Add the missing tests", "assay.strengthen", survivor)
     if not state.client.reviews:
         state.editor.show(f"{judged.verdict}: {judged.message}")
     return report

@@ -1,4 +1,4 @@
-"""`assay.fix`, `assay.generate`, `assay.refine` and `assay.generateTests`."""
+"""`assay.fix`, `assay.generate`, `assay.refine`, `assay.generateTests` and `assay.strengthen`."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -24,7 +24,9 @@ ACTIONS: dict[str, Literal["fix", "generate", "refine"]] = {
     "assay.generate": "generate",
     "assay.refine": "refine",
     "assay.generateTests": "generate",
+    "assay.strengthen": "generate",
 }
+_TITLES = {"assay.generateTests": "generate tests", "assay.strengthen": "add the missing tests"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ async def _unattended(state: State, order: _Order) -> None:
 
 
 async def _carry_out(state: State, order: _Order, token: types.ProgressToken | None) -> dict[str, Any]:
-    title = "generate tests" if order.command == "assay.generateTests" else ACTIONS[order.command]
+    title = _TITLES.get(order.command, ACTIONS[order.command])
     try:
         async with state.runs.track(title, order.trace_id, token) as run:
             result = await _propose(state, order, run)
@@ -109,10 +111,13 @@ async def _propose(state: State, order: _Order, run: Run) -> Result:
         answer=selection.answer,
         rule=selection.rule,
         tests=tuple(selection.tests),
+        continues=selection.continues,
     )
-    work = service.write_tests if order.command == "assay.generateTests" else service.edit
+    others = {"assay.generateTests": service.write_tests, "assay.strengthen": service.strengthen}
+    work = others.get(order.command, service.edit)
+    where = opened.verdict_first if state.client.reviews else opened.where
     try:
-        return Result(opened, await work(opened.where, request, run.listen, order.trace_id))
+        return Result(opened, await work(where, request, run.listen, order.trace_id))
     except BlockedError as error:
         state.services.offer(workspace.root, error.needs)
         raise

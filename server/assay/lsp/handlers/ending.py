@@ -19,5 +19,6 @@ def conclude(state: State, result: Result) -> dict[str, Any]:
     if result.applied:
         state.diagnostics.failures.forget(result.opened.workspace.root, result.outcome.report.fixed_tests)
         state.diagnostics.failures_changed()
+        state.testing.retest_all()
     state.prepared.review()
     return state.delivery.describe(result)

@@ -22,6 +22,8 @@ _HANDLERS: dict[str, Command] = {
     "assay.apply": waiting_edit.apply,
     "assay.review": waiting_edit.review,
     "assay.decline": waiting_edit.decline,
+    "assay.measureStrength": waiting_edit.measure_strength,
+    "assay.addTests": waiting_edit.add_tests,
 }
 
 

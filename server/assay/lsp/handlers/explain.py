@@ -26,7 +26,7 @@ async def explain(state: State, command: str, argument: object, token: types.Pro
 
     async def unattended() -> None:
         try:
-            async with state.runs.track("explain", trace_id) as run:
+            async with state.runs.track("explain", trace_id, reported=False) as run:
                 markdown, file = await _explanation(state, document, text, request, run)
             await _show(state, markdown, file)
         except InputError as error:
@@ -38,7 +38,7 @@ async def explain(state: State, command: str, argument: object, token: types.Pro
         state.tasks.spawn(unattended())
         return {"trace_id": trace_id}
     try:
-        async with state.runs.track("explain", trace_id, token) as run:
+        async with state.runs.track("explain", trace_id, token, reported=False) as run:
             markdown, _ = await _explanation(state, document, text, request, run)
     except Stopped:
         raise JsonRpcRequestCancelled("The explanation was cancelled.") from None

@@ -1,12 +1,62 @@
-"""`assay/readReport`."""
+"""`assay/readReport` and `assay/history`."""
 
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from assay.core.errors import InputError
+from assay.core.events import Judged
 from assay.core.markdown import render
+from assay.core.settings import Settings
+from assay.core.verdict import abort
 from assay.history import traces
-from assay.lsp.handlers.arguments import ScopedTrace
+from assay.lsp.handlers.arguments import Scope, ScopedTrace
 from assay.lsp.state import State
+
+_MOST_RUNS = 30
+
+
+def _rendered(settings: Settings, trace_id: str) -> str:
+    report = traces.read_report(settings, trace_id)
+    judged = [one for one in traces.read_trace(settings, trace_id) if one.get("event") == Judged.__name__]
+    rounds = (tried.model_dump(mode="json") for tried in report.rounds)
+    return render(report, [next((one["diff"] for one in judged if one["round"] == r), "") for r in rounds])
 
 
 async def read_report(state: State, params: object) -> dict[str, str]:
-    wanted = ScopedTrace.parse(params, "assay/readReport")
-    opened = await state.sessions.open_workspace(wanted.uri)
-    return {"markdown": render(traces.read_report(opened.workspace.settings, wanted.trace_id))}
+    """With no trace, the last run that the user asked this server for, or else the last in any folder."""
+    wanted = ScopedTrace.parse(params or {}, "assay/readReport")
+    settings = (await state.sessions.open_workspace(wanted.uri)).workspace.settings
+    if wanted.trace_id is not None:
+        return {"markdown": _rendered(settings, wanted.trace_id)}
+    last = state.runs.last
+    if last:
+        with suppress(InputError):
+            return {"markdown": _rendered(settings, last.trace_id)}
+        if last.error:  # It ended before it had a trace.
+            return {"markdown": render(abort(last.trace_id, last.error))}
+    if not (runs := await _recent(state, wanted.uri, 1)):
+        return {"markdown": "There is no report yet. Fix, generate, refine or check something first.\n"}
+    return {"markdown": _rendered(settings, runs[0]["trace_id"])}
+
+
+async def history(state: State, params: object) -> dict[str, object]:
+    return {"runs": await _recent(state, Scope.parse(params or {}, "assay/history").uri, _MOST_RUNS)}
+
+
+def _summary(settings: Settings, trace_id: str, at: float) -> dict[str, Any] | None:
+    with suppress(InputError):
+        fields = {"trace_id", "action", "target", "verdict", "message"}
+        return traces.read_report(settings, trace_id).model_dump(include=fields) | {"at": at}
+    return None
+
+
+async def _recent(state: State, uri: str | None, count: int) -> list[dict[str, Any]]:
+    """The runs that have ended, newest first."""
+    runs: dict[str, dict[str, Any]] = {}
+    for place in [uri] if uri else state.documents.folder_uris or [d.uri for d in state.documents.all()]:
+        workspace = (await state.sessions.open_workspace(place)).workspace
+        found = traces.recent_traces(workspace.settings, workspace.root)
+        ended = filter(None, (_summary(workspace.settings, *one) for one in found))
+        runs |= {run["trace_id"]: run for run in islice(ended, count)}
+    return sorted(runs.values(), key=lambda run: -run["at"])[:count]

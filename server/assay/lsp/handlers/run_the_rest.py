@@ -26,7 +26,7 @@ async def _ask(state: State, result: Result) -> None:
     with suppress(Stopped):
         async with state.runs.track("running the rest", result.trace_id) as run:
             outcome = await result.opened.service.rebase(
-                result.opened.where, result.outcome, run.listen, unhurried=True
+                result.opened.verdict_first, result.outcome, run.listen, unhurried=True
             )
             # In the meantime the user may have applied it, turned it down, or typed.
             finished = replace(result, outcome=outcome, applied=state.delivery.was_applied(result.trace_id))

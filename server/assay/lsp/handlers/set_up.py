@@ -24,7 +24,9 @@ async def doctor(state: State, params: object) -> dict[str, object]:
 async def pull_model(state: State, params: object) -> dict[str, str]:
     wanted = Pull.parse(params or {}, "assay/pullModel")
     try:
-        async with state.runs.track("download the model", new_trace_id(), wanted.workDoneToken) as run:
+        async with state.runs.track(
+            "download the model", new_trace_id(), wanted.workDoneToken, reported=False
+        ) as run:
             opened = await state.sessions.open_workspace(wanted.uri)
             setting = opened.workspace.settings.model
             name = await _pull(state, setting if setting.startswith("local:") else None, run)

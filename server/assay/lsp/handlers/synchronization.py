@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from assay.lsp.documents import Document
+from assay.lsp.documents import Document, saved_text
 from assay.lsp.state import State
 
 
@@ -10,14 +10,16 @@ def did_open(state: State, params: types.DidOpenTextDocumentParams) -> None:
     _forget(state, params.text_document.uri)
     if document := state.documents.open(params.text_document):
         state.diagnostics.refresh(document)
-        state.background.retest(document)
+        state.testing.retest(document)
 
 
 def did_change(state: State, params: types.DidChangeTextDocumentParams) -> None:
     if document := state.documents.change(params):
-        state.diagnostics.refresh(document)
+        state.diagnostics.edited(document)
         state.prepared.edited(document)
-        state.delivery.reactions.edited(document)
+        state.testing.typed(document)
+        if state.delivery.reactions.edited(document):
+            state.testing.retest_all()
 
 
 def will_save(state: State, params: types.WillSaveTextDocumentParams) -> None:
@@ -47,6 +49,7 @@ async def _after_autosave(state: State, document: Document) -> None:
 
 
 def _after_save(state: State, document: Document) -> None:
+    state.testing.saved()
     state.background.saved(document)
     # The others may import it.
     for other in state.documents.all():
@@ -61,3 +64,8 @@ def _forget(state: State, uri: str) -> None:
         state.safe_fixes.forget(document)
         state.background.forget(document)
         state.prepared.forget(document)
+        # What the others were checked against went with its unsaved text.
+        unsaved = document.file is not None and document.text != saved_text(document.file)
+        state.testing.forget(document, unsaved=unsaved)
+        for other in state.documents.all() if unsaved else ():
+            state.diagnostics.refresh(other)

@@ -1,21 +1,38 @@
-"""`assay.apply`, `assay.review` and `assay.decline`, on an edit that was verified earlier."""
+"""The commands on an edit that was verified earlier, and waits."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
+from assay.core.errors import InputError
 from assay.lsp.announcements import announcement
 from assay.lsp.delivery import Result
-from assay.lsp.handlers.arguments import Trace
+from assay.lsp.handlers.arguments import Apply, Trace
 from assay.lsp.handlers.ending import conclude, without_edit
 from assay.lsp.runs import Run, Stopped
 from assay.lsp.state import State
 
 
 async def apply(state: State, command: str, argument: object, token: types.ProgressToken | None) -> object:
-    report = await _resume(state, Trace.parse(argument, command).trace_id, state.delivery.apply, token)
-    if not state.client.reviews:
+    async def apply_if_pinned(result: Result, run: Run) -> Result:
+        opened = (result := await state.delivery.settle(result, run)).opened
+        if result.outcome.report.verdict == "verified":
+            result = Result(
+                opened, await opened.service.measure_strength(opened.where, result.outcome, run.listen)
+            )
+            if result.is_pinned and await state.delivery.is_fresh(result):
+                return await state.delivery.send(result, run)
+        return await state.delivery.settle(result, run)
+
+    wanted = Apply.parse(argument, command)
+    report = await _resume(
+        state, wanted.trace_id, apply_if_pinned if wanted.pinned else state.delivery.apply, token
+    )
+    if not state.client.reviews and (report["applied"] or not wanted.pinned):
         state.editor.show(*announcement(report))
     return report
 
@@ -26,8 +43,48 @@ async def review(state: State, command: str, argument: object, token: types.Prog
 
 
 async def decline(state: State, command: str, argument: object, _: types.ProgressToken | None) -> None:
-    state.delivery.decline(Trace.parse(argument, command).trace_id)
+    trace_id = Trace.parse(argument, command).trace_id
+    await state.delivery.restore(trace_id)
+    state.delivery.decline(trace_id)
     state.prepared.review()
+
+
+async def measure_strength(
+    state: State, command: str, argument: object, _: types.ProgressToken | None
+) -> object:
+    """The report with its strength; or None if the edit is gone or was replaced meanwhile.
+
+    The edit can be applied all the while, and that stops the measuring.
+    """
+    trace_id = Trace.parse(argument, command).trace_id
+    result = state.delivery.peek(trace_id)
+    if result is None or result.restored or result.opened.workspace.settings.strength == "off":
+        return None
+    with suppress(Stopped):
+        async with state.runs.track("seeding bugs", trace_id, background=True) as run:
+            outcome = await result.opened.service.measure_strength(
+                result.opened.where, result.outcome, run.listen
+            )
+        if state.delivery.peek(trace_id) is result:
+            state.delivery.hold(measured := replace(result, outcome=outcome))
+            return state.delivery.describe(measured)
+    return None
+
+
+async def add_tests(
+    state: State, command: str, argument: object, token: types.ProgressToken | None
+) -> object:
+    async def strengthen(result: Result, run: Run) -> Result:
+        opened = (result := await state.delivery.settle(result, run)).opened
+        if not result.has_edit:
+            return result
+        await state.models.seek_consent(opened.workspace)
+        outcome = await opened.service.add_missing_tests(opened.where, result.outcome, run.listen)
+        if not outcome.has_edit:
+            raise InputError(f"No test was added, and the edit still waits. {outcome.report.message}")
+        return await state.delivery.settle(Result(opened, outcome), run)
+
+    return await _resume(state, Trace.parse(argument, command).trace_id, strengthen, token)
 
 
 async def _resume(
@@ -36,8 +93,14 @@ async def _resume(
     deliver: Callable[[Result, Run], Awaitable[Result]],
     token: types.ProgressToken | None,
 ) -> dict[str, Any]:
+    await state.delivery.restore(trace_id)
     # While it is taken, a second click cannot apply it twice.
-    result = state.delivery.take(trace_id)
+    try:
+        result = state.delivery.take(trace_id)
+    except InputError as error:
+        raise JsonRpcException(
+            str(error), types.LSPErrorCodes.RequestFailed.value, {"expired": True}
+        ) from None
     try:
         async with state.runs.track("checking the edit", trace_id, token) as run:
             result = await deliver(result, run)

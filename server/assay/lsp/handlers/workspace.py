@@ -2,6 +2,7 @@
 
 from lsprotocol import types
 
+from assay.core.errors import InputError
 from assay.lsp.configuration import SECTION
 from assay.lsp.state import State
 
@@ -34,9 +35,13 @@ def _start_afresh(state: State) -> None:
     state.tasks.replace(_start_afresh, _read_settings(state))
     for document in state.documents.all():
         state.diagnostics.refresh(document)
-        state.background.retest(document)
+    state.testing.retest_all()
 
 
 async def _read_settings(state: State) -> None:
     """This also loads the engine, ahead of the first request that needs it."""
-    state.models.show((await state.sessions.open_workspace(None)).workspace)
+    try:
+        state.models.show((await state.sessions.open_workspace(None)).workspace)
+    except InputError:
+        state.status.set_model(None)
+        raise

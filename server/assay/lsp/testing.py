@@ -1,0 +1,178 @@
+"""Keeping what the tests say in step with the open documents. One run goes at a time."""
+
+import asyncio
+
+from assay.lsp.diagnostics import Diagnostics
+from assay.lsp.documents import Document, Documents
+from assay.lsp.editor import Editor
+from assay.lsp.failures import Failure
+from assay.lsp.marks import Marks
+from assay.lsp.prepared import Prepared
+from assay.lsp.runs import Runs
+from assay.lsp.sessions import OpenedDocument, Sessions
+from assay.lsp.status import Activity, Status
+from assay.lsp.tasks import Tasks
+from assay.lsp.testmap_updates import Mapper
+from assay.syntax.symbols import parse
+from assay.workspace.allowances import allowance_for
+
+TEST_SECONDS = 30
+
+_PAUSE_SECONDS = 0.2
+_QUICK_SECONDS = 3
+
+
+class Testing:
+    def __init__(
+        self,
+        editor: Editor,
+        documents: Documents,
+        sessions: Sessions,
+        tasks: Tasks,
+        status: Status,
+        runs: Runs,
+        diagnostics: Diagnostics,
+        prepared: Prepared,
+        marks: Marks,
+    ) -> None:
+        self._editor, self._documents, self._sessions, self._tasks = editor, documents, sessions, tasks
+        self._status, self._runs, self._diagnostics = status, runs, diagnostics
+        self._prepared, self._marks = prepared, marks
+        self._mapper = Mapper(editor, tasks)
+        self._queue: dict[Document, bool] = {}
+        """Newest last. Each says whether only typing asked for it."""
+        self._current: tuple[Document, bool, asyncio.Task[None]] | None = None
+        self._worker: asyncio.Task[None] | None = None
+        self._overtaken = False
+        """Something was typed since the current run began."""
+        self._turn = asyncio.Lock()
+        self._typed: dict[Document, None] = {}
+        """Those to test at the next pause."""
+        self._edited: set[Document] = set()
+        """Those whose changes the other documents' results may not reflect."""
+        self._slow: set[Document] = set()
+
+    def retest(self, document: Document, *, live: bool = False) -> None:
+        if document.is_python:
+            self._queue[document] = self._queue.pop(document, True) and live
+        if self._queue and (self._worker is None or self._worker.done()):
+            self._worker = self._tasks.spawn(self._work())
+
+    def retest_all(self) -> None:
+        for document in self._documents.all():
+            self.retest(document)
+
+    def typed(self, document: Document) -> None:
+        """A run that typing started gives way to the next keystroke. Any other is repeated after it."""
+        if not document.is_python:
+            return
+        self._edited.add(document)
+        self._overtaken = True
+        if self._current:
+            running, live, task = self._current
+            self._typed[running] = None
+            if live and not task.cancelling():
+                task.cancel()
+        self._typed |= dict.fromkeys(waiting for waiting, live in self._queue.items() if live)
+        self._queue = {waiting: live for waiting, live in self._queue.items() if not live}
+        self._typed |= dict.fromkeys(self._edited)
+        self._typed.pop(document, None)
+        self._typed[document] = None
+        self._tasks.replace(self, self._at_pause())
+
+    def saved(self) -> None:
+        """A run on older text, which may hang, must not hold up the tests of what was saved."""
+        if self._current and self._overtaken and not self._current[2].cancelling():
+            running, live, task = self._current
+            task.cancel()
+            self.retest(running, live=live)
+
+    def forget(self, document: Document, *, unsaved: bool) -> None:
+        self._queue.pop(document, None)
+        self._typed.pop(document, None)
+        self._slow.discard(document)
+        self._marks.forget(document)
+        if self._current and self._current[0] is document and not self._current[2].cancelling():
+            self._current[2].cancel()
+        if unsaved or document in self._edited:
+            self._edited.discard(document)
+            self.retest_all()
+
+    async def run(self, document: Document, *, live: bool = False, fixing: bool = False) -> list[Failure]:
+        """Test its present text, and show what is found. With `fixing`, even if nothing is to be shown."""
+        # Taking turns keeps a result on older text from being recorded after a newer one.
+        async with self._turn:
+            opened = await self._sessions.open(document, unattended=True)
+            settings = opened.workspace.settings
+            marking = settings.trusted and settings.test_diagnostics and settings.live_results
+            if not marking:
+                self._marks.forget(document)
+            if not settings.trusted or not (settings.test_diagnostics or fixing):
+                return []
+            if live and not await self._may_run_live(opened):
+                return []
+            tests = await opened.service.run_tests(opened.where, min(TEST_SECONDS, settings.test_budget))
+            if document.version is None:
+                return []
+            run = tests.run
+            if run.fault:
+                self._editor.log(f"The tests of {opened.workspace.path} did not run: {run.fault}")
+            # A test that hangs says nothing of how long the others take, and the next keystroke may mend it.
+            seconds = sum(result.seconds for result in run.results.values() if not result.timed_out)
+            hung = any(result.timed_out for result in run.results.values())
+            is_slow = seconds > _QUICK_SECONDS or (run.missed and not hung)
+            (self._slow.add if is_slow else self._slow.discard)(document)
+            failures = self._diagnostics.failures.record(opened, tests)
+            self._diagnostics.failures_changed()
+            self._prepared.review()
+            self._spread(opened, failures, live)
+            if tests.wants_map and not live:
+                self._mapper.refresh(opened)
+            if marking:
+                await self._marks.record(opened, run)
+            return failures
+
+    def _spread(self, opened: OpenedDocument, failures: list[Failure], live: bool) -> None:
+        """If its tests all pass, an edit can have changed only what other documents already show."""
+        document = opened.document
+        if document in self._edited:
+            if document.text == opened.text:
+                self._edited.remove(document)
+            for other in self._documents.all():
+                if other is not document and (failures or self._shows_results(other)):
+                    self.retest(other, live=live)
+
+    def _shows_results(self, document: Document) -> bool:
+        marked = self._marks.current(document)
+        return bool(marked and marked.lines) or self._diagnostics.failures.found_by(document)
+
+    async def _may_run_live(self, opened: OpenedDocument) -> bool:
+        workspace, texts = opened.workspace, [opened.text, *(document.text for document in self._edited)]
+        return (
+            workspace.settings.live_results
+            and opened.document not in self._slow
+            # Half-typed code must never reach a database, even one that background work may use.
+            and not allowance_for(workspace.root).when_unattended().needs
+            and await asyncio.to_thread(lambda: all(parse(text) for text in texts))
+        )
+
+    async def _at_pause(self) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        await self._runs.until_user_is_served()
+        for document in list(self._typed):
+            settings = (await self._sessions.open(document)).workspace.settings
+            if document in self._typed and settings.live_results and settings.test_diagnostics:
+                self.retest(document, live=True)
+            self._typed.pop(document, None)
+
+    async def _work(self) -> None:
+        with self._status.doing(Activity("running tests")):
+            while self._queue:
+                document, live = self._queue.popitem()
+                self._overtaken = False
+                self._current = document, live, self._tasks.spawn(self._run_queued(document, live))
+                await asyncio.wait([self._current[2]])
+                self._current = None
+
+    async def _run_queued(self, document: Document, live: bool) -> None:
+        await self.run(document, live=live)
