@@ -3,11 +3,16 @@
 thin    each MBPP+ reference and overfit version as an edit of the buggy one; then `strengthen` on unpinned references
 real    each maintainers' fix with its new tests and without them, warm
 search  `assay fix` with no model on each real bug; read each diff beside the maintainers'
+mutmut  the processor's time for each mutant of the function that a fix changes, from cold, beside mutmut's
 """
 
 import asyncio
 import json
 import os
+import re
+import shutil
+import subprocess
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -15,7 +20,7 @@ from statistics import median
 from time import perf_counter
 
 import psutil
-from checkouts import Checkout, Row, checked_out, name_of, parser_for, pick, read_rows
+from checkouts import Checkout, Row, checked_out, make_environment, name_of, parser_for, pick, read_rows
 from verdicts import fresh_home, run_assay
 
 from assay.core.change import Change
@@ -24,6 +29,9 @@ from assay.core.report import Report
 from assay.core.task import Request
 from assay.engine.engine import Engine
 from assay.engine.strength import add_strength, test_again
+from assay.syntax.mutants import in_turn, seed, sites_in
+from assay.syntax.statement_diff import compare
+from assay.testing.strength import assess, tester_for
 
 
 def processor_seconds() -> float:
@@ -67,9 +75,7 @@ async def thin(rows: Sequence[Row], root: Path) -> AsyncIterator[Row]:
             yield (found := {"name": row["id"], "mode": "reference", **await submit(row, "reference")})
             if not found.get("pinned"):
                 file.write_text(row["reference"])
-                outcome = await engine.open(file, folder=root).strengthen(
-                    Request("generate", row["entry_point"])
-                )
+                outcome = await engine.open(file, folder=root).strengthen(Request("generate"))
                 for edit in outcome.changes:
                     edit.file.write_text(edit.new or "")
                 added = {"added": outcome.report.diff, "said": outcome.report.message}
@@ -117,6 +123,51 @@ async def search(rows: Sequence[Row], work: Path, clones: Path | None) -> AsyncI
         }
 
 
+async def beside_mutmut(row: Row, root: Path) -> Row:
+    """`root` has the fixed project, and an environment with mutmut."""
+    path, start = row["source"], processor_seconds()
+    async with aclosing(Engine()) as engine:
+        session = engine.open(root / path, folder=root)
+        text = session.snapshot.text(path)
+        changed = compare(path, (root / "before.txt").read_text(), text).functions
+        site = next(site for site in sites_in(path, text) if site.name in changed)
+        mutants, _ = in_turn(seed(site), 1000)
+        await assess(
+            await tester_for((await session.checks()).tester, session.snapshot, [site], 600), mutants
+        )
+        ours = processor_seconds() - start
+    package = path.removeprefix("src/").partition("/")[0]
+    others = "src" if path.startswith("src/") else package
+    rest = [f"  {f.relative_to(root)}\n" for f in (root / others).rglob("*.py") if f != root / path]
+    with (root / "setup.cfg").open("a") as file:
+        file.write(f"\n[mutmut]\npaths_to_mutate={others}/\ndo_not_mutate=\n{''.join(rest)}")
+    name = (
+        "x" + "".join(f"ǁ{part}" for part in site.name.split(".")) if "." in site.name else f"x_{site.name}"
+    )
+    start, command = processor_seconds(), [root / ".venv" / "bin" / "mutmut", "run", f"*.{name}__mutmut_*"]
+    done = await asyncio.to_thread(
+        subprocess.run, command, cwd=root, capture_output=True, text=True, check=False
+    )
+    theirs = set(re.findall(rf"{name}__mutmut_\d+", done.stdout))
+    if not theirs:
+        sys.exit(f"mutmut ran no mutant:\n{(done.stdout + done.stderr)[-2000:]}")
+    times = {
+        "assay": (len(mutants), round(ours, 2)),
+        "mutmut": (len(theirs), round(processor_seconds() - start, 2)),
+    }
+    return {"name": f"{name_of(row)} {site.name}, mutants and seconds: {times}", "mode": "mutmut"}
+
+
+async def mutmut(rows: Sequence[Row], work: Path, clones: Path | None) -> AsyncIterator[Row]:
+    for row in rows:
+        with checked_out(row, work, clones) as checkout, fresh_home() as (scratch, _):
+            checkout.lay_over(row["source"], *row["test_files"])
+            root = shutil.copytree(checkout.root, scratch / "copy", ignore=shutil.ignore_patterns(".venv"))
+            (root / "before.txt").write_text(checkout.versions(row["source"])[0])
+            make_environment(root / ".venv", "--editable", str(root), "mutmut", *row["packages"])
+            yield await beside_mutmut(row, root)
+
+
 async def tabulate(results: AsyncIterator[Row], out: Path | None) -> None:
     modes: dict[str, list[Row]] = {}
     async for result in results:
@@ -140,7 +191,7 @@ async def tabulate(results: AsyncIterator[Row], out: Path | None) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--mode", choices=("thin", "real", "search"), required=True)
+    parser.add_argument("--mode", choices=("thin", "real", "search", "mutmut"), required=True)
     options = parser.parse_args()
     with fresh_home() as (scratch, environment):
         os.environ.update(environment)
@@ -151,7 +202,9 @@ def main() -> None:
             )
         else:
             rows = pick(read_rows(options.data / "real-bugs-dev.jsonl"), options.only)
-            results = (real if options.mode == "real" else search)(rows, options.work, options.clones)
+            results = {"real": real, "search": search, "mutmut": mutmut}[options.mode](
+                rows, options.work, options.clones
+            )
         asyncio.run(tabulate(results, options.out))
 
 

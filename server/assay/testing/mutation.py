@@ -18,6 +18,8 @@ from assay.testing.patch_runner import PatchRunner, Trial
 
 _FIRST_TESTS = 6
 """Most mutants fall to these, and the control run is then short."""
+_BATCH = 25
+"""If time runs out before the controls, only so many results are lost."""
 _SHORTEST, _SLOWER = 0.15, 10
 """A test gets this many seconds of the processor, plus this many times what it took."""
 
@@ -67,7 +69,8 @@ class MutationTester:
         tests = {mutant: self.covering(mutant) for mutant in mutants}
         fates = {mutant: Fate("uncovered") for mutant in mutants if not tests[mutant]}
         first = {m: found[:_FIRST_TESTS] for m, found in tests.items() if found and self.can_swap(m)}
-        fates |= await self._swap(first, controlled=True)
+        for start in range(0, len(first), _BATCH):
+            fates |= await self._swap(dict(list(first.items())[start : start + _BATCH]), controlled=True)
         rest = {
             m: tests[m] for m, fate in fates.items() if fate.kind == "survived" and tests[m][_FIRST_TESTS:]
         }

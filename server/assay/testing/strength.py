@@ -45,14 +45,19 @@ class Assessment:
 
     @property
     def survivors(self) -> list[Judged]:
-        """Of a statement that no test runs, only one, and of two that read the same, only the first."""
+        """A statement that no test runs is named once, and so is a line that could be taken back in several ways."""
+
+        def rank(one: Judged) -> tuple[bool, ...]:
+            return one.fate.kind != "uncovered", not one.separation.witnesses
+
         found: dict[Hashable, Judged] = {}
-        for one in sorted(
-            self.judged, key=lambda one: (one.mutant.kind != "whole", not one.separation.witnesses)
-        ):
-            if one.matters:
-                site, uncovered = one.mutant.site, one.fate.kind == "uncovered"
-                found.setdefault((site, one.mutant.lines) if uncovered else one.mutant.key, one)
+        for one in sorted((one for one in self.judged if one.matters), key=rank):
+            mutant, key = one.mutant, one.mutant.key
+            if mutant.kind == "hunk":
+                key = mutant.site, mutant.line
+            elif mutant.kind == "seeded" and one.fate.kind == "uncovered":
+                key = mutant.site, min(mutant.lines, default=mutant.line)
+            found.setdefault(key, one)
         return sorted(found.values(), key=lambda one: (one.mutant.site.path, one.mutant.line))
 
     def summarise(self, tester: Tester) -> Strength:
