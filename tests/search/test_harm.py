@@ -31,3 +31,8 @@ def test_it_may_not_change_many_where_the_tests_saw_no_change():
     found = harm(*tested, *made_up(MAIN, CHANGED), *made_up(MAIN, None, 4))
     assert not found.certain
     assert found.reason.endswith("which no test checks: before, it returns 1, and now it returns 2")
+
+
+def test_a_wide_bug_may_have_a_wide_fix():
+    tested = [*[Call("f(1)", True, MAIN, MAIN, CHANGED)] * 3, Call("f(0)", True, MAIN, MAIN, None)]
+    assert harm(*tested, *made_up(MAIN, CHANGED)) is None

@@ -21,6 +21,7 @@ from assay.testing.differential.versions import Seen
 
 _SECONDS = 2.0
 _FEWEST_CHANGED = 5
+_MOSTLY = 3
 _CHANCE = 0.03
 """The tests would seldom have missed a change so wide, unless the edit had been picked for their missing it."""
 
@@ -98,7 +99,8 @@ async def _calls(screener: Screener, subject: Subject, site: Site, patch: Patch)
 def _is_too_wide(calls: Sequence[Call]) -> bool:
     """Whether it changes far more of the made-up calls than it does of the tests' own."""
     tested, made_up = ([bool(c.difference) for c in calls if c.tested is kind] for kind in (True, False))
-    if sum(made_up) < _FEWEST_CHANGED:
+    # Where many of the tests' calls change too, the bug is wide, and so must its fix be.
+    if sum(made_up) < _FEWEST_CHANGED or len(tested) - sum(tested) < _MOSTLY * max(sum(tested), 1):
         return False
     share, n = sum(made_up) / len(made_up), len(tested)
     return sum(comb(n, k) * share**k * (1 - share) ** (n - k) for k in range(sum(tested) + 1)) < _CHANCE
