@@ -75,7 +75,7 @@ def test_a_patch_is_verified_whatever_the_case_of_its_path(shop):
     lines = ["--- a/SHOP/café.py", "+++ b/SHOP/café.py", "@@ -1,2 +1,2 @@", " def total(prices):"]
     lines += ["-    return sum(prices) - 1", "+    return sum(prices)", ""]
     (patch := shop.parent / "fix.patch").write_bytes("\r\n".join(lines).encode())
-    done = cli("verify", "--patch", patch, "--json", cwd=shop)
+    done = cli("verify", patch, "--json", cwd=shop)
     assert json.loads(done.stdout)["verdict"] == "verified", done.stdout + done.stderr
     assert "a/shop/caf" in json.loads(done.stdout)["diff"]
 
