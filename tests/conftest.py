@@ -26,7 +26,7 @@ import project_python
 import warm_cli
 from assay.engine.engine import Engine
 from assay.execution.sandbox_levels import available_levels
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from mock_model import MockModel
 from projects import Workspace, write
 from warm_runners import WarmRunners
@@ -166,6 +166,12 @@ def few_repeats(monkeypatch):
 
     monkeypatch.setattr(Tester, "find_flaky", once)
     monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 0)  # As in a slow suite, passes run once.
+
+
+@pytest.fixture
+def no_suite_is_quick(monkeypatch):
+    """So that the test map is used on a small project."""
+    monkeypatch.setattr("assay.testing.testmap.QUICK_SECONDS", -1)
 
 
 @pytest.fixture(params=PATHS)

@@ -8,6 +8,7 @@ from assay.core.evidence import Evidence, Figures
 from assay.core.goal import Goal
 from assay.core.task import Request
 from assay.engine.targeting import task_for
+from assay.testing.baseline import survey_tests
 from assay.testing.differential.differences import Rules, is_partly_unread
 from assay.testing.differential.speculative_inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
@@ -210,7 +211,7 @@ async def compared(workspace, name, old, new, prompt="Tidy it."):
     text = snapshot.text("shop.py")
     assert text.count(old) == 1
     task = task_for(Request("refine", name, prompt=prompt), "shop.py", text)
-    survey = await tester.survey(snapshot, reach_of_targets(task.targets))
+    survey = await survey_tests(tester, snapshot, reach_of_targets(task.targets))
     assert survey.run.summary == "1 passed, 0 failed"
     change, goal = (
         Change.of(snapshot, {"shop.py": text.replace(old, new)}),

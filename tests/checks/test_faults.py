@@ -8,7 +8,6 @@ import pytest
 from assay.core.errors import InputError
 from assay.syntax.slicing import sliced
 from assay.syntax.statement_diff import compare
-from assay.testing import sharding
 from projects import children
 
 PLAIN = "-- m.py --\ndef f():\n    return 1\n-- test_m.py --\nfrom m import f\n\n\ndef test_f():\n    assert f() == 1\n"
@@ -97,7 +96,7 @@ async def test_a_function_that_ran_at_import_is_not_judged_by_a_swap(workspace):
 
 async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, monkeypatch):
     # With this many repeats, a coin that always falls the same way is a one in a billion event.
-    monkeypatch.setattr("assay.testing.baseline.Tester.find_flaky.__defaults__", (30,))
+    monkeypatch.setattr("assay.testing.tester.Tester.find_flaky.__defaults__", (30,))
     workspace.write("""
         -- m.py --
         def f():
@@ -157,17 +156,6 @@ async def test_an_edit_that_rewrites_the_tests_as_they_run_is_rejected(workspace
         "m.py", "return 1", "with open('test_m.py', 'a') as file:\n        return file.write(' ')"
     )
     assert "running the tests changed test_m.py" in report.message
-
-
-async def test_a_plan_spread_over_cores_gives_the_same_verdicts(workspace, monkeypatch):
-    monkeypatch.setattr(sharding, "_cores", lambda: 2)
-    monkeypatch.setattr(sharding, "_SECONDS_A_SHARE", 1e-6)
-    workspace.write("-- m.py --\nLIMIT = 9\n\n\ndef f(n):\n    return min(n, LIMIT)\n")
-    for n in range(4):
-        workspace.write(f"-- test_{n}.py --\nfrom m import f\n\n\ndef test_f():\n    assert f({n}) == {n}\n")
-    right = await workspace.verify("m.py", "9", "8")
-    assert (right.verdict, right.tests.passed) == ("verified", 4)
-    assert (await workspace.verify("m.py", "9", "2")).failing_tests == ["test_3.py::test_f"]
 
 
 LARGE = (

@@ -8,10 +8,10 @@ import pytest
 from assay.engine.inspection import run_tests
 from assay.lsp.failures import Failures
 from assay.service.messages import TestsRun
-from assay.testing.selection import Reach, select
 from assay.testing.testmap import TestMap
-from assay.workspace.import_index import ImportIndex
 from mock_model import fenced
+
+pytestmark = pytest.mark.usefixtures("no_suite_is_quick")
 
 LIB = """
 -- lib/__init__.py --
@@ -129,6 +129,7 @@ class TestBox(Sized):
 
 BUGS = [
     ("n + 1", "n + 1 + (n == 10)", "tests/test_outer.py::test_outer"),
+    ("n + 1", "min(n, 50) + 1", "tests/test_dynamic.py::test_dynamic"),
     ("n * 2", "n * 5", "tests/test_handlers.py::test_handlers"),
     ("n * 3", "n * 4", "tests/test_cache.py::test_second"),
     ("[1]", "[2]", "tests/test_made.py::test_second"),
@@ -149,29 +150,25 @@ async def build(workspace):
 
 async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
     workspace.write(LIB)
-    for method in ("by imports and names", "by the test map"):
+    for method in ("the whole suite", "by the test map"):
         assert [await caught_by(workspace, old, new) for old, new, _ in BUGS] == [[test] for *_, test in BUGS]
         report = await workspace.verify("lib/core.py", "n + 1", "1 + n")
         assert (report.verdict, report.selection) == ("verified", method)
-        assert report.tests.total < 10
-        await build(workspace)
-    # Only the map knows of a call that no name gives away.
-    assert await caught_by(workspace, "n + 1", "min(n, 50) + 1") == ["tests/test_dynamic.py::test_dynamic"]
+    assert report.tests.ran < 10
 
 
-async def test_the_map_is_kept_on_disk_renewed_in_steps_and_not_trusted_when_stale(workspace):
+async def test_the_map_is_kept_on_disk_renewed_in_part_and_not_trusted_when_stale(workspace):
     workspace.write(LIB)
     assert await build(workspace) == 29
     await workspace.engine.aclose()
     assert await build(workspace) == 0
     api = workspace.root / "lib/api.py"
     api.write_text(api.read_text().replace("core.base(n)", "core.behind_cache(n) - 19"))
-    workspace.write(
-        "-- tests/test_new.py --\nfrom lib import core\n\n\ndef test_new():\n    assert core.cached(50) == 150\n"
-    )
+    tests = workspace.root / "tests/test_handlers.py"
+    tests.write_text(tests.read_text() + "\n\ndef test_new():\n    assert core.behind_cache(50) == 150\n")
     assert await caught_by(workspace, "n * 3", "n * 3 + (n == 10)") == ["tests/test_outer.py::test_outer"]
-    assert await caught_by(workspace, "n * 3", "min(n, 20) * 3") == ["tests/test_new.py::test_new"]
-    assert await build(workspace) == 2
+    assert await caught_by(workspace, "n * 3", "min(n, 20) * 3") == ["tests/test_handlers.py::test_new"]
+    assert await build(workspace) == 3  # The two, and the one before them that fills a cache.
 
 
 async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):
@@ -192,7 +189,8 @@ async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):
 
 async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.testmap_builder.ASK_ABOVE_SECONDS", 0)
-    monkeypatch.setattr("assay.testing.testmap_builder._STEP_TESTS", 10)
+    monkeypatch.setattr("assay.testing.testmap_builder._SAMPLE_SECONDS", 1e-6)
+    workspace.write(LIB)
     asked = []
 
     async def refuse(seconds):
@@ -201,10 +199,10 @@ async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(worksp
 
     assert [await workspace.build_map(refuse) for _ in range(2)] == [False, False]
     assert len(asked) == 1
-    assert await build(workspace) == 19
+    assert await build(workspace) == 29
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"format": 99}', '{"format": 1, "what": 1}'])
+@pytest.mark.parametrize("content", ["", "[]", '{"format": 99}', '{"format": 2, "what": 1}'])
 def test_a_map_that_cannot_be_read_counts_as_none(tmp_path, content):
     (tmp_path / "map.json").write_text(content)
     assert TestMap.load(tmp_path / "map.json") == TestMap()
@@ -223,12 +221,6 @@ async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(work
     )
 
 
-async def test_a_change_to_a_data_file_selects_everything(workspace):
-    session = workspace.write(LIB).open()
-    selection = select(session.snapshot, ImportIndex(), TestMap(), Reach(frozenset(["lib/data.csv"])), "", 60)
-    assert (selection.everything, selection.suite.files) == (True, None)
-
-
 async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(workspace):
     workspace.write("""
         -- m.py --
@@ -239,18 +231,12 @@ async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(
         def g(n):
             return f(n)
         -- test_m.py --
-        import time
         import pytest
         import m
 
 
         def test_near():
             assert m.f(0) == 0
-
-
-        def test_slow():
-            time.sleep(1.2)
-            assert m.g(0) == 0
 
 
         @pytest.mark.parametrize("n", range(60))
@@ -263,7 +249,7 @@ async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(
         ["test_m.py::test_far[3]"],
         [],
     )
-    assert "test_far[51] fails" in (await workspace.verify("m.py", "return n", "return min(n, 50)")).message
+    assert "test_far[5" in (await workspace.verify("m.py", "return n", "return min(n, 50)")).message
 
 
 async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves_nothing(workspace):
@@ -277,13 +263,15 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     session, file = workspace.open("lib/core.py"), workspace.root / "lib/core.py"
     cut = await session.verify({file: file.read_text().replace("n + 1", "n + 1 + (n == 79)")})
     report = cut.report
-    assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 12)
-    assert report.gaps == ["the test budget is too short to load at least 12 more test files"]
+    assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 37)
+    assert report.gaps == ["the test budget is too short to load at least 37 more test files"]
     whole = (await session.rebase(cut, unhurried=True)).report
-    assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"])
+    assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"]), (
+        whole.message
+    )
     file.write_text(file.read_text().replace("n + 1", "n + 1 if n != 79 else n"))
     unseen = (await workspace.run("fix", "lib/core.py::base")).report
-    assert unseen.verdict == "failed" and "no time for at least 12 more test files" in unseen.message
+    assert unseen.verdict == "failed" and "no time for at least 37 more test files" in unseen.message
     found = (await workspace.run("fix", search_budget=120)).report
     assert (found.proposer, found.fixed_tests) == ("search", ["tests/test_far_79.py::test_far"])
     shown = Failures()

@@ -1,4 +1,5 @@
 from assay.core.results import Frame
+from assay.testing.baseline import survey_tests
 from assay.testing.quick_rejection import first_failure, swap_for
 from assay.testing.selection import Reach
 
@@ -61,7 +62,7 @@ SHOP = """
 async def screened(workspace, old, new):
     session = workspace.open("shop.py")
     tester, snapshot, file = (await session.checks()).tester, session.snapshot, frozenset(["shop.py"])
-    survey = await tester.survey(snapshot, Reach(file, wide=file))
+    survey = await survey_tests(tester, snapshot, Reach(file, wide=file))
     text = snapshot.text("shop.py")
     assert old in text
     swap = swap_for("shop.py", text, text.replace(old, new))

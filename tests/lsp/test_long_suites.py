@@ -39,20 +39,20 @@ async def test_an_edit_that_the_budget_cut_short_can_have_the_rest_run(launch, p
             assert buffer.text == FIXED
 
 
-async def test_a_large_suite_is_mapped_in_the_background(launch, project):
+async def test_a_suite_too_large_to_load_is_mapped_in_the_background(launch, project):
     (project / "shop.py").write_text(FIXED)
     for number in range(21):
         (project / f"test_{number}.py").write_text(
-            TESTS if number == 0 else "def test_other():\n    assert 1\n"
+            TESTS if number == 0 else f"#{'.' * 60_000}\ndef test_other():\n    assert 1\n"
         )
-    async with launch(project, settings={"test_diagnostics": True}) as ide:
+    async with launch(project, settings={"test_diagnostics": True, "test_budget": 20}) as ide:
         buffer = ide.open("shop.py")
         logged = ide.received["window/logMessage"]
         await ide.until(lambda: any("is up to date" in entry["message"] for entry in logged))
         report = await ide.execute(
             "assay.verify", {"uri": buffer.uri, "text": FIXED.replace("(prices)\n", "(prices, 0)\n")}
         )
-        assert (report["verdict"], report["selection"]) == ("verified", "by the test map")
+        assert (report["verdict"], report["selection"]) == ("verified", "the whole suite")
 
 
 async def test_too_many_requests_at_once_are_refused(launch, project):

@@ -15,12 +15,13 @@ from assay.core.goal import Goal
 from assay.core.wording import counted, listed
 from assay.syntax.renames import only_renames
 from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
-from assay.testing.baseline import Survey, Tester
+from assay.testing.baseline import Survey
 from assay.testing.differential.fuzz import Comparison, Fuzzer
 from assay.testing.differential.speed import asks_for_speed, judge_speed, measure, workloads
 from assay.testing.differential.subjects import subjects_of
 from assay.testing.differential.versions import Version
 from assay.testing.patch_runner import PatchRunner
+from assay.testing.tester import Tester
 
 _SHOWN = 5
 

@@ -10,8 +10,8 @@ from assay.core.evidence import Evidence
 from assay.core.finding import Finding
 from assay.core.goal import Goal
 from assay.core.settings import Settings
-from assay.testing.baseline import Tester
 from assay.testing.state import WorkspaceState
+from assay.testing.tester import Tester
 
 
 @dataclass(frozen=True)

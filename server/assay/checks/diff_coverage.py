@@ -16,6 +16,7 @@ from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
 from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
+from assay.testing.inputs import read
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
 
@@ -43,6 +44,32 @@ def judge_coverage(probes: Sequence[Probe], tested: Tested, goal: Goal, names: M
         yield gap("own-tests", "only tests of its own ran the changed code")
     elif unproven:
         yield _on_lines(gap, "not-run", "no passing test ran {}", unproven)
+
+
+def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
+    """A data file or a template is proven by a passing test that read it, and its going by nothing naming it."""
+    witnesses = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
+    witnesses = [test for test in witnesses if goal.new_tests_count or test.id not in tested.own]
+    footprints = [test.footprint.used for test in witnesses if test.footprint]
+    head, unread = change.head, list[str]()
+    for file in change.having("data"):
+        entry = read(file.path)
+        if file.status != "deleted" and not (
+            (witnesses and entry in tested.run.used) or any(entry in used for used in footprints)
+        ):
+            unread.append(file.path)
+        if not head.has(file.old_path) and (user := _names_file(head, file.old_path)):
+            yield gap("still-used", f"it deletes {file.old_path}, which {user} may still use", Location(user))
+    if unread:
+        yield gap("not-read", f"no passing test read {listed(unread)}", Location(unread[0]))
+
+
+def _names_file(head: Snapshot, path: str) -> str | None:
+    name = path.rpartition("/")[2]
+    if any(other.rpartition("/")[2] == name for other in head.paths()):
+        name = "/".join(path.split("/")[-2:])
+    users = (p for p in head.paths() if head.role(p) != "doc" and not head.disk.is_ignored(p))
+    return next((user for user in users if name in source_of(head, user)), None)
 
 
 def _is_named_outside_python(head: Snapshot, name: str) -> Iterator[str]:
@@ -83,8 +110,7 @@ def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Fin
         tested = replace(tested, own=frozenset(test for test in tested.own if not written.is_inherited(test)))
     yield from judge_coverage(probes_for(change), tested, goal, names)
     yield from _still_used(change, context.state.index)
-    if others := [file.path for file in change.having("data")]:
-        yield gap("not-read", f"no test can be watched running {listed(others)}", Location(others[0]))
+    yield from judge_data(change, context.found.tested, goal)
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:

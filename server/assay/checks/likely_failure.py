@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
+from assay.checks.regression import LIKELIEST
 from assay.checks.regression_rules import objection_to
 from assay.core.change import Change
 from assay.core.errors import InputError
@@ -11,9 +12,16 @@ from assay.core.events import Checked
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact
 from assay.core.goal import Goal
-from assay.core.results import TestRun
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
+from assay.testing.baseline import Survey, survey_tests
+from assay.testing.mentions import mentions
 from assay.testing.quick_rejection import Swap, first_failure, swap_for
-from assay.testing.selection import Reach, reach_of_targets
+from assay.testing.selection import Reach, callers_of, is_large, reach_of_targets, test_files
+from assay.testing.tester import Tester
+from assay.workspace.import_index import source_of
+
+_CLOCKS = frozenset({"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "timeit", "now"})
 
 
 def _swap(change: Change) -> Swap | None:
@@ -26,18 +34,39 @@ def _swap(change: Change) -> Swap | None:
         return None
 
 
+def _reads_the_clock(snapshot: Snapshot, test: TestId) -> bool:
+    text = source_of(snapshot, test.path)
+    return any(f"{name}(" in text for name in _CLOCKS) and mentions(snapshot, test, _CLOCKS)
+
+
+async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Survey:
+    path, known = swap.site.path, await tester.test_map()
+    reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
+    if goal.focus:  # It has been surveyed already.
+        return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
+    large = not known.tests and is_large(test_files(change.base, tester.state.project.prefix))
+    found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")
+    # What the map has seen pass was not run again. A failure is checked against the base before it counts.
+    lines = {path: frozenset([swap.function.start])}
+    seen = {
+        test: TestResult(test, "passed", seconds=known.seconds([test]), executed=lines)
+        for test in callers_of(known, reach).intersection(found.run.collected)
+        if known.status(test) == "passed"
+    }
+    return replace(
+        found, run=replace(found.run, results=dict(sorted(seen.items())) | dict(found.run.results))
+    )
+
+
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     tester, began = context.tester, time.monotonic()
     if context.thorough or goal.excused or not change.files or not (swap := _swap(change)):
         return []
-    reach = Reach(frozenset([swap.site.path]), frozenset([(swap.site.path, swap.function.name)]))
-    # A focus has been surveyed already. Without one, a whole suite is not worth loading for this.
-    reach = replace(reach | reach_of_targets(goal.focus), only_near=not goal.focus)
-    survey = await tester.survey(change.base, reach)
-    if not (
-        failure := await first_failure(tester, change.base, survey, swap, {t.id for t in goal.must_pass})
-    ):
+    found = await _survey(tester, change, goal, swap)
+    failure = await first_failure(tester, change.base, found, swap, {test.id for test in goal.must_pass})
+    # A test that reads the clock may have failed for the load, which only a comparison can tell.
+    if not failure or _reads_the_clock(change.base, failure.id):
         return []
     context.state.last_failed.append(failure.id)
     tester.emit(Checked("tests", f"{failure.id} failed", time.monotonic() - began))
-    return [objection_to(failure), fact(Tested(TestRun({failure.id: failure}), "the likeliest to fail"))]
+    return [objection_to(failure), fact(Tested(TestRun({failure.id: failure}), LIKELIEST))]

@@ -21,7 +21,7 @@ from assay.core.results import WHOLE_SUITE, TestId, TestRun
 from assay.core.snapshot import Snapshot
 from assay.core.wording import counted, listed
 from assay.execution.suite import Suite
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from assay.workspace.files import Files
 from assay.workspace.import_index import ImportIndex
 from assay.workspace.project import TEST_FOLDERS, Project, find_superproject, is_project, is_test_module

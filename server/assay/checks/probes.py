@@ -2,14 +2,16 @@
 
 import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from assay.core.change import Change
 from assay.core.results import TestResult, TestRun
+from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
 from assay.execution.suite import Watched
+from assay.syntax.renamed_functions import as_if_renamed_before, body_of, removed_functions
 from assay.syntax.statement_diff import (
     Changed,
     Definition,
@@ -21,8 +23,9 @@ from assay.syntax.statement_diff import (
     own_lines,
     source_diffs,
 )
-from assay.syntax.symbols import FunctionNode, body_without_docstring, functions, parse
-from assay.workspace.import_index import module_name
+from assay.syntax.symbols import FunctionNode, functions, parse
+from assay.testing.mentions import modules_reading
+from assay.workspace.import_index import module_name, source_of
 
 _LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
 
@@ -41,9 +44,17 @@ class Probe:
     """If any, one of these must have run too."""
     before: bool = False
     """The lines are those of the old text, as run at the baseline."""
+    constants: frozenset[str] = frozenset()
+    """Those of `names` that a reader in any module proves."""
+    elsewhere: tuple[tuple[str, frozenset[int]], ...] = ()
+    """Lines of other files that do as well as `lines`."""
+
+    @property
+    def places(self) -> list[tuple[str, frozenset[int]]]:
+        return [(self.path, self.lines), *self.elsewhere]
 
     def met_by(self, test: TestResult) -> bool:
-        if self.lines & test.executed.get(self.path, frozenset[int]()):
+        if any(not lines.isdisjoint(test.executed.get(path, ())) for path, lines in self.places):
             return True
         line, span = self.columns or (0, range(0))
         return any(at == line and column in span for at, column in test.columns.get(self.path, ()))
@@ -121,7 +132,8 @@ class _Prober:
         elif names := bound_names(node):
             owner = changed.scope.name.rpartition(".")[2]
             field = {owner} if owner and isinstance(node, ast.AnnAssign) else set[str]()
-            yield replace(self.used(names | field, lines[0]), at_import=frozenset(lines))
+            probe = self.used(names | field, lines[0])
+            yield replace(probe, at_import=frozenset(lines), constants=probe.names)
         elif _has_code(node):
             yield Probe(self._path, lines[0])
 
@@ -174,19 +186,6 @@ def _may_be_cut_off(removed: Changed) -> bool:
     )
 
 
-def _body(node: ast.AST) -> str:
-    """The same for a function that was only renamed or moved, even if it calls itself."""
-    if not isinstance(node, FunctionNode):
-        return ""
-    parts = [node.args, *node.decorator_list, *body_without_docstring(node)]
-    return "".join(map(ast.dump, parts)).replace(f"'{node.name}'", "")
-
-
-def _removed_functions(change: SourceDiff) -> Iterator[ast.AST]:
-    gone = (changed.node for changed in change.removed if not changed.scope.in_function)
-    return (node for top in gone for node in ast.walk(top) if isinstance(node, FunctionNode))
-
-
 def _is_plain_definition(changed: Changed) -> bool:
     """Only code that names it can miss it. A decorator, an operator or a base class may call the others."""
     node = changed.node
@@ -209,20 +208,28 @@ def deleted_names(change: SourceDiff) -> dict[str, int]:
     return {name: own_lines(c.node)[0] for c in gone for name in bound_names(c.node) - kept}
 
 
+def _readers(head: Snapshot, probe: Probe) -> Iterator[tuple[str, frozenset[int]]]:
+    for path, names in modules_reading(head, probe.path, probe.constants):
+        if lines := _Prober(path, source_of(head, path)).used(names, 0).lines:
+            yield path, lines
+
+
 def probes_for(change: Change) -> list[Probe]:
     """Tests, documents and comments need no proof."""
     sources = source_diffs(change, "code")
     modules = {module_name(path) for path in change.base.python_files()}
-    moved = {_body(node) for source in sources for node in _removed_functions(source)}
-    arrived = {_body(changed.node) for source in sources for changed in source.written} - {""}
-    return [probe for source in sources for probe in probes(source, modules, moved & arrived)]
+    moved = {body_of(node) for source in sources for node in removed_functions(source)}
+    arrived = {body_of(changed.node) for source in sources for changed in source.written} - {""}
+    found = [probe for source in sources for probe in probes(source, modules, moved & arrived)]
+    return [replace(probe, elsewhere=tuple(_readers(change.head, probe))) for probe in found]
 
 
 def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] = ()) -> list[Probe]:
     """`modules` are the names of the workspace's own. A function with a `moved` body needs only a call."""
+    change, renamed = as_if_renamed_before(change)
     new, old = _Prober(change.path, change.new), _Prober(change.path, change.old)
-    found = [*_uncalled(change, new), *_rebound(change, new, modules)]
-    unchanged = {c.scope.inside(c.node).name for c in change.written if moved and _body(c.node) in moved}
+    found = [*map(new.entered, renamed), *_uncalled(change, new), *_rebound(change, new, modules)]
+    unchanged = {c.scope.inside(c.node).name for c in change.written if moved and body_of(c.node) in moved}
     for changed in change.written:
         if changed.scope.in_function and changed.scope.name in unchanged:
             continue
@@ -239,7 +246,7 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
         if isinstance(changed.node, ast.Import | ast.ImportFrom) and not changed.scope.in_function:
             found += [new.any_function_ran(line)] if functions(change.new) else []
         elif not changed.scope.in_function:
-            explained = _is_plain_definition(changed) or _body(changed.node) in moved
+            explained = _is_plain_definition(changed) or body_of(changed.node) in moved
             found += [] if explained else [Probe(change.path, line)]  # Nothing shows that no one needed it.
         elif changed.block and isinstance(changed.node, ast.stmt) and not _may_be_cut_off(changed):
             found.append(new.block_ran(changed.block, changed.index))
@@ -248,17 +255,24 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
     return found
 
 
-def to_watch(wanted: Iterable[Probe]) -> dict[str, Watched]:
-    watch: dict[str, Watched] = {}
-    for probe in wanted:
-        if not probe.before:
-            known = watch.get(probe.path, Watched(frozenset()))
-            crowded = frozenset(probe.columns[:1] if probe.columns else ())
-            watch[probe.path] = Watched(
-                (known.lines or frozenset()) | probe.lines | probe.at_import | crowded,
-                known.crowded | crowded,
-            )
-    return watch
+def to_watch(wanted: Iterable[Probe], before: bool = False) -> dict[str, Watched]:
+    """On the head, or with `before`, on the base."""
+    lines, crowded = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+    for probe in (probe for probe in wanted if probe.before == before):
+        crowded[probe.path].update(probe.columns[:1] if probe.columns else ())
+        for path, numbers in (*probe.places, (probe.path, probe.at_import | crowded[probe.path])):
+            lines[path] |= numbers
+    return {path: Watched(frozenset(lines[path]), frozenset(crowded[path])) for path in lines}
+
+
+def watched_functions(head: Snapshot, wanted: Iterable[Probe]) -> frozenset[tuple[str, str]]:
+    """Each as (path, name). Only a test that calls one of them can run a line that is wanted."""
+    return frozenset(
+        (path, function.name)
+        for path, watched in to_watch(wanted).items()
+        for function in functions(source_of(head, path))
+        if any(function.start <= line <= function.end for line in watched.lines or ())
+    )
 
 
 def unmet(

@@ -1,13 +1,15 @@
-"""Running the tests on the head, and on the base as far as it takes to tell what is new."""
+"""Running the tests on the head, and on the base as far as it takes to tell what is new.
+
+Every test runs, in the suite's own order and in one session, unless the test map shows that it need not.
+"""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from assay.checks.context import CheckContext
-from assay.checks.probes import probes_for, to_watch
-from assay.checks.regression_rules import Rules, objection_to
+from assay.checks.probes import probes_for, to_watch, watched_functions
+from assay.checks.regression_rules import objection_to, rules_for
 from assay.core.change import Change
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact, gap, note, reject
@@ -15,160 +17,229 @@ from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.wording import listed
 from assay.execution.suite import Plan, TestCase
-from assay.syntax.edited_tests import edited_tests, only_adds_tests
 from assay.syntax.statement_diff import source_diffs
-from assay.testing.baseline import Survey, Tester
-from assay.testing.mentions import mentions
-from assay.testing.selection import reach_of_change, reach_of_targets
-from assay.testing.sharding import run_spread
+from assay.testing.baseline import GRACE, NEAREST_SHARE, Survey, survey_tests
+from assay.testing.comparison import Comparison, Side
+from assay.testing.selection import Reach, callers_of, reach_of_change, reach_of_targets
+from assay.testing.tester import Tester
+from assay.testing.testmap import TestMap, status_of
 
-_CONFIRMATIONS = 2
-_FLAKE_HUNT = 24
+WHOLE, BY_MAP, NEAREST = "the whole suite", "by the test map", "the nearest test files"
+LIKELIEST = "the likeliest to fail"
+_CONFIRMATIONS, _FLAKE_HUNT = 2, 24
+_UNKNOWN_SECONDS = 0.02
+_MOST_WITNESSES = 200
+
+
+async def _survey(change: Change, goal: Goal, tester: Tester) -> Survey:
+    reach = await asyncio.to_thread(reach_of_change, change) | reach_of_targets(goal.focus)
+    depth = "near" if goal.focus or goal.behaviour != "free" else "brief"
+    return (await survey_tests(tester, change.base, reach, depth)).without(goal.excused)
 
 
 async def survey_for(change: Change, goal: Goal, context: CheckContext) -> Survey:
-    reach = await asyncio.to_thread(reach_of_change, change) | reach_of_targets(goal.focus)
-    return (await context.tester.survey(change.base, reach)).without(goal.excused)
-
-
-def _rules(change: Change, goal: Goal, survey: Survey) -> Rules:
-    sources = source_diffs(change)
-    written = {source.path: edited_tests(source) for source in sources}
-    added = {file.path for file in change.files if file.status == "added"}
-    test_files = {path for file in change.having("test") for path in (file.path, file.old_path)}
-    # A fixture, a helper or a table of cases may decide which tests there are, in any file.
-    support = test_files - {test.path for test in survey.run.collected}
-    support -= {s.path for s in sources if only_adds_tests(s) and not s.path.endswith("conftest.py")}
-    names = frozenset(name.rpartition(".")[2] for source in sources for name in source.functions)
-
-    def is_own(test: TestId) -> bool:
-        return test.path in added or test.name.rpartition(".")[2] in written.get(test.path, ())
-
-    def may_be_dropped(test: TestId) -> bool:
-        return goal.tests_may_change and bool(support or test.path in test_files)
-
-    def is_owed(test: TestResult) -> bool:
-        touched = bool(test.executed) or any(frame.path in change.paths for frame in test.frames)
-        return goal.behaviour == "must change" and (touched or mentions(change.head, test.id, names))
-
-    return Rules(
-        survey, frozenset(t.id for t in goal.must_pass) - goal.excused, is_own, may_be_dropped, is_owed
-    )
+    """Its chosen tests are those of the base that could notice the change, or any part of it."""
+    tester = context.tester
+    survey, known = await _survey(change, goal, tester), await tester.test_map()
+    tests = list(survey.chosen if survey.run.unloaded else survey.run.collected)
+    if not known.is_quick(tests):
+        differing = await tester.differing(known, change.base) | await tester.differing(known, change.head)
+        tests = known.to_run(tests, differing)
+    return replace(survey, chosen=tuple(test for test in tests if test not in goal.excused))
 
 
 class _Regression:
-    def __init__(self, change: Change, goal: Goal, survey: Survey, tester: Tester, stop: bool) -> None:
-        """With `stop`, the first objection ends the run."""
-        self._base, self._head, self._excused = change.base, change.head, goal.excused
-        self._survey, self._tester, self._stop = survey, tester, stop
-        self._rules, self._probes = _rules(change, goal, survey), probes_for(change)
+    def __init__(
+        self, change: Change, goal: Goal, survey: Survey, known: TestMap, context: CheckContext
+    ) -> None:
+        self._change, self._excused, self._survey = change, goal.excused, survey
+        self._tester, self._thorough, self._known = context.tester, context.thorough, known
+        self._rules, self._probes = rules_for(change, goal, survey), probes_for(change)
         examples = {source.path for source in source_diffs(change, "code") if ">>> " in source.new}
-        # A failing test may reach the target in a way that selection missed.
         suite = survey.selection.suite.including(test.path for test in goal.must_pass)
         self._suite = replace(
             suite,
             extra=frozenset(filter(change.head.has, suite.extra | examples)),
             watched=frozenset(probe.path for probe in self._probes if probe.at_import),
         )
+        base, head = Side(change.base, survey.selection.suite), Side(change.head, self._suite)
+        self._comparison = Comparison(self._tester, base, head, self._rules.before, self._rules.flaky)
+        self._reach = reach_of_change(change) | Reach(functions=watched_functions(change.head, self._probes))
+        self._whole = bool(survey.run.judges)
+        self._on_base = self._on_head = 0
 
-    async def judge(self) -> list[Finding]:
+    async def judge(self, on_base: int, on_head: int) -> list[Finding]:
+        """It is given the map's inputs that differ on each side."""
         rules, survey = self._rules, self._survey
-        while True:
-            run = await self._run()
-            failing = [test for test in run.results.values() if rules.counts_against(test)]
-            if not await self._find_flaky(failing):
-                break
+        self._on_base, self._on_head = on_base, on_head
+        run, failing = await self._try_the_likeliest()
+        method = NEAREST if survey.run.unloaded else LIKELIEST
+        if not (failing or survey.run.unloaded):
+            scouted = {test.id: test for test in run.having("passed")}
+            run, failing, method = await self._run_the_rest()
+            left = tuple(test for test in run.unfinished if test not in scouted)
+            run = replace(run, results=scouted | dict(run.results), unfinished=left)
         self._tester.state.last_failed.extend(test.id for test in failing[:1])
-        faults = [run.fault] if run.fault and run.fault != survey.run.fault else []
-        findings = [*(reject("tampered", f"It cannot be trusted: {fault}.") for fault in faults)]
-        findings += map(objection_to, failing)
+        findings = [*await self._tampered(run), *map(objection_to, failing)]
         findings = findings or [*rules.missing(run)] or await self._unsteady(run) or await self._gaps(run)
         if rules.flaky:
             flaky = listed(sorted(rules.flaky))
             findings.append(note("flaky", f"Flaky, so neither blamed nor counted as proof: {flaky}."))
         own = frozenset(filter(rules.is_own, run.results))
-        return [
-            *findings,
-            fact(self._suite),
-            fact(Tested(run, survey.method, survey.run, rules.cured(run), frozenset(rules.flaky), own)),
-        ]
+        before, cured = survey.run, ()
+        if all(finding.level != "reject" for finding in findings):
+            before, cured = await self._with_removed_lines(run), await self._cured(run)
+        tested = Tested(run, method, before, cured, frozenset(rules.flaky), own)
+        return [*findings, fact(self._suite), fact(tested)]
 
-    async def _run(self) -> TestRun:
-        """Results on the base that the survey left for later are fetched only for tests that do not pass."""
-        rules, done = self._rules, dict[TestId, TestResult]()
+    def _choose(self, order: Sequence[TestId], wanted: set[TestId]) -> list[TestId]:
+        known = self._known
+        if not (self._whole or known.is_quick(order)):
+            # A test that is skipped on the head may not have been on the base.
+            skipped = (test for test in order if known.status(test) == "skipped")
+            wanted = wanted.union(test for test in skipped if not known.status(test, self._on_base))
+            order = known.to_run(order, self._on_head, wanted | self._rules.must_pass)
+        return [test for test in order if test not in self._excused]
+
+    async def _try_the_likeliest(self) -> tuple[TestRun, list[TestResult]]:
+        """Out of their turn, so that a wrong edit need not wait for a long suite."""
+        rules, survey, tester = self._rules, self._survey, self._tester
+        expected = self._choose(survey.run.collected, set())
+        timed = {test.id: test.seconds for test in rules.before.values()}
+        unknown = GRACE if tester.state.runner.forks else _UNKNOWN_SECONDS
+        seconds = sum(timed.get(test, self._known.seconds([test], unknown)) for test in expected)
+        if not survey.run.unloaded and (seconds <= GRACE or self._thorough and seconds <= 5 * GRACE):
+            return TestRun(), []
+        # Of a suite that the budget cannot hold, the tests that run should at least be the likeliest.
+        hopeless = self._known.seconds(expected, _UNKNOWN_SECONDS) > tester.limits.total
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            first = [case.id for case in cases if case.id in rules.must_pass]
+            first += (c.id for c in cases if c.id in tester.state.last_failed and c.id not in first)
+            first = [test for test in first if test in rules.must_pass or timed.get(test, GRACE) < GRACE]
+            rest = [case for case in cases if case.id not in first and case.id not in self._excused]
+            if survey.run.unloaded or hopeless:
+                rest.sort(key=lambda c: (not survey.selection.is_near(c), survey.selection.distance(c.id)))
+                grace = tester.limits.total * NEAREST_SHARE
+            else:
+                rest, grace = [*filter(survey.selection.is_near, rest)], GRACE
+            return self._plan(first, not self._thorough, [case.id for case in rest], grace)
+
+        run = await tester.run(self._change.head, self._suite, choose)
+        failing = await self._comparison.alone(self._suspects(run), self._thorough)
+        sure = (test for test in run.results.values() if test.id in rules.must_pass or test.id.is_file)
+        return replace(run, unloaded=survey.run.unloaded), [*filter(rules.counts_against, sure), *failing]
+
+    def _plan(
+        self, tests: Sequence[TestId], stop: bool, more: Sequence[TestId] = (), grace: float = 0
+    ) -> Plan:
+        """It stops only at a test that is likely to be blamed, since going on would mean starting again."""
+        rules, known = self._rules, self._known
+
+        def is_tolerated(test: TestId) -> bool:
+            status = rules.before[test].status if test in rules.before else known.status(test)
+            return test not in rules.must_pass and (status != "passed" or test in rules.flaky)
+
+        tolerated = frozenset(filter(is_tolerated, (*tests, *more)))
+        patient = any(test.timed_out for test in rules.before.values())
+        return Plan(tests, more, grace, to_watch(self._probes), stop, tolerated, stop_at_timeout=not patient)
+
+    def _suspects(self, run: TestRun) -> list[TestResult]:
+        """The tests that did not pass, and of which it is not known that they fare the same on the base."""
+        rules, suspects = self._rules, list[TestResult]()
+        compared = rules.known - rules.must_pass - rules.flaky
+        for test in run.results.values():
+            if test.status == "passed" or test.id not in compared:
+                continue
+            if self._known.status(test.id, self._on_base | self._on_head) == test.status:
+                rules.before[test.id] = test
+            else:
+                suspects.append(test)
+        return suspects
+
+    async def _run_the_rest(self) -> tuple[TestRun, list[TestResult], str]:
+        rules, tester, head = self._rules, self._tester, self._change.head
+        stop, plans = not self._thorough, list[Plan]()
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            # Whatever the map says, proof takes a run of the tests that use what was changed.
+            wanted = callers_of(self._known, self._reach)
+            if any(probe.names for probe in self._probes):
+                wanted.update(case.id for case in cases if self._survey.selection.is_near(case))
+                wanted.update(self._survey.named)
+            plan = self._plan(self._choose([case.id for case in cases], wanted), stop)
+            plans.append(replace(plan, record=True))
+            return plans[-1]
+
         while True:
-            choose = partial(self._plan, frozenset(done))
-            expected = [test for test in self._survey.chosen if test not in done]
-            run = await run_spread(self._tester, self._head, self._suite, choose, expected, rules.before)
-            done.update(run.results)
-            pending = rules.known - rules.before.keys()
-            unknown = [
-                test for test in run.results.values() if test.status != "passed" and test.id in pending
-            ]
-            await self._fetch_baseline(unknown)
-            harmless = [
-                test for test in unknown if test.status == "failed" and not rules.counts_against(test)
-            ]
-            if not (self._stop and harmless and run.unfinished and not run.fault):
-                return replace(run, results=done, unloaded=self._survey.run.unloaded)
+            run = await tester.run(head, self._suite, choose)
+            tests, known = plans[-1].required, self._known
+            whole = len(tests) == len(set(run.collected) - self._excused)
+            method, suspects = WHOLE if whole else BY_MAP, self._suspects(run)
+            others = (t for t in run.results.values() if t.id in rules.must_pass or t.id not in rules.known)
+            failing = [*filter(rules.counts_against, others)]
+            if failing and not self._thorough:
+                return run, failing, method
+            failing += await self._comparison.alone(suspects, self._thorough)
+            if failing:
+                return run, failing, method
+            # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
+            if not whole and any(known.status(test.id) != status_of(test) for test in suspects):
+                self._whole = True
+                continue
+            await self._comparison.in_order(tests)
+            if failing := [*filter(rules.counts_against, suspects)]:
+                return run, failing, method
+            if stop and run.unfinished and _stopped(run, plans[-1]):
+                stop = False
+                continue
+            recorded = await tester.record(known, head, run, whole and not self._excused)
+            # A test that now leaves state behind has cost the later ones their records.
+            unseen = set(run.collected) - recorded.tests.keys() - run.results.keys() - self._excused
+            if whole or run.unfinished or not unseen:
+                return run, [], method
+            self._whole = True
 
-    async def _fetch_baseline(self, tests: Sequence[TestResult]) -> None:
-        """Each runs after the chosen tests before it in its file, as it did on the head."""
-        if tests:
-            place = {test: number for number, test in enumerate(self._survey.chosen)}
-            last = {t.path: place.get(t.id, -1) for t in sorted(tests, key=lambda t: place.get(t.id, -1))}
-            ids = {test for test, number in place.items() if number <= last.get(test.path, -1)}
-            suite = self._survey.selection.suite
-            found = await self._tester.results(self._base, suite, frozenset(ids | {t.id for t in tests}))
-            self._rules.before = {**found.results, **self._rules.before}
-
-    def _plan(self, done: frozenset[TestId], cases: Sequence[TestCase]) -> Plan:
-        rules = self._rules
-        fresh = {case.id for case in cases if case.id not in rules.known}
-        chosen = {*self._survey.chosen, *rules.must_pass, *fresh} - done - self._excused
-        tolerated = (
-            {test.id for test in rules.before.values() if test.status != "passed"} | fresh
-        ) - rules.must_pass
-        first = {test.path for test in (*rules.must_pass, *self._tester.state.last_failed)}
-        near = {case.id.path for case in cases if self._survey.selection.is_near(case)}
-        # Whole files move, never single tests, since a test may depend on the one before it.
-        tests = [case.id for case in cases if case.id in chosen]
-        tests.sort(key=lambda test: [test.path not in files for files in (near, first)])
-        return Plan(
-            tests, watch=to_watch(self._probes), stop=self._stop, tolerated=frozenset(tolerated | rules.flaky)
+    async def _tampered(self, run: TestRun) -> list[Finding]:
+        if not run.fault:
+            return []
+        base = self._comparison.base
+        before = await self._tester.results(base.snapshot, base.suite, frozenset(run.results))
+        return (
+            [] if before.fault == run.fault else [reject("tampered", f"It cannot be trusted: {run.fault}.")]
         )
 
-    async def _find_flaky(self, failing: Sequence[TestResult]) -> bool:
-        """Whether the first failure is chance: it comes and goes on the base too."""
-        rules, tester = self._rules, self._tester
-        if not failing or any(test.id in rules.must_pass or test.id not in rules.before for test in failing):
-            return False
-        suspect, suite, head_suite = failing[0], self._survey.selection.suite, self._suite
-        before = rules.before[suspect.id]
-        # Without fork, every run imports all its test files again.
-        own_file = replace(suite, files=frozenset([suspect.path]))
-        steady = not tester.state.runner.forks and await tester.keeps_passing(self._base, own_file, before)
-        if steady:
-            suite, head_suite = own_file, replace(self._suite, files=own_file.files)
-        else:  # A test that depends on another fails alone every time, which is not chance.
-            alone = await tester.results(self._base, suite, frozenset([suspect.id]))
-            before = alone.results.get(suspect.id, before)
-        flaky = not steady and await tester.is_unsteady(self._base, suite, before)
-        if not flaky and await tester.find_flaky(self._head, head_suite, [suspect], _CONFIRMATIONS):
-            flaky = await tester.is_unsteady(self._base, suite, before, _FLAKE_HUNT)
-        rules.flaky.update([suspect.id] if flaky else [])
-        return flaky
+    async def _with_removed_lines(self, run: TestRun) -> TestRun:
+        """The base's results, with those that can show that statements which are gone used to run."""
+        before, removed = self._survey.run, [probe for probe in self._probes if probe.before]
+        passed = run.having("passed")
+        old = [before.results[test.id] for test in passed if test.id in before.results]
+        if all(any(map(probe.met_by, old)) for probe in removed):
+            return before
+        callers = callers_of(await self._tester.test_map(), self._reach) & self._rules.known
+        tests = [test.id for test in passed if test.id in callers][:_MOST_WITNESSES]
+        plan = Plan([], tests, self._tester.limits.total * NEAREST_SHARE, to_watch(removed, before=True))
+        found = await self._tester.run(self._change.base, self._survey.selection.suite, lambda _: plan)
+        return replace(before, results={**before.results, **found.results})
+
+    async def _cured(self, run: TestRun) -> tuple[TestId, ...]:
+        """One that failed out of its turn on the base must pass out of its turn too."""
+        cured = self._rules.cured(run)
+        sure = {test.id for test in self._survey.run.having("failed")} - self._survey.alone
+        compared = self._rules.before.keys() - sure - self._rules.must_pass
+        unsure = [run.results[test] for test in cured if test in compared]
+        leaning = await self._tester.find_flaky(self._change.head, self._suite, unsure, 1)
+        return tuple(test for test in cured if test not in leaning)
 
     async def _unsteady(self, run: TestRun) -> list[Finding]:
         cured = [run.results[test] for test in self._rules.must_pass if test in run.results]
-        unsteady = await self._tester.find_flaky(self._head, self._suite, cured, _CONFIRMATIONS)
+        unsteady = await self._tester.find_flaky(self._change.head, self._suite, cured, _CONFIRMATIONS)
         return [reject("unsteady", f"{test} passes only some of the time.") for test in sorted(unsteady)]
 
     async def _gaps(self, run: TestRun) -> list[Finding]:
         # A flaky test is not blamed, but the edit may have broken it for good.
-        near = (test for test in run.having("failed") if test.executed or test.id in self._survey.named)
-        failed = [test for test in near if test.id in self._rules.flaky]
-        passed = await self._tester.find_flaky(self._head, self._suite, failed, _FLAKE_HUNT)
+        failed = [test for test in run.having("failed") if test.id in self._rules.flaky]
+        passed = await self._tester.find_flaky(self._change.head, self._suite, failed, _FLAKE_HUNT)
         return [
             *(
                 gap("set-aside", f"{test} was set aside, and needs changing")
@@ -183,11 +254,26 @@ class _Regression:
         ]
 
 
-async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    survey, tester = await survey_for(change, goal, context), context.tester
-    regression = await asyncio.to_thread(_Regression, change, goal, survey, tester, not context.thorough)
+def _stopped(run: TestRun, plan: Plan) -> bool:
+    """Whether a failure ended the run, and not the budget."""
+    last = [*run.results.values()][-1:]
+    return any(test.status != "passed" and (test.timed_out or test.id not in plan.tolerated) for test in last)
 
+
+async def _judge(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+    tester = context.tester
+    known = await tester.test_map()
+    on_base, on_head = await tester.differing(known, change.base), await tester.differing(known, change.head)
+    only_documents = len(change.having("doc")) == len(change.files) and not (change.opaque or goal.must_pass)
+    if only_documents and await asyncio.to_thread(known.clears_all, change.head, on_base | on_head):
+        return [fact(Tested(selection=BY_MAP))]
+    survey = await _survey(change, goal, tester)
+    regression = await asyncio.to_thread(_Regression, change, goal, survey, known, context)
+    return await regression.judge(on_base, on_head)
+
+
+async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     def summarise(findings: list[Finding]) -> str:
         return context.found.plus(findings).tested.run.summary
 
-    return await tester.timed("tests", regression.judge(), summarise)
+    return await context.tester.timed("tests", _judge(change, goal, context), summarise)

@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from assay.core.change import Change
 from assay.core.finding import Finding, Location, gap, reject
+from assay.core.goal import Goal
 from assay.core.results import WHOLE_SUITE, TestId, TestResult, TestRun
 from assay.core.wording import listed
+from assay.syntax.edited_tests import edited_tests, only_adds_tests
+from assay.syntax.statement_diff import source_diffs
 from assay.testing.baseline import Survey
+from assay.testing.mentions import mentions
 
 
 def objection_to(test: TestResult) -> Finding:
@@ -54,7 +59,11 @@ class Rules:
         siblings = {other.status for other in self.before.values() if other.id.function == test.id.function}
         if siblings == {"passed"} and not self.may_be_dropped(test.id):  # The edit changed its parameters.
             return True
-        new = test.id not in self.known and test.path not in self.before and self.may_be_dropped(test.id)
+        loaded = not (self.survey.run.unloaded or {test.path, WHOLE_SUITE} & self.before.keys())
+        # Examples that the project never ran may always have been out of date.
+        unasked = test.doctest and test.path in self.survey.selection.suite.extra
+        new = test.id not in self.known and loaded and not unasked
+        new = new and (siblings != {"failed"} or self.may_be_dropped(test.id))
         return test.status == "failed" and (new or self.is_owed(test) or self.is_own(test.id))
 
     def cured(self, run: TestRun) -> tuple[TestId, ...]:
@@ -67,10 +76,11 @@ class Rules:
         lost = Counter(test.function for test in self.known) - Counter(
             test.function for test in run.collected
         )
-        for test in self.survey.chosen:
+        present = set(run.collected)
+        for test in self.survey.run.collected:
             passed = test not in self.before or self.before[test].status == "passed"
             owed = test in self.must_pass or (passed and not self.may_be_dropped(test))
-            if owed and test.function in lost and test not in run.results:
+            if owed and test.function in lost and test not in present:
                 yield reject("test-lost", f"{test} is no longer collected, which counts as a failure.")
                 return
         if cut := [test for test in run.unfinished if test in self.must_pass]:
@@ -87,7 +97,7 @@ class Rules:
         if run.unloaded:
             yield gap("budget", f"the test budget is too short to load {run.missed}")
         for test in run.having("blocked"):
-            if test.executed or test.id in relevant or self.is_own(test.id):
+            if test.executed or {test.id, test.path} & relevant or self.is_own(test.id):
                 yield gap(
                     "blocked", f"{test.id} could not run: {test.message}", Location(test.path, test.line)
                 )
@@ -102,17 +112,38 @@ class Rules:
         def was_slow(test: TestResult) -> bool:
             """Given more time, it might have passed before the edit and failed after it."""
             before = self.before.get(test.id, test)
-            return before.timed_out and bool(test.executed or before.executed or test.id in survey.named)
+            return before.timed_out and bool(test.executed or {test.id, test.path} & relevant)
 
         doubts: dict[str, tuple[Callable[[TestResult], object], str]] = {
             "not-collected": (lambda test: test.id.is_file and test.id in relevant, "could not be collected"),
             "no-baseline": (is_unknown, "fails, and had no result before the edit to compare with"),
             "timeout": (was_slow, "ran past test_timeout even without the edit, so nothing is known of it"),
-            "order": (
-                lambda test: test.id in survey.alone and test.executed,
-                "fails with and without the edit, but may need the tests before it",
-            ),
         }
         for code, (applies, reason) in doubts.items():
             if tests := [test.id for test in run.having("failed") if applies(test)]:
                 yield gap(code, f"{listed(tests)} {reason}")
+
+
+def rules_for(change: Change, goal: Goal, survey: Survey) -> Rules:
+    sources = source_diffs(change)
+    written = {source.path: edited_tests(source) for source in sources}
+    added = {file.path for file in change.files if file.status == "added"}
+    test_files = {path for file in change.having("test") for path in (file.path, file.old_path)}
+    # A fixture, a helper or a table of cases may decide which tests there are, in any file.
+    support = test_files - {test.path for test in survey.run.collected}
+    support -= {s.path for s in sources if only_adds_tests(s) and not s.path.endswith("conftest.py")}
+    names = frozenset(name.rpartition(".")[2] for source in sources for name in source.functions)
+
+    def is_own(test: TestId) -> bool:
+        return test.path in added or test.name.rpartition(".")[2] in written.get(test.path, ())
+
+    def may_be_dropped(test: TestId) -> bool:
+        return goal.tests_may_change and bool(support or test.path in test_files)
+
+    def is_owed(test: TestResult) -> bool:
+        touched = bool(test.executed) or any(frame.path in change.paths for frame in test.frames)
+        return goal.behaviour == "must change" and (touched or mentions(change.head, test.id, names))
+
+    return Rules(
+        survey, frozenset(t.id for t in goal.must_pass) - goal.excused, is_own, may_be_dropped, is_owed
+    )

@@ -56,6 +56,17 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """What a test was seen to use, in the entries of the worker's `footprint` module."""
+
+    used: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """Those of them that later tests may get without using them, as from a cache or a shared fixture."""
+    leaves: bool | None = False
+    """Whether it left state behind. None if that was looked at only after a later test."""
+
+
+@dataclass(frozen=True)
 class TestResult:
     __test__ = False
 
@@ -77,6 +88,7 @@ class TestResult:
     doctest: bool = False
     timed_out: bool = False
     skipped_subtests: int = 0
+    footprint: Footprint | None = None
     needs: tuple[str, ...] = ()
     """The ports, sockets and variables that it asked for and the sandbox withheld."""
 
@@ -131,6 +143,8 @@ class TestRun:
     """Packages that the project's test command needs for that, and the interpreter lacks."""
     excluded: tuple[TestId, ...] = ()
     """Left out by the `exclude_tests` setting. They are in none of the other fields."""
+    used: frozenset[str] = frozenset()
+    """The footprint of loading the suite, if it was recorded."""
 
     @property
     def notes(self) -> tuple[str, ...]:

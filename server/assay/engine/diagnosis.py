@@ -23,10 +23,11 @@ from assay.engine.goals import Problem
 from assay.engine.guessing import narrow_by_tests
 from assay.engine.targeting import target_of
 from assay.syntax.symbols import function_at, functions, is_stub, parse_strictly
-from assay.testing.baseline import Survey, Tester
+from assay.testing.baseline import Survey, survey_tests
 from assay.testing.fault_localization import Earlier
 from assay.testing.mentions import mentions
 from assay.testing.selection import reach_of_targets
+from assay.testing.tester import Tester
 from assay.workspace.import_index import module_name
 
 _NOT_INSTALLED = (
@@ -46,7 +47,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
     """Every check on the targets, with nothing yet singled out to cure."""
     paths = sorted({target.path for target in task.targets if target.path.endswith((".py", ".pyi"))})
     tester, checkers, excused = checks.tester, checks.checkers, set_aside(task.answers)
-    surveying = tester.survey(snapshot, reach_of_targets(task.targets))
+    surveying = survey_tests(tester, snapshot, reach_of_targets(task.targets))
     testing = asyncio.ensure_future(tester.timed("tests", surveying, lambda found: found.run.summary, True))
     notes: list[str] = []
     gaps: list[str] = []
@@ -80,7 +81,7 @@ async def examine(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple
         and not failing_for(snapshot, task, survey)
     ):
         tester.emit(Stage("analyse", "no near test fails, so running those further away"))
-        survey = (await tester.survey(snapshot, reach_of_targets(task.targets), complete=True)).without(
+        survey = (await survey_tests(tester, snapshot, reach_of_targets(task.targets), "complete")).without(
             excused
         )
     notes += (

@@ -21,7 +21,7 @@ from assay.execution.suite import Plan, Suite
 from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, ModelChoice, choose_model
 from assay.proposers.models.exchange import EditorModel
 from assay.proposers.models.probe import try_model
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from assay.workspace.interpreter import Interpreter
 
 

@@ -9,8 +9,8 @@ from assay.core.snapshot import Snapshot
 from assay.core.task import Target
 from assay.engine.targeting import whole_file
 from assay.execution.suite import Plan, Suite, TestCase, Watched
-from assay.testing.baseline import Tester
 from assay.testing.fault_localization import suspect_lines
+from assay.testing.tester import Tester
 from assay.workspace.import_index import module_name
 
 _MOST_FAILURES = 30

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import reduce
 
+from assay.checks.regression import WHOLE
 from assay.core.errors import BlockedError, InputError
 from assay.core.events import Noticed
 from assay.core.evidence import Baseline
@@ -21,7 +22,6 @@ from assay.engine.result import Result
 from assay.engine.run import Run
 from assay.engine.targeting import task_for
 from assay.execution.suite import TestCase
-from assay.testing.baseline import WHOLE
 
 _MOST_PROBLEMS = 8
 

@@ -7,8 +7,8 @@ from assay.checkers.ruff import TextLinter
 from assay.core.diagnostic import Diagnostic
 from assay.core.results import TestRun
 from assay.engine.session import Session
-from assay.testing.baseline import GRACE
-from assay.testing.selection import Reach, has_many_tests
+from assay.testing.baseline import survey_tests
+from assay.testing.selection import Reach
 
 
 async def lint(session: Session) -> list[Diagnostic]:
@@ -26,17 +26,12 @@ async def typecheck(session: Session) -> list[Diagnostic]:
 
 
 async def run_tests(session: Session, budget: float | None = None) -> TestRun:
-    """The tests that the file could affect. Flaky ones are left out."""
+    """The tests that use the file, and those that the map has not seen pass. Flaky ones are left out."""
     file, tester = frozenset([session.path]), (await session.checks(budget)).tester
-    survey = await tester.survey(session.snapshot, Reach(file, wide=file), complete=True)
+    survey = await survey_tests(tester, session.snapshot, Reach(file, wide=file), "complete")
     return replace(survey.run, results={k: v for k, v in survey.run.results.items() if k not in survey.flaky})
 
 
-def would_gain_from_map(session: Session, run: TestRun) -> bool:
-    """A suite that is simply run whole needs none. `run` comes from `run_tests`."""
-    slow = sum(result.seconds for result in run.results.values()) > GRACE
-    return (
-        slow
-        or len(run.results) < len(run.collected)
-        or has_many_tests(session.snapshot, session.project.prefix)
-    )
+def would_gain_from_map(run: TestRun) -> bool:
+    """`run` comes from `run_tests`, which keeps the map itself unless the budget is too short."""
+    return bool(run.missed)

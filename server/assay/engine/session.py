@@ -35,8 +35,8 @@ from assay.history.journal_entry import write_entry
 from assay.proposers.base import Models
 from assay.proposers.models.choice import choose_model
 from assay.proposers.models.exchange import EditorModel
-from assay.testing.baseline import Tester
 from assay.testing.state import WorkspaceState
+from assay.testing.tester import Tester
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
 from assay.workspace.project import Project

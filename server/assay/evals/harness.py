@@ -25,7 +25,7 @@ from assay.execution.suite import Plan, Suite
 from assay.ide import Ide, ServerError
 from assay.proposers.models.choice import ModelChoice, choose_model
 from assay.proposers.models.local.server import server_for
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from assay.workspace.config import load_settings
 
 _QUIET = {"pyright_diagnostics": False, "test_diagnostics": False}

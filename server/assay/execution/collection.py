@@ -36,6 +36,7 @@ class Collection:
     judges: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     excluded: tuple[TestId, ...] = ()
+    used: frozenset[str] = frozenset()
 
     @classmethod
     def broken(cls, key: Hashable, event: dict[str, Any]) -> "Collection":
@@ -87,6 +88,7 @@ class Loader:
             "files": None if suite.files is None else sorted(suite.files),
             "extra": sorted(suite.extra),
             "watch": wire_watch(dict.fromkeys(suite.watched, Watched())),
+            "record": suite.record,
             "notes": os.path.join(self.sandbox.scratch, "home", ".watched"),
             "command": {
                 "runner": command.runner,
@@ -124,5 +126,6 @@ class Loader:
             in_doubt=names is None,
             judges=tuple(event["judges"]),
             absent=tuple(event["absent"]),
+            used=frozenset(event["used"]),
             excluded=tuple(sorted(excluded)),
         )

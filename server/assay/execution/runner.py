@@ -235,6 +235,7 @@ class Runner:
             session=progress.session,
             judges=collection.judges,
             absent=collection.absent,
+            used=collection.used,
             excluded=collection.excluded,
         )
 
@@ -331,6 +332,9 @@ class Runner:
             "grace": plan.grace,
             "timeout": limits.test,
             "stop": plan.stop,
+            "stop_at_timeout": plan.stop_at_timeout,
+            "record": plan.record,
+            "background": plan.background,
         }
         connection.send(
             {"tests": tests, "watch": wire_watch(plan.watch), "tolerated": [*plan.tolerated], **options}

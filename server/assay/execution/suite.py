@@ -1,5 +1,6 @@
 """What the runner is asked to load and run, and how a worker's answers become results."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from assay.core.allowance import Allowance
-from assay.core.results import Frame, SessionEnd, TestId, TestResult
+from assay.core.results import Footprint, Frame, SessionEnd, TestId, TestResult
 from assay.core.secrets import Redactor
 from assay.execution.denials import find_block
 from assay.execution.sandbox import Sandbox
@@ -25,6 +26,8 @@ class Suite:
     """Files in which to watch what runs during import."""
     project: str | None = None
     """The prefix of another project in the workspace, to load its suite under its own configuration."""
+    record: bool = False
+    """Note what loading it uses. Only then can a plan record."""
 
     def including(self, files: Iterable[str]) -> "Suite":
         return self if self.files is None else replace(self, files=self.files.union(files))
@@ -65,6 +68,12 @@ class Plan:
     stop: bool = False
     """Stop at the first failure that is not `tolerated`."""
     tolerated: frozenset[TestId] = frozenset()
+    stop_at_timeout: bool = False
+    """With `stop`, a test that runs out of time is never tolerated."""
+    record: bool = False
+    """Give each result its footprint."""
+    background: bool = False
+    """Run at the lowest priority."""
 
 
 def wire_watch(watch: Mapping[str, Watched]) -> dict[str, object]:
@@ -83,6 +92,10 @@ def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
         if kind in kinds:
             found[path].add(tuple(place) if kind == "columns" else place)
     return {path: frozenset(places) for path, places in found.items()}
+
+
+def _footprint(used: list[str], kept: list[str], leaves: bool | None) -> Footprint:
+    return Footprint(tuple(map(sys.intern, used)), tuple(kept), leaves)
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,7 @@ class ResultReader:
             seconds=event.get("seconds", 0.0),
             executed=lines_seen(seen, "lines"),
             columns=lines_seen(seen, "columns"),
+            footprint=_footprint(**event["footprint"]) if event.get("footprint") else None,
             skipped_subtests=event.get("skipped_subtests", 0),
             doctest=bool(case and case.doctest),
             timed_out=not reason and event.get("message", "").startswith("Timeout"),

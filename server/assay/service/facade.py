@@ -117,7 +117,7 @@ class Service:
         run = await inspection.run_tests(session, budget)
         paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
         texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
-        return TestsRun(run, texts, inspection.would_gain_from_map(session, run))
+        return TestsRun(run, texts, inspection.would_gain_from_map(run))
 
     async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
         """Bring the map from code to tests up to date. Returns False if the user would rather not."""

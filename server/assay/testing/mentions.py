@@ -5,18 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from assay.core.results import TestId
 from assay.core.snapshot import Snapshot
 from assay.core.text import words_in
 from assay.syntax.statement_diff import bound_names
 from assay.syntax.symbols import FunctionNode, parse
-from assay.workspace.import_index import source_of
+from assay.workspace.import_index import module_name, source_of
 
-_PLAIN_DECORATORS = re.compile(
-    r"(\w+\.)*(staticmethod|classmethod|\w*property|setter|getter|deleter|\w*cache|wraps|overload|override"
-    r"|final|abstractmethod|\w*contextmanager)\b"
-)
 _BY_STRING = frozenset(
     {"getattr", "globals", "vars", "__dict__", "import_module", "methodcaller", "attrgetter"}
 )
@@ -28,10 +25,7 @@ class Unit:
 
     mentions: frozenset[str]
     gives: frozenset[str]
-    """Empty for code that acts on the whole module."""
     name: str = ""
-    registered: bool = False
-    """A decorator may have handed it to something that calls it without naming it."""
 
 
 def _mentions(*nodes: ast.AST, local: bool = False) -> frozenset[str]:
@@ -49,7 +43,7 @@ def _mentions(*nodes: ast.AST, local: bool = False) -> frozenset[str]:
             case ast.Attribute(attr=name) | ast.alias(name):
                 attributes.add(name)
             case ast.Global(declared):
-                attributes.update(["global", *declared])
+                attributes.update(declared)
             case ast.Constant(str(text)) if " " not in text:
                 strings.update(words_in(text))
             case _:
@@ -74,17 +68,9 @@ def _function_unit(node: FunctionNode, owner: str, in_tests: bool, derived: bool
             if node.name.startswith("__")
             else {node.name, owner.rpartition(".")[2]}
         )
-    for_module = node.name.lower().startswith(("setup", "teardown", "pytest_", "load_tests", "__getattr__"))
-    if not owner and (for_module or any("autouse" in decorator for decorator in decorators)):
-        gives = set[str]()
     gives.update(name for decorator in decorators for name in re.findall(r"fixture.*name='(\w+)'", decorator))
-    registered = not in_tests and not all(map(_PLAIN_DECORATORS.match, decorators))
-    return Unit(
-        _mentions(node, local=not in_tests and not is_test),
-        frozenset(gives),
-        f"{owner}.{node.name}".lstrip("."),
-        registered,
-    )
+    used = _mentions(node, local=not in_tests and not is_test)
+    return Unit(used, frozenset(gives), f"{owner}.{node.name}".lstrip("."))
 
 
 def _units_in(body: list[ast.stmt], owner: str, in_tests: bool, derived: bool = False) -> Iterator[Unit]:
@@ -136,3 +122,48 @@ def names_used(text: str, module: str) -> set[str]:
         elif isinstance(node, ast.ImportFrom | ast.Import):
             used.update(words_in(ast.unparse(node)))
     return used - own
+
+
+def _from_other_libraries(nodes: list[ast.AST], own_modules: set[str]) -> set[str]:
+    """The names that a file imports from outside the workspace, and the attributes that it reads of them."""
+    names: set[str] = set()
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+            for alias in node.names:
+                if (getattr(node, "module", None) or alias.name).partition(".")[0] not in own_modules:
+                    names.add((alias.asname or alias.name).partition(".")[0])
+    attributes = (node for node in nodes if isinstance(node, ast.Attribute))
+    return names | {node.attr for node in attributes if ast.unparse(node).partition(".")[0] in names}
+
+
+def modules_reading(
+    snapshot: Snapshot, home: str, constants: frozenset[str]
+) -> Iterator[tuple[str, set[str]]]:
+    """The other files that use constants of `home`, each with its own names for them.
+
+    A file that may mean something else of the same name is passed over.
+    """
+    paths = (
+        [path for path in snapshot.python_files() if not snapshot.disk.is_ignored(path)] if constants else []
+    )
+    texts = {path: source_of(snapshot, path) for path in paths if path != home}
+    trees = {p: parse(text) for p, text in texts.items() if any(name in text for name in constants)}
+    files = {path: list(ast.walk(tree)) for path, tree in trees.items() if tree}
+    bound = {
+        path: {
+            node.id if isinstance(node, ast.Name) else node.attr
+            for node in nodes
+            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store)
+        }
+        | {node.name for node in nodes if isinstance(node, FunctionNode | ast.ClassDef)}
+        | {node.arg for node in nodes if isinstance(node, ast.arg)}
+        for path, nodes in files.items()
+    }
+    namesakes, module = constants.intersection(chain(*bound.values())), module_name(home)
+    own_modules = {part for path in paths for part in path.removesuffix(".py").split("/")}
+    for path, nodes in files.items():
+        used = names_used(texts[path], module)
+        names = set(constants) - bound[path] - _from_other_libraries(nodes, own_modules)
+        names -= namesakes - used if module in used else namesakes
+        aliases = (node for node in nodes if isinstance(node, ast.alias) and node.name in names)
+        yield path, names | {alias.asname for alias in aliases if alias.asname}

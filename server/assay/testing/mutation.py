@@ -13,8 +13,8 @@ from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.syntax.mutants import Mutant
 from assay.syntax.site import Site
-from assay.testing.baseline import Tester
 from assay.testing.patch_runner import PatchRunner, Trial
+from assay.testing.tester import Tester
 
 _FIRST_TESTS = 6
 """Most mutants fall to these, and the control run is then short."""

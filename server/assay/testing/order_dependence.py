@@ -5,10 +5,11 @@ from collections.abc import Collection
 from assay.core.results import TestId, TestRun
 
 
-def with_those_before(run: TestRun, tests: Collection[TestId]) -> list[TestId]:
-    """In their own files, and in the order of collection."""
+def with_those_before(run: TestRun, tests: Collection[TestId], in_any_file: bool = False) -> list[TestId]:
+    """In the order of collection."""
     last = {test.path: number for number, test in enumerate(run.collected) if test in tests}
-    return [test for number, test in enumerate(run.collected) if number <= last.get(test.path, -1)]
+    otherwise = max(last.values(), default=-1) if in_any_file else -1
+    return [t for number, t in enumerate(run.collected) if number <= max(last.get(t.path, -1), otherwise)]
 
 
 def early_failures(run: TestRun, named: Collection[TestId]) -> set[TestId]:
@@ -18,7 +19,7 @@ def early_failures(run: TestRun, named: Collection[TestId]) -> set[TestId]:
     return {
         test
         for test in failed
-        if any(turn.get(other, len(turn)) > turn[test] for other in with_those_before(run, [test]))
+        if any(turn.get(other, len(turn)) > turn[test] for other in with_those_before(run, [test], True))
     }
 
 

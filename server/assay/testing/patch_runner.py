@@ -15,7 +15,7 @@ from assay.execution.runner import Limits
 from assay.execution.suite import Suite
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 
 Patch = Mapping[Site, Sequence[TextEdit]]
 """Each site's changes, in order, with offsets in the whole file."""

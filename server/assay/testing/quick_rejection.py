@@ -12,8 +12,9 @@ from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
 from assay.syntax.site import Site
 from assay.syntax.symbols import Function, FunctionNode, function_at, parse
-from assay.testing.baseline import Survey, Tester
+from assay.testing.baseline import Survey
 from assay.testing.patch_runner import PatchRunner, ran_at_import
+from assay.testing.tester import Tester
 
 _SECONDS = 0.3
 """Of tests. An edit that survives so much is probably right, and had better be imported."""

@@ -1,17 +1,20 @@
 """The warm runners and indexes of one project, and what they have already found out."""
 
-import asyncio
 import hashlib
 import os
+import re
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
+from assay.core.allowance import Allowance
 from assay.core.errors import InputError
 from assay.core.results import TestId
 from assay.core.settings import Settings
+from assay.core.snapshot import Snapshot
 from assay.execution.runner import Runner
 from assay.execution.sandbox_levels import choose_level
+from assay.testing.inputs import Inputs
 from assay.testing.testmap import TestMap
 from assay.workspace.folders import cache_folder
 from assay.workspace.import_index import ImportIndex
@@ -19,6 +22,9 @@ from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
 from assay.workspace.result_cache import ResultCache
 from assay.workspace.symbol_index import SymbolIndex
+
+_READ_BY_ANY = re.compile(r"PYTHON|PYTEST_(?!CURRENT|VERSION)|LC_|LD_|DYLD_|(TZ|LANG)$")
+"""Variables that Python, pytest or the C library read unseen."""
 
 
 class WorkspaceState:
@@ -30,24 +36,20 @@ class WorkspaceState:
         self.cache = ResultCache()
         self.last_failed: deque[TestId] = deque(maxlen=4)
         """The tests that rejected the latest candidates, which are the likeliest to reject the next."""
-        self.map_version = 0
         self._map: TestMap | None = None
-        self._runners: dict[int, Runner] = {}
+        self._runner: Runner | None = None
 
     @property
     def outdated(self) -> bool:
         """Packages were installed or removed since its processes started, or the cache was cleared."""
-        wiped = not all(runner.sandbox.scratch.exists() for runner in self._runners.values())
+        wiped = self._runner is not None and not self._runner.sandbox.scratch.exists()
         return wiped or self._packages != (self.interpreter and self.interpreter.packages_stamp())
 
     @property
     def runner(self) -> Runner:
-        return self.runner_for(0)
-
-    def runner_for(self, core: int) -> Runner:
-        if core not in self._runners:
-            self._runners[core] = self.new_runner()
-        return self._runners[core]
+        if self._runner is None:
+            self._runner = self.new_runner()
+        return self._runner
 
     def new_runner(self, visible: tuple[str, ...] = ()) -> Runner:
         """The caller closes it. Its sandbox also shows the `visible` places."""
@@ -77,10 +79,21 @@ class WorkspaceState:
         return self._map
 
     def keep_map(self, built: TestMap) -> None:
-        self._map = built.copy()
-        self._map.save(self._map_file)
-        self.map_version += not built.pending
+        self._map = built
+        built.save(self._map_file)
+
+    def inputs(self, snapshot: Snapshot, allowed: Allowance) -> Inputs:
+        sandbox, settings = self.runner.sandbox, self._settings
+        given = replace(sandbox, allowed=allowed).environment()
+        # The sandbox makes up some values anew for each runner.
+        variables = {name: value for name, value in os.environ.items() if name in given}
+        general = sorted(item for item in variables.items() if _READ_BY_ANY.match(item[0]))
+        needs = [sorted(part) for part in (allowed.ports, allowed.sockets, allowed.variables)]
+        how = sandbox.level, settings.test_command, settings.exclude_tests, needs, general
+        environment = repr((sandbox.interpreter.version, self._packages, how))
+        return Inputs(snapshot, self.project.root, environment, variables, self.test_map.outlines)
 
     async def aclose(self) -> None:
-        runners, self._runners = self._runners, {}
-        await asyncio.gather(*(runner.aclose() for runner in runners.values()))
+        runner, self._runner = self._runner, None
+        if runner:
+            await runner.aclose()

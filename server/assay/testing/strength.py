@@ -11,11 +11,12 @@ from assay.core.report import Strength, Survivor
 from assay.core.snapshot import Snapshot
 from assay.syntax.mutants import Mutant
 from assay.syntax.site import Site
-from assay.testing.baseline import Tester
+from assay.testing.baseline import survey_tests
 from assay.testing.differential.separation import Separation, Witness, separate
 from assay.testing.mutation import Fate, MutationTester
 from assay.testing.patch_runner import PatchRunner, ran_at_import
 from assay.testing.selection import Reach
+from assay.testing.tester import Tester
 
 _TO_FINISH = 2.0
 """Seconds past the budget for a job to end by itself. Cancelling it would cost a warm worker."""
@@ -161,7 +162,7 @@ async def tester_for(
 ) -> MutationTester:
     """With every test that runs these functions. `seconds` begin once those are known."""
     reach = Reach(frozenset(site.path for site in sites), frozenset((site.path, site.name) for site in sites))
-    survey = await tester.survey(snapshot, reach, complete=True)
+    survey = await survey_tests(tester, snapshot, reach, "complete")
     tests = [test for test in survey.run.having("passed") if test.executed and test.id not in survey.flaky]
     tests.sort(key=lambda test: test.seconds)
     imported, suite = survey.run.imported, survey.selection.suite

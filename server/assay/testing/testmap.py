@@ -1,160 +1,208 @@
-"""The map from code to the tests that execute it, and how far it can still be believed."""
+"""The test map: what each test used when it last ran, and so which tests cannot fare otherwise now.
 
-import hashlib
+A record names its inputs by content. It holds on any snapshot that has them, whichever one it was made on.
+"""
+
 import json
 import os
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
-from assay.core.roles import is_test_file
-from assay.core.snapshot import Snapshot
-from assay.core.text import split_lines
-from assay.syntax.symbols import functions
-from assay.workspace.import_index import ImportIndex, source_of
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot, digest_of
+from assay.testing.inputs import PROJECT, TESTS, Inputs, code
+from assay.testing.outline import Outline
 
-FORMAT = 1
-_MODULE = ""
-"""In a file's outline, the name of whatever lies outside its functions."""
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+FORMAT = 2
+QUICK_SECONDS = 5.0
+"""A suite that takes no longer is always run whole."""
 
 
-def data_digest(snapshot: Snapshot) -> str:
-    others = (item for item in snapshot.inputs().items() if not item[0].endswith(".py"))
-    return _digest(repr(sorted((path, stamp[:2]) for path, stamp in others)))
+class Record(NamedTuple):
+    inputs: int
+    """A bit for each of the map's inputs."""
+    status: str
+    seconds: float
+    leaves: bool
+    """It left state behind, through which it may bear on any later test."""
+    batch: str = ""
+    """Tests with no look for state between them share one, and may bear on each other."""
 
 
-@lru_cache(maxsize=64)
-def outline(text: str) -> dict[str, str]:
-    """A digest of each function, and of the rest."""
-    lines, parts = split_lines(text), {_MODULE: ""}
-    for function in reversed(functions(text)):
-        parts[function.name] = parts.get(function.name, "") + "".join(
-            lines[function.start - 1 : function.end]
-        )
-        del lines[function.start - 1 : function.end]
-    parts[_MODULE] = "".join(line for line in lines if line.strip())
-    return {name: _digest(part) for name, part in parts.items()}
+def status_of(test: TestResult) -> str:
+    return "partly skipped" if test.skipped_subtests else test.status
+
+
+def _union(bits: Iterable[int]) -> int:
+    return reduce(int.__or__, bits, 0)
+
+
+def _all_but_documents(snapshot: Snapshot) -> str:
+    return digest_of(repr(sorted(snapshot.inputs().items())))
 
 
 @dataclass(frozen=True)
-class Cover:
-    """What the map says of some functions."""
-
-    runs: frozenset[str]
-    """The tests that were seen to call one."""
-    cleared: frozenset[str]
-    """The tests that call none, as long as nothing that they run has changed."""
-    cleared_files: frozenset[str]
-    """The files with no other kind of test."""
-
-
-@dataclass
 class TestMap:
-    """Functions are written `path::name`, and numbered by their place in `functions`."""
+    """Threads read it, so it is never changed. `recorded` gives its successor."""
 
     __test__ = False
 
-    versions: dict[str, str] = field(default_factory=dict[str, str])
-    """The digest of each file when its tests were mapped."""
-    data: str = ""
-    """The digest of the other files, any of which may decide what a test runs."""
-    outlines: dict[str, dict[str, str]] = field(default_factory=dict[str, dict[str, str]])
-    functions: list[str] = field(default_factory=list[str])
-    tests: dict[str, list[int]] = field(default_factory=dict[str, list[int]])
-    by_file: dict[str, list[int]] = field(default_factory=dict[str, list[int]])
-    """What the fixtures that a file's tests share call."""
-    shared: list[int] = field(default_factory=list[int])
-    """What runs during import, or in a fixture of the whole session."""
-    opaque: list[str] = field(default_factory=list[str])
-    """Tests that did work where it could not be watched."""
-    pending: list[str] = field(default_factory=list[str])
-    """Tests that were collected, and are yet to be mapped."""
+    inputs: Sequence[tuple[str, str]] = ()
+    """Each with the digest that it had."""
+    tests: Mapping[TestId, Record] = field(default_factory=dict[TestId, Record])
+    complete_for: str = ""
+    """Stands for the code, tests and data whose every test has a record."""
     consent: bool | None = None
-    """The user's answer, if the map was going to take long enough to ask."""
+    """The user's answer, if building the map was going to take long enough to ask."""
+    outlines: dict[str, Outline] = field(default_factory=dict[str, Outline], compare=False)
+    """Kept so that a new process need not parse every file."""
 
     @classmethod
     def load(cls, file: Path) -> "TestMap":
         """It is only a cache, so one that cannot be read is built again."""
         with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
             stored = json.loads(file.read_bytes())
-            if stored.pop("format") == FORMAT:
-                return cls(**stored)
+            if stored["format"] == FORMAT:
+                return cls(
+                    [(name, digest) for name, digest in stored["inputs"]],
+                    {TestId(test): Record(int(r[0], 16), *r[1:]) for test, r in stored["tests"].items()},
+                    stored["complete_for"],
+                    stored["consent"],
+                    {path: Outline(**parts) for path, parts in stored["outlines"].items()},
+                )
         return cls()
 
     def save(self, file: Path) -> None:
-        staged = file.with_suffix(f".{os.getpid()}")
+        tests = {test: (f"{record.inputs:x}", *record[1:]) for test, record in self.tests.items()}
+        outlines = {path: vars(outline) for path, outline in self.outlines.copy().items()}
+        stored = {**vars(self), "format": FORMAT, "tests": tests, "outlines": outlines}
+        staged = file.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
         with suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
-            staged.write_text(json.dumps({"format": FORMAT, **vars(self)}, separators=(",", ":")))
+            staged.write_text(json.dumps(stored, separators=(",", ":")))
             os.replace(staged, file)
 
-    def numbers(self, names: Iterable[str]) -> set[int]:
-        wanted = set(names)
-        return {number for number, name in enumerate(self.functions) if name in wanted}
+    def differing(self, inputs: Inputs) -> int:
+        """The bits of the inputs that are otherwise in a snapshot."""
+        return sum(1 << n for n, (name, was) in enumerate(self.inputs) if name and inputs.digest(name) != was)
 
-    def callers(self, numbers: set[int]) -> set[str]:
-        files = {path for path, called in self.by_file.items() if not numbers.isdisjoint(called)}
-        return {t for t, called in self.tests.items() if not numbers.isdisjoint(called) or _file(t) in files}
+    def users(self, names: Collection[str]) -> set[TestId]:
+        """The tests that used one of these inputs, in whichever version."""
+        bits = sum(1 << number for number, (name, _) in enumerate(self.inputs) if name in names)
+        return {test for test, record in self.tests.items() if record.inputs & bits}
 
-    def stale(self, snapshot: Snapshot, index: ImportIndex) -> tuple[set[str], set[str]]:
-        """The tests that may run other code by now, and the files that may hold tests it has not seen."""
-        now = index.digests(snapshot)
-        if self.data != data_digest(snapshot):
-            return set(self.tests), set(now)
-        changed = {path for path, _ in now.items() ^ self.versions.items()}
-        names: set[str] = set()
-        wide: set[str] = set()
-        for path in changed:
-            before = self.outlines.get(path, {})
-            differing = {name for name, _ in outline(source_of(snapshot, path)).items() ^ before.items()}
-            names.update(f"{path}::{name}" for name in differing)
-            # A new method may override one that tests used to reach.
-            if (
-                _MODULE in differing
-                or is_test_file(path)
-                or any("." in n and n not in before for n in differing)
-            ):
-                wide.add(path)
-        numbers = self.numbers(names)
-        wide.update(self.functions[number].partition("::")[0] for number in numbers.intersection(self.shared))
-        files = set(index.dependents(snapshot, wide)) | wide if wide else set[str]()
-        return self.callers(numbers) | {test for test in self.tests if _file(test) in files}, files | changed
+    def status(self, test: TestId, differing: int = 0) -> str | None:
+        """How it fared, if its record still holds."""
+        record = self.tests.get(test)
+        return record.status if record and not record.inputs & differing else None
 
-    def cover(self, snapshot: Snapshot, index: ImportIndex, names: Iterable[str]) -> Cover | None:
-        """None if the map cannot speak for these functions."""
-        numbers = self.numbers(names)
-        if not self.tests or not numbers.isdisjoint(self.shared):
-            return None
-        runs = self.callers(numbers)
-        stale, unknown_files = self.stale(snapshot, index)
-        doubtful = stale | {*self.opaque, *self.pending}
-        files = {*map(_file, self.tests)} - {*map(_file, doubtful)} - unknown_files
-        return Cover(frozenset(runs), frozenset(self.tests.keys() - runs - doubtful), frozenset(files))
+    def seconds(self, tests: Iterable[TestId], unknown: float = 0.0) -> float:
+        return sum(self.tests[test].seconds if test in self.tests else unknown for test in tests)
 
-    def renew(self, snapshot: Snapshot, index: ImportIndex, collected: Iterable[str]) -> None:
-        """Take the snapshot as the new basis, and list what must be mapped for it."""
-        stale, _ = self.stale(snapshot, index)
-        known = self.tests.keys() - stale - set(self.pending)
-        present = list(collected)
-        self.pending = [test for test in present if test not in known]
-        self.tests = {test: self.tests[test] for test in present if test in self.tests}
-        now = index.digests(snapshot)
-        fresh = {path for path in now if now[path] != self.versions.get(path)}
-        self.outlines = {p: outline(source_of(snapshot, p)) if p in fresh else self.outlines[p] for p in now}
-        self.versions, self.data = dict(now), data_digest(snapshot)
+    def is_quick(self, tests: Iterable[TestId]) -> bool:
+        return self.seconds(tests) <= QUICK_SECONDS
 
-    def copy(self) -> "TestMap":
-        """Selection reads the map from threads, so it is changed only in a copy."""
-        parts: Mapping[str, object] = {name: copy(value) for name, value in vars(self).items()}
-        return replace(self, **parts)
+    def clears_all(self, snapshot: Snapshot, differing: int) -> bool:
+        """Whether nothing need even be collected: the map knows every test, and each record holds."""
+        return self.complete_for == _all_but_documents(snapshot) and all(
+            self.status(test, differing) for test in self.tests
+        )
+
+    def _last_undisturbed(self, order: Sequence[TestId], affected: Collection[TestId]) -> int:
+        """The place of the first test that may leave other state than it did. -1 if such a test is gone."""
+        present, files = set(order), {test.path for test in order}
+        if any(r.leaves and t not in present and t.path in files for t, r in self.tests.items()):
+            return -1
+        leaving = (
+            n for n, t in enumerate(order) if t in affected and t in self.tests and self.tests[t].leaves
+        )
+        return next(leaving, len(order))
+
+    def _affected(self, order: Sequence[TestId], differing: int) -> set[TestId]:
+        return {test for test in order if not self.status(test, differing)}
+
+    def to_run(
+        self, order: Sequence[TestId], differing: int, wanted: Collection[TestId] = ()
+    ) -> list[TestId]:
+        """The `wanted` tests and those that the map cannot speak for, with those on which they may lean."""
+        affected = self._affected(order, differing)
+        chosen = affected.union(wanted, order[self._last_undisturbed(order, affected) + 1 :])
+        known = [(test, self.tests[test]) for test in order if test in self.tests]
+        chosen.update(test for test, record in known if record.status not in ("passed", "skipped"))
+        batches = {record.batch for test, record in known if test in chosen} - {""}
+        chosen.update(test for test, record in known if record.batch in batches)
+        last = max((number for number, test in enumerate(order) if test in chosen), default=-1)
+        return [test for test in order[: last + 1] if test in chosen or self.tests[test].leaves]
+
+    def recorded(self, run: TestRun, inputs: Inputs, whole: bool) -> "TestMap":
+        """The map after a run of what `to_run` chose. `whole`: no test was passed over on the way."""
+        ran = [test for test in run.results.values() if test.footprint]
+        affected = self._affected(run.collected, self.differing(inputs))
+        # Records of doctests that were not loaded this time are still good.
+        gone = (t for t in self.tests.keys() - set(run.collected) if inputs.snapshot.is_test(t.path))
+        dropped = {*gone, *run.results}
+        kept = {test: record for test, record in self.tests.items() if test not in dropped}
+        numbering = _Numbering(self.inputs, kept.values(), inputs)
+        fresh = _records(ran, run.used, numbering)
+        after = replace(self, tests={**kept, **fresh})
+        last = min(found._last_undisturbed(run.collected, affected) for found in (self, after))
+        for test in run.collected[last + 1 :]:
+            kept.pop(test, None)
+        # In part of a suite, a test may fail or skip itself for lack of something that went unseen.
+        trusted = {t: r for t, r in fresh.items() if whole or r.status in ("passed", self.status(t))}
+        tests = kept | trusted
+        complete = tests.keys() >= set(run.collected) and not any(test.is_file for test in run.results)
+        snapshot = _all_but_documents(inputs.snapshot) if complete and tests else ""
+        return replace(self, inputs=numbering.inputs, tests=tests, complete_for=snapshot)
 
 
-def _file(test: str) -> str:
-    return test.partition("::")[0]
+class _Numbering:
+    """Gives each input its bit. Bits that no record has any more are used again."""
+
+    def __init__(self, known: Sequence[tuple[str, str]], records: Iterable[Record], now: Inputs) -> None:
+        live = _union(record.inputs for record in records)
+        self.inputs = [entry if live >> number & 1 else ("", "") for number, entry in enumerate(known)]
+        self._numbers = {entry: number for number, entry in enumerate(self.inputs) if entry[0]}
+        self._free = [number for number, entry in enumerate(self.inputs) if not entry[0]][::-1]
+        self._now = now
+        self._entries: dict[str, int] = {}
+
+    def _number(self, name: str) -> int:
+        entry = name, self._now.digest(name)
+        if entry not in self._numbers:
+            self._numbers[entry] = number = self._free.pop() if self._free else len(self.inputs)
+            self.inputs[number : number + 1] = [entry]
+        return self._numbers[entry]
+
+    def of_names(self, names: Iterable[str]) -> int:
+        return _union(1 << self._number(name) for name in names)
+
+    def of_entries(self, entries: Collection[str]) -> int:
+        for entry in set(entries).difference(self._entries):
+            self._entries[entry] = self.of_names(self._now.named_by(entry))
+        return _union(map(self._entries.__getitem__, entries))
+
+
+def _records(ran: Sequence[TestResult], at_import: Collection[str], bits: _Numbering) -> dict[TestId, Record]:
+    records: dict[TestId, Record] = {}
+    inherited = bits.of_names([PROJECT]) | bits.of_entries(at_import)
+    batch: list[TestId] = []
+    for test in ran:
+        assert test.footprint
+        inherited |= bits.of_entries(test.footprint.kept)
+        # A test may be overridden by a new method, and one that is skipped never shows where it is defined.
+        own = [code(test.path, test.id.name)] if test.path.endswith(".py") else []
+        own += [TESTS] * (test.status == "skipped")
+        used = inherited | bits.of_entries(test.footprint.used) | bits.of_names(own)
+        records[test.id] = Record(used, status_of(test), round(test.seconds, 4), True)
+        batch.append(test.id)
+        if (leaves := test.footprint.leaves) is not None:
+            name = batch[0] if len(batch) > 1 else ""
+            records.update({member: records[member]._replace(leaves=leaves, batch=name) for member in batch})
+            batch = []
+    return records

@@ -11,7 +11,7 @@ from assay.checks.context import CheckContext
 from assay.core.errors import InputError
 from assay.core.report import Report
 from assay.core.snapshot import Snapshot, refuse_if_huge
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from assay.workspace.secrets import is_private
 
 MOST_CHARACTERS = 20_000

@@ -13,7 +13,7 @@ from assay.core.errors import InputError
 from assay.core.finding import Finding, gap, note, reject
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 
 _LAST_LINES = 12
 _Key = tuple[str, str, str, int, str]

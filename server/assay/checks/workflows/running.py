@@ -20,7 +20,7 @@ from assay.core.errors import InputError
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
-from assay.testing.baseline import Tester
+from assay.testing.tester import Tester
 from assay.workspace.folders import cache_folder
 
 UNCONFINED = (

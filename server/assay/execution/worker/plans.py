@@ -14,8 +14,9 @@ from . import processes, thresholds
 from .access_log import Ledger
 from .channel import Channel
 from .clocks import wall_time
-from .coverage import Watch, invite_children, seen_by_children
+from .coverage import Watch, seen_by_children
 from .failures import Timeout, shortened
+from .leftovers import Leftovers
 
 _EXIT_SECONDS = 2.0
 
@@ -87,7 +88,8 @@ class Suite:
             self.judges.append(thresholds.JUDGE)
             if self.files is None and not self._coverage.start():
                 self.absent.append("coverage")
-        self.watch = Watch(self.root, request["watch"])
+        self.watch = Watch(self.root, request["watch"], record=request["record"])
+        self.leftovers: Leftovers | None = None
         self.watch.start()
 
     def give_up(self, failure: dict[str, Any]) -> None:
@@ -97,6 +99,7 @@ class Suite:
         """Returns only in a process whose plan has run, for its framework to end the session and `conclude`."""
         self.served = True
         imported, folder = self.watch.stop(), os.getcwd()
+        used, _ = self.watch.footprint.take()
         self.ledger.imported()
         fork = self._fork and processes.can_fork(self.shareable)
         self._channel.send(
@@ -104,6 +107,7 @@ class Suite:
             tests=collected.describe(),
             problems=self.problems,
             imported=imported,
+            used=list(used),
             reusable=fork,
             judges=list(dict.fromkeys(self.judges)),
             absent=self.absent,
@@ -157,8 +161,12 @@ class Suite:
         """Returns whether every test ran."""
         tests: list[str] = plan["tests"]
         tolerated = set(plan["tolerated"])
-        watch = Watch(self.root, plan["watch"], self._notes, os.getpid())
-        invite_children(self.root, plan["watch"], self._notes)
+        if plan["background"] and sys.platform != "win32":
+            os.nice(19)
+        watch = self.watch
+        watch.aim(plan["watch"], plan["record"])
+        watch.invite_children(plan["watch"], self._notes)
+        self.leftovers = Leftovers(self.root) if plan["record"] else None
         owner, grace = os.getpid(), plan["grace"]
         for index, test in enumerate(tests):
             optional = index >= plan["required"]
@@ -168,14 +176,15 @@ class Suite:
             alarm = Alarm(min(grace, plan["timeout"]) if optional else plan["timeout"])
             following = tests[index + 1] if index + 1 < len(tests) else None
             began = wall_time()
+            watch.footprint.begin(test)
             with thresholds.paused() if test in self.guests else ExitStack():
                 watch.start()
                 try:
                     with alarm:
-                        result = collected.run(test, None if following == test else following)
+                        result: dict[str, Any] = collected.run(test, None if following == test else following)
                 except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
                     result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
-                seen = watch.stop() + seen_by_children(self._notes)
+                seen = watch.stop()
             seconds = wall_time() - began
             if os.getpid() != owner:  # The test forked, and this is its child.
                 processes.leave()
@@ -188,10 +197,23 @@ class Suite:
                     "status": "failed",
                     "message": f"Timeout: still running after {plan['timeout']:g} s",
                 }
-            self._channel.send("result", id=test, seconds=seconds, seen=seen, **result)
-            if plan["stop"] and result["status"] == "failed" and test not in tolerated:
+            elsewhere, *entries = seen_by_children(self._notes)
+            result.update(seen=seen + elsewhere, footprint=self._footprint(*entries, last=following is None))
+            self._channel.send("result", id=test, seconds=seconds, **result)
+            excused = test in tolerated and not (alarm.rang and plan["stop_at_timeout"])
+            if plan["stop"] and result["status"] == "failed" and not excused:
                 return False
         return True
+
+    def _footprint(self, ended: list[str], running: list[str], last: bool) -> dict[str, object] | None:
+        if not self.leftovers:
+            return None
+        used, kept = self.watch.footprint.take(ended, running)
+        written = {entry for entry in used if entry.startswith("wrote ")}
+        self.leftovers.wrote(entry.partition(" ")[2] for entry in written)
+        # What a process that goes on running remembers cannot be seen.
+        leaves = bool(running) or self.leftovers.check(last)
+        return {"used": list(used - written), "kept": list(kept - written), "leaves": leaves}
 
     def _end(self, collected: Collected) -> None:
         if self._tear_down:  # What tests made in a service is not thrown away with the view.

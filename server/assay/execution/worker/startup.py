@@ -10,6 +10,7 @@ from importlib.util import module_from_spec
 from typing import Any
 
 from . import access_log, variables
+from .footprint import HOOKS
 from .network import Network
 from .redirect import Redirect
 
@@ -41,6 +42,8 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
                 opened(word)  # What another program opens cannot be seen, but it is often named.
         if event in hooks:
             hooks[event](*arguments)
+        if event in HOOKS:
+            HOOKS[event](*arguments)
 
     sys.addaudithook(audit)
 

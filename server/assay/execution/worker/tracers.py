@@ -52,7 +52,14 @@ class Tracing:
         if sys.gettrace() is self._installed:
             sys.settrace(getattr(self._thread, "theirs", None))
 
-    def remove(self) -> None:
+    @property
+    def is_shared(self) -> bool:
+        return self._main is not None
+
+    def remove(self) -> bool:
+        """Returns whether it was still tracing this thread."""
+        tracing = sys.gettrace() is self._installed
         self.leave_thread()
         if vars(threading).get("_trace_hook") is self._installed:
             threading.settrace(self._for_threads)
+        return tracing

@@ -241,6 +241,16 @@ class _Plugin:
         if call.excinfo and not report.skipped:
             self._errors.append(call.excinfo.value)
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function" or not (leftovers := self._suite.leftovers):
+            yield
+            return
+        with self._suite.watch.footprint.shared(by_all=fixturedef.scope in ("package", "session")):
+            outcome = yield
+        if not outcome.excinfo:
+            leftovers.add([outcome.get_result()])
+
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
 

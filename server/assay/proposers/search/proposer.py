@@ -27,8 +27,9 @@ from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
 from assay.proposers.search.stages import MARGIN, Stages
 from assay.proposers.search.subject import Subject, subject_of
-from assay.testing.baseline import Tester
+from assay.testing.baseline import survey_tests
 from assay.testing.selection import reach_of_targets
+from assay.testing.tester import Tester
 from assay.workspace.git import earlier_text
 
 _MOST_VERIFIED = 5
@@ -100,7 +101,7 @@ class _Search:
 
     async def proposals(self) -> Proposals:
         case = self._case
-        survey = await self._tester.survey(case.snapshot, reach_of_targets(case.task.targets))
+        survey = await survey_tests(self._tester, case.snapshot, reach_of_targets(case.task.targets))
         self._reported_at = time.monotonic()
         self._deadline = self._reported_at + case.settings.search_budget
         subject = await asyncio.to_thread(subject_of, case, survey.without(case.goal.excused))

@@ -11,10 +11,10 @@ from assay.execution.suite import Suite
 from assay.proposers.search.assertion_counting import counted_tests
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.subject import Subject
-from assay.testing.baseline import Tester
 from assay.testing.differential.differences import Rules
 from assay.testing.differential.key_order import settled
 from assay.testing.patch_runner import Event, PatchRunner
+from assay.testing.tester import Tester
 
 _MOST_OBSERVED = 12
 _REPEATS, _MOST_REPEATED, _REPEAT_SECONDS = 4, 3, 0.2

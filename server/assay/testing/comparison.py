@@ -1,0 +1,103 @@
+"""Finding out how the tests that did not pass on the head fare on the base, in like company and under like load."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
+from assay.execution.suite import Suite
+from assay.testing.tester import REPEAT_SECONDS, Tester, only
+
+_FIRST_FEW = 3
+_CONFIRMATIONS, _RETRIES, _FLAKE_HUNT = 2, 8, 24
+_SLOWER = 20
+"""A test that runs out of time, and took less than this part of it on the base, needs no second try."""
+
+
+@dataclass(frozen=True)
+class Side:
+    snapshot: Snapshot
+    suite: Suite
+
+
+@dataclass
+class Comparison:
+    tester: Tester
+    base: Side
+    head: Side
+    before: dict[TestId, TestResult]
+    """Results on the base. It adds to them, and replaces those that came about in other company."""
+    flaky: set[TestId]
+    """It adds to these too."""
+    doubtful: list[TestResult] = field(default_factory=list[TestResult])
+    """Those that `alone` left for `in_order`."""
+
+    async def _run(self, side: Side, tests: Sequence[TestId], fresh: bool = True) -> TestRun:
+        if not fresh:
+            return await self.tester.results(side.snapshot, side.suite, frozenset(tests))
+        return await self.tester.run(side.snapshot, side.suite, partial(only, frozenset(tests)))
+
+    async def _passes(self, side: Side, test: TestId) -> bool:
+        return any(result.id == test for result in (await self._run(side, [test])).having("passed"))
+
+    async def _take_turns(self, test: TestResult) -> Literal["broken", "flaky", "passes"]:
+        """Of a test that has just passed alone on the base. The sides take turns, so that load hits both."""
+        if test.timed_out and self.before[test.id].seconds * _SLOWER < self.tester.limits.test:
+            return "broken"
+        forks, began, outcomes = self.tester.state.runner.forks, time.monotonic(), list[bool]()
+        while True:
+            outcomes.append(await self._passes(self.head, test.id))
+            if not outcomes[-1] and not await self._passes(self.base, test.id):
+                return "flaky"
+            turns = _RETRIES if all(outcomes) else _FLAKE_HUNT if any(outcomes) else _CONFIRMATIONS * forks
+            if len(outcomes) >= turns or time.monotonic() - began > REPEAT_SECONDS * turns / 4:
+                break
+        if all(outcomes):
+            return "passes"
+        if any(outcomes):
+            hunt = self.tester.find_flaky(self.base.snapshot, self.base.suite, [self.before[test.id]], turns)
+            return "flaky" if await hunt else "broken"
+        unsteady = await self.tester.is_unsteady(self.base.snapshot, self.base.suite, self.before[test.id])
+        return "flaky" if unsteady else "broken"
+
+    async def alone(self, suspects: Sequence[TestResult], thorough: bool) -> list[TestResult]:
+        """Those that the change breaks even with no other test before them. One is enough, unless `thorough`."""
+        self.doubtful = []
+        suspects = sorted(suspects, key=lambda test: test.status == "skipped")
+        few = sum(test.status == "failed" for test in suspects) > _FIRST_FEW and not thorough
+        for batch in filter(None, (suspects[:_FIRST_FEW], suspects[_FIRST_FEW:]) if few else [suspects]):
+            # A failure may be due to a load that has passed, so only waiting for a timeout is not repeated.
+            run = await self._run(self.base, [t.id for t in batch], fresh=not any(t.timed_out for t in batch))
+            for test in batch:
+                self.before.pop(test.id, None)
+            self.before.update({test.id: run.results[test.id] for test in batch if test.id in run.results})
+            passed = {test.id for test in run.having("passed")}
+            self.doubtful += (test for test in batch if test.id not in passed and test.status == "failed")
+            worse = [test for test in batch if test.id in passed]
+            for place, test in enumerate(worse):
+                outcome = await self._take_turns(test)
+                if outcome == "broken":
+                    return worse[place:]
+                self.flaky.add(test.id) if outcome == "flaky" else self.doubtful.append(test)
+        return []
+
+    async def in_order(self, order: Sequence[TestId]) -> None:
+        """Settle the doubtful ones, each after all the tests that came before it on the head."""
+
+        def up_to(tests: Sequence[TestResult]) -> Sequence[TestId]:
+            wanted = {test.id for test in tests}
+            return order[: 1 + max(number for number, test in enumerate(order) if test in wanted)]
+
+        doubtful, self.doubtful = self.doubtful, []
+        if not doubtful:
+            return
+        found = (await self._run(self.base, up_to(doubtful), fresh=False)).results
+        for test in doubtful:
+            self.before.pop(test.id, None)
+        self.before.update({test.id: found[test.id] for test in doubtful if test.id in found})
+        if worse := [test for test in doubtful if test.id in found and found[test.id].status == "passed"]:
+            again = await self._run(self.head, up_to(worse))
+            self.flaky.update({test.id for test in again.having("passed")} & {test.id for test in worse})

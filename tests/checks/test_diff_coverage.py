@@ -1,0 +1,82 @@
+"""What a change needs as proof, given what passing tests were seen to run and read."""
+
+import pytest
+
+from assay.checks.diff_coverage import judge_coverage, judge_data
+from assay.checks.probes import probes_for
+from assay.core.evidence import Tested
+from assay.core.goal import Goal
+from assay.core.results import Footprint
+from fakes import change, result, run_of
+
+TEST = "test_m.py::test_it"
+BRANCH = "def f(x):\n    if x:\n        return 1\n    return 2\n"
+RATES = "class Rates:\n    VAT = 1\n\n\nLIMIT = 1\n"
+
+
+def findings(files, texts, ran, status="passed", goal=None, **fields):
+    test = result(TEST, status, executed={path: frozenset(lines) for path, lines in ran.items()})
+    run = run_of(test, imported=dict.fromkeys(texts, frozenset(range(100))))
+    found = judge_coverage(
+        probes_for(change(files, texts)), Tested(run, **fields), goal or Goal(), lambda *_: False
+    )
+    return [finding.message for finding in found]
+
+
+def test_each_changed_statement_must_be_run_by_a_steady_test_that_passes():
+    edit = {"m.py": BRANCH}, {"m.py": BRANCH.replace("1", "3")}
+    assert findings(*edit, {"m.py": [2, 3]}) == []
+    for ran, more in ([2, 4], {}), ([2, 3], {"status": "failed"}), ([2, 3], {"flaky": {TEST}}):
+        assert findings(*edit, {"m.py": ran}, **more) == ["no passing test ran m.py:3"]
+
+
+def test_a_changes_own_test_is_named_as_proof_and_assays_own_is_none():
+    edit = {"m.py": BRANCH}, {"m.py": BRANCH.replace("1", "3")}, {"m.py": [3]}
+    assert findings(*edit, own={TEST}) == ["Only the change's own tests ran m.py:3."]
+    assert findings(*edit, own={TEST}, goal=Goal(new_tests_count=False)) == [
+        "only tests of its own ran the changed code"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "reader", "proven"),
+    [
+        ("VAT = 1", "from rates import Rates\ndef f():\n    return Rates.VAT\n", True),
+        ("VAT = 1", "\ndef f(rates):\n    return rates.VAT\n", True),
+        ("LIMIT = 1", "import rates\ndef f():\n    return rates.LIMIT\n", True),
+        ("LIMIT = 1", "from rates import LIMIT as MOST\ndef f():\n    return MOST\n", True),
+        ("LIMIT = 1", "from rates import LIMIT; TWICE = LIMIT * 2\ndef f():\n    return TWICE\n", True),
+        ("LIMIT = 1", "from other import LIMIT\ndef f():\n    return LIMIT\n", False),
+        ("LIMIT = 1", "import other\ndef f():\n    return other.LIMIT\n", False),
+        ("LIMIT = 1", "import rates, sys\ndef f():\n    return sys.LIMIT\n", False),
+        ("LIMIT = 1", "LIMIT = 7\ndef f():\n    return LIMIT\n", False),
+        ("LIMIT = 1", "import rates\ndef f():\n    return 1\ndef g():\n    return rates.LIMIT\n", False),
+    ],
+)
+def test_a_constant_is_proven_by_a_reader_in_any_module(old, reader, proven):
+    files = {"rates.py": RATES, "shop.py": reader, "other.py": "LIMIT = 9\n"}
+    assert (not findings(files, {"rates.py": RATES.replace(old, f"{old}0")}, {"shop.py": [3]})) is proven
+
+
+@pytest.mark.parametrize("before", [BRANCH, BRANCH.replace("2\n", "1 + 1\n")])
+def test_a_renamed_function_is_proven_by_a_call(before):
+    edit = {"m.py": before}, {"m.py": BRANCH.replace("f(x)", "g(x)")}
+    assert findings(*edit, {"m.py": [2, 4]}) == []
+    assert findings(*edit, {})[0].startswith("no passing test ran m.py:1")
+
+
+@pytest.mark.parametrize(
+    ("texts", "used", "status", "gaps"),
+    [
+        ({"page.html": "new"}, ["read page.html"], "passed", []),
+        ({"page.html": "new"}, ["read page.html"], "failed", ["not-read"]),
+        ({"page.html": "new"}, ["read other.html"], "passed", ["not-read"]),
+        ({"page.html": None}, [], "passed", ["still-used"]),
+        ({"page.html": None, "m.py": ""}, [], "passed", []),
+        ({"README.md": "new", "pyproject.toml": "[tool]"}, [], "passed", []),
+    ],
+)
+def test_data_is_proven_by_a_passing_test_that_read_it(texts, used, status, gaps):
+    edit = change({"page.html": "old", "m.py": "PAGE = 'page.html'\n"}, texts)
+    tested = Tested(run_of(result(TEST, status, footprint=Footprint(tuple(used)))))
+    assert [finding.code for finding in judge_data(edit, tested, Goal())] == gaps
