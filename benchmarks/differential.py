@@ -1,0 +1,195 @@
+"""One-line bugs seeded in four real projects: is the verdict `failed` exactly where their own commands fail?
+
+The own commands are pytest, and ruff where the project configures it. Each bug is judged with no test map, and
+with one. These suites are quick enough to be run whole, so for the second the rule that does so is switched off.
+Every result is appended to a file under --work, and a later run goes on from there.
+
+With --cost, it compares the processor time of a first `assay check` with that of those commands instead.
+"""
+
+import asyncio
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+from checkouts import Checkout, Row, checked_out, name_of, parser_for, pick, read_rows
+from seeding import Bug, seeded_bugs
+from verdicts import assay_command, fresh_home
+
+from assay.engine.engine import Engine
+from assay.testing import testmap
+from assay.testing.testmap_builder import build_map
+
+MODES = ("no map", "map")
+SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 120
+
+
+def own_commands(checkout: Checkout) -> list[list[object]]:
+    commands: list[list[object]] = [[checkout.python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]]
+    if "[tool.ruff" in (checkout.root / "pyproject.toml").read_text():
+        commands.append(
+            [Path(sys.executable).with_name("ruff"), "check", "--no-fix", "--output-format=concise"]
+        )
+    return commands
+
+
+def own_findings(checkout: Checkout) -> list[str]:
+    """The tests that fail and what ruff finds, without line numbers."""
+    found: list[str] = []
+    for command in own_commands(checkout):
+        try:
+            done = subprocess.run(
+                [*map(str, command)],
+                cwd=checkout.root,
+                capture_output=True,
+                timeout=SUITE_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return ["timeout"]
+        output = done.stdout.decode(errors="replace")
+        found += re.findall(r"(?m)^(?:FAILED|ERROR) (.+?)(?: - .*)?$", output)
+        found += map(" ".join, re.findall(r"(?m)^(\S+\.py):\d+:\d+: ([A-Z]+\d+)", output))
+        found += [f"exit status {done.returncode}"] * (done.returncode not in (0, 1))
+    return found
+
+
+def write(checkout: Checkout, path: str, text: str) -> None:
+    file = checkout.root / path
+    file.write_text(text)
+    for compiled in file.parent.glob(f"__pycache__/{file.stem}.*"):
+        compiled.unlink()
+
+
+def bugs_in(row: Row, checkout: Checkout) -> Any:
+    folder = checkout.root / row["import_root"]
+    package = next(p.parent for p in sorted(folder.glob("*/__init__.py")) if p.parent.name in row["repo"])
+    return seeded_bugs(checkout.root, package.relative_to(checkout.root).as_posix(), 3, SEED)
+
+
+class Results:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self.known = dict(map(json.loads, file.read_text().splitlines())) if file.exists() else {}
+
+    def add(self, key: str, value: object) -> None:
+        self.known[key] = value
+        with self._file.open("a") as lines:
+            print(json.dumps([key, value]), file=lines)
+
+
+def key_of(row: Row, bug: Bug) -> str:
+    return f"{name_of(row)} {bug.path}:{bug.line} {bug.text.strip()}"
+
+
+async def judge(row: Row, checkout: Checkout, count: int, own: Results, ours: Results, home: Path) -> None:
+    if name_of(row) not in own.known:
+        own.add(name_of(row), own_findings(checkout))
+    engines, quick = {mode: Engine() for mode in MODES}, testmap.QUICK_SECONDS
+    try:
+        for bug in islice(bugs_in(row, checkout), count):
+            key, file = key_of(row, bug), checkout.root / bug.path
+            text = file.read_text()
+            if key not in own.known:
+                write(checkout, bug.path, bug.applied_to(text))
+                own.add(key, list(Counter(own_findings(checkout)) - Counter(own.known[name_of(row)]))[:3])
+                write(checkout, bug.path, text)
+            for mode in (mode for mode in MODES if f"{mode}: {key}" not in ours.known):
+                flags = {"model": "none", "home": str(home / mode), "test_timeout": TEST_SECONDS}
+                session = engines[mode].open(file, flags=flags)
+                tester = (await session.checks()).tester
+                testmap.QUICK_SECONDS = -1 if mode == "map" else quick
+                if mode == "no map":
+                    tester.state.keep_map(testmap.TestMap())
+                elif not tester.state.test_map.tests:
+                    await build_map(tester, session.snapshot, None, lambda *_: None)
+                report = (await session.verify({file: bug.applied_to(text)})).report
+                found = [report.verdict, report.selection, report.tests.ran, report.message[:300]]
+                ours.add(f"{mode}: {key}", found)
+                print(mode, key, bool(own.known[key]), found[:3], file=sys.stderr, flush=True)
+    finally:
+        for engine in engines.values():
+            await engine.aclose()
+
+
+def print_table(own: Results, ours: Results) -> None:
+    counts: Counter[tuple[str, str, bool, str]] = Counter()
+    for name, (verdict, *_, message) in ours.known.items():
+        mode, _, key = name.partition(": ")
+        counts[key.split()[0].rpartition("-")[0], mode, bool(own.known[key]), verdict] += 1
+        if (verdict == "failed") != bool(own.known[key]):
+            print(f"Disagreement, {name}\n  own commands: {own.known[key]}\n  {verdict}: {message}")
+    print(
+        "| Project | Selection | Own commands | `failed` | `unproven` | `verified` |\n|---|---|---|--:|--:|--:|"
+    )
+    for project, mode, fails in sorted({key[:3] for key in counts}):
+        cells = (counts[project, mode, fails, verdict] for verdict in ("failed", "unproven", "verified"))
+        print(f"| {project} | {mode} | {'fail' if fails else 'pass'} | {' | '.join(map(str, cells))} |")
+
+
+def processor_seconds(command: list[object], folder: Path, environment: dict[str, str]) -> float:
+    """With all that it starts. A sandbox's processes are killed and never waited for, so they are sampled."""
+    before, most = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), 0.0
+    null = subprocess.DEVNULL
+    process = psutil.Popen([*map(str, command)], cwd=folder, env=environment, stdout=null, stderr=null)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            most = max(
+                most, sum(sum(p.cpu_times()[:4]) for p in (process, *process.children(recursive=True)))
+            )
+        time.sleep(0.1)
+    return max(most, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+
+
+def print_cost(row: Row, checkout: Checkout) -> None:
+    """The edit is harmless, so that every test runs."""
+    bug = next(bug for bug in bugs_in(row, checkout) if re.match(r" +return \S+$", bug.text))
+    lines = (checkout.root / bug.path).read_text().split("\n")
+    lines[bug.line - 1] = lines[bug.line - 1].replace("return ", "return None or ", 1)
+    own_findings(checkout)
+    write(checkout, bug.path, "\n".join(lines))
+    theirs = sum(processor_seconds(c, checkout.root, dict(os.environ)) for c in own_commands(checkout))
+    with fresh_home() as (_, environment):
+        ours = processor_seconds(
+            [*assay_command("check")], checkout.root, environment | {"ASSAY_DAEMON": "0"}
+        )
+    print(
+        f"{name_of(row)}: own commands {theirs:.1f} s, first verdict {ours:.1f} s, limit {1.5 * theirs + 1:.1f} s"
+    )
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--bugs", type=int, default=300, help="in all four projects together")
+    parser.add_argument("--cost", action="store_true")
+    parser.add_argument("--again", action="store_true", help="forget Assay's verdicts, and keep the rest")
+    options = parser.parse_args()
+    # A seeded bug may eat memory without end.
+    resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
+    rows = list({row["repo"]: row for row in read_rows(options.data / "real-bugs-dev.jsonl")}.values())
+    (folder := options.work / "differential").mkdir(parents=True, exist_ok=True)
+    if options.again:
+        (folder / "verdicts.jsonl").unlink(missing_ok=True)
+    own, ours = Results(folder / "own.jsonl"), Results(folder / "verdicts.jsonl")
+    for row in pick(rows, options.only):
+        with checked_out(row, options.work, options.clones) as checkout:
+            if options.cost:
+                print_cost(row, checkout)
+            else:
+                asyncio.run(judge(row, checkout, options.bugs // len(rows), own, ours, folder))
+    if not options.cost:
+        print_table(own, ours)
+
+
+if __name__ == "__main__":
+    main()
