@@ -63,3 +63,17 @@ class Tracing:
         if vars(threading).get("_trace_hook") is self._installed:
             threading.settrace(self._for_threads)
         return tracing
+
+
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For work that makes many calls, and none of the project's."""
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            return function(*arguments, **options)
+        finally:
+            sys.settrace(tracer)
+
+    return call

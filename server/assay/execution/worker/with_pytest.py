@@ -20,6 +20,7 @@ import pytest
 from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
 from .plans import Suite
+from .tracers import untraced
 
 _NEUTRAL: dict[str, Any] = {
     "numprocesses": 0,
@@ -49,6 +50,8 @@ def preload() -> None:
         import_module(f"_pytest.{plugin}")
     # Installed plugins are read-only here, so pytest would rewrite their asserts anew at every collection.
     config.Config._mark_plugins_for_rewrite = _leave_alone
+    rewrite: Any = import_module("_pytest.assertion.rewrite")
+    rewrite.rewrite_asserts = untraced(rewrite.rewrite_asserts)
     if find_spec("anyio") or find_spec("pytest_asyncio"):
         import_module("asyncio")
     before = set(sys.modules)
