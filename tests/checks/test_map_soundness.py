@@ -197,6 +197,7 @@ async def test_only_what_a_change_can_reach_is_run(mapped):
     assert (readme.verdict, readme.tests.ran) == ("verified", 0)
     code = await mapped.verify("shop.py", "value = 18", "value = 9 + 9")
     assert (code.verdict, code.selection, code.tests.ran) == ("verified", "by the test map", 1)
+    await mapped.engine.aclose()
     again = await mapped.verify("shop.py", "value = 18", "value = 9 + 9")
     assert (again.verdict, again.tests.ran) == ("verified", 1)
 

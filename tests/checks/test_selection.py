@@ -150,9 +150,9 @@ async def build(workspace):
 
 async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
     workspace.write(LIB)
-    for method in ("the whole suite", "by the test map"):
+    for method, right in (("the whole suite", "1 + n"), ("by the test map", "n + 1 + 0")):
         assert [await caught_by(workspace, old, new) for old, new, _ in BUGS] == [[test] for *_, test in BUGS]
-        report = await workspace.verify("lib/core.py", "n + 1", "1 + n")
+        report = await workspace.verify("lib/core.py", "n + 1", right)
         assert (report.verdict, report.selection) == ("verified", method)
     assert report.tests.ran < 10
 
