@@ -265,10 +265,8 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     report = cut.report
     assert (report.verdict, report.selection, report.unloaded) == ("unproven", "the nearest test files", 37)
     assert report.gaps == ["the test budget is too short to load at least 37 more test files"]
-    whole = (await session.rebase(cut, unhurried=True)).report
-    assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"]), (
-        whole.message
-    )
+    whole = await workspace.verify("lib/core.py", "n + 1", "n + 1 + (n == 79)", test_budget=600)
+    assert (whole.verdict, whole.failing_tests) == ("failed", ["tests/test_far_79.py::test_far"])
     file.write_text(file.read_text().replace("n + 1", "n + 1 if n != 79 else n"))
     unseen = (await workspace.run("fix", "lib/core.py::base")).report
     assert unseen.verdict == "failed" and "no time for at least 37 more test files" in unseen.message
