@@ -133,13 +133,15 @@ def test_light_bulb_fix_review_accept_and_undo(desk, window):
     window.choose(row)
     # VS Code forgets a menu's commands if anything makes it list them again while the menu is open.
     forgotten = window.notification("Actual command not found")
-    expect(window.diff.or_(forgotten).first).to_be_visible()
+    expect(window.diff.or_(forgotten).or_(window.notification("edit is ready")).first).to_be_visible()
     if forgotten.count():
         window.choose(window.light_bulb("Assay: fix the failure of test_total"))
 
+    window.review()
     expect(window.side_page.locator("header.verified")).to_contain_text("Verified")
     expect(window.side_page.locator("table")).to_contain_text("test_bulb.py::test_total")
     expect(window.diff).to_contain_text("return sum(prices)")
+    expect(window.side_page.locator("table")).to_contain_text("Pinned: the tests caught")
     window.photograph("review")
     assert "for-openai" not in str(desk.model.headers), "A key must not go to another endpoint."
 
@@ -171,6 +173,7 @@ def test_generate_from_a_selection_with_a_prompt(desk, window):
     window.keyboard.press("Enter")
     window.answer("What should it do?", "add them <all> up")
 
+    window.review()
     expect(window.side_page.locator("header.verified")).to_be_visible()
     assert "add them <all> up" in desk.model.prompts[0]
     window.page.get_by_role("button", name="Accept the Edit").click()
@@ -191,6 +194,7 @@ def test_an_unproven_edit_is_reviewed_even_where_verified_ones_are_applied(desk,
     code = RIGHT.replace("sum(prices)", "sum(price)")
     untested = add_module(desk.shop, "untested", code, tests=None)
     ask(window, untested)
+    window.review()
     expect(window.side_page.locator("header.unproven .gaps")).to_be_visible()
     window.photograph("unproven")
     window.press("Reject")
@@ -214,6 +218,7 @@ def test_saving_applies_safe_fixes_and_prepares_a_verified_one(desk, window):
     expect(window.lens("review the verified fix")).to_be_visible()
     window.photograph("fix-ready")
     window.status.click()
+    window.review()
     expect(window.side_page.locator("header.verified")).to_be_visible()
     window.keyboard.press("Control+Enter")
     expect(window.diff).to_be_hidden()
@@ -308,9 +313,38 @@ def test_a_review_waits_for_someone_who_is_typing_and_names_stay_text(desk, wind
     ready.get_by_role("button", name="Review").click()
     expect(window.side_page.locator("table")).to_contain_text(name)
     window.press("Accept")
-    expect(window.editor).not_to_contain_text("[1:]")
+    expect(window.diff).to_be_hidden()
+    expect(window.editor).to_contain_text("sum(prices)")
     window.save()
     assert file.read_text() == "LIMIT = 3\n\n\n" + RIGHT
+
+
+def test_the_target_is_fixed_and_named_when_the_box_opens(desk, window):
+    desk.reply = Reply("", hang=True)
+    window.open(add_module(desk.shop, "pair", RIGHT + "\n\ndef other():\n    return 1\n"))
+    window.go_to(3)
+    window.command("Assay: Refine...")
+    expect(window.picker).to_contain_text("refine total (pair.py:3)")
+    window.editor.locator(".view-line", has_text="return 1").click()
+    window.picker.locator(".quick-input-box input").click()
+    window.answer("Leave empty", "shorter")
+    assert desk.model.asked.wait(PATIENCE)
+    window.command("Assay: Cancel")
+    assert desk.model.abandoned.wait(PATIENCE)
+
+    window.command("Assay: Show the History")
+    expect(window.picker.locator(".monaco-list-row").first).to_contain_text("refine pair.py::total")
+    window.photograph("history")
+    window.keyboard.press("Enter")
+    expect(window.side_page.locator("h1")).to_contain_text("pair.py::total")
+
+
+def test_a_cure_is_a_button_and_not_a_command_of_the_terminal(desk, window):
+    desk.reply = Reply("Wrong key", status=401)
+    ask(window, add_module(desk.shop, "locked_out"))
+    refusal = window.notification("Choose the model again")
+    expect(refusal.get_by_role("button", name="Choose a Model")).to_be_visible()
+    expect(refusal).not_to_contain_text("OPENAI_API_KEY")
 
 
 def test_a_project_cannot_put_a_link_in_a_notification(desk, window):
@@ -333,10 +367,12 @@ def test_generated_tests_arrive_as_a_new_file(desk, window):
     window.open(add_module(desk.shop, "bare", RIGHT, tests=None))
     window.go_to(3)
     window.command("Assay: Generate Tests")
+    window.review()
     expect(window.tab("new file")).to_be_visible()
     window.photograph("new-file")
     window.page.get_by_role("button", name="Accept the Edit").click()
     expect(window.diff).to_be_hidden()
+    window.notification("Applied the edit").get_by_role("button", name="Open").click()
     expect(window.editor).to_contain_text("def test_total")
     window.keyboard.press("Control+s")
     window.until(
@@ -355,6 +391,7 @@ def test_a_fix_in_a_notebook_cell(desk, window):
     window.page.locator(".notebookOverlay .view-line", has_text="return").click()
     window.command("Assay: Fix...")
     window.answer("Leave empty", "")
+    window.review()
     window.press("Accept Unproven")
     expect(window.diff).to_be_hidden()
     window.save()
@@ -385,9 +422,10 @@ def test_a_model_from_vscode_lm(desk, window):
 
     window.lens("Assay: fix").click()
     allow = window.dialog.get_by_role("button", name="Allow")
-    expect(allow.or_(window.diff)).to_be_visible()
+    expect(allow.or_(window.diff).or_(window.notification("edit is ready"))).to_be_visible()
     if allow.is_visible():
         allow.click()
+    window.review()
     window.press("Accept")
     expect(window.diff).to_be_hidden()
     window.save()
@@ -405,7 +443,7 @@ def test_a_key_goes_to_its_server_and_into_no_file(desk, window):
     window.answer("The API key", "sesame-1234")
     expect(window.status).to_contain_text("locked")
     ask(window, file)
-    expect(window.diff).to_be_visible()
+    window.review()
     assert desk.model.headers[-1]["authorization"] == "Bearer sesame-1234"
     written = [*window.folder.glob("user/*/settings.json"), *window.folder.glob("user/logs/**/*.log")]
     assert not [path for path in written if "sesame-1234" in path.read_text()]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -51,13 +52,14 @@ def _trust(window: Window) -> None:
     window.command("Assay: Fix...")
     window.notification("Trust this workspace first").get_by_role("button", name="Manage Trust").click()
     window.page.locator(".workspace-trust-editor").get_by_role("button", name="Trust").first.click()
-    expect(window.dialog).to_contain_text("installed in this project's environment")
-    window.photograph("project-server")
-    window.dialog.get_by_role("button", name="Never for This Workspace").click()
+    question = window.notification("installed in this project's environment")
+    expect(question).to_be_attached()
     modal = window.page.locator(".monaco-modal-editor-block")
     if modal.count():  # Newer versions show the page on trust over the window.
         modal.get_by_role("button", name="Close").first.click()
     expect(modal).to_be_hidden()
+    window.photograph("project-server")
+    question.get_by_role("button", name="Never for This Workspace").click()
 
 
 def test_from_the_vsix_alone_to_a_fix_without_a_model(tmp_path):
@@ -86,14 +88,25 @@ def test_from_the_vsix_alone_to_a_fix_without_a_model(tmp_path):
         _trust(window)
         window.open(file)
         window.lens("Assay: fix").click()
+        question = window.notification("Assay has a question")
+        expect(question.or_(window.picker.filter(has_text="Which is meant?", visible=True))).to_be_visible()
+        if question.count():
+            question.get_by_role("button", name="Answer").click()
         expect(window.picker).to_contain_text("Which is meant?")
         window.photograph("question")
         assert [mark.name for mark in marks.iterdir()] == ["python"]
-        window.keyboard.press("Enter")
+        window.editor.locator(".view-line", has_text="return").click(position={"x": 4, "y": 4})
+        window.keyboard.press("Control+Home")
+        window.type("# Typed meanwhile.\n")
+        window.picker.locator(".monaco-list-row").first.click()
+        window.review()
         window.press("Accept")
         expect(window.diff).to_be_hidden()
+        expect(window.editor).to_contain_text(re.compile(r"return\swidth\s[+*]"))
         window.save()
-        assert file.read_text() in {AMBIGUOUS.replace(" - ", f" {sign} ") for sign in ("+", "*")}
+        assert file.read_text() in {
+            "# Typed meanwhile.\n" + AMBIGUOUS.replace(" - ", f" {sign} ") for sign in ("+", "*")
+        }
 
         window.command("Welcome: Open Walkthrough...")
         window.pick("Get started with Assay")

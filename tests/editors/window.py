@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
 from playwright.sync_api import FrameLocator, Locator, Page, expect
@@ -107,8 +108,32 @@ class Window:
         row.hover(force=True, position={"x": 40, "y": 8})
         row.click(force=True)
 
+    def review(self) -> None:
+        """Wait for an edit and open it. It opens by itself only if it comes at once."""
+        offer = self.notification("edit is ready")
+        expect(self.diff.or_(offer).first).to_be_visible()
+        if offer.count():
+            offer.get_by_role("button", name="Review").click()
+        expect(self.diff.first).to_be_visible()
+
     def press(self, button: str) -> None:
-        self.side_page.get_by_role("link", name=button, exact=True).click()
+        link = self.side_page.get_by_role("link", name=button, exact=True)
+        expect(link).to_be_visible()
+        # The page is drawn again when strength arrives, which would swallow a click.
+        expect(self.side_page.locator("body")).not_to_contain_text("Seeding bugs")
+        link.click()
+
+    def type_until(self, condition: Callable[[], object]) -> str:
+        """Press keys without a pause, wherever the focus is, until a while after the condition holds."""
+        typed, left, deadline = "", 30, time.monotonic() + PATIENCE
+        for key in cycle("abcdefghijklmnopqrstuvwxyz"):
+            self.keyboard.type(key, delay=30)
+            typed += key
+            left -= bool(left < 30 or condition())
+            if not left:
+                break
+            assert time.monotonic() < deadline, "Gave up typing."
+        return typed
 
     def close_everything(self) -> None:
         self.keyboard.press("Escape")

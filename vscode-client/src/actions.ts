@@ -1,13 +1,17 @@
-/** Fix, generate, refine, generate tests and explain, from the light bulb, a lens, the palette or a menu. */
+/** Fix, generate, refine, tests and explain, from the light bulb, a lens, the palette, a menu or a page. */
 
 import * as vscode from "vscode";
 
-import { ask, notify } from "./notify";
+import { Anchor } from "./anchor";
+import { Gesture } from "./gesture";
+import { ask, requireTrust } from "./notify";
 import type { Outcomes } from "./outcomes";
 import type { Pages } from "./pages";
 import type { Report, Target } from "./protocol";
+import type { Review } from "./review/review";
 import type { Runs } from "./runs";
 import { DOCUMENTS } from "./server/client";
+import { currentFolder } from "./settings";
 import { plain } from "./text";
 
 export const ACTIONS = {
@@ -21,38 +25,54 @@ export const ACTIONS = {
   },
   "assay.refine": { title: "Assay: refine", asks: "What should be better? Leave empty to raise its quality" },
   "assay.generateTests": { title: "Assay: generate tests", asks: undefined },
+  "assay.strengthen": { title: "Assay: add the missing tests", asks: undefined },
   "assay.explain": { title: "Assay: explain", asks: undefined },
 };
 export type Action = keyof typeof ACTIONS;
+
+const ANYWHERE = [
+  { label: "Fix", action: "assay.fix", detail: "Describe a fault, or paste a traceback or an issue's text" },
+  { label: "Generate", action: "assay.generate", detail: "Describe what to add" },
+  {
+    label: "Refine",
+    action: "assay.refine",
+    detail: "Describe what to restructure. Behaviour stays the same",
+  },
+] as const;
 
 /** The light bulb and lenses pass a target. Menus pass the document's Uri, and the palette nothing. */
 function isTarget(argument: unknown): argument is Target {
   return typeof (argument as Partial<Target> | undefined)?.uri === "string";
 }
 
-async function targetAtCursor(action: Action): Promise<Target> {
+function targetAtCursor(): Target {
   const editor = vscode.window.activeTextEditor;
   if (!editor || !vscode.languages.match(DOCUMENTS, editor.document)) {
     throw new Error("Assay works on Python files. Open one, and put the cursor on the code.");
   }
-  const { title, asks } = ACTIONS[action];
-  const prompt = asks
-    ? await vscode.window.showInputBox({ title, placeHolder: asks, ignoreFocusOut: true })
-    : "";
-  if (prompt === undefined) throw new vscode.CancellationError();
   const position = ({ line, character }: vscode.Position) => ({ line, character });
   const range = { start: position(editor.selection.start), end: position(editor.selection.end) };
-  return { uri: editor.document.uri.toString(), range, prompt };
+  return { uri: editor.document.uri.toString(), range };
 }
 
-function versionOf(uri: string): number | undefined {
-  return vscode.workspace.textDocuments.find((document) => document.uri.toString() === uri)?.version;
-}
-
-/** Differs once the user has typed or turned to something else. */
-function attention(): string {
-  const document = vscode.window.activeTextEditor?.document;
-  return JSON.stringify([document?.uri.toString(), document?.version]);
+/** The box opens at once, and takes its better title when that is known. */
+function askFor(title: string, placeholder: string, better?: Promise<string>): Promise<string> {
+  const box = Object.assign(vscode.window.createInputBox(), { title, placeholder, ignoreFocusOut: true });
+  better?.then(
+    (text) => (box.title = text),
+    () => undefined,
+  );
+  return new Promise((resolve, reject) => {
+    box.onDidAccept(() => {
+      resolve(box.value);
+      box.hide();
+    });
+    box.onDidHide(() => {
+      reject(new vscode.CancellationError());
+      box.dispose();
+    });
+    box.show();
+  });
 }
 
 export class Actions {
@@ -63,47 +83,75 @@ export class Actions {
   ) {}
 
   async perform(action: Action, argument: unknown): Promise<void> {
-    if (!vscode.workspace.isTrusted) {
-      notify(
-        "warning",
-        "Assay verifies an edit by running the project's tests. Trust this workspace first.",
-        {
-          "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage"),
-        },
-      );
-      return;
+    requireTrust();
+    const anchor = new Anchor(isTarget(argument) ? argument : targetAtCursor());
+    try {
+      const prompt = isTarget(argument) ? argument.prompt : await this.promptFor(action, anchor.target);
+      anchor.target = { ...anchor.target, prompt };
+      await (action === "assay.explain" ? this.explain(anchor.target) : this.edit(action, anchor));
+    } finally {
+      anchor.dispose();
     }
-    const target = isTarget(argument) ? argument : await targetAtCursor(action);
-    await (action === "assay.explain" ? this.explain(target) : this.edit(action, target));
   }
 
-  private async explain(target: Target): Promise<void> {
+  /** A request with no target. */
+  async performAnywhere(): Promise<void> {
+    requireTrust();
+    const { uri, name } = currentFolder();
+    const title = plain(`Assay: anywhere in ${name}`);
+    const chosen = await vscode.window.showQuickPick(ANYWHERE, { title });
+    if (!chosen) return;
+    await this.perform(chosen.action, { uri: uri.toString(), prompt: await askFor(title, chosen.detail) });
+  }
+
+  /** The earlier edit goes on waiting unless a new one takes its place. */
+  async revise(review: Review): Promise<void> {
+    const { trace_id, files = [] } = review.report;
+    const prompt = await askFor("Assay: change this edit", "What should be different?");
+    if (!prompt.trim()) return;
+    const file = files[0] && vscode.Uri.parse(files[0].uri);
+    const uri = file && (file.scheme === "file" ? vscode.workspace.getWorkspaceFolder(file)?.uri : undefined);
+    await review.close();
+    await this.perform("assay.fix", { uri: (uri ?? file)?.toString(), prompt, continues: trace_id });
+  }
+
+  private async promptFor(action: Action, target: Target): Promise<string> {
+    const { title, asks } = ACTIONS[action];
+    if (!asks) return "";
+    const file = vscode.workspace.asRelativePath(vscode.Uri.parse(target.uri), false);
+    const place = `${file}:${(target.range?.start.line ?? 0) + 1}`;
+    const named = this.runs
+      .ask<{ name: string | null }>("assay/enclosing", target)
+      .then(({ name }) => plain(name ? `${title} ${name} (${place})` : `${title} ${place}`));
+    return askFor(plain(`${title} ${place}`), asks, named);
+  }
+
+  private explain(target: Target): Promise<void> {
     const { title } = ACTIONS["assay.explain"];
-    const argument = { ...target, wait: true };
-    const { markdown } = await this.runs.command<{ markdown: string }>(title, "assay.explain", argument);
-    await this.pages.showMarkdown("Assay: explanation", markdown);
+    return this.pages.showMarkdown("Assay: explanation", () =>
+      this.runs.command(title, "assay.explain", { ...target, wait: true }),
+    );
   }
 
-  private async edit(action: Action, target: Target): Promise<void> {
-    const [asked, version] = [attention(), versionOf(target.uri)];
-    const argument = { ...target, apply: false, wait: true };
-    const report = await this.runs.command<Report>(ACTIONS[action].title, action, argument);
-    // Whatever takes the focus from someone who is typing also takes their keystrokes.
-    const mayTakeFocus = attention() === asked;
+  private async edit(action: Action, anchor: Anchor): Promise<void> {
+    const gesture = new Gesture();
+    const { continues } = anchor.target;
+    const argument = { ...anchor.target, apply: false, wait: true };
+    const title = continues ? "Assay: change the edit" : ACTIONS[action].title;
+    const report = await this.runs.command<Report>(title, action, argument);
     if (report.verdict !== "question") {
-      await this.outcomes.present(report, mayTakeFocus);
+      if (continues && report.files) await this.outcomes.forget(continues);
+      await this.outcomes.present(report, gesture);
       return;
     }
-    this.outcomes.remember(report);
-    if (!mayTakeFocus && !(await ask("info", `Assay has a question. ${report.message}`, ["Answer"]))) return;
+    if (!gesture.isFresh && !(await ask("info", `Assay has a question. ${report.message}`, ["Answer"])))
+      return;
     const chosen = await vscode.window.showQuickPick(
       report.choices.map((answer) => ({ label: plain(answer), answer })),
       { title: plain(report.message), placeHolder: "Which do you mean?", ignoreFocusOut: true },
     );
     if (!chosen) return;
-    if (versionOf(target.uri) !== version) {
-      throw new Error("The file has changed since Assay asked its question. Run the command again.");
-    }
-    await this.edit(action, { ...target, answer: chosen.answer });
+    anchor.target = { ...anchor.target, answer: chosen.answer };
+    await this.edit(action, anchor);
   }
 }

@@ -2,17 +2,24 @@
 
 import * as vscode from "vscode";
 
+import { CURE_COMMANDS, inEditorWords } from "./cures";
 import { button, type Pages } from "./pages";
 import type { Finding } from "./protocol";
 import type { Runs } from "./runs";
 import { DOCUMENTS } from "./server/client";
 import { type Html, html, messageOf } from "./text";
 
+const TITLE = "Assay: set-up";
+
 function row({ topic, ok, detail, cure }: Finding): Html {
+  const { text, cures } = inEditorWords(cure);
+  const links = cures
+    .filter(({ command }) => command !== "assay.doctor")
+    .map(({ label, command, args }) => html` ${button(label, "link", command, ...args)}`);
   return html`<tr>
     <th>${topic}</th>
     <td class="${ok ? "good" : "bad"}">${ok ? "✓" : "✗"}</td>
-    <td>${detail}${cure && html`<div class="aside">${cure}</div>`}</td>
+    <td>${inEditorWords(detail).text}${cure && html`<div class="aside">${text}${links}</div>`}</td>
   </tr>`;
 }
 
@@ -25,8 +32,21 @@ function places(): { name: string; uri: vscode.Uri }[] {
 }
 
 export async function showSetUp(runs: Runs, pages: Pages): Promise<void> {
+  const wanted = places();
+  const page = pages.open(TITLE, CURE_COMMANDS);
+  page.fill(await page.waitFor(examine(runs, wanted)));
+}
+
+/** After a model was chosen. */
+export async function refreshSetUp(runs: Runs, pages: Pages): Promise<void> {
+  if (!pages.isOpen(TITLE)) return;
+  const page = pages.reuse(TITLE);
+  page.fill(await page.waitFor(examine(runs, places())));
+}
+
+async function examine(runs: Runs, wanted: ReturnType<typeof places>): Promise<Html> {
   const sections: Html[] = [];
-  for (const { name, uri } of places()) {
+  for (const { name, uri } of wanted) {
     const { findings } = await runs
       .request<{ findings: Finding[] }>("Assay: checking the set-up", "assay/doctor", {
         uri: uri.toString(),
@@ -43,10 +63,9 @@ export async function showSetUp(runs: Runs, pages: Pages): Promise<void> {
         </table>`,
     );
   }
-  const body = html`${sections}
+  return html`${sections}
     <nav>
       ${button("Choose a Model", "primary", "assay.chooseModel")}
       ${button("Check Again", "secondary", "assay.doctor")}
     </nav>`;
-  pages.show("Assay: set-up", body, ["assay.chooseModel", "assay.doctor"]);
 }

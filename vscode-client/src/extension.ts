@@ -3,9 +3,13 @@
 import * as vscode from "vscode";
 
 import { type Action, ACTIONS, Actions } from "./actions";
-import { showSetUp } from "./doctor";
+import { APPROVE, Check, CURE, OPEN } from "./check";
+import { refreshSetUp, showSetUp } from "./doctor";
+import { showHistory, showReport } from "./history";
 import { Interpreter } from "./interpreter";
 import { log } from "./log";
+import { Marks } from "./marks";
+import { offerMcpServer } from "./mcp";
 import { EditorModel } from "./models/editorModel";
 import { ModelPicker } from "./models/picker";
 import { NEIGHBOUR_SETTINGS } from "./neighbours";
@@ -13,9 +17,12 @@ import { attempt } from "./notify";
 import { Outcomes } from "./outcomes";
 import { Pages } from "./pages";
 import { Reviews } from "./review/reviews";
+import { Waiting } from "./review/waiting";
 import { Runs } from "./runs";
+import { DOCUMENTS } from "./server/client";
 import { Connection } from "./server/connection";
 import { Locator } from "./server/locator";
+import { setUserSetting, userSetting } from "./settings";
 import { MENU_COMMAND, StatusBar } from "./statusBar";
 
 let stopServer: (() => Promise<void>) | undefined;
@@ -31,20 +38,33 @@ export function activate(context: vscode.ExtensionContext): void {
   );
   const runs = new Runs(connection);
   const pages = new Pages(context.extensionUri);
-  const reviews = new Reviews(pages);
-  const outcomes = new Outcomes(runs, reviews, pages);
+  const waiting = new Waiting(context.workspaceState);
+  const reviews = new Reviews(pages, waiting);
+  const outcomes = new Outcomes(runs, reviews, waiting);
   const actions = new Actions(runs, outcomes, pages);
-  const statusBar = new StatusBar(connection, editorModel);
+  const check = new Check(runs, pages, context.workspaceState);
+  const statusBar = new StatusBar(connection, editorModel, waiting);
 
   const commands: Record<string, (argument: unknown) => unknown> = {
-    "assay.review": (argument) => outcomes.reviewPrepared(argument as { trace_id: string }),
+    "assay.review": (argument) => outcomes.review((argument as { trace_id?: string } | undefined)?.trace_id),
     "assay.accept": (argument) => outcomes.accept(reviews.meantBy(argument)),
     "assay.reject": (argument) => outcomes.reject(reviews.meantBy(argument)),
+    "assay.revise": (argument) => actions.revise(reviews.meantBy(argument)),
+    "assay.addTests": (argument) => outcomes.addTests(reviews.meantBy(argument)),
+    "assay.anywhere": () => actions.performAnywhere(),
+    "assay.check": (argument) => check.run(argument),
+    [OPEN]: (index) => check.open(index),
+    [CURE]: (index) => check.cure(index),
+    [APPROVE]: (index) => check.approve(index),
     "assay.cancel": () => runs.cancelAll(),
-    "assay.showReport": (trace) => outcomes.showReport(typeof trace === "string" ? trace : undefined),
+    "assay.showReport": (trace) => showReport(runs, pages, typeof trace === "string" ? trace : undefined),
+    "assay.history": () => showHistory(runs, pages),
+    "assay.toggleLive": () => setUserSetting("liveResults", !(userSetting("liveResults") ?? true)),
     "assay.chooseModel": async () => {
-      await new ModelPicker(context.secrets, editorModel, runs).show();
+      if (!(await new ModelPicker(context.secrets, editorModel, runs).show())) return;
       statusBar.draw();
+      await connection.settingsChanged();
+      await refreshSetUp(runs, pages);
     },
     "assay.doctor": () => showSetUp(runs, pages),
     "assay.restart": () => connection.restart(),
@@ -54,19 +74,23 @@ export function activate(context: vscode.ExtensionContext): void {
     commands[action] = (argument) => actions.perform(action, argument);
   }
 
+  const wakeFor = (document: vscode.TextDocument) => {
+    if (vscode.languages.match(DOCUMENTS, document)) connection.wake();
+  };
   const settingsChanged = () => attempt(() => connection.settingsChanged());
   context.subscriptions.push(
     log,
     interpreter,
     reviews,
     statusBar,
+    check,
+    new Marks(connection),
+    offerMcpServer(connection, interpreter),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(name, (argument: unknown) => attempt(() => run(argument))),
     ),
     connection.onReport((report) => attempt(() => outcomes.receive(report))),
-    connection.onStatus(async ({ state }) => {
-      if (state === "starting") await reviews.closeAll();
-    }),
+    vscode.workspace.onDidOpenTextDocument(wakeFor),
     interpreter.onDidChange(settingsChanged),
     vscode.extensions.onDidChange(settingsChanged),
     // The server takes its trust, endpoint and key once, when it starts.
@@ -80,7 +104,8 @@ export function activate(context: vscode.ExtensionContext): void {
   );
 
   stopServer = () => connection.stop();
-  void connection.restart();
+  vscode.workspace.textDocuments.forEach(wakeFor);
+  void attempt(() => outcomes.recall());
 }
 
 export async function deactivate(): Promise<void> {

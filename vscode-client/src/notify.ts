@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 
+import { inEditorWords } from "./cures";
 import { log } from "./log";
 import { messageOf, plain } from "./text";
 
@@ -16,9 +17,20 @@ export function ask(level: Level, message: string, buttons: string[]): Thenable<
 
 /** Returns at once, since a notification may never be answered. */
 export function notify(level: Level, message: string, buttons: Record<string, () => unknown> = {}): void {
-  void ask(level, message, Object.keys(buttons)).then((chosen) =>
-    attempt(() => chosen && buttons[chosen]?.()),
-  );
+  const { text, cures } = inEditorWords(message);
+  const all: typeof buttons = {};
+  for (const { label, command, args } of cures)
+    all[label] = () => vscode.commands.executeCommand(command, ...args);
+  Object.assign(all, buttons);
+  void ask(level, text, Object.keys(all)).then((chosen) => attempt(() => chosen && all[chosen]?.()));
+}
+
+export function requireTrust(): void {
+  if (vscode.workspace.isTrusted) return;
+  notify("warning", "Assay verifies an edit by running the project's tests. Trust this workspace first.", {
+    "Manage Trust": () => vscode.commands.executeCommand("workbench.trust.manage"),
+  });
+  throw new vscode.CancellationError();
 }
 
 /** Does the work, and tells the user if it fails. */

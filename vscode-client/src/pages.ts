@@ -2,60 +2,85 @@
 
 import * as vscode from "vscode";
 
-import { type Html, html } from "./text";
+import { inEditorWords } from "./cures";
+import { fromRenderer, type Html, html, messageOf } from "./text";
+
+/** A page that is open. Filling it moves nothing, so it is opened on the user's command and filled later. */
+export interface Page {
+  fill(body: Html): void;
+  /** If the work fails, the page says so instead of waiting for ever. */
+  waitFor<Result>(work: Promise<Result>): Promise<Result>;
+}
+
+const WORKING = html`<p class="aside">Working…</p>`;
 
 export class Pages {
   private readonly media: vscode.Uri;
-  private readonly byTitle = new Map<string, vscode.WebviewPanel>();
+  private readonly byTitle = new Map<string, { panel: vscode.WebviewPanel; latest?: Page }>();
 
   constructor(extension: vscode.Uri) {
     this.media = vscode.Uri.joinPath(extension, "media");
   }
 
-  /** `commands` are the only ones that its links can run. */
-  create(viewType: string, title: string, body: Html, commands: string[] = []): vscode.WebviewPanel {
-    const panel = this.panel(viewType, title, commands, true);
-    this.fill(panel, body.source);
-    return panel;
+  /** Only straight after the user's own action. */
+  open(title: string, commands: string[]): Page {
+    const known = this.byTitle.get(title);
+    known?.panel.reveal(undefined, true);
+    if (!known) {
+      const panel = this.create("assay.page", title, commands);
+      panel.onDidDispose(() => this.byTitle.delete(title));
+      this.byTitle.set(title, { panel });
+    }
+    return this.reuse(title);
   }
 
-  show(title: string, body: Html, commands: string[]): void {
-    this.replace(title, body.source, commands);
+  isOpen(title: string): boolean {
+    return this.byTitle.has(title);
+  }
+
+  /** Starts an open page afresh. Whatever was still to fill it no longer can. */
+  reuse(title: string): Page {
+    const entry = this.byTitle.get(title);
+    const page: Page = {
+      fill: ({ source }) => {
+        if (entry?.latest === page && this.byTitle.get(title) === entry) this.fill(entry.panel, source);
+      },
+      waitFor: (work) =>
+        work.catch((error: unknown) => {
+          const cancelled = error instanceof vscode.CancellationError;
+          page.fill(html`<p>${cancelled ? "Stopped." : inEditorWords(messageOf(error)).text}</p>`);
+          throw error;
+        }),
+    };
+    if (entry) entry.latest = page;
+    page.fill(WORKING);
+    return page;
   }
 
   /** VS Code's own preview would fetch any image that a model's Markdown names. */
-  async showMarkdown(title: string, markdown: string): Promise<void> {
+  async showMarkdown(title: string, fetch: () => Promise<{ markdown: string }>): Promise<void> {
+    const page = this.open(title, []);
+    const { markdown } = await page.waitFor(fetch());
     const rendered = await vscode.commands.executeCommand<string>("markdown.api.render", markdown).then(
-      (source) => source,
-      () => html`<pre>${markdown}</pre>`.source, // The built-in Markdown extension can be disabled.
+      fromRenderer,
+      () => html`<pre>${markdown}</pre>`, // The built-in Markdown extension can be disabled.
     );
-    this.replace(title, rendered, []);
+    page.fill(rendered);
   }
 
-  private replace(title: string, body: string, commands: string[]): void {
-    let panel = this.byTitle.get(title);
-    if (panel) {
-      panel.reveal();
-    } else {
-      panel = this.panel("assay.page", title, commands, false);
-      panel.onDidDispose(() => this.byTitle.delete(title));
-      this.byTitle.set(title, panel);
-    }
-    this.fill(panel, body);
-  }
-
-  private panel(viewType: string, title: string, commands: string[], preserveFocus: boolean) {
+  /** `commands` are the only ones that its links can run. */
+  create(viewType: string, title: string, commands: string[]): vscode.WebviewPanel {
     const onPage = vscode.window.tabGroups.activeTabGroup.activeTab?.input instanceof vscode.TabInputWebview;
     const viewColumn = onPage ? vscode.ViewColumn.Active : vscode.ViewColumn.Beside;
     return vscode.window.createWebviewPanel(
       viewType,
       title,
-      { viewColumn, preserveFocus },
+      { viewColumn, preserveFocus: true },
       { enableCommandUris: commands, localResourceRoots: [this.media], enableFindWidget: true },
     );
   }
 
-  private fill({ webview }: vscode.WebviewPanel, body: string): void {
+  fill({ webview }: vscode.WebviewPanel, body: string): void {
     const style = webview.asWebviewUri(vscode.Uri.joinPath(this.media, "page.css")).toString();
     const head = html`<meta charset="utf-8" />
       <meta

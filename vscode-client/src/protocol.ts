@@ -9,12 +9,44 @@ export interface Target {
   range?: Range;
   prompt?: string;
   answer?: string;
+  continues?: string;
 }
 
 export interface ChangedFile {
   uri: string;
   old: string | null;
-  new: string;
+  new: string | null;
+  /** For a renamed file. */
+  old_uri?: string;
+}
+
+export interface Place {
+  message: string;
+  path: string | null;
+  uri: string | null;
+  line: number | null;
+  cure?: { title: string; command: string; arguments: unknown[] } | null;
+}
+
+export interface CheckFinding extends Place {
+  level: "reject" | "gap" | "note";
+  data: { test?: string; old?: string; new?: string };
+}
+
+export interface Survivor extends Place {
+  uri: string;
+  line: number;
+}
+
+export interface Strength {
+  mutants: number;
+  caught: number;
+  pinned: boolean;
+  survivors: Survivor[];
+  timeouts: number;
+  equivalent: number;
+  untested: number;
+  cut_short: boolean;
 }
 
 export interface Report {
@@ -23,7 +55,7 @@ export interface Report {
   trace_id: string;
   action: string | null;
   target: string | null;
-  proposer: "autofix" | "search" | "agent" | null;
+  proposer: string | null;
   iterations: number;
   candidates: number;
   seconds: number;
@@ -40,11 +72,25 @@ export interface Report {
   gaps: string[];
   notes: string[];
   choices: string[];
+  inputs_agreed: number | null;
+  speedup: number | null;
+  strength: Strength | null;
+  findings: CheckFinding[];
   applied: boolean;
   files?: ChangedFile[];
 }
 
+export type PastRun = Pick<Report, "trace_id" | "action" | "target" | "verdict" | "message"> & { at: number };
+
+export interface Marked {
+  uri: string;
+  version: number | null;
+  marks: { line: number; state: "passed" | "failed" | "none" }[];
+}
+
 export interface Status {
+  /** The model is not known yet. */
+  loading?: boolean;
   state: "idle" | "checking" | "fixReady";
   model: string | null;
   detail: string;
@@ -64,5 +110,6 @@ export interface Question {
 }
 
 export const reportNotification = new NotificationType<Report>("assay/report");
+export const marksNotification = new NotificationType<Marked>("assay/marks");
 export const statusNotification = new NotificationType<Status>("assay/status");
 export const askModelRequest = new RequestType<Question, { text: string }, void>("assay/askModel");

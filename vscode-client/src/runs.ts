@@ -28,6 +28,11 @@ export class Runs {
     );
   }
 
+  /** With no progress shown. */
+  async ask<Result>(method: string, params: object): Promise<Result> {
+    return (await this.connection.running()).sendRequest<Result>(method, params);
+  }
+
   /** Throws CancellationError if the user cancels, unless an edit had been applied by then. */
   async request<Result>(
     title: string,

@@ -13,6 +13,8 @@ interface UserSettings {
   onSave: string;
   onAutosave: boolean;
   paidOnSave: boolean;
+  liveResults: boolean;
+  modelTimeout: number;
 }
 
 /** For settings that choose where code goes, what is spent or what is run, which no workspace may set. */
@@ -20,8 +22,20 @@ export function userSetting<Name extends keyof UserSettings>(name: Name): UserSe
   return vscode.workspace.getConfiguration("assay").inspect<UserSettings[Name]>(name)?.globalValue;
 }
 
-export async function setUserSetting(name: "model" | "baseUrl", value: string | undefined): Promise<void> {
+export async function setUserSetting<Name extends keyof UserSettings>(
+  name: Name,
+  value: UserSettings[Name] | undefined,
+): Promise<void> {
   await vscode.workspace.getConfiguration("assay").update(name, value, vscode.ConfigurationTarget.Global);
+}
+
+/** That of the active file, or else the first. */
+export function currentFolder(): vscode.WorkspaceFolder {
+  const active = vscode.window.activeTextEditor?.document.uri;
+  const folder =
+    (active && vscode.workspace.getWorkspaceFolder(active)) ?? vscode.workspace.workspaceFolders?.[0];
+  if (!folder) throw new Error("This needs a project. Open its folder first.");
+  return folder;
 }
 
 export async function serverSettings(
@@ -43,5 +57,8 @@ export async function serverSettings(
     ruffDiagnostics: chosen("ruffDiagnostics") ?? offBeside(ruffIsShown),
     pyrightDiagnostics: chosen("pyrightDiagnostics") ?? offBeside(pyrightIsShown),
     testDiagnostics: chosen("testDiagnostics"),
+    liveResults: userSetting("liveResults") ?? null,
+    testBudget: chosen("testBudget"),
+    modelTimeout: userSetting("modelTimeout") ?? null,
   };
 }

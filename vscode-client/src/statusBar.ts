@@ -4,7 +4,9 @@ import * as vscode from "vscode";
 
 import { log } from "./log";
 import type { EditorModel } from "./models/editorModel";
+import type { Waiting } from "./review/waiting";
 import type { Connection } from "./server/connection";
+import { userSetting } from "./settings";
 import { plain } from "./text";
 
 export const MENU_COMMAND = "_assay.menu";
@@ -18,15 +20,21 @@ function shortened(model: string): string {
 
 export class StatusBar {
   private readonly item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 100);
+  private readonly live = vscode.window.createStatusBarItem("live", vscode.StatusBarAlignment.Right, 99.9);
   private readonly subscriptions: vscode.Disposable;
 
   constructor(
     private readonly connection: Connection,
     private readonly editorModel: EditorModel,
+    private readonly waiting: Waiting,
   ) {
     this.item.name = "Assay";
+    Object.assign(this.live, { name: "Assay: live results", command: "assay.toggleLive" });
     this.subscriptions = vscode.Disposable.from(
       this.item,
+      this.live,
+      waiting.onDidChange(() => this.draw()),
+      vscode.workspace.onDidChangeConfiguration(() => this.draw()),
       connection.onStatus(() => this.draw()),
       vscode.window.onDidChangeVisibleTextEditors(() => this.draw()),
       vscode.workspace.onDidOpenTextDocument(() => this.draw()),
@@ -47,9 +55,15 @@ export class StatusBar {
         checking: "$(sync~spin) Assay: checking",
         fixReady: "$(lightbulb) Assay: fix ready",
       };
-      item.text = `${state[status.state]} · ${plain(shortened(model ?? "no model"))}`;
-      item.tooltip = plain([status.detail, `Model: ${model ?? "none"}`].filter(Boolean).join("\n"));
-      if (status.state === "fixReady") {
+      const ready = this.waiting.size > 0 && !(status.state === "checking" && status.trace_id);
+      const named = status.loading ? "" : ` · ${plain(shortened(model ?? "no model"))}`;
+      item.text = (ready ? "$(diff) Assay: edit ready" : state[status.state]) + named;
+      item.tooltip = plain(
+        [status.detail, !status.loading && `Model: ${model ?? "none"}`].filter(Boolean).join("\n"),
+      );
+      if (ready) {
+        item.command = "assay.review";
+      } else if (status.state === "fixReady") {
         item.command = {
           title: "Review",
           command: "assay.review",
@@ -63,8 +77,17 @@ export class StatusBar {
     const onPython = vscode.window.visibleTextEditors.some(
       ({ document }) => document.languageId === "python",
     );
-    if (onPython || status.state !== "idle") item.show();
-    else item.hide();
+    item[
+      status.state !== "asleep" && (onPython || status.state !== "idle" || this.waiting.size)
+        ? "show"
+        : "hide"
+    ]();
+    const live = userSetting("liveResults") ?? true;
+    this.live.text = live ? "$(eye) Live" : "$(eye-closed) Live off";
+    this.live.tooltip = live
+      ? "Assay runs the affected tests as you type, where they are quick. Click to turn that off."
+      : "Click to have Assay run the affected tests as you type.";
+    this.live[onPython && "model" in status && vscode.workspace.isTrusted ? "show" : "hide"]();
   }
 
   async showMenu(): Promise<void> {
@@ -78,6 +101,8 @@ export class StatusBar {
         ...(status.state === "checking" && status.trace_id
           ? [entry("$(debug-stop) Cancel", "assay.cancel")]
           : []),
+        entry("$(beaker) Check My Changes", "assay.check"),
+        entry("$(history) Show the History", "assay.history"),
         entry("$(chip) Choose a Model...", "assay.chooseModel"),
         entry("$(checklist) Check the Set-up", "assay.doctor"),
         entry("$(note) Show the Last Report", "assay.showReport"),

@@ -5,7 +5,7 @@ export function plain(text: string): string {
   return text.replace(/([\]$])\(/g, "$1\u200b(");
 }
 
-/** Markup that only `html` can make. */
+/** Markup that only this module can make. */
 class Html {
   constructor(readonly source: string) {}
 }
@@ -22,6 +22,11 @@ function markup(part: Part): string {
 /** A template whose values are escaped, unless they are themselves from such a template. */
 export function html(literals: TemplateStringsArray, ...parts: Part[]): Html {
   return new Html(literals.map((literal, index) => literal + markup(parts[index] ?? "")).join(""));
+}
+
+/** For what VS Code's own Markdown renderer made. The page's policy keeps it from running or loading anything. */
+export function fromRenderer(source: string): Html {
+  return new Html(source);
 }
 
 export function counted(number: number, noun: string): string {

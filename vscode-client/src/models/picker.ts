@@ -46,7 +46,8 @@ export class ModelPicker {
     private readonly runs: Runs,
   ) {}
 
-  async show(): Promise<void> {
+  /** Returns whether anything was chosen. */
+  async show(): Promise<boolean> {
     const items = [
       {
         label: "$(device-desktop) On this machine",
@@ -90,6 +91,7 @@ export class ModelPicker {
     if (chosen && process.env.ASSAY_MODEL) {
       notify("warning", "ASSAY_MODEL is set, and overrides this choice. Unset it, and start VS Code again.");
     }
+    return chosen !== undefined;
   }
 
   private async useLocal(): Promise<void> {

@@ -1,10 +1,20 @@
 /** The page beside the diff: why this edit can be trusted, and how far. */
 
+import * as vscode from "vscode";
+
+import { inEditorWords } from "../cures";
 import { button } from "../pages";
-import type { Report } from "../protocol";
+import type { ChangedFile, Report } from "../protocol";
+import { strengthInWords } from "../survivors";
 import { counted, type Html, html } from "../text";
 
-export const EVIDENCE_COMMANDS = ["assay.accept", "assay.reject", "assay.showReport"];
+export const EVIDENCE_COMMANDS = [
+  "assay.accept",
+  "assay.reject",
+  "assay.showReport",
+  "assay.revise",
+  "assay.addTests",
+];
 
 const MOST_ITEMS = 8;
 
@@ -12,7 +22,7 @@ function list(items: string[], look = "names"): Html | "" {
   if (!items.length) return "";
   const rest = items.length - MOST_ITEMS;
   return html`<ul class="${look}">
-    ${items.slice(0, MOST_ITEMS).map((item) => html`<li>${item}</li>`)}
+    ${items.slice(0, MOST_ITEMS).map((item) => html`<li>${inEditorWords(item).text}</li>`)}
     ${rest > 0 ? html`<li class="aside">and ${rest} more, in the report</li>` : ""}
   </ul>`;
 }
@@ -28,9 +38,24 @@ function quality({ quality: after, quality_before: before }: Report): string {
 }
 
 function author({ proposer, model }: Report): string {
-  return proposer
-    ? { autofix: "Ruff's safe fixes", search: "Repair search", agent: model ?? "" }[proposer]
+  const names: Record<string, string> = { autofix: "Ruff's safe fixes", search: "Repair search" };
+  return proposer ? (names[proposer] ?? model ?? proposer) : "";
+}
+
+function fileName(file: ChangedFile): string {
+  const name = (uri: string) => vscode.workspace.asRelativePath(vscode.Uri.parse(uri), false);
+  if (file.old_uri) return `${name(file.old_uri)} → ${name(file.uri)}`;
+  return name(file.uri) + (file.old === null ? " (new)" : file.new === null ? " (deleted)" : "");
+}
+
+function strength({ strength, trace_id }: Report, measured: boolean): Html | string {
+  if (!strength)
+    return measured ? "" : html`<span class="aside">Seeding bugs, to see whether the tests notice…</span>`;
+  const survivors = strength.survivors.map(({ path, line, message }) => `${path}:${line}: ${message}`);
+  const cure = survivors.length
+    ? html`<nav>${button("Add the missing tests", "secondary", "assay.addTests", trace_id)}</nav>`
     : "";
+  return html`${strengthInWords(strength)}${list(survivors, "notes")}${cure}`;
 }
 
 function cost({ model_calls: calls, tokens, cost }: Report): string {
@@ -39,7 +64,7 @@ function cost({ model_calls: calls, tokens, cost }: Report): string {
   return `${price}: ${counted(calls, "model call")}, ${counted(tokens, "token")}`;
 }
 
-function facts(report: Report): Html[] {
+function facts(report: Report, measured: boolean): Html[] {
   const { iterations, candidates, seconds, files = [] } = report;
   const rows = {
     Tests: tests(report),
@@ -47,7 +72,10 @@ function facts(report: Report): Html[] {
     "Still fail": list(report.failing_tests),
     "Findings gone": list(report.diagnostics_gone),
     Quality: quality(report),
-    Files: files.length > 1 ? `${files.length}, each in a tab, accepted together` : "",
+    Behaviour: report.inputs_agreed ? `The same on ${counted(report.inputs_agreed, "input")}` : "",
+    Speed: report.speedup ? `${report.speedup.toFixed(1)} times as fast` : "",
+    Strength: strength(report, measured),
+    Files: files.length > 1 || files[0]?.old_uri ? list(files.map(fileName)) : "",
     "Written by": author(report),
     Work: `${counted(iterations, "round")}, ${counted(candidates, "candidate")}, ${seconds.toFixed(1)} s`,
     Cost: cost(report),
@@ -64,12 +92,18 @@ function facts(report: Report): Html[] {
     );
 }
 
-export function evidence(report: Report): Html {
+export function evidence(report: Report, measured: boolean): Html {
+  if (!report.files) {
+    return html`<header class="outdated">
+      <h1>No longer waiting</h1>
+      <p>${report.message}</p>
+    </header>`;
+  }
   const verified = report.verdict === "verified";
   const id = report.trace_id;
   const verdict = verified
     ? html`<h1>✓ Verified</h1>
-        <p>Every changed statement ran in a passing test that you already had.</p>`
+        <p>Every changed statement ran in a passing test.</p>`
     : html`<h1>△ Unproven</h1>
         <p>It broke no check, but your tests do not prove it. Read it with care.</p>
         ${list(report.gaps, "gaps")}`;
@@ -77,6 +111,7 @@ export function evidence(report: Report): Html {
     <nav>
       ${verified ? button("Accept", "primary", "assay.accept", id) : button("Accept Unproven", "secondary", "assay.accept", id)}
       ${button("Reject", "secondary", "assay.reject", id)}
+      ${button("Change this…", "secondary", "assay.revise", id)}
       ${button("Full report", "link", "assay.showReport", id)}
     </nav>
     <table class="facts">
@@ -84,6 +119,6 @@ export function evidence(report: Report): Html {
         <th>Task</th>
         <td>${report.action ?? ""} <span class="names">${report.target ?? ""}</span></td>
       </tr>
-      ${facts(report)}
+      ${facts(report, measured)}
     </table>`;
 }

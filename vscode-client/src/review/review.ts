@@ -1,38 +1,48 @@
-/** One waiting edit on the screen: a diff for each file, with the evidence beside them. */
+/** One waiting edit on the screen: one diff of all its files, with the evidence beside it. */
 
 import path from "node:path";
 import * as vscode from "vscode";
 
 import type { Pages } from "../pages";
 import type { ChangedFile, Report } from "../protocol";
+import { showSurvivors } from "../survivors";
 import { plain } from "../text";
 import { evidence, EVIDENCE_COMMANDS } from "./evidence";
 
 export const SCHEME = "assay-review";
+export const SEVERAL = "Assay edit";
 
 function firstChange(file: ChangedFile): vscode.Range {
   const before = (file.old ?? "").split("\n");
-  const differing = file.new.split("\n").findIndex((line, number) => line !== before[number]);
+  const differing = (file.new ?? "").split("\n").findIndex((line, number) => line !== before[number]);
   const line = Math.max(differing, 0);
   return new vscode.Range(line, 0, line, 0);
 }
 
 export class Review {
+  /** VS Code keeps the text of an address for a while, and an edit can come back changed. */
+  private readonly serial = Date.now();
   private readonly texts = new Map<string, string>();
   private readonly column = vscode.window.tabGroups.activeTabGroup.viewColumn;
+  private readonly survivors = vscode.languages.createDiagnosticCollection();
+  private readonly files: ChangedFile[];
   private panel: vscode.WebviewPanel | undefined;
   private opened = false;
+  private closed = false;
 
   constructor(
-    readonly report: Report,
+    public report: Report,
+    private readonly pages: Pages,
     private readonly onClosed: () => void,
-  ) {}
+  ) {
+    this.files = report.files ?? [];
+  }
 
   get hasFocus(): boolean {
     return this.panel?.active || this.tabs().some((tab) => tab.isActive && tab.group.isActive);
   }
 
-  /** Whether the user has closed its last diff. */
+  /** Whether the user has closed its diff. */
   get abandoned(): boolean {
     return this.opened && !this.tabs().length;
   }
@@ -41,49 +51,98 @@ export class Review {
     return this.texts.get(uri.toString());
   }
 
-  async show(pages: Pages): Promise<void> {
-    // Last first, so that the first file ends up in front.
-    for (const file of (this.report.files ?? []).toReversed()) {
-      const { path: filePath } = vscode.Uri.parse(file.uri);
-      const title = `${plain(path.posix.basename(filePath))} (${this.report.verdict} ${file.old === null ? "new file" : "edit"})`;
-      const sides = [this.side(filePath, "old", file.old ?? ""), this.side(filePath, "new", file.new)];
+  async show(): Promise<void> {
+    const [file, ...others] = this.files;
+    if (others.length) {
+      const rows = this.files.map((one) => [
+        this.side(one, one.new === null ? "old" : "new"),
+        one.old === null ? undefined : this.side(one, "old"),
+        one.new === null ? undefined : this.side(one, "new"),
+      ]);
+      await vscode.commands.executeCommand("vscode.changes", this.severalTitle, rows);
+      // It opens as a preview, which the next file to be opened would replace.
+      await vscode.commands.executeCommand("workbench.action.keepEditor");
+    } else if (file) {
+      const kind =
+        file.old === null ? "new file" : file.new === null ? "deletion" : file.old_uri ? "rename" : "edit";
+      const name = plain(path.posix.basename(vscode.Uri.parse(file.uri).path));
+      const sides = [this.side(file, "old"), this.side(file, "new")];
       const options = { viewColumn: this.column, preview: false, selection: firstChange(file) };
-      await vscode.commands.executeCommand("vscode.diff", ...sides, title, options);
+      await vscode.commands.executeCommand(
+        "vscode.diff",
+        ...sides,
+        `${name} (${this.report.verdict} ${kind})`,
+        options,
+      );
     }
     this.opened = true;
-    if (this.panel) return;
-    this.panel = pages.create("assay.evidence", "Evidence", evidence(this.report), EVIDENCE_COMMANDS);
+    this.panel = this.pages.create("assay.evidence", "Evidence", EVIDENCE_COMMANDS);
     this.panel.onDidDispose(() => (this.panel = undefined));
+    this.update(this.report);
+  }
+
+  /** Nothing opens or closes, so the focus stays where it is. */
+  update(report: Report, measured = false): void {
+    if (this.closed) return;
+    this.report = report;
+    if (this.panel) this.pages.fill(this.panel, evidence(report, measured).source);
+    showSurvivors(this.survivors, report.strength?.survivors ?? [], (uri) => {
+      const file = this.files.find((one) => one.uri === uri);
+      const same = file && report.files?.some((one) => one.uri === uri && one.new === file.new);
+      return same ? this.side(file, "new") : undefined;
+    });
   }
 
   async close(): Promise<void> {
+    this.closed = true;
     this.onClosed();
+    this.survivors.dispose();
     this.panel?.dispose();
     await vscode.window.tabGroups.close(this.tabs());
   }
 
-  /** Puts the cursor on the applied edit, where one undo takes it back. */
-  async showResult(): Promise<void> {
-    const [file] = this.report.files ?? [];
+  /** Goes to a file of the edit, where one undo takes it back. The cursor stays out of the new code. */
+  async showPlace(applied = false): Promise<boolean> {
+    const file = this.files.find(
+      (one) => one.new !== null && (applied || (one.old !== null && !one.old_uri)),
+    );
+    if (!file) return this.files.every((one) => one.new === null);
     // Closing the review has already brought a notebook back, with its cursor in the cell.
-    if (!file || file.uri.startsWith("vscode-notebook-cell:")) return;
-    const options = { viewColumn: this.column, selection: firstChange(file) };
-    await vscode.window.showTextDocument(vscode.Uri.parse(file.uri), options);
+    if (file.uri.startsWith("vscode-notebook-cell:")) return true;
+    try {
+      const editor = await vscode.window.showTextDocument(vscode.Uri.parse(file.uri), {
+        viewColumn: this.column,
+      });
+      editor.revealRange(firstChange(file), vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+      return true;
+    } catch {
+      return false; // It has gone since, which the server will say.
+    }
   }
 
-  private side(filePath: string, query: "old" | "new", text: string): vscode.Uri {
+  private get severalTitle(): string {
+    return `${SEVERAL} ${this.report.trace_id.slice(0, 6)}`;
+  }
+
+  private side(file: ChangedFile, side: "old" | "new"): vscode.Uri {
+    const real = vscode.Uri.parse((side === "old" && file.old_uri) || file.uri);
     // The diff takes its colours from the name, and a cell or an untitled buffer has no `.py`.
-    const name = path.posix.join("/", filePath.endsWith(".py") ? filePath : `${filePath}.py`);
-    const uri = vscode.Uri.from({ scheme: SCHEME, authority: this.report.trace_id, path: name, query });
-    this.texts.set(uri.toString(), text);
+    const name = real.scheme === "file" ? vscode.workspace.asRelativePath(real, false) : `${real.path}.py`;
+    const query = `${side}-${this.files.indexOf(file)}-${this.serial}`;
+    const place = path.posix.join("/", name.replaceAll("\\", "/"));
+    const uri = vscode.Uri.from({ scheme: SCHEME, authority: this.report.trace_id, path: place, query });
+    this.texts.set(uri.toString(), file[side] ?? "");
     return uri;
   }
 
   private tabs(): vscode.Tab[] {
+    // The tab of a diff of several files has no type in VS Code's stable API, so it is known by its title.
     return vscode.window.tabGroups.all
       .flatMap((group) => group.tabs)
-      .filter(
-        ({ input }) => input instanceof vscode.TabInputTextDiff && this.texts.has(input.modified.toString()),
+      .filter(({ input, label }) =>
+        input instanceof vscode.TabInputTextDiff
+          ? this.texts.has(input.modified.toString())
+          : !(input instanceof vscode.TabInputText) && label.startsWith(this.severalTitle),
       );
   }
 }

@@ -4,7 +4,8 @@ import * as vscode from "vscode";
 
 import type { Pages } from "../pages";
 import type { Report } from "../protocol";
-import { Review, SCHEME } from "./review";
+import { Review, SCHEME, SEVERAL } from "./review";
+import type { Waiting } from "./waiting";
 
 export class Reviews {
   private readonly byTrace = new Map<string, Review>();
@@ -13,22 +14,29 @@ export class Reviews {
       provideTextDocumentContent: (uri) => this.byTrace.get(uri.authority)?.textOf(uri),
     }),
     vscode.window.tabGroups.onDidChangeTabs(async ({ closed }) => {
-      if (closed.length)
-        await Promise.all(this.all().flatMap((review) => (review.abandoned ? review.close() : [])));
+      for (const review of closed.length ? this.all().filter(({ abandoned }) => abandoned) : []) {
+        await review.close();
+        await this.waiting.remove(review.report.trace_id);
+      }
     }),
   );
 
-  constructor(private readonly pages: Pages) {}
+  constructor(
+    private readonly pages: Pages,
+    private readonly waiting: Waiting,
+  ) {}
 
-  async open(report: Report): Promise<void> {
-    await this.close(report.trace_id);
-    const review = new Review(report, () => this.byTrace.delete(report.trace_id));
-    this.byTrace.set(report.trace_id, review);
-    await review.show(this.pages);
+  get(traceId: string): Review | undefined {
+    return this.byTrace.get(traceId);
   }
 
-  async close(traceId: string): Promise<void> {
-    await this.byTrace.get(traceId)?.close();
+  /** Only straight after the user's own action. */
+  async open(report: Report): Promise<Review> {
+    await this.get(report.trace_id)?.close();
+    const review = new Review(report, this.pages, () => this.byTrace.delete(report.trace_id));
+    this.byTrace.set(report.trace_id, review);
+    await review.show();
+    return review;
   }
 
   /** The evidence passes its trace, the diff's title bar a Uri, and the palette and keyboard nothing. */
@@ -40,13 +48,16 @@ export class Reviews {
     return review;
   }
 
-  /** Also the diffs that VS Code has restored from before a reload, whose edits went with their server. */
-  async closeAll(): Promise<void> {
-    await Promise.all(this.all().map((review) => review.close()));
+  /** The diffs that VS Code has restored from before a reload. Their edits must be verified again first. */
+  async closeRestored(): Promise<void> {
     const restored = vscode.window.tabGroups.all
       .flatMap((group) => group.tabs)
-      .filter(({ input }) => input instanceof vscode.TabInputTextDiff && input.modified.scheme === SCHEME);
-    await vscode.window.tabGroups.close(restored);
+      .filter(({ input, label }) =>
+        input instanceof vscode.TabInputTextDiff
+          ? input.modified.scheme === SCHEME
+          : !(input instanceof vscode.TabInputText) && label.startsWith(SEVERAL),
+      );
+    await vscode.window.tabGroups.close(restored, true);
   }
 
   dispose(): void {

@@ -32,7 +32,11 @@ function levelOf(type: MessageType): Level {
 }
 
 export class Client extends LanguageClient {
-  constructor(program: string, options: { cwd: string; env: NodeJS.ProcessEnv }, interpreter: Interpreter) {
+  constructor(
+    readonly program: string,
+    options: { cwd: string; env: NodeJS.ProcessEnv },
+    interpreter: Interpreter,
+  ) {
     super(
       "assay",
       "Assay",
@@ -43,7 +47,7 @@ export class Client extends LanguageClient {
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationOptions: {
           settings: vscode.workspace.isTrusted ? {} : { trusted: false },
-          client: { review: true, status: true, model: true },
+          client: { review: true, status: true, model: true, marks: true },
         },
         middleware: {
           workspace: {

@@ -10,6 +10,8 @@ import { serverEnvironment } from "../models/keys";
 import { attempt, notify } from "../notify";
 import {
   askModelRequest,
+  type Marked,
+  marksNotification,
   type Report,
   reportNotification,
   type Status,
@@ -19,16 +21,18 @@ import { messageOf } from "../text";
 import { Client } from "./client";
 import type { Locator } from "./locator";
 
-export type ServerStatus = Status | { state: "starting" | "stopped" };
+export type ServerStatus = Status | { state: "asleep" | "starting" | "stopped" };
 
 const STOP_MS = 10_000;
 
 export class Connection {
   private readonly statuses = new vscode.EventEmitter<ServerStatus>();
   private readonly reports = new vscode.EventEmitter<Report>();
+  private readonly marks = new vscode.EventEmitter<Marked>();
   readonly onStatus = this.statuses.event;
   readonly onReport = this.reports.event;
-  status: ServerStatus = { state: "starting" };
+  readonly onMarks = this.marks.event;
+  status: ServerStatus = { state: "asleep" };
 
   private client: Client | undefined;
   private started = Promise.resolve();
@@ -39,7 +43,14 @@ export class Connection {
     private readonly interpreter: Interpreter,
     private readonly secrets: vscode.SecretStorage,
     private readonly editorModel: EditorModel,
-  ) {}
+  ) {
+    locator.onAnswer((allowed) => (allowed || !this.client) && this.restart());
+  }
+
+  /** The extension is also activated where there is no Python, to say that it has an MCP server. */
+  wake(): void {
+    if (this.status.state === "asleep") void this.restart();
+  }
 
   /** Starts never overlap, and several reasons that come together cause only one. */
   restart(): Promise<void> {
@@ -84,18 +95,19 @@ export class Connection {
   private async start(): Promise<void> {
     const program = await this.locator.find();
     if (!program) {
-      this.offerInstall();
+      if (!this.locator.undecided) this.offerInstall();
       return;
     }
     const options = { cwd: this.locator.storage, env: await serverEnvironment(this.secrets) };
     const client = (this.client = new Client(program, options, this.interpreter));
     client.onNotification(statusNotification, (status) => this.show(status));
     client.onNotification(reportNotification, (report) => this.reports.fire(report));
+    client.onNotification(marksNotification, (marked) => this.marks.fire(marked));
     client.onRequest(askModelRequest, (question, token) => this.editorModel.ask(question, token));
     client.onDidChangeState(({ newState }) => {
-      if (client !== this.client) return;
-      if (newState === State.Running) this.show({ state: "idle", model: null, detail: "", trace_id: null });
-      else this.show({ state: newState === State.Starting ? "starting" : "stopped" });
+      // Once it runs, the server says how it is.
+      if (client !== this.client || newState === State.Running) return;
+      this.show({ state: newState === State.Starting ? "starting" : "stopped" });
     });
     await client.start().catch((error: unknown) => {
       throw new Error(`${program} did not start: ${messageOf(error)}. Install it again, or set assay.path.`);
@@ -107,9 +119,14 @@ export class Connection {
       "Assay needs its language server. Install it into a private environment? " +
       "This downloads its Python packages, and changes nothing in your project.";
     notify("info", message, {
-      Install: async () => {
-        await this.locator.privateEnvironment.install();
-        await this.restart();
+      Install: () => {
+        // In the line of starts, so that a command waits for it instead of offering it again.
+        this.started = this.started.then(() => {
+          this.show({ state: "starting" });
+          const own = this.locator.privateEnvironment;
+          return attempt(async () => (await own.find()) ?? own.install());
+        });
+        return this.restart();
       },
       "Set Its Path": () => vscode.commands.executeCommand("workbench.action.openSettings", "assay.path"),
     });

@@ -7,6 +7,7 @@ import * as vscode from "vscode";
 
 import type { Interpreter } from "../interpreter";
 import { log } from "../log";
+import { notify } from "../notify";
 import { userSetting } from "../settings";
 import { messageOf } from "../text";
 import { PrivateEnvironment } from "./privateEnvironment";
@@ -31,6 +32,10 @@ export class Locator {
   /** A folder that belongs to no project. */
   readonly storage: string;
   readonly privateEnvironment: PrivateEnvironment;
+  /** The last search passed over a program on which the user has yet to answer. */
+  undecided = false;
+  private readonly answers = new vscode.EventEmitter<boolean>();
+  readonly onAnswer = this.answers.event;
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -42,13 +47,14 @@ export class Locator {
 
   async find(): Promise<string | undefined> {
     await fs.mkdir(this.storage, { recursive: true });
+    this.undecided = false;
     const setting = userSetting("path");
     if (setting) return fromSetting(setting);
     log.info("assay.path is not set.");
 
     const inProjects = await this.inProjects();
     for (const program of inProjects) {
-      if ((await this.allowed(program)) && (await this.isAssay(program))) {
+      if (this.allowed(program) && (await this.isAssay(program))) {
         return chosen(program, "it is in the project's environment");
       }
     }
@@ -85,22 +91,25 @@ export class Locator {
   }
 
   /** A workspace's files can bring an environment or name one, and the server is given the user's keys. */
-  private async allowed(program: string): Promise<boolean> {
+  private allowed(program: string): boolean {
     const key = `allowed:${program}`;
-    let allowed = this.context.workspaceState.get<boolean>(key);
+    const allowed = this.context.workspaceState.get<boolean>(key);
     if (allowed === undefined) {
-      const [yes, no] = ["Use It", "Never for This Workspace"];
-      const answer = await vscode.window.showInformationMessage(
-        "Use the Assay that is installed in this project's environment?",
-        { modal: true, detail: `${program}\n\nIt will run outside the sandbox, and be given your API key.` },
-        yes,
-        no,
+      this.undecided = true;
+      const answer = (yes: boolean) => async () => {
+        await this.context.workspaceState.update(key, yes);
+        this.answers.fire(yes);
+      };
+      // Not a dialog, which a key that was meant for the editor would answer.
+      notify(
+        "warning",
+        "Use the Assay that is installed in this project's environment? " +
+          `It will run outside the sandbox, and be given your API key. It is ${program}`,
+        { "Use It": answer(true), "Never for This Workspace": answer(false) },
       );
-      allowed = answer === yes;
-      if (answer) await this.context.workspaceState.update(key, allowed);
     }
-    if (!allowed) log.info(`Passing over ${program}: you declined it.`);
-    return allowed;
+    if (!allowed) log.info(`Passing over ${program}: you have not allowed it.`);
+    return allowed ?? false;
   }
 
   /** Other programs have the same name. Asking is slow, so a good answer is kept until the file changes. */
