@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -276,6 +277,7 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     opened = SimpleNamespace(
         workspace=(session := workspace.open("lib/core.py")), file=file, text=file.read_text()
     )
+    opened.document = Mock(uri=file.as_uri(), file=file)
     for budget in (600, 20):
         shown.record(opened, TestsRun(await run_tests(session, budget), defaultdict(str), False))
         assert shown.any_of(workspace.root, found.fixed_tests)
