@@ -172,7 +172,7 @@ class _Regression:
             return plans[-1]
 
         while True:
-            run = await tester.run(head, self._suite, choose)
+            run = await tester.for_recording().run(head, self._suite, choose)
             tests, known = plans[-1].required, self._known
             whole = len(tests) == len(set(run.collected) - self._excused)
             method, suspects = WHOLE if whole else BY_MAP, self._suspects(run)

@@ -86,7 +86,8 @@ async def _survey(tester: Tester, snapshot: Snapshot, reach: Reach, depth: Depth
         others = sorted((test for test in chosen if test not in first), key=selection.distance)
         return Plan(list(first), others, budget * NEAREST_SHARE if selection.left_out else GRACE, watch)
 
-    first = run = replace(await tester.run(snapshot, suite, choose), unloaded=selection.left_out)
+    running = tester.for_recording() if in_order else tester
+    first = run = replace(await running.run(snapshot, suite, choose), unloaded=selection.left_out)
     late, alone = late_failures(run), frozenset[TestId]()
     if in_order:
         await tester.record(known, snapshot, run, whole=len(chosen) == len(run.collected))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ REPEATS = 4
 REPEAT_SECONDS = 2.0
 """Repeats are for telling a flaky test from a failing one. Slow tests get fewer."""
 _VOUCHING = 8
+_TRACED = 3
 T = TypeVar("T")
 
 
@@ -96,6 +97,15 @@ class Tester:
         """Every test, in the suite's own order and in one session."""
         run = partial(self.run, snapshot, suite, lambda cases: Plan([case.id for case in cases]))
         return await self.state.cache.get(snapshot, ("whole", suite, self.limits), run)
+
+    def for_recording(self) -> "Tester":
+        """Before Python 3.12, recording slows a test severalfold. Limits that the user has not set allow for it."""
+        if self.state.runner.sandbox.interpreter.version >= (3, 12):
+            return self
+        limits, usual = self.limits, Settings.model_validate({})
+        test = limits.test * (_TRACED if limits.test == usual.test_timeout else 1)
+        total = limits.total * (_TRACED if limits.total == usual.test_budget else 1)
+        return replace(self, limits=replace(limits, test=test, total=total))
 
     async def test_map(self) -> TestMap:
         return await asyncio.to_thread(lambda: self.state.test_map)

@@ -32,7 +32,7 @@ async def _record(
         plan = Plan([], tests, _SAMPLE_SECONDS) if sample else Plan(list(tests))
         return replace(plan, record=True, background=True)
 
-    limits = Limits(tester.limits.test * 2, _DAY, tester.limits.allowed)
+    limits = Limits(tester.for_recording().limits.test * 2, _DAY, tester.limits.allowed)
     run = await runner.run(snapshot, Suite(record=True), choose, limits, tester.redactor)
     await tester.record(known, snapshot, run, whole=len(tests) == len(run.collected))
     ran = [run.results[test] for test in tests if test in run.results]

@@ -25,7 +25,7 @@ HOOKS: dict[str, Callable[..., None]] = {}
 
 _LIBRARY = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(__file__) + os.sep, "<frozen")
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
-_TOOLS = re.compile(r"_frozen_importlib|importlib\._bootstrap|_pytest|pytest_cov|coverage")
+_TOOLS = re.compile(r"_frozen_importlib|importlib\._bootstrap|_pytest|pytest_cov|coverage|doctest$")
 _ASKS_THE_SYSTEM = re.compile(r"platform$|ctypes\.util$|uuid$")
 _THROWAWAY = re.compile(r"^/(dev|proc)/|__pycache__|\.hypothesis|[/\\]pytest-\d+[/\\]test")
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -37,7 +37,8 @@ def _is_done_for(modules: re.Pattern[str]) -> bool:
     frame: FrameType | None = _get_frame(1)
     while frame:
         if modules.match(str(frame.f_globals.get("__name__"))):
-            return True
+            # doctest opens a module only to number its lines, but a file of examples to run them.
+            return frame.f_code.co_name != "_load_testfile"
         file = frame.f_code.co_filename
         if not file.startswith(_LIBRARY) or _INSTALLED.search(file):
             return False
@@ -155,7 +156,7 @@ class Footprint:
         name = _name(file)
         if flags & _WRITING:
             self._wrote(name)
-        path = name and not flags & os.O_WRONLY and not name.endswith(".pyc") and self._path(name)
+        path = name and not flags & os.O_WRONLY and "__pycache__" not in name and self._path(name)
         if path and not (path.endswith(".py") and _is_done_for(_TOOLS)):
             self.add(f"read {path}")
 
