@@ -1,4 +1,4 @@
-/** The server's additions to LSP, as docs/lsp.md describes them. */
+/** The server's additions to LSP, as docs/dev/protocol.md describes them. */
 
 import { NotificationType, type Range, RequestType } from "vscode-languageclient";
 

@@ -1,4 +1,4 @@
-"""The quality score. docs/checks.md gives the formula, and its reasons."""
+"""The quality score. docs/verdicts.md gives the formula, and its reasons."""
 
 import re
 import textwrap

@@ -1,4 +1,4 @@
-"""Every setting, in one model. docs/settings.md describes them."""
+"""Every setting, in one model. docs/reference.md describes them."""
 
 import re
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Measuring the real engine on tasks, under settings that are compared. docs/evals.md is the manual."""
+"""Measuring the real engine on tasks, under settings that are compared. docs/dev/evals.md is the manual."""

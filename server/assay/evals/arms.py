@@ -81,7 +81,7 @@ def resolved(arm: Arm, home: Path | None) -> Arm:
         )
     for name in arm.settings.keys() - Settings.model_fields.keys():
         close = get_close_matches(name, Settings.model_fields, 1)
-        hint = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them."
+        hint = f"Did you mean {close[0]}?" if close else "docs/reference.md lists them."
         raise InputError(f"There is no setting {name}. {hint}")
     settings, _ = load_settings([], flags={**DEFAULTS, **arm.settings})
     settings = settings.model_copy(update={"home": settings.home or home})

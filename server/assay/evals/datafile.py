@@ -54,7 +54,7 @@ def read_rows(file: Path, kind: type[M], name_of: Callable[[M], str]) -> list[M]
             reason = problem["msg"].removeprefix("Value error, ")
             raise InputError(
                 f"Task {number} of {file} does not fit this track, in {place}: {reason}. "
-                "docs/evals.md gives the format."
+                "docs/dev/evals.md gives the format."
             ) from None
     if not found:
         raise InputError(f"{file} has no tasks. Check --data.")

@@ -1,4 +1,4 @@
-"""What each run did, and what the user did with it. Rows are only ever added. docs/memory.md gives the format."""
+"""What each run did, and what the user did with it. Rows are only ever added. docs/reference.md gives the format."""
 
 import sqlite3
 import threading

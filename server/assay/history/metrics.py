@@ -1,4 +1,4 @@
-"""The metrics of a run, from its spans alone. docs/traces.md defines each."""
+"""The metrics of a run, from its spans alone. docs/dev/evals.md defines each."""
 
 import json
 import re

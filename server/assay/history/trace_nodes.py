@@ -1,4 +1,4 @@
-"""What each stored event becomes in a run's tree. docs/traces.md lists the attributes."""
+"""What each stored event becomes in a run's tree. docs/dev/protocol.md lists the attributes."""
 
 import json
 import math

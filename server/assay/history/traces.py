@@ -1,4 +1,4 @@
-"""Each run's events, as JSON lines under its trace id. docs/traces.md gives the format."""
+"""Each run's events, as JSON lines under its trace id. docs/dev/protocol.md gives the format."""
 
 import json
 import os

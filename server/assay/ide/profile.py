@@ -26,7 +26,7 @@ class Profile:
     admits_refusal: bool = True
     """Neovim does not: it answers `applied: true` to a stale edit that it has refused."""
     extensions: tuple[str, ...] = ()
-    """The options of docs/lsp.md that it opts in to, such as `events`."""
+    """The options of docs/dev/protocol.md that it opts in to, such as `events`."""
 
     def capabilities(self) -> Json:
         edits = (

@@ -1,4 +1,4 @@
-"""The language server: a thin front end over the engine. docs/lsp.md describes its protocol.
+"""The language server: a thin front end over the engine. docs/dev/protocol.md describes its protocol.
 
 Nothing here may import the engine at module level, since `initialize` must not wait for it.
 """

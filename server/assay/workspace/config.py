@@ -43,7 +43,7 @@ def _workspace_layers(folders: list[Path], notices: list[str]) -> Iterator[Layer
 def _unknown(key: str, name: str, origin: str) -> str:
     close = get_close_matches(name, Settings.model_fields, 1)
     meant = close and (f"ASSAY_{close[0].upper()}" if key.startswith("ASSAY_") else close[0])
-    hint = f"Did you mean {meant}?" if meant else "docs/settings.md lists the settings."
+    hint = f"Did you mean {meant}?" if meant else "docs/reference.md lists the settings."
     return f"The unknown setting {key} in {origin} is ignored. {hint}"
 
 

@@ -1,4 +1,4 @@
-"""Reading scenario files. docs/scenarios.md describes the format."""
+"""Reading scenario files. docs/dev/evals.md describes the format."""
 
 import re
 import shlex

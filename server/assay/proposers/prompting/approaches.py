@@ -1,4 +1,4 @@
-"""How each round asks. docs/models.md has the measurements behind the order."""
+"""How each round asks. The order for small models is the one that did best with SmolLM2-1.7B."""
 
 from dataclasses import dataclass
 from typing import Literal
