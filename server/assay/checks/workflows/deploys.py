@@ -1,4 +1,8 @@
-"""Which jobs deploy, when they may, and where what they write is kept."""
+"""Which jobs deploy, when they may, and where what they write is kept.
+
+A job that was skipped, ran only in part, or failed under `continue-on-error` holds a deploy back. One that was
+skipped by `if: failure()` does not.
+"""
 
 import re
 import tempfile

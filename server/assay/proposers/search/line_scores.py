@@ -1,4 +1,8 @@
-"""How much each line is suspected: by which tests and assertions fail, the traceback, and recent changes."""
+"""How much each line is suspected: by which tests and assertions fail, the traceback, and recent changes.
+
+Ochiai's measure is taken over single assertions as well as over tests, so that one test with twenty asserts still
+tells lines apart.
+"""
 
 import ast
 from collections.abc import Mapping

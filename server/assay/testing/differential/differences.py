@@ -1,4 +1,10 @@
-"""Whether two versions did the same with one input, and if not, what each did."""
+"""Whether two versions did the same with one input, and if not, what each did.
+
+Values are compared by structure and by kind, so a list, a tuple and a generator all differ. Floats may differ by a
+rounding error, and an int differs from a float unless both are zero or the result is annotated `float`. Exceptions
+are compared by type, and by message and public fields too where the project's own code raised them. Arguments,
+variables outside the function, output and written files count, as does a mutable object that is newly shared.
+"""
 
 import math
 import re

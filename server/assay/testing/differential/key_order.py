@@ -1,4 +1,8 @@
-"""The order of a dict's keys counts, except where the old code took it from a set."""
+"""The order of a dict's keys counts, except where the old code took it from a set.
+
+Where a set orders some of the keys, the order of all is ignored. A set that is walked by `pop()` or inside a library
+is not noticed, so a change to that order counts as a difference.
+"""
 
 from collections.abc import Callable, Iterable
 from typing import Any, cast
