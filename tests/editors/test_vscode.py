@@ -319,6 +319,60 @@ def test_a_review_waits_for_someone_who_is_typing_and_names_stay_text(desk, wind
     assert file.read_text() == "LIMIT = 3\n\n\n" + RIGHT
 
 
+def test_every_key_arrives_where_it_was_typed(desk, window):
+    slow = "import time\n\nfrom {name} import total\n\n\ndef test_total():\n    assert total([2, 3]) == 5\n"
+    file = add_module(desk.shop, "busy", tests=slow)
+    notes, echoed = desk.shop / "notes.txt", desk.shop.parent / "echoed.txt"
+    notes.touch()
+    ready = window.notification("edit is ready")
+
+    def start_a_run() -> None:
+        window.command("Notifications: Clear All Notifications")
+        desk.gate.clear()
+        desk.model.asked.clear()
+        ask(window, file)
+        assert desk.model.asked.wait(PATIENCE)
+
+    def type_while_it_ends() -> str:
+        desk.gate.set()
+        return window.type_until(ready.count)
+
+    start_a_run()
+    window.keyboard.press("Control+f")
+    box = window.editor.locator(".find-widget .monaco-inputbox .input").first
+    expect(box).to_be_focused()
+    box.fill("")
+    typed = type_while_it_ends()
+    expect(box).to_have_value(typed)
+    window.editor.locator(".find-widget .codicon-widget-close").click()
+
+    start_a_run()
+    window.command("View: Toggle Terminal")
+    expect(window.page.locator(".terminal.xterm.focus")).to_be_visible()
+    window.keyboard.type(f"cat > {echoed}\n")
+    window.until(echoed.exists, "the terminal")
+    typed = type_while_it_ends()
+    window.keyboard.press("Enter")
+    window.until(lambda: echoed.read_text().endswith("\n"), "the typed line")
+    assert echoed.read_text() == typed + "\n"
+    window.command("Terminal: Kill All Terminals")
+
+    window.command("Assay: Review the Waiting Edit")
+    (desk.shop / "test_busy.py").write_text(slow.replace("{name}", "busy") + "    time.sleep(3)\n")
+    window.press("Accept")
+    expect(window.editor.locator('.monaco-editor.focused[data-uri$="busy.py"]')).to_be_visible()
+    window.open(notes)
+    typed = window.type_until(window.page.locator(".tab.dirty", has_text="busy.py").count)
+    window.save()
+    assert notes.read_text() == typed
+    window.open(file)
+    window.save()
+    assert file.read_text() == RIGHT
+
+    window.status.click()
+    expect(window.side_page.locator("header.verified"), "The first run's edit still waits.").to_be_visible()
+
+
 def test_the_target_is_fixed_and_named_when_the_box_opens(desk, window):
     desk.reply = Reply("", hang=True)
     window.open(add_module(desk.shop, "pair", RIGHT + "\n\ndef other():\n    return 1\n"))
