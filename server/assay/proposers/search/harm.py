@@ -128,10 +128,9 @@ def harm_in(site: Site, calls: Sequence[Call], kept: Collection[int], tested: Co
     starts = {node.lineno for node in site.nodes[1:] if isinstance(node, ast.stmt)}
     # Tests ran these, and run them no more. So nothing shows that the edit sends the right calls there.
     stranded = {line for call in calls if call.tested for line in call.before & starts} - tested
-    if not any(call.tested and not call.difference for call in calls):
-        stranded &= {
-            *kept
-        }  # No test says that the function mostly works, so a statement may well be surplus.
+    # A statement that was removed may well be surplus, unless the calls that were right never came to it.
+    right = [call.before for call in calls if call.tested and not call.difference]
+    stranded = {n for n in stranded if n in kept or (right and all(n not in lines for lines in right))}
     dead = stranded.intersection(kept) - {line for call in calls for line in call.after}
     if len(dead) > 1 and (main := dead & {node.lineno for node in site.root.body}):
         return Harm(f"leaves the code from {site.path}:{min(main)} on unreachable", certain=True)
