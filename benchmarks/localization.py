@@ -20,7 +20,7 @@ from checkouts import Checkout, Row, checked_out, name_of, parser_for, pick, rea
 from assay.core.budget import Budget
 from assay.core.evidence import Baseline
 from assay.core.goal import Goal
-from assay.core.results import TestResult
+from assay.core.results import TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
@@ -102,7 +102,15 @@ def measure(row: Row, checkout: Checkout, work: Path) -> Row:
     task, aim = narrow_by_tests(snapshot, task, failing, passing, lambda _: None)
     goal = Goal(must_pass=aim, tests_may_change=False)
     case = Case(
-        task, goal, root, snapshot, Baseline(), settings, Budget(settings), Redactor(()), lambda _: None
+        task,
+        goal,
+        root,
+        snapshot,
+        Baseline(tests=TestRun({test.id: test for test in passing})),
+        settings,
+        Budget(settings),
+        Redactor(()),
+        lambda _: None,
     )
     query = Brief(case, list(task.targets), ROOMY, False).query(FIRST, None, tools=True)
     schemas = json.dumps([vars(own_spec(name)) for name in TOOLS])

@@ -59,6 +59,7 @@ async def find_failures(
     ids = {test.id for test in failed} - flaky
     if not ids:
         return Failures(run, [], [], frozenset(flaky))
+    passed = {test.id for test in run.having("passed")}
     near = {test.path for test in ids}
     watch = {path: Watched() for path in snapshot.python_files() if not snapshot.is_test(path)}
 
@@ -68,7 +69,10 @@ async def find_failures(
         # A test's neighbours are the most like it, so what only it runs stands out.
         others.sort(key=lambda n: min((abs(n - place) for place in places), default=0))
         nearest = [cases[n].id for n in others[:_MOST_PASSES]]
-        return Plan([cases[n].id for n in places], nearest, _PASSING_SECONDS, watch)
+        # What is set up on first use would otherwise seem to be the first failure's own code.
+        before = [cases[n].id for n in others if n < min(places, default=0) and cases[n].id in passed][:1]
+        rest = [test for test in nearest if test not in before]
+        return Plan([*before, *(cases[n].id for n in places)], rest, _PASSING_SECONDS, watch)
 
     watched = await tester.run(snapshot, suite, choose)
     failing = [test for test in watched.having("failed") if test.id in ids]

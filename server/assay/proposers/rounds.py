@@ -15,6 +15,7 @@ from assay.proposers.prompting.approaches import Approach
 from assay.proposers.prompting.prompt import ROOMY, TIGHT, Brief, Limits
 from assay.proposers.replies.code_blocks import Defect
 from assay.proposers.replies.splice import splice
+from assay.workspace.import_index import source_of
 
 _CUT_OFF = "The reply was cut off at the token limit. Give only the code, and keep it short."
 _SMALLEST_CONTEXT_TOKENS = 512
@@ -122,9 +123,11 @@ class Rounds:
         drafted = drafted or (case.task.earlier.texts if case.task.earlier else {})
         earlier = {path: text or "" for path, text in last.candidate.texts.items()} if last else None
         view, code = case.snapshot.with_texts(drafted), case.redactor.restore(reply.text)
+        sources = (p for p in view.python_files() if case.task.anywhere and view.role(p) == "code")
+        others = (path for path in sources if not view.disk.is_ignored(path) and source_of(view, path))
         try:
             # A large file takes long enough to hold up the editor.
-            texts = await asyncio.to_thread(splice, code, case.task, view.get, earlier)
+            texts = await asyncio.to_thread(splice, code, case.task, view.get, earlier, others)
         except Defect as defect:
             return propose_texts({}, approach.name, _CUT_OFF if reply.cut_off else str(defect))
         return propose_texts({**drafted, **texts}, approach.name)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from assay.core.results import TestResult
@@ -12,7 +12,7 @@ from assay.core.snapshot import Snapshot
 from assay.core.task import Target
 from assay.core.text import hunks, split_lines, words_in
 from assay.syntax.symbols import function_at
-from assay.workspace.import_index import source_of
+from assay.workspace.import_index import module_name, source_of
 from assay.workspace.relevance import Scores, bm25, by_graph, by_text, ordered
 from assay.workspace.symbol_index import Symbol, Symbols, symbols_in
 
@@ -21,8 +21,10 @@ T = TypeVar("T", bound=Hashable)
 Earlier = Callable[[str], str | None]
 """Gives a file's text before its recent changes, if it has any."""
 
-_WORDS, _NAMED, _RECENT, _READ, _SET_UP = 0.5, 0.15, 0.2, 0.7, 0.15
+_WORDS, _NAMED, _RECENT, _CALLED = 0.8, 0.1, 0.2, 0.3
 """Weights, beside 1 for a line that only the failing tests ran."""
+_READ, _SET_UP, _CLASS = 0.8, 0.3, 0.6
+_MOST_DATA_FILES = 20
 _NEAR, _BEST_FILES, _BEST_SYMBOLS = 0.5, 3, 5
 _FRAME = re.compile(
     r"""File "([^"\n]+\.py)", line (\d+), in (\S+)|^(\S+\.py):(\d+):(?: in (\S+))?""", re.MULTILINE
@@ -61,7 +63,7 @@ def _is_named(symbol: Symbol, words: Collection[str]) -> bool:
     return (owner if name.startswith("__") else name) in words
 
 
-def _describe(snapshot: Snapshot, test: TestResult) -> str:
+def describe_test(snapshot: Snapshot, test: TestResult) -> str:
     function = function_at(text := source_of(snapshot, test.path), test.line)
     lines = split_lines(text)[function.start - 1 : function.end] if function and not test.id.is_file else []
     return "\n".join([test.id.name, test.message[:1000], *lines])
@@ -81,19 +83,38 @@ def _by_coverage(
 ) -> Scores:
     lines, scores = suspect_lines(failing, passing), Scores()
     runs = Counter(place for test in passing for place in _places(test))
-    for symbol in symbols:
-        ran = [place for n in range(symbol.start, symbol.end + 1) if (place := (symbol.path, n)) in lines]
-        if ran and symbol.kind == "function":
+    for symbol in (symbol for symbol in symbols if symbol.kind == "function"):
+        if ran := [
+            place for n in range(symbol.start, symbol.end + 1) if (place := (symbol.path, n)) in lines
+        ]:
             # Where each of its lines is run by nearly every test, it only sets the scene.
             shared = min(runs[place] for place in ran) / (len(passing) + 2)
             scores[symbol] = max(lines[place] for place in ran) * (1 - _SET_UP * shared)
-    # No trace shows a constant or a class's field being read, so each stands by the code that names it.
-    readers: defaultdict[str, float] = defaultdict(float)
+    return scores
+
+
+def _by_users(scores: Scores) -> dict[str, float]:
+    """For each name, the best score of a function that uses it. A method uses its class."""
+    best: defaultdict[str, float] = defaultdict(float)
     for symbol, score in scores.items():
-        for name in (*symbol.uses, symbol.name.rpartition(".")[0]):
-            readers[name] = max(readers[name], score)
-    data = (symbol for symbol in symbols if symbol.kind != "function" and symbol.name in readers)
-    return scores | {symbol: _READ * readers[symbol.name] for symbol in data}
+        for name in {*symbol.uses, symbol.name.rpartition(".")[0]} - {symbol.short_name}:
+            best[name] = max(best[name], score)
+    return best
+
+
+def _data_beside(snapshot: Snapshot, symbols: Sequence[Symbol]) -> Iterator[Symbol]:
+    """A module of tables runs no line in a test, but the code that does names it."""
+    paths, used = {symbol.path for symbol in symbols}, {name for symbol in symbols for name in symbol.uses}
+    lines = (line for path in paths for line in split_lines(source_of(snapshot, path)))
+    imported = {word for line in lines if line.startswith(("from ", "import ")) for word in words_in(line)}
+    others = [
+        path
+        for path in snapshot.python_files()
+        if module_name(path) in imported and path not in paths and snapshot.role(path) == "code"
+    ]
+    for path in [path for path in others if not snapshot.disk.is_ignored(path)][:_MOST_DATA_FILES]:
+        found = symbols_in(path, source_of(snapshot, path))
+        yield from (symbol for symbol in found if symbol.kind == "variable" and symbol.name in used)
 
 
 def suspects(
@@ -117,10 +138,22 @@ def suspects(
         if not symbol.short_name.startswith("test_")
     ]
     tests = {test.id.function: test for test in failing}.values()
-    said = "\n".join([report, *(_describe(snapshot, test) for test in list(tests)[:5])])
-    scores, words = _by_coverage(symbols, failing, passing), set(words_in(said))
-    for symbol, score in bm25(symbols, said).items():
-        scores[symbol] = scores.get(symbol, 0) + _WORDS * score + _NAMED * _is_named(symbol, words)
+    said = "\n".join([report, *(describe_test(snapshot, test) for test in list(tests)[:5])])
+    symbols += _data_beside(snapshot, symbols)
+    words, alike = set(words_in(said)), bm25(symbols, said)
+    ran = _by_coverage(symbols, failing, passing)
+    # The runner calls `repr` to report a failure, which no passing test has.
+    ran |= {s: 0.0 for s in ran if "repr" in s.short_name and "repr" not in said.lower()}
+    by_words = {s: _WORDS * alike.get(s, 0) + _NAMED * _is_named(s, words) for s in symbols}
+    readers, callers = _by_users(ran), _by_users({symbol: by_words[symbol] + ran[symbol] for symbol in ran})
+    least, scores = max(ran.values(), default=0) / 2, Scores()
+    for symbol in symbols:
+        if symbol.kind == "function":
+            score = ran[symbol] + _CALLED * callers.get(symbol.short_name, 0) if ran.get(symbol) else 0
+        else:  # No trace shows data being read, so it stands by the code that names it, which may have run earlier.
+            score = _READ * max(readers.get(symbol.name, 0), least)
+        if score := (score + by_words[symbol]) * (_CLASS if symbol.kind == "class" else 1):
+            scores[symbol] = score
     _favour_recent(scores, snapshot, earlier)
     raised = [
         Target("file", frame.path, frame.line, frame.line)

@@ -16,7 +16,7 @@ from assay.workspace.patches import apply_patch
 
 class EditInput(FileInput):
     old: str | None = Field(
-        None, description="Text that is in the file once. Omit it to write the whole file."
+        None, description="Text that is in the file once. Empty: append. Omit it to write the whole file."
     )
     new: str | None = Field(None, description="Omit both to take back your edits of the file.")
     all: bool = Field(False, description="Replace `old` wherever it is not part of a longer name.")
@@ -73,7 +73,9 @@ async def edit_file(context: ToolContext, given: EditInput) -> Edited:
             raise InputError('Give `new` too. To delete the text, give "".')
         return _edit(context, {path: context.snapshot.get(path)})
     new = re.sub(r"\r?\n", line_ending(view.get(path) or ""), given.new)
-    if given.old is not None:
+    if given.old == "":
+        new = view.text(path) + new
+    elif given.old is not None:
         new = replace_text(path, view.text(path), given.old, new, given.all)
     return _edit(context, {path: new})
 

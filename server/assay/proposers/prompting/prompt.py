@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from assay.core.evidence import Attempt
@@ -15,7 +15,7 @@ from assay.proposers.prompting import excerpts
 from assay.proposers.prompting.approaches import POLISH, Approach
 from assay.proposers.prompting.outline import outline
 from assay.proposers.prompting.related import related
-from assay.proposers.prompting.suspects import show_suspects, show_test
+from assay.proposers.prompting.suspects import show_suspects, show_test, show_uses
 from assay.syntax.layout import plain_lines
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Limits:
     related: int
     """Characters of other code, recent changes and AGENTS.md."""
     suspects: int = 0
-    """Characters of guesses, which stand in for the outline and the other code."""
+    """Characters of a whole prompt with guesses, which stand in for the outline and the other code."""
 
     def within(self, settings: Settings) -> "Limits":
         if settings.context_tokens is None:
@@ -56,7 +56,7 @@ class Limits:
         )
 
 
-ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=17_000)
+ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=22_000)
 TIGHT = Limits(context=900, items=1, message=400, test_lines=4, related=0)
 
 
@@ -190,14 +190,15 @@ class Brief:
         quality = last.evidence.quality if last and polish else case.baseline.quality
         remark = case.task.earlier.remark if case.task.earlier else ""
         request = case.task.prompt.removesuffix(remark).strip()
-        prompt = rendered(
+        render = partial(
+            rendered,
             "task",
             action="generate" if writing else case.task.action,
             polish=polish,
             name=_name(self.target),
             path=self.target.path,
             related=related(case, [self.target, *self._others], self._limits.related, not self._guessing),
-            suspects=show_suspects(case, self._limits.suspects) if guessing else [],
+            uses=show_uses(case) if guessing and case.goal.renames else [],
             example=show_test(case) if guessing else "",
             failing_anyway=self._failing_anyway() if guessing else [],
             earlier=case.task.earlier,
@@ -216,6 +217,12 @@ class Brief:
             request=request,
             answer="; and then: ".join(choice.says for choice in case.task.answers),
         )
+        prompt = render(suspects=[])
+        if guessing:
+            # Words rank less surely than tests do, so fewer of their guesses are worth the room.
+            share = 1 if case.goal.must_pass else 0.3 if case.goal.renames else 0.7
+            room = max(int((self._limits.suspects - len(prompt)) * share), _FEWEST)
+            prompt = render(suspects=show_suspects(case, room))
         given = self.head if continued else []
         return Query(
             instructions=rendered(

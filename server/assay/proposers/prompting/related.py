@@ -54,14 +54,20 @@ def _changes(case: Case, path: str) -> str:
     return "" if earlier is None else diff(path, earlier, text)
 
 
+def _cut(text: str, characters: int) -> str:
+    return text if len(text) <= characters else text[:characters].rpartition("\n")[0] or text[:characters]
+
+
 def related(case: Case, targets: Sequence[Target], characters: int, with_code: bool) -> Related:
     """The rules and the changes may each take a quarter of the room."""
     if characters <= 0 or not case.checks:
         return Related()
     path, redact = targets[0].path, case.redactor.redact
-    rules, changes = (redact(text)[: characters // 4] for text in (_rules(case, path), _changes(case, path)))
+    rules, changes = (
+        _cut(redact(text), characters // 4) for text in (_rules(case, path), _changes(case, path))
+    )
     if not with_code:
-        return Related({}, changes[: characters // 8], rules)
+        return Related({}, _cut(changes, characters // 8), rules)
     symbols = case.checks.state.symbols.of(case.snapshot)
 
     def is_shown(piece: Symbol) -> bool:

@@ -1,23 +1,28 @@
 """What a prompt shows where Assay chose the targets: the likeliest code, and a test to learn from."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice, takewhile
 
-from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target
+from assay.core.text import words_in
 from assay.proposers.base import Case
-from assay.syntax.layout import plain_lines
+from assay.syntax.layout import indent_of, plain_lines
 from assay.syntax.symbols import function_at
+from assay.testing.fault_localization import describe_test, suspect_lines
 from assay.workspace.import_index import source_of
 from assay.workspace.relevance import by_text, ordered
+from assay.workspace.secrets import is_private
 from assay.workspace.symbol_index import Symbol, symbols_in
 
-_SMALL_FILE = 3000
+_SMALL_FILE, _SMALLEST = 3000, 300
 _WITH_DOCSTRING, _LONGEST_DOCSTRING = 3, 1200
 _LONGEST_TEST, _LONGEST_IMPORTS = 1500, 500
-_SHARES = 0.45, 0.25
-"""Of the room: for one of the first few suspects, and for one of the others."""
+_SHARES = 0.4, 0.25, 0.25, 0.12
+"""Of the room, the most for the first suspect, the second, the third and each other."""
+_AROUND, _MOST_USES = 3, 80
 
 
 def _symbol_of(snapshot: Snapshot, target: Target) -> Symbol | None:
@@ -25,15 +30,43 @@ def _symbol_of(snapshot: Snapshot, target: Target) -> Symbol | None:
     return min(named, key=lambda symbol: abs(symbol.start - target.start), default=None)
 
 
-def _parts_that_ran(symbol: Symbol, lines: list[str], failing: Sequence[TestResult]) -> Iterator[str]:
-    ran = {line for test in failing for line in test.executed.get(symbol.path, ())}
-    near = {line + step for line in (*ran, symbol.start) for step in range(-1, 3)}
-    for is_near, group in groupby(range(symbol.start, symbol.end + 1), near.__contains__):
+def _telling_lines(case: Case, symbol: Symbol, lines: list[str]) -> list[int]:
+    """Most telling first: by how much the tests suspect them, and by rare words of the tests and the request."""
+    failing = case.goal.must_pass
+    said = "\n".join([case.task.prompt, *(describe_test(case.snapshot, test) for test in failing[:3])])
+    wanted = {word.lower() for word in words_in(said)}
+    words = {
+        n: wanted & {word.lower() for word in words_in(lines[n - 1])}
+        for n in range(symbol.start, symbol.end + 1)
+    }
+    counts = Counter(word for found in words.values() for word in found)
+    suspected = (
+        suspect_lines(failing, case.baseline.tests.having("passed")) if symbol.kind == "function" else {}
+    )
+    shown = set(plain_lines(symbol.code))
+    rows = [n for n in words if lines[n - 1] in shown and (not suspected or (symbol.path, n) in suspected)]
+    return sorted(
+        rows, key=lambda n: -suspected.get((symbol.path, n), 0) - sum(0.3 / counts[w] for w in words[n])
+    )
+
+
+def _abridge(symbol: Symbol, lines: list[str], telling: Sequence[int], room: int) -> Iterator[str]:
+    kept: set[int] = set()
+    for line in (symbol.start, *telling):
+        # A line that opens a block or an entry of a table comes with the start of it.
+        depth = len(indent_of(lines[line - 1]))
+        inside = takewhile(
+            lambda text, depth=depth: len(indent_of(text)) > depth, lines[line : line + 4 * _AROUND]
+        )
+        last = line + max(_AROUND, len(list(inside)) + 1)
+        more = set(range(max(line - _AROUND, symbol.start), min(last, symbol.end) + 1)) - kept
+        if (size := sum(len(lines[n - 1]) + 4 for n in more)) <= room:
+            kept, room = kept | more, room - size
+    for is_kept, group in groupby(range(symbol.start, symbol.end + 1), kept.__contains__):
         rows = list(group)
-        if is_near or len(rows) < 4:
-            yield from lines[rows[0] - 1 : rows[-1]]
-        else:
-            yield f"# ... lines {rows[0]}-{rows[-1]} left out"
+        yield from (
+            lines[rows[0] - 1 : rows[-1]] if is_kept else [f"# ... lines {rows[0]}-{rows[-1]} left out"]
+        )
 
 
 def _excerpt(case: Case, target: Target, room: int, documented: bool) -> str:
@@ -45,12 +78,8 @@ def _excerpt(case: Case, target: Target, room: int, documented: bool) -> str:
     code, whole = "\n".join(plain_lines(symbol.code)), "\n".join(lines[symbol.start - 1 : symbol.end])
     if documented and symbol.kind == "function" and len(whole) <= min(room, len(code) + _LONGEST_DOCSTRING):
         code = whole
-    if len(code) > room and symbol.kind == "function" and case.goal.must_pass:
-        code = "\n".join(_parts_that_ran(symbol, lines, case.goal.must_pass))
     if len(code) > room:
-        if not documented:
-            return ""
-        code = code[:room].rpartition("\n")[0] + "\n# ... the rest is left out"
+        code = "\n".join(_abridge(symbol, lines, _telling_lines(case, symbol, lines), room))
     owners = [f"{'    ' * depth}class {name}:" for depth, name in enumerate(symbol.name.split(".")[:-1])]
     return "\n".join([f"# {target.path}, lines {symbol.start}-{symbol.end}", *owners, code])
 
@@ -64,15 +93,36 @@ def show_suspects(case: Case, characters: int) -> list[str]:
     ]
     left = characters
     for rank, target in enumerate(case.task.suspects):
-        first = rank < _WITH_DOCSTRING
+        if left < _SMALLEST:
+            break
         if target.path in whole:
             text = "\n".join([f"# {target.path}", *plain_lines(source_of(case.snapshot, target.path))])
         else:
-            text = _excerpt(case, target, int(characters * _SHARES[not first]), first)
-        if text and len(text) <= left and text not in shown:
+            room = int(characters * _SHARES[min(rank, len(_SHARES) - 1)])
+            text = _excerpt(case, target, room, rank < _WITH_DOCSTRING)
+        if len(text) <= left and text not in shown:
             shown.append(text)
             left -= len(text)
     return shown
+
+
+def show_uses(case: Case) -> list[str]:
+    """For a rename: the lines that have the first name in the request which the project defines."""
+    snapshot = case.snapshot
+    defined = {(target.name or "").rpartition(".")[2] for target in case.task.suspects}
+    if not (name := next((word for word in words_in(case.task.prompt)[1:] if word in defined), None)):
+        return []
+    paths = (p for p in snapshot.paths() if snapshot.role(p) != "data" and not is_private(snapshot.disk, p))
+    texts = ((path, source_of(snapshot, path)) for path in paths if not (case.root / path).is_symlink())
+    uses = (
+        f"{path}:{number}: {case.redactor.redact(line).strip()[:160]}"
+        for path, text in texts
+        if name in text
+        for number, line in enumerate(plain_lines(text), 1)
+        if re.search(rf"(?<![^\W_]){name}(?![^\W_])", line)
+    )
+    found = list(islice(uses, _MOST_USES + 1))
+    return found if len(found) <= _MOST_USES else [*found[:-1], "There are more."]
 
 
 def _imports(text: str) -> str:

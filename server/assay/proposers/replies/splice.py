@@ -1,6 +1,6 @@
 """From a reply to the new text of each file that it has code for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from assay.core.roles import is_test_file
 from assay.core.task import Target, Task
@@ -62,14 +62,17 @@ def _work_in(edit: FileSplice, targets: Sequence[Target], places: Sequence[Place
         edit.add_support(name)
 
 
-def splice(reply: str, task: Task, read: Read, earlier: Mapping[str, str] | None = None) -> dict[str, str]:
+def splice(
+    reply: str, task: Task, read: Read, earlier: Mapping[str, str] | None = None, others: Iterable[str] = ()
+) -> dict[str, str]:
     """Raises Defect if the reply has no code for the task.
 
     `earlier` holds the texts of the last attempt, whose imports and new functions a revision may go on using.
+    `others` are files beyond the task's, which the reply may replace whole.
     """
     blocks = code_blocks(reply)
     opened = [target.path for target in (*(t for t in task.targets if t.kind == "file"), *task.suspects)]
-    copies = _copies(blocks, list(dict.fromkeys(opened)), read)
+    copies = _copies(blocks, list(dict.fromkeys([*opened, *others])), read)
     texts = {path: _take_whole(block, read(path) or "") for path, block in copies.items()}
     blocks = [block for block in blocks if all(block is not copy for copy in copies.values())]
     offered = [found for block in blocks for found in definitions(block)]
