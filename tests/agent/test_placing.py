@@ -2,7 +2,7 @@
 
 import pytest
 
-from assay.core.task import Task
+from assay.core.task import EarlierEdit, Target, Task
 from assay.proposers.replies.code_blocks import Defect
 from assay.proposers.replies.splice import splice
 from assay.workspace.symbol_index import symbols_in
@@ -45,6 +45,12 @@ def test_one_reply_edits_two_files_and_adds_a_test():
         "user.py": f"{USER}\n{equal}",
         "tests/test_user.py": f"from user import User\n\n\n{test}",
     }
+
+
+def test_a_remark_may_change_what_the_earlier_edit_wrote():
+    drafted = {"m.py": "def f():\n    return 1\n"}
+    task = Task("generate", (Target("new", "m.py", 0, 0),), earlier=EarlierEdit(drafted, "", "", "Make it 2"))
+    assert splice("def f():\n    return 2", task, drafted.get) == {"m.py": "def f():\n    return 2\n"}
 
 
 def test_a_whole_file_is_taken_with_what_it_deletes():

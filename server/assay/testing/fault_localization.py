@@ -158,7 +158,7 @@ def suspects(
     raised = [
         Target("file", frame.path, frame.line, frame.line)
         for test in failing
-        for frame in reversed(test.frames)
+        for frame in test.frames[-1:]
         if texts.get(frame.path) and not function_at(texts[frame.path], frame.line)
     ]
     return list(dict.fromkeys([*raised, *(symbol.target for symbol in ordered(scores))]))

@@ -188,8 +188,7 @@ class Brief:
             }
         findings = [excerpts.described(case.snapshot, fault) for fault in case.goal.must_clear[: items * 4]]
         quality = last.evidence.quality if last and polish else case.baseline.quality
-        remark = case.task.earlier.remark if case.task.earlier else ""
-        request = case.task.prompt.removesuffix(remark).strip()
+        earlier = case.task.earlier
         render = partial(
             rendered,
             "task",
@@ -201,8 +200,8 @@ class Brief:
             uses=show_uses(case) if guessing and case.goal.renames else [],
             example=show_test(case) if guessing else "",
             failing_anyway=self._failing_anyway() if guessing else [],
-            earlier=case.task.earlier,
-            earlier_diff=case.task.earlier.diff[:_LONGEST_DIFF] if case.task.earlier else "",
+            earlier=earlier,
+            earlier_diff=case.redactor.redact(earlier.diff)[:_LONGEST_DIFF] if earlier else "",
             goal=case.goal,
             tools=tools,
             advice=[] if polish else case.advice,
@@ -214,7 +213,7 @@ class Brief:
             attempt="\n".join(attempt),
             objections=objections,
             quality=quality.findings[: items + 3] if quality else (),
-            request=request,
+            request=case.task.prompt.removesuffix(earlier.remark if earlier else "").strip(),
             answer="; and then: ".join(choice.says for choice in case.task.answers),
         )
         prompt = render(suspects=[])

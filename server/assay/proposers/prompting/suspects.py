@@ -74,7 +74,10 @@ def _excerpt(case: Case, target: Target, room: int, documented: bool) -> str:
     lines = plain_lines(source_of(case.snapshot, target.path))
     if not (symbol := _symbol_of(case.snapshot, target)):
         start = max(target.start - 4, 0)
-        return f"# {target.path}, from line {start + 1}\n" + "\n".join(lines[start : target.end + 3])[:room]
+        return (
+            f"# {target.path}, from line {start + 1}\n"
+            + case.redactor.redact("\n".join(lines[start : target.end + 3]))[:room]
+        )
     code, whole = "\n".join(plain_lines(symbol.code)), "\n".join(lines[symbol.start - 1 : symbol.end])
     if documented and symbol.kind == "function" and len(whole) <= min(room, len(code) + _LONGEST_DOCSTRING):
         code = whole

@@ -106,6 +106,7 @@ def _places(task: Task, read: Read) -> dict[Place, float]:
                 Place(target.path, found.name, found.start, found.end, True), 0.1 + 0.1 / (1 + rank)
             )
     opened = [target.path for target in task.targets if target.kind == "file"]
+    opened += [path for path in (task.earlier.texts if task.earlier else ()) if path.endswith(".py")]
     for path in dict.fromkeys([*opened, *(target.path for target in task.suspects)]):
         text = read(path) or ""
         found = [Place(path, f.name, f.start, f.end, True) for f in functions(text)]
