@@ -26,7 +26,7 @@ def judge_reproduction(before: Sequence[TestResult], goal: Goal, is_new: frozens
         first, tests = shown[0], [test.id for test in shown]
         how = first.message.partition("\n")[0][:160]
         message = (
-            f"only its own test shows the fault, so read that: {listed(tests)} failed before the edit "
+            f"only its own test shows that it works, so read that: {listed(tests)} failed before the edit "
             f"with `{how}`, and passes with it"
         )
         data = {"tests": tests, "before": first.message[:1000]}
@@ -45,7 +45,8 @@ def judge_reproduction(before: Sequence[TestResult], goal: Goal, is_new: frozens
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
     tester, tested = context.tester, context.found.tested
-    if goal.reproduce == "no" or tested.cured:
+    is_feature = goal.is_wide and goal.behaviour == "must change" and not (goal.must_pass or goal.renames)
+    if (goal.reproduce == "no" and not is_feature) or tested.cured:
         return iter(())
     own = frozenset(test.id for test in tested.run.having("passed") if test.id in tested.own)
     old_code = change.without(file for file in change.files if file.role != "test").head
