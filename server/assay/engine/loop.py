@@ -104,7 +104,8 @@ def _is_poor(case: Case, attempt: Attempt) -> bool:
     quality = attempt.evidence.quality
     if not quality or quality.score >= GOOD_QUALITY or not quality.findings:
         return False
-    return case.goal.behaviour == "must stay" or quality.before is None or quality.score < quality.before
+    is_the_goal = case.goal.behaviour == "must stay" and not case.goal.renames
+    return is_the_goal or quality.before is None or quality.score < quality.before
 
 
 def _is_doubted(attempt: Attempt) -> bool:
