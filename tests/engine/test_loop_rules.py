@@ -24,7 +24,7 @@ EVIDENCE = {
     "wrong": evidence("It fails."),
     "right": evidence(quality=Quality(100)),
     "unproven": evidence(gaps=["no test ran it"]),
-    "clumsy": evidence(quality=Quality(50, before=100)),
+    "clumsy": evidence(quality=Quality(50, ("too complex",), before=100)),
     "as clumsy as before": evidence(quality=Quality(50, before=50)),
 }
 
