@@ -164,7 +164,7 @@ class FunctionTask:
         }
         tester, snapshot = await harness.grader(_project(harness, "grading"), arm, _GRADING_SECONDS, texts)
         run = await tester.run(snapshot, Suite(), lambda cases: Plan([case.id for case in cases]))
-        if blocked := [test for test in run.having("blocked") if "::" not in test.id]:
+        if blocked := [test for test in run.having("blocked") if test.id.is_file]:
             raise CheckError(f"The tests cannot run. {blocked[0]}.")
         passed = {test.id for test in run.having("passed")} if not run.fault else set[str]()
         visible = {test for test in run.collected if test.startswith(_VISIBLE)}

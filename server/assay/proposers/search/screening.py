@@ -64,7 +64,7 @@ def _outcome(event: Event) -> Outcome:
 class Screener:
     def __init__(self, tester: Tester, snapshot: Snapshot, suite: Suite, subject: Subject) -> None:
         self.runner, self._subject = PatchRunner(tester, snapshot, suite, subject.sites), subject
-        self._runnable = [test for test in subject.failing if "::" in test.id]
+        self._runnable = [test for test in subject.failing if not test.id.is_file]
         self._observed: dict[str, dict[str, Any]] = {}
         self._alone = False
         """Candidates were seen to affect each other, so each gets a process of its own."""

@@ -108,7 +108,7 @@ def subject_of(case: Case, survey: Survey) -> Subject:
         sites,
         sorted(case.goal.must_pass, key=lambda test: test.seconds > 0.05),
         [test for test in others if test.status == "passed"],
-        [test for test in others if test.status == "failed" and "::" in test.id and test.executed][
+        [test for test in others if test.status == "failed" and not test.id.is_file and test.executed][
             :_MOST_ALSO_FAILING
         ],
         _examples(sites, case.task.prompt),

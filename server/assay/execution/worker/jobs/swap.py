@@ -208,7 +208,7 @@ class Patcher:
         self.restore_state()
         sources: dict[int, str] = {}
         for index, start, end, new in reversed(patch):
-            source: str = sources.get(index) or self._described[index]["source"]
+            source = sources.get(index) or str(self._described[index]["source"])
             sources[index] = source[:start] + new + source[end:]
         for index, source in sources.items():
             unit = self.units[index]
