@@ -99,12 +99,11 @@ class Tester:
         return await self.state.cache.get(snapshot, ("whole", suite, self.limits), run)
 
     def for_recording(self) -> "Tester":
-        """Before Python 3.12, recording slows a test severalfold. Limits that the user has not set allow for it."""
+        """Before Python 3.12, recording slows a test severalfold. Limits that the user has not lowered allow for it."""
         if self.state.runner.sandbox.interpreter.version >= (3, 12):
             return self
         limits, usual = self.limits, Settings.model_validate({})
-        test = limits.test * (_TRACED if limits.test == usual.test_timeout else 1)
-        total = limits.total * (_TRACED if limits.total == usual.test_budget else 1)
+        test, total = _traced(limits.test, usual.test_timeout), _traced(limits.total, usual.test_budget)
         return replace(self, limits=replace(limits, test=test, total=total))
 
     async def test_map(self) -> TestMap:
@@ -128,3 +127,7 @@ class Tester:
             return recorded
 
         return await asyncio.to_thread(update) if run.collected else known
+
+
+def _traced(limit: float, usual: float) -> float:
+    return limit if limit < usual else max(limit, usual * _TRACED)

@@ -1,0 +1,10 @@
+"""Tracing is slow, so a run that records gets more time, unless the user asked for less than usual."""
+
+import pytest
+
+from assay.testing.tester import _traced
+
+
+@pytest.mark.parametrize(("limit", "allowed"), [(20, 20), (120, 360), (200, 360), (500, 500)])
+def test_a_raised_limit_never_leaves_less_time_than_the_usual_one(limit, allowed):
+    assert _traced(limit, 120) == allowed
