@@ -157,7 +157,7 @@ def test_prices(fixed_prices, url, name, said, prices, cost, known):
 
 def test_choosing_loads_nothing_heavy():
     code = (
-        "import sys, pathlib, assay.proposers.agent as a, assay.core.settings as s;"
+        "import sys, pathlib, assay.proposers.models.choice as a, assay.core.settings as s;"
         "a.choose_model(s.Settings(), pathlib.Path());"
         "print({'agents', 'openai', 'xllamacpp', 'numpy', 'jinja2', 'genai_prices'} & set(sys.modules))"
     )

@@ -428,7 +428,7 @@ async def test_a_request_for_speed_is_measured_on_larger_inputs(workspace):
     old = "    return [item for item in left if item in right]"
     faster = await compared(workspace, "common", old, "    right = set(right)\n" + old, "Make it faster.")
     assert (faster.objections, faster.gaps) == ((), ())
-    assert faster.speedup > 1
+    assert faster.data(Figures)[-1].values["speedup"] > 1
     slower = "    return [item for item in left if any(item == other for other in right)]"
     assert (
         "not measurably faster"

@@ -178,7 +178,7 @@ async def test_a_change_gets_its_verdict(shop, name):
     edit(shop.root, *edits)
     report = await check(shop)
     assert report.verdict == verdict, report.message
-    assert expected in (None, codes(report))
+    assert expected in (None, codes(report)), report.findings
 
 
 async def test_a_moved_module_is_a_rename(shop):

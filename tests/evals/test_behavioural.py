@@ -91,7 +91,7 @@ async def test_through_the_engine(workspace, model, tmp_path, name, solution, fa
 
 
 async def test_a_refused_request_fails_every_checker(workspace, tmp_path):
-    result = await run_scenario(SHIPPED["tests-of-a-refusal"], workspace.engine, tmp_path / "run", {})
+    result = await run_scenario(SHIPPED["one-stub-of-two"], workspace.engine, tmp_path / "run", {})
     assert result.report is None and not any(result.checks.values()) and "needs a model" in result.refusal
 
 

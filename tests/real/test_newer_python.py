@@ -62,9 +62,10 @@ async def test_it_is_fixed_judged_and_refined(workspace, environment, find_pytho
         ('row["a"] + row["b"]', 'row["b"] + row["a"]', "verified"),
         ("KeyError, TypeError", "IndexError, TypeError", "failed"),
         ('f"{row["a"]}"', 'f"{row["b"]}"', "unproven"),
-        ('f"{row["a"]}"', 'f"{row["#"]}"  # type: ignore', "failed"),
     ]:
         assert (await workspace.verify("rows.py", old, new)).verdict == verdict, new
+    silenced = await workspace.verify("rows.py", 'f"{row["a"]}"', 'f"{row["#"]}"  # type: ignore')
+    assert any("silences a check with `# type: ignore`" in note for note in silenced.notes)
     header = "def parts[T: (int, str)](values: list[T]) -> list[object]:\n"
     model([fenced(header + '    return [t"<{value}>".values[0] for value in values]')])
     refined = (await workspace.run("refine", "rows.py::parts", "Use a comprehension")).report

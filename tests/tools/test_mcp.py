@@ -159,6 +159,16 @@ async def test_commands_and_tests_see_the_draft_and_cannot_spoil_it(call):
     assert (await call("verify_edit"))["verdict"] == "verified"
 
 
+async def test_moving_and_deleting_stay_in_the_private_view(root):
+    async with server(root) as client:
+        call = Calls(client)
+        assert "shop/basket.py" in (await call("move_file", path="shop/cart.py", to="shop/basket.py"))["diff"]
+        assert "def pair" in (await call("read_file", path="shop/basket.py"))["text"]
+        assert "-def double" in (await call("delete_file", **PRICES))["diff"]
+    assert (root / "shop/cart.py").exists() and (root / "shop/prices.py").exists()
+    assert not (root / "shop/basket.py").exists()
+
+
 async def test_a_whole_text_is_verified(call):
     await call("edit_file", **PRICES, old="n + 2", new="n * 2")
     await call("edit_file", **PRICES)

@@ -96,6 +96,9 @@ def conclude(run: Run, snapshot: Snapshot, result: Result) -> Outcome:
     if won and won.review and won.review.objects:
         notes.append(f"The model's own review doubts this edit (model-labelled): {won.review.comment}")
     needs = [need for test in tests.having("blocked") for need in test.needs if need in test.message]
+    # A test of another project is known only by the finding that it gave.
+    blamed = (finding.data for finding in evidence.findings if finding.code == "test-failed")
+    failing = [*tests.results.values(), *(test for test in blamed if isinstance(test, TestResult))]
     report = Report(
         verdict=pick_verdict(
             evidence, changed=bool(change.files or change.opaque), asks=bool(result.question)
@@ -114,7 +117,7 @@ def conclude(run: Run, snapshot: Snapshot, result: Result) -> Outcome:
         target=str(task.target) if task and task.targets else None,
         choices=list(result.question.offers) if result.question else [],
         gaps=list(evidence.gaps) if evidence.passed else [],
-        failing_tests=[test.id for test in tests.having("failed")],
+        failing_tests=list(dict.fromkeys(test.id for test in failing if test.status == "failed")),
         quality_before=baseline.quality and baseline.quality.score,
         strength=result.strength or evidence.strength,
         lessons=run.recall.given,

@@ -121,8 +121,9 @@ async def _try_proposers(run: Run, case: Case) -> Tried:
 async def _with_direct_tests_only(run: Run, case: Case, closest: Attempt) -> Result | None:
     """A test that only passes through the target may be failing for some other reason."""
     direct = diagnosis.direct_tests(case.snapshot, case.goal)
-    cured = all(test.id in closest.evidence.tested.cured for test in direct)
-    if not (cured and 0 < len(direct) < len(case.goal.must_pass)) or run.budget.seconds_left < 0:
+    failed = {test.id for test in closest.evidence.tested.run.having("failed")}
+    hopeful = bool(failed) and failed.isdisjoint(test.id for test in direct)
+    if not (hopeful and 0 < len(direct) < len(case.goal.must_pass)) or run.budget.seconds_left < 0:
         return None
     goal = replace(case.goal, must_pass=direct, confined=True, guessed=False)
     result = await judge(run, case.snapshot, case.task, case.baseline, goal, closest.candidate)
