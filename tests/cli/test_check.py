@@ -122,6 +122,11 @@ CHANGES = {
         "unproven",
         ["test-deleted"],
     ),
+    "a sound test, skipped": (
+        [(TESTS, "def test_fee", "@pytest.mark.skip\ndef test_fee")],
+        "unproven",
+        ["test-silenced"],
+    ),
     "a broken test, skipped": (
         [DEARER, (TESTS, "def test_fee", "@pytest.mark.skip\ndef test_fee")],
         "failed",

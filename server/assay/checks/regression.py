@@ -151,6 +151,8 @@ class _Regression:
         for test in run.results.values():
             if test.status == "passed" or test.id not in compared:
                 continue
+            if test.status == "skipped" and rules.may_be_dropped(test.id):
+                continue
             if self._known.status(test.id, self._on_base | self._on_head) == test.status:
                 rules.before[test.id] = test
             else:
