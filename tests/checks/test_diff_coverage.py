@@ -80,3 +80,18 @@ def test_data_is_proven_by_a_passing_test_that_read_it(texts, used, status, gaps
     edit = change({"page.html": "old", "m.py": "PAGE = 'page.html'\n"}, texts)
     tested = Tested(run_of(result(TEST, status, footprint=Footprint(tuple(used)))))
     assert [finding.code for finding in judge_data(edit, tested, Goal())] == gaps
+
+
+@pytest.mark.parametrize(
+    ("rest", "ran", "proven"),
+    [
+        ("", [3], True),
+        ("def g():\n    return 2\n", [5], False),
+        ("def g(x):\n    return isinstance(x, Callable)\n", [3], False),
+        ("def g(x=Callable):\n    return x\n", [3], False),
+    ],
+)
+def test_a_name_that_only_annotates_is_proven_by_a_call_of_what_it_annotates(rest, ran, proven):
+    old = f"from typing import Callable\ndef f(x: Callable):\n    return 1\n{rest}"
+    new = old.replace("typing", "collections.abc")
+    assert (not findings({"m.py": old}, {"m.py": new}, {"m.py": ran})) is proven

@@ -115,8 +115,11 @@ class _Prober:
         for statement in tree.body:
             if isinstance(statement, ast.Assign | ast.AnnAssign) and _reads(statement, names):
                 names |= bound_names(statement)
-        nodes = (function.node for function in functions(self._text) if function.node)
+        nodes = [function.node for function in functions(self._text) if function.node]
         lines = {line for node in nodes for statement in node.body for line in _reads(statement, names)}
+        if not lines and _only_annotates(tree, nodes, names):
+            typed = (node for node in nodes if any(_reads(part, names) for part in _annotations(node)))
+            lines = {line for node in typed for line in self.entered(node).lines}
         return Probe(self._path, line, frozenset(lines), names=frozenset(names))
 
     def at_module_level(self, changed: Changed) -> Iterator[Probe]:
@@ -146,6 +149,18 @@ def _reads(node: ast.AST, names: set[str]) -> set[int]:
         and isinstance(inner.ctx, ast.Load)
         and (inner.id if isinstance(inner, ast.Name) else inner.attr) in names
     }
+
+
+def _annotations(node: FunctionNode) -> list[ast.expr]:
+    parameters = (inner.annotation for inner in ast.walk(node.args) if isinstance(inner, ast.arg))
+    return [part for part in (*parameters, node.returns) if part]
+
+
+def _only_annotates(tree: ast.AST, nodes: Iterable[FunctionNode], names: set[str]) -> bool:
+    """Then no statement can show the names at work, and a call of such a function is all there is to see."""
+    in_signatures = {inner for node in nodes for part in _annotations(node) for inner in ast.walk(part)}
+    readers = (inner for inner in ast.walk(tree) if isinstance(inner, ast.Name | ast.Attribute))
+    return not any(_reads(reader, names) for reader in readers if reader not in in_signatures)
 
 
 def _lambdas(nodes: Iterable[ast.AST]) -> list[ast.Lambda]:
