@@ -208,8 +208,8 @@ class Patcher:
         self.restore_state()
         sources: dict[int, str] = {}
         for index, start, end, new in reversed(patch):
-            source = sources.get(index) or str(self._described[index]["source"])
-            sources[index] = source[:start] + new + source[end:]
+            before = sources.get(index) or str(self._described[int(index)]["source"])
+            sources[index] = before[:start] + new + before[end:]
         for index, source in sources.items():
             unit = self.units[index]
             if unit is None:
