@@ -7,6 +7,7 @@ from assay.checks.probes import probes_for
 from assay.core.evidence import Tested
 from assay.core.goal import Goal
 from assay.core.results import Footprint
+from assay.testing.mentions import names_used
 from fakes import change, result, run_of
 
 TEST = "test_m.py::test_it"
@@ -95,3 +96,33 @@ def test_a_name_that_only_annotates_is_proven_by_a_call_of_what_it_annotates(res
     old = f"from typing import Callable\ndef f(x: Callable):\n    return 1\n{rest}"
     new = old.replace("typing", "collections.abc")
     assert (not findings({"m.py": old}, {"m.py": new}, {"m.py": ran})) is proven
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "proven"),
+    [
+        ("", "if t.TYPE_CHECKING:\n    from a import B\n    C = list[B]\n", True),
+        ("if t.TYPE_CHECKING:\n    C = int\n", "if t.TYPE_CHECKING:\n    C = str\n", True),
+        ("from a import B\n", "if t.TYPE_CHECKING:\n    from a import B\n", False),
+        ("", "if t.TYPE_CHECKING:\n    C = int\nelse:\n    C = str\n", False),
+        ("", "if not t.TYPE_CHECKING:\n    C = int\n", False),
+    ],
+)
+def test_what_only_type_checkers_see_needs_no_test(old, new, proven):
+    start = "import typing as t\ndef f():\n    return 1\n"
+    assert (not findings({"m.py": start + old}, {"m.py": start + new}, {"m.py": [3]})) is proven
+
+
+@pytest.mark.parametrize(
+    ("text", "uses"),
+    [
+        ("import shop\nT = 1\nprint(T)\n", False),
+        ("import shop\nT = TypeVar('T')\n", False),
+        ("import shop\nT = getattr(shop, 'T')\n", True),
+        ("import shop\nT = shop.T\n", True),
+        ("from shop import T\nT = T + 1\n", True),
+        ("from shop import *\nT = T + 1\n", True),
+    ],
+)
+def test_a_variable_of_a_files_own_is_no_use_of_a_deleted_one(text, uses):
+    assert ("T" in names_used(text, "shop")) is uses

@@ -191,6 +191,31 @@ def _rebound(change: SourceDiff, new: _Prober, modules: Collection[str]) -> Iter
             yield Probe(change.path, lines[0])
 
 
+def _type_checking_blocks(text: str) -> list[ast.If]:
+    return [
+        node
+        for node in getattr(parse(text), "body", ())
+        if isinstance(node, ast.If)
+        and not node.orelse
+        and re.fullmatch(r"(typing\.|t\.)?TYPE_CHECKING", ast.unparse(node.test))
+    ]
+
+
+def _for_type_checkers(change: SourceDiff) -> set[int]:
+    """Lines that no test can run. A block that takes a name away from running code still needs proof."""
+    if not (guarded := _type_checking_blocks(change.new)):
+        return set()
+    hidden = {node for block in _type_checking_blocks(change.old) for node in ast.walk(block)}
+    running = [node for node in ast.walk(parse(change.old) or ast.Pass()) if node not in hidden]
+    were_bound = {name for node in running for name in bound_names(node)}
+    return {
+        line
+        for block in guarded
+        if "*" not in were_bound and not any(were_bound & bound_names(node) for node in ast.walk(block))
+        for line in range(block.lineno, (block.end_lineno or block.lineno) + 1)
+    }
+
+
 def _may_be_cut_off(removed: Changed) -> bool:
     """Whether its block can have run without getting this far, with nothing after it to tell."""
     if any(map(_has_code, removed.block[removed.index :])):
@@ -245,8 +270,11 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
     new, old = _Prober(change.path, change.new), _Prober(change.path, change.old)
     found = [*map(new.entered, renamed), *_uncalled(change, new), *_rebound(change, new, modules)]
     unchanged = {c.scope.inside(c.node).name for c in change.written if moved and body_of(c.node) in moved}
+    unrun = _for_type_checkers(change)
     for changed in change.written:
         if changed.scope.in_function and changed.scope.name in unchanged:
+            continue
+        if own_lines(changed.node)[0] in unrun:
             continue
         if not changed.scope.in_function:
             found += new.at_module_level(changed)

@@ -121,7 +121,20 @@ def names_used(text: str, module: str) -> set[str]:
             used.update(parts)
         elif isinstance(node, ast.ImportFrom | ast.Import):
             used.update(words_in(ast.unparse(node)))
-    return used - own
+    return used - own - _own_variables(tree, nodes)
+
+
+def _own_variables(tree: ast.Module, nodes: list[ast.AST]) -> set[str]:
+    """Those that the top level sets, and that could not have come from another module first."""
+    taken = {node.name for node in nodes if isinstance(node, ast.alias)}
+    taken |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+    named = {value for value in constants if isinstance(value, str)}
+    # A type variable gives its own name, as in `T = TypeVar("T")`.
+    calls = (node for node in nodes if isinstance(node, ast.Call) and "TypeVar" in ast.unparse(node.func))
+    taken |= named - {"*"} - {getattr(argument, "value", "") for call in calls for argument in call.args[:1]}
+    targets = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
+    return set() if "*" in taken else {name.id for name in targets if isinstance(name, ast.Name)} - taken
 
 
 def _from_other_libraries(nodes: list[ast.AST], own_modules: set[str]) -> set[str]:
