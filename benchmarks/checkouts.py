@@ -4,6 +4,7 @@ import argparse
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 REPOSITORY = Path(__file__).resolve().parents[1]
+CHECKERS = ("ruff", "black", "flake8", "mypy")
 Row = dict[str, Any]
 
 
@@ -67,13 +71,42 @@ def locked(folder: Path) -> Generator[None]:
         yield
 
 
-def make_environment(folder: Path, *requirements: str) -> None:
+def _uv(*arguments: str | Path) -> None:
     uv = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
     if uv is None:
         sys.exit("The environments are made with uv. Install it with `pip install uv`.")
-    subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, folder], check=True)
-    install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *requirements]
-    subprocess.run(install, check=True)
+    subprocess.run([uv, "--quiet", *arguments], check=True)
+
+
+def make_environment(folder: Path, *requirements: str) -> None:
+    _uv("venv", "--clear", "--python", sys.executable, folder)
+    _uv("pip", "install", "--compile-bytecode", "--python", folder, *requirements)
+
+
+def configured_checkers(root: Path) -> dict[str, list[str]]:
+    """The requirements for each checker that a maintainer would have: at its hook's version, if it has one."""
+
+    def text(name: str) -> str:
+        return (root / name).read_text() if (root / name).exists() else ""
+
+    settings = "\n".join(map(text, ("pyproject.toml", "setup.cfg", "tox.ini", ".flake8")))
+    found = {tool: [tool] for tool in CHECKERS if re.search(rf"(?m)^\[(tool\.)?{tool}\b", settings)}
+    for repository in (yaml.safe_load(text(".pre-commit-config.yaml")) or {}).get("repos", []):
+        for hook in repository["hooks"]:
+            if (tool := hook["id"].partition("-")[0]) in CHECKERS:
+                version = re.fullmatch(r"v?(\d+\.\w[\w.]*)", str(repository.get("rev")))
+                pinned = f"{tool}=={version[1]}" if version else tool
+                found[tool] = [pinned, *hook.get("additional_dependencies", [])]
+    return found
+
+
+def install_checkers(root: Path) -> None:
+    for tool, requirements in configured_checkers(root).items():
+        install = ("pip", "install", "--compile-bytecode", "--python", root / ".venv")
+        try:
+            _uv(*install, "--only-binary=:all:", *requirements)
+        except subprocess.CalledProcessError:  # That version is older than this Python.
+            _uv(*install, tool)
 
 
 @dataclass(frozen=True)
@@ -98,9 +131,9 @@ class Checkout:
     def reset(self) -> None:
         """Go back to the commit's parent, as it was just after the installation."""
         self.git("checkout", "--quiet", "--force", "--detach", f"{self.commit}^")
-        self.git(
-            "clean", "-qfdx", *(f"--exclude=/{path}" for path in self.installed.read_text().splitlines())
-        )
+        installed = [f"/{path}" for path in self.installed.read_text().splitlines()]
+        (self.root / ".git" / "info" / "exclude").write_text("\n".join(installed))
+        self.git("clean", "-qfdx", *(f"--exclude={path}" for path in installed))
 
     def lay_over(self, *paths: str) -> None:
         """Commit these files as the row's commit has them."""
@@ -140,6 +173,7 @@ def checked_out(row: Row, work: Path, clones: Path | None = None) -> Generator[C
             subprocess.run(["git", "clone", "-qn", _origin(row["repo"], work, clones), root], check=True)
             checkout.git("checkout", "--quiet", "--detach", f"{checkout.commit}^")
             make_environment(root / ".venv", "--editable", str(root), *row["packages"])
+            install_checkers(root)
             checkout.installed.write_bytes(checkout.git("ls-files", "--others", "--directory"))
         checkout.reset()
         try:

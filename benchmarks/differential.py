@@ -1,8 +1,8 @@
 """One-line bugs seeded in four real projects: is the verdict `failed` exactly where their own commands fail?
 
-The own commands are pytest, and ruff where the project configures it. Each bug is judged with no test map, and
-with one. These suites are quick enough to be run whole, so for the second the rule that does so is switched off.
-Every result is appended to a file under --work, and a later run goes on from there.
+The own commands are pytest, and the linters and type checkers that the project configures. Each bug is judged with
+no test map, and with one. These suites are quick enough to be run whole, so for the second the rule that does so is
+switched off. Every result is appended to a file under --work, and a later run goes on from there.
 
 With --cost, it compares the processor time of a first `assay check` with that of those commands instead.
 """
@@ -16,13 +16,14 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import psutil
-from checkouts import Checkout, Row, checked_out, name_of, parser_for, pick, read_rows
+from checkouts import Checkout, Row, checked_out, configured_checkers, name_of, parser_for, pick, read_rows
 from seeding import Bug, seeded_bugs
 from verdicts import assay_command, fresh_home
 
@@ -31,25 +32,33 @@ from assay.testing import testmap
 from assay.testing.testmap_builder import build_map
 
 MODES = ("no map", "map")
-SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 120
+SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 40
 
 
 def own_commands(checkout: Checkout) -> list[list[object]]:
-    commands: list[list[object]] = [[checkout.python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]]
-    if "[tool.ruff" in (checkout.root / "pyproject.toml").read_text():
-        commands.append(
-            [Path(sys.executable).with_name("ruff"), "check", "--no-fix", "--output-format=concise"]
-        )
+    """The quickest first."""
+    tools, chosen = checkout.python.parent, configured_checkers(checkout.root)
+    linters = {"ruff": ["check", "--no-fix", "--output-format=concise"], "flake8": ["--extend-exclude=.venv"]}
+    commands: list[list[object]] = [[tools / name, *linters[name]] for name in linters if name in chosen]
+    commands.append([checkout.python, "-m", "pytest", "-q", "-p", "no:cacheprovider"])
+    hooks = checkout.root / ".pre-commit-config.yaml"
+    if "mypy" in chosen:
+        hooked = hooks.exists() and "mirrors-mypy" in hooks.read_text()
+        commands.append([tools / "mypy", *["--ignore-missing-imports", "src", "tests"] * hooked])
+    if "[tool.pyright" in (checkout.root / "pyproject.toml").read_text():
+        commands.append([sys.executable, "-m", "pyright", "--pythonpath", checkout.python])
     return commands
 
 
-def own_findings(checkout: Checkout) -> list[str]:
-    """The tests that fail and what ruff finds, without line numbers."""
+def own_findings(checkout: Checkout, old: Sequence[str] | None = None) -> list[str]:
+    """The tests that fail and what the checkers find, without line numbers. Given `old`, the first new ones."""
     found: list[str] = []
+    failing = [f"--deselect={finding}" for finding in old or () if "::" in finding]
     for command in own_commands(checkout):
+        stop = ["-x", *failing] if old is not None and "pytest" in command else []
         try:
             done = subprocess.run(
-                [*map(str, command)],
+                [*map(str, command), *stop],
                 cwd=checkout.root,
                 capture_output=True,
                 timeout=SUITE_SECONDS,
@@ -60,8 +69,11 @@ def own_findings(checkout: Checkout) -> list[str]:
         output = done.stdout.decode(errors="replace")
         found += re.findall(r"(?m)^(?:FAILED|ERROR) (.+?)(?: - .*)?$", output)
         found += map(" ".join, re.findall(r"(?m)^(\S+\.py):\d+:\d+: ([A-Z]+\d+)", output))
+        found += map(" ".join, re.findall(r"(?m)^ *(\S+\.py):[\d:]+(?: -)? error: (.*)", output))
         found += [f"exit status {done.returncode}"] * (done.returncode not in (0, 1))
-    return found
+        if old is not None and (new := list(Counter(found) - Counter(old))):
+            return new[:3]
+    return found if old is None else []
 
 
 def write(checkout: Checkout, path: str, text: str) -> None:
@@ -102,7 +114,7 @@ async def judge(row: Row, checkout: Checkout, count: int, own: Results, ours: Re
             text = file.read_text()
             if key not in own.known:
                 write(checkout, bug.path, bug.applied_to(text))
-                own.add(key, list(Counter(own_findings(checkout)) - Counter(own.known[name_of(row)]))[:3])
+                own.add(key, own_findings(checkout, own.known[name_of(row)]))
                 write(checkout, bug.path, text)
             for mode in (mode for mode in MODES if f"{mode}: {key}" not in ours.known):
                 flags = {"model": "none", "home": str(home / mode), "test_timeout": TEST_SECONDS}
