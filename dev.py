@@ -36,6 +36,7 @@ def install() -> None:
     )
     if not quickly and not works("pip", *arguments):
         sys.exit("The installation failed. The lines above say why.")
+    works("compileall", "-q", "server")  # As an ordinary install would, since Python may be told not to.
     stamp.write_text(wanted)
 
 
