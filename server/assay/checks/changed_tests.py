@@ -12,10 +12,13 @@ from assay.core.change import Change, FileChange
 from assay.core.finding import Finding, Location, gap, note, reject
 from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
 from assay.core.task import is_about_tests
 from assay.core.wording import listed
+from assay.execution.suite import Suite
 from assay.syntax.edited_tests import Edit, Expectations, edited_examples, only_adds_tests, reaches_out
 from assay.syntax.statement_diff import source_diffs
+from assay.testing.tester import Tester
 from assay.workspace.import_index import source_of
 from assay.workspace.pytest_config import pytest_options
 
@@ -99,6 +102,23 @@ def _put_out_of_play(run: TestRun, tests: Sequence[TestId], base: TestRun) -> li
     return [test for test in tests if test in skipped or (test.function in lost and test not in run.results)]
 
 
+async def _results(
+    tester: Tester,
+    hybrid: Snapshot,
+    suite: Suite,
+    chosen: Sequence[TestId],
+    base: TestRun,
+    skipped: set[TestId],
+) -> TestRun:
+    """Loading only their own files is enough to see that they pass, but not to blame the change."""
+    files = frozenset(test.path for test in chosen)
+    if suite.files is None and len(files) * 2 < len({test.path for test in base.collected}):
+        run = await tester.results(hybrid, replace(suite, files=files, record=False), frozenset(chosen))
+        if {test.id for test in run.having("passed")} == run.results.keys() - skipped == {*chosen} - skipped:
+            return run
+    return await tester.results(hybrid, suite, frozenset(chosen))
+
+
 async def _on_base_tests(
     change: Change, goal: Goal, context: CheckContext, files: list[FileChange]
 ) -> list[Finding]:
@@ -114,13 +134,19 @@ async def _on_base_tests(
     additions = {source.path for source in sources if only_adds_tests(source)}
     edited = {file.old_path for file in files if file.path not in additions or file.status == "renamed"}
     dropped = set(_put_out_of_play(tested.run, survey.chosen, survey.run))
+    was = (
+        await tester.results(change.base, survey.selection.suite, frozenset(dropped))
+        if dropped
+        else TestRun()
+    )
+    skipped = {test.id for test in was.having("skipped")}
+    dropped -= skipped
     if not (chosen := [test for test in survey.chosen if wide or test.path in edited or test in dropped]):
         return []
     hybrid, suite = change.without(files).head, survey.selection.suite
     suite = replace(suite, extra=frozenset(filter(hybrid.has, suite.extra)), watched=frozenset())
-    run = await tester.timed(
-        "the base's tests", tester.results(hybrid, suite, frozenset(chosen)), lambda r: r.summary
-    )
+    work = _results(tester, hybrid, suite, chosen, survey.run, skipped)
+    run = await tester.timed("the base's tests", work, lambda found: found.summary)
     broken = [test for test in _broken(run, chosen, tested.run.results) if test.id not in tested.flaky]
     chance = await tester.find_flaky(hybrid, suite, [test for test in broken if test.id in run.results])
     broken = [test for test in broken if test.id not in chance]
