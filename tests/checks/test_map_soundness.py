@@ -251,3 +251,98 @@ async def test_a_test_that_leans_on_state_which_cannot_be_seen_gets_the_earlier_
     await workspace.build_map()
     assert (await workspace.verify("m.py", "1", "2")).failing_tests == ["test_m.py::test_leans"]
     assert (await workspace.verify("m.py", "1", "0 + 1")).verdict == "verified"
+
+
+SHARING = """
+-- m.py --
+import functools, random
+
+
+@functools.cache
+def table(name):
+    return [1]
+
+
+def reads():
+    return table("a")[0]
+
+
+def draws():
+    return random.random()
+
+
+def plain():
+    value = 2
+    return value
+
+
+def row():
+    return 3
+-- late.py --
+ROWS = []
+-- test_m.py --
+import random
+import m
+
+random.seed(0)
+
+
+def test_reads():
+    assert m.reads()
+
+
+def test_draws():
+    assert m.draws()
+
+
+def test_plain():
+    assert m.plain()
+
+
+def test_hits():
+    assert getattr(m, "table")("a") == [1]
+
+
+def test_draws_again():
+    assert round(random.random(), 3) == 0.758
+
+
+def test_imports_and_fills():
+    import late
+
+    late.ROWS.append(m.row())
+
+
+def test_rows():
+    import late
+
+    assert late.ROWS == [3]
+"""
+
+
+@pytest.fixture
+async def sharing(shared_workspace) -> Workspace:
+    workspace = shared_workspace(SHARING)
+    await workspace.build_map()
+    return workspace
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test"),
+    [
+        ("return [1]", "return [4]", "test_hits"),
+        ('table("a")[0]', 'table("a").pop()', "test_hits"),
+        ("value = 2", 'value = table("a").pop()', "test_hits"),
+        ("return random.random()", "return random.random() + random.random()", "test_draws_again"),
+        ("value = 2", "value = random.random()", "test_draws_again"),
+        ("return 3", "return 4", "test_rows"),
+    ],
+)
+async def test_tests_that_share_state_run_together(sharing, old, new, test):
+    assert (await sharing.verify("m.py", old, new)).failing_tests == [f"test_m.py::{test}"]
+
+
+@pytest.mark.parametrize(("old", "new", "ran"), [("value = 2", "value = 1 + 1", 1), ("[0]", "[-1]", 2)])
+async def test_a_cache_or_the_random_generator_brings_in_only_its_own_users(sharing, old, new, ran):
+    report = await sharing.verify("m.py", old, new)
+    assert (report.verdict, report.tests.ran) == ("verified", ran)

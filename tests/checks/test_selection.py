@@ -169,7 +169,7 @@ async def test_the_map_is_kept_on_disk_renewed_in_part_and_not_trusted_when_stal
     tests.write_text(tests.read_text() + "\n\ndef test_new():\n    assert core.behind_cache(50) == 150\n")
     assert await caught_by(workspace, "n * 3", "n * 3 + (n == 10)") == ["tests/test_outer.py::test_outer"]
     assert await caught_by(workspace, "n * 3", "min(n, 20) * 3") == ["tests/test_handlers.py::test_new"]
-    assert await build(workspace) == 3  # The two, and the one before them that fills a cache.
+    assert await build(workspace) == 2
 
 
 async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):

@@ -64,6 +64,8 @@ class Footprint:
     """Those of them that later tests may get without using them, as from a cache or a shared fixture."""
     leaves: bool | None = False
     """Whether it left state behind. None if that was looked at only after a later test."""
+    shares: tuple[str, ...] = ()
+    """The caches and the like that it used. Through those it bears only on the other tests that use them."""
 
 
 @dataclass(frozen=True)

@@ -94,8 +94,8 @@ def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
     return {path: frozenset(places) for path, places in found.items()}
 
 
-def _footprint(used: list[str], kept: list[str], leaves: bool | None) -> Footprint:
-    return Footprint(tuple(map(sys.intern, used)), tuple(kept), leaves)
+def _footprint(used: list[str], kept: list[str], leaves: bool | None, shares: list[str]) -> Footprint:
+    return Footprint(tuple(map(sys.intern, used)), tuple(kept), leaves, tuple(shares))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from assay.core.snapshot import Snapshot, digest_of
 from assay.testing.inputs import PROJECT, TESTS, Inputs, code
 from assay.testing.outline import Outline
 
-FORMAT = 2
+FORMAT = 3
 QUICK_SECONDS = 5.0
 """A suite that takes no longer is always run whole."""
 
@@ -30,8 +30,8 @@ class Record(NamedTuple):
     seconds: float
     leaves: bool
     """It left state behind, through which it may bear on any later test."""
-    batch: str = ""
-    """Tests with no look for state between them share one, and may bear on each other."""
+    groups: Sequence[str] = ()
+    """The tests of a group may bear on each other: they use one cache, or no look for state came between them."""
 
 
 def status_of(test: TestResult) -> str:
@@ -113,10 +113,13 @@ class TestMap:
             self.status(test, differing) for test in self.tests
         )
 
+    def _gone(self, order: Sequence[TestId]) -> list[TestId]:
+        present, files = set(order), {test.path for test in order}
+        return [test for test in self.tests if test not in present and test.path in files]
+
     def _last_undisturbed(self, order: Sequence[TestId], affected: Collection[TestId]) -> int:
         """The place of the first test that may leave other state than it did. -1 if such a test is gone."""
-        present, files = set(order), {test.path for test in order}
-        if any(r.leaves and t not in present and t.path in files for t, r in self.tests.items()):
+        if any(self.tests[test].leaves for test in self._gone(order)):
             return -1
         leaving = (
             n for n, t in enumerate(order) if t in affected and t in self.tests and self.tests[t].leaves
@@ -134,10 +137,15 @@ class TestMap:
         chosen = affected.union(wanted, order[self._last_undisturbed(order, affected) + 1 :])
         known = [(test, self.tests[test]) for test in order if test in self.tests]
         chosen.update(test for test, record in known if record.status not in ("passed", "skipped"))
-        batches = {record.batch for test, record in known if test in chosen} - {""}
-        chosen.update(test for test, record in known if record.batch in batches)
-        last = max((number for number, test in enumerate(order) if test in chosen), default=-1)
-        return [test for test in order[: last + 1] if test in chosen or self.tests[test].leaves]
+        groups = {group for test in self._gone(order) for group in self.tests[test].groups}
+        while True:
+            last = max((number for number, test in enumerate(order) if test in chosen), default=-1)
+            groups.update(group for test, record in known if test in chosen for group in record.groups)
+            more = {test for test in order[: last + 1] if test not in chosen and self.tests[test].leaves}
+            more.update(t for t, record in known if t not in chosen and not groups.isdisjoint(record.groups))
+            if not more:
+                return [test for test in order if test in chosen]
+            chosen |= more
 
     def recorded(self, run: TestRun, inputs: Inputs, whole: bool) -> "TestMap":
         """The map after a run of what `to_run` chose. `whole`: no test was passed over on the way."""
@@ -153,6 +161,9 @@ class TestMap:
         last = min(found._last_undisturbed(run.collected, affected) for found in (self, after))
         for test in run.collected[last + 1 :]:
             kept.pop(test, None)
+        # A test that has joined a group may have changed what the others get.
+        groups = {group for test in affected if test in fresh for group in fresh[test].groups}
+        kept = {test: record for test, record in kept.items() if groups.isdisjoint(record.groups)}
         # In part of a suite, a test may fail or skip itself for lack of something that went unseen.
         trusted = {t: r for t, r in fresh.items() if whole or r.status in ("passed", self.status(t))}
         tests = kept | trusted
@@ -202,7 +213,7 @@ def _records(ran: Sequence[TestResult], at_import: Collection[str], bits: _Numbe
         records[test.id] = Record(used, status_of(test), round(test.seconds, 4), True)
         batch.append(test.id)
         if (leaves := test.footprint.leaves) is not None:
-            name = batch[0] if len(batch) > 1 else ""
-            records.update({member: records[member]._replace(leaves=leaves, batch=name) for member in batch})
+            groups = (*batch[: len(batch) > 1], *test.footprint.shares)
+            records.update({one: records[one]._replace(leaves=leaves, groups=groups) for one in batch})
             batch = []
     return records

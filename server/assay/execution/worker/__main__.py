@@ -43,6 +43,7 @@ def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join([os.environ["PYTHONPATH"], *request["path"]])
     invalidate_caches()
     _set_variables(request["command"]["variables"])
+    processes.notice_seeding()
     framework = _framework(request["command"]["runner"])
     suite = Suite(channel, request, fork)
     try:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import random
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from gc import get_referents
 from operator import is_
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
@@ -42,6 +44,7 @@ _GAUGES: dict[str, Callable[[Any], object]] = {
     "range_iterator": lambda iterator: iterator.__length_hint__(),
 }
 """For objects that hold their state where the garbage collector does not look."""
+_CACHE = type(cache(len))
 _stat, _getcwd, _environ = os.stat, os.getcwd, os.environ
 
 
@@ -64,6 +67,10 @@ def _measure(gauge: Callable[[Any], object], value: object) -> object:
     return None
 
 
+def _use_of_cache(cache: Any) -> object:
+    return cache.cache_info(), [*map(id, get_referents(cache))]
+
+
 def _stamp(file: str) -> object:
     status = _stat(file)
     return status.st_size, status.st_mtime_ns
@@ -82,7 +89,7 @@ class Leftovers:
     """Everything mutable that the workspace's modules and shared fixtures lead to, and files that tests wrote."""
 
     def __init__(self, root: str) -> None:
-        self._root = root + os.sep
+        self._root, self._spent = root + os.sep, 0.0
         self._known: dict[int, object] = {}
         self._modules: set[str] = set()
         self._own: set[str] = set()
@@ -91,11 +98,29 @@ class Leftovers:
         self._gauged: list[tuple[Callable[[Any], object], object]] = [(_process, None)]
         self._readings: list[object] = [_measure(_process, None)]
         self._files: set[str] = set()
+        self._shared: list[tuple[str, Callable[[Any], object], object]] = []
+        """State that cannot be read without changing it, so that its readers are known: caches, and `random`."""
+        self._uses: list[object] = []
+        self._share(generator := vars(random)["_inst"], "random", _GAUGES["Random"])
+        self._known[id(generator)] = generator
         self._add_modules()
         self._referents = get_referents(*self._cells)
+        self.touched()
         self._began, self._spent = wall_time(), 0.0
 
-    def _add_modules(self) -> None:
+    def _share(self, value: object, name: str, gauge: Callable[[Any], object]) -> None:
+        self._shared.append((name, gauge, value))
+        self._uses.append(None)
+
+    def touched(self) -> list[str]:
+        """The names of the shared state that was used since the last answer."""
+        began, before = wall_time(), self._uses
+        self._uses = [_measure(gauge, value) for _, gauge, value in self._shared]
+        self._spent += wall_time() - began
+        return sorted({entry[0] for entry, was, now in zip(self._shared, before, self._uses) if was != now})
+
+    def _add_modules(self) -> bool:
+        """Returns whether any were new. What became of their state since their import has gone unseen."""
         spaces: list[object] = []
         for name in sys.modules.keys() - self._modules:
             self._modules.add(name)
@@ -106,6 +131,7 @@ class Leftovers:
                     self._own.add(name)
                     spaces.append(space)
         self.add(spaces)
+        return bool(spaces)
 
     def add(self, values: Iterable[object]) -> None:
         pending = deque(values)
@@ -128,6 +154,10 @@ class Leftovers:
             return ()
         if kind in (tuple, frozenset):
             return value
+        if kind is _CACHE:
+            about: dict[str, object] = value.__dict__
+            self._share(value, f"{about.get('__module__')}.{about.get('__qualname__')}", _use_of_cache)
+            return (about,)
         if gauge := _GAUGES.get(kind.__name__):
             self._gauged.append((gauge, value))
             self._readings.append(_measure(gauge, value))
@@ -153,7 +183,7 @@ class Leftovers:
             differing = [new for new, old in zip(now, self._contents) if not _same(new, old)]
             changed, self._contents = changed or bool(differing), now
             self.add(value for contents in differing for value in contents)
-        self._add_modules()
+        changed = self._add_modules() or changed
         self._referents = get_referents(*self._cells)
         return changed
 

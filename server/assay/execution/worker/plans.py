@@ -137,7 +137,8 @@ class Suite:
             job = import_module(f"{__package__}.jobs.{plan['job']}")
             job.run(collected, self.root, plan, self._channel.send)
             return False
-        return self._run(collected, plan) and self.ends_partial_runs and not self.judges
+        # Ending can take a second, and only a run that is recorded is one that a verdict rests on.
+        return self._run(collected, plan) and plan["record"] and self.ends_partial_runs and not self.judges
 
     def conclude(self, status: int, said: list[str], coverage: float | None = None) -> None:
         """Report how the session ended, apart from the failures of single tests, and exit."""
@@ -213,7 +214,8 @@ class Suite:
         self.leftovers.wrote(entry.partition(" ")[2] for entry in written)
         # What a process that goes on running remembers cannot be seen.
         leaves = bool(running) or self.leftovers.check(last)
-        return {"used": list(used - written), "kept": list(kept - written), "leaves": leaves}
+        shares = [] if leaves is None else self.leftovers.touched()
+        return {"used": [*used - written], "kept": [*kept - written], "leaves": leaves, "shares": shares}
 
     def _end(self, collected: Collected) -> None:
         if self._tear_down:  # What tests made in a service is not thrown away with the view.

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
+import random
 import signal
 import stat
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
+from typing import Any
 
 _exit = os._exit  # pyright: ignore[reportPrivateUsage]
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _MORE_TASKS = 4096
+_seeded = False
 
 
 def _control(option: int, value: int) -> None:
@@ -73,10 +77,26 @@ def end_children() -> None:
             return
 
 
+def notice_seeding() -> None:
+    """Python seeds `random` anew in a fork. That is right for a repeat, unless the project seeded it on import."""
+    seed = random.seed
+
+    @wraps(seed)
+    def noted(a: Any = None, version: int = 2) -> None:
+        global _seeded
+        _seeded = a is not None
+        seed(a, version)
+
+    random.seed = noted
+
+
 def fork_and_wait() -> int | None:
     """None in the child. The parent ends whatever the child left running, and gets its exit status."""
+    state = _seeded and random.getstate()
     pid = os.fork()
     if pid == 0:
+        if state:
+            random.setstate(state)
         os.setpgid(0, 0)
         guard_descendants()
         return None
