@@ -1,4 +1,7 @@
+import pytest
+
 from assay.core.results import Frame
+from assay.execution.collection import Loader
 from assay.testing.baseline import survey_tests
 from assay.testing.quick_rejection import first_failure, swap_for
 from assay.testing.selection import Reach
@@ -95,3 +98,29 @@ async def test_an_edit_that_a_swap_would_misjudge_is_not_rejected(workspace):
     }
     workspace.write(SHOP)
     assert {name: await screened(workspace, *edit) for name, edit in edits.items()} == dict.fromkeys(edits)
+
+
+async def spare_is_ready(workspace):
+    runner = (await workspace.open("shop.py").checks()).tester.state.runner
+    await runner._turns._idling
+
+
+@pytest.mark.cold
+async def test_without_fork_a_spare_worker_has_the_suite_collected(workspace, few_repeats, monkeypatch):
+    workspace.write(SHOP).flags |= {"sandbox": "copy", "fork": False}
+    assert "(3, 6) ==" in (await screened(workspace, "return 4", "return 6")).message
+    for old, new, values in [("+ self", "- self", "(-1, 4) =="), ("return 4", "return 7", "(3, 7) ==")]:
+        await spare_is_ready(workspace)
+        with monkeypatch.context() as patch:
+            patch.delattr(Loader, "request")
+            assert values in (await screened(workspace, old, new)).message
+
+
+@pytest.mark.cold
+async def test_a_spare_worker_never_judges_files_that_were_saved_since(workspace, few_repeats):
+    workspace.write(SHOP).flags |= {"sandbox": "copy", "fork": False}
+    assert await screened(workspace, "return 4", "return 6")
+    await spare_is_ready(workspace)
+    tests = workspace.root / "test_shop.py"
+    tests.write_text(tests.read_text().replace("Cart().size) == (3, 4)", "Cart().size % 2) == (3, 0)"))
+    assert await screened(workspace, "return 4", "return 6") is None

@@ -1,7 +1,7 @@
 """Asking a worker to load a suite as the project's own command would, and what it has then loaded."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from assay.workspace.project import Project
 from assay.workspace.test_command import TestCommand, find_test_command
 
 _NATIVE = (".c", ".cc", ".cpp", ".pyx", ".rs")
+Key = tuple[str, Suite]
+"""A snapshot's digest, and what was loaded from it."""
 
 
 @dataclass
 class Collection:
-    key: Hashable
+    key: Key
     cases: Mapping[TestId, TestCase]
     problems: list[dict[str, Any]]
     seen_at_import: list[Any]
@@ -27,6 +29,7 @@ class Collection:
     """It is waiting for a plan."""
     forks: bool = False
     reusable: bool = False
+    """Importing left no thread, process or file behind, so it can wait for a later call."""
     whole: bool = False
     """No file was left unloaded."""
     aliases: Mapping[TestId, TestId] = field(default_factory=dict[TestId, TestId])
@@ -39,7 +42,7 @@ class Collection:
     used: frozenset[str] = frozenset()
 
     @classmethod
-    def broken(cls, key: Hashable, event: dict[str, Any]) -> "Collection":
+    def broken(cls, key: Key, event: dict[str, Any]) -> "Collection":
         late = event["event"] == "silent"
         why = (
             "importing the tests did not finish in time"
@@ -104,7 +107,7 @@ class Loader:
         }
 
     def read(
-        self, key: Hashable, event: dict[str, Any], snapshot: Snapshot, suite: Suite, repeat: bool
+        self, key: Key, event: dict[str, Any], snapshot: Snapshot, suite: Suite, repeat: bool
     ) -> Collection:
         cases = [TestCase.read(test) for test in event["tests"]]
         names = first_ids((case.id for case in cases), snapshot.digests, repeat)
@@ -120,7 +123,8 @@ class Loader:
             [problem for problem in event["problems"] if problem["id"] not in excluded],
             event["imported"],
             open=True,
-            forks=event["reusable"],
+            forks=event["forks"],
+            reusable=event["reusable"],
             whole=suite.files is None,
             aliases={first: now for now, first in (names or {}).items()},
             in_doubt=names is None,

@@ -3,17 +3,19 @@
 import asyncio
 import sys
 import time
-from collections.abc import AsyncGenerator, Callable, Hashable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from assay.core.allowance import Allowance
+from assay.core.errors import CheckError
 from assay.core.results import SessionEnd, TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
-from assay.execution.collection import Collection, Loader
+from assay.execution.collection import Collection, Key, Loader
 from assay.execution.connection import Connection
 from assay.execution.mirror import Mirror
 from assay.execution.sandbox import Sandbox
@@ -22,6 +24,7 @@ from assay.execution.scratch import Scratch
 from assay.execution.services import Services
 from assay.execution.shell import Shell
 from assay.execution.suite import Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
+from assay.execution.turns import Turns
 from assay.workspace.files import Files
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
@@ -45,6 +48,11 @@ class _Slot:
     collection: Collection | None = None
     opened: Sandbox | None = None
     """For a worker that may use services. It serves one call, and never forks: forks would share connections."""
+
+    def holds(self, key: Key) -> bool:
+        """Whether it has that suite collected, and is waiting for a plan."""
+        held, alive = self.collection, self.connection and self.connection.alive
+        return bool(held and alive and held.key == key and held.reusable and held.open)
 
     def drop(self) -> None:
         if self.connection:
@@ -87,7 +95,8 @@ class Runner:
         self._scratch.lend(interpreter.lent)
         self.loader = Loader(project, self.sandbox, command, excluded)
         self._slots = [_Slot() for _ in range(_WORKERS)]
-        self._lock = asyncio.Lock()
+        self._turns = Turns()
+        self._stocked: Key | None = None
         self._syncing: asyncio.Future[None] | None = None
 
     @property
@@ -132,7 +141,7 @@ class Runner:
                 slot.drop()
                 raise
 
-        async with self._lock:
+        async with self._turns.take():
             run = await run_in(self._slot_for((snapshot.digest, suite)), unless_served)
             if not (services.learn(run.results.values(), allowed) or wanted):
                 return run
@@ -156,8 +165,12 @@ class Runner:
         Returns the events that it sent before it finished, died, ran out of time, or was silent for as
         long as a test may take. What it finds may reject a candidate, but never accept one.
         """
-        async with self._lock, AsyncExitStack() as stack:
-            slot = self._slot_for((snapshot.digest, suite))
+        key = snapshot.digest, suite
+        coming = key == self._stocked and not any(slot.holds(key) for slot in self._slots)
+        async with self._turns.take(patient=coming), AsyncExitStack() as stack:
+            if not self._fork:
+                self._stocked, self._turns.chore = key, partial(self._stock, snapshot, suite, limits)
+            slot = self._slot_for(key)
             if allowed := self._services.for_job(cast("Sequence[str]", job.get("tests", ()))):
                 slot = await stack.enter_async_context(self._opened(allowed))
             deadline = time.monotonic() + limits.total
@@ -178,23 +191,42 @@ class Runner:
                 slot.drop()
                 raise
 
+    async def _stock(self, snapshot: Snapshot, suite: Suite, limits: Limits) -> bool:
+        """Without fork a worker serves one job, so the next ones collect the suite while nobody waits."""
+        key = snapshot.digest, suite
+        slot = next((slot for slot in self._slots if not slot.holds(key)), None)
+        if slot is None:
+            return False
+        try:
+            if not await asyncio.to_thread(snapshot.disk.has_moved):
+                await self._collect(slot, snapshot, suite, limits, time.monotonic() + limits.total)
+        except CheckError:  # A job will meet it too, and has someone to tell.
+            slot.drop()
+        except BaseException:
+            slot.drop()
+            raise
+        if not slot.holds(key):
+            self._turns.chore = None
+        return slot.holds(key)
+
     @asynccontextmanager
     async def shell(self, snapshot: Snapshot) -> AsyncGenerator[Shell]:
         """Commands on the snapshot, never with services. The runner's other calls wait until it is left."""
-        async with self._lock:
+        async with self._turns.take():
             await self._sync(snapshot)
             async with aclosing(Shell(self.sandbox, self._scratch, self.loader.imports(snapshot))) as shell:
                 yield shell
 
     async def aclose(self) -> None:
+        await self._turns.aclose()
         await asyncio.gather(*(slot.connection.close() for slot in self._slots if slot.connection))
         if self._syncing:
             await asyncio.wait([self._syncing])
         self._scratch.discard()
 
-    def _slot_for(self, key: Hashable) -> _Slot:
+    def _slot_for(self, key: Key) -> _Slot:
         """The slot that has this suite collected, else the one unused for longest."""
-        slot = next((s for s in self._slots if s.collection and s.collection.key == key), self._slots[0])
+        slot = next((s for s in self._slots if s.holds(key)), self._slots[0])
         self._slots = [*(other for other in self._slots if other is not slot), slot]
         return slot
 
@@ -248,8 +280,10 @@ class Runner:
 
         if self._syncing:  # A thread cannot be cancelled, so a cancelled run's may still be at work.
             await asyncio.wait([self._syncing])
-        for slot in (slot for slot in self._slots if slot.collection and not self._fork):
-            slot.drop()  # It has had its one use, and on Windows a file that it holds open could not be removed.
+        for slot in () if self._fork else self._slots:
+            # It has had its one use, or on Windows it might hold a file that is about to be removed.
+            if (held := slot.collection) and not (slot.holds(held.key) and held.key[0] == snapshot.digest):
+                slot.drop()
         borrowed = self.sandbox.mirror.borrowed
         self._syncing = asyncio.ensure_future(asyncio.to_thread(sync))
         try:
@@ -289,17 +323,8 @@ class Runner:
     ) -> Collection:
         await self._sync(snapshot)
         key = snapshot.digest, suite
-        held = slot.collection
-        if (
-            held
-            and not repeat
-            and held.key == key
-            and held.reusable
-            and held.open
-            and slot.connection
-            and slot.connection.alive
-        ):
-            return held
+        if slot.collection and slot.holds(key) and not repeat:
+            return slot.collection
         connection = await self._connect(slot)
         connection.send({**self.loader.request(snapshot, suite), "tear_down": bool(slot.opened)})
         seconds = max(limits.test, _IMPORT_SECONDS)
@@ -313,7 +338,7 @@ class Runner:
         # Files written during import would be cleaned away under a second plan.
         tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
         tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
-        collection.reusable = collection.forks and tidy
+        collection.reusable &= tidy
         return collection
 
     async def _follow(

@@ -89,7 +89,7 @@ async def first_failure(
     """A test that the edit surely fails. None says nothing about the edit."""
     suite, site = survey.selection.suite, swap.site
     tests = _likeliest(survey, goal, tester.state.last_failed)
-    if not tests or not tester.state.runner.forks or ran_at_import(site, survey.run.imported):
+    if not tests or ran_at_import(site, survey.run.imported):
         return None
     runner = PatchRunner(tester, snapshot, suite, [site])
     patch = {site: [TextEdit(site.start, site.end, swap.new_source)]}

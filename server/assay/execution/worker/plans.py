@@ -101,14 +101,16 @@ class Suite:
         imported, folder = self.watch.stop(), os.getcwd()
         used, _ = self.watch.footprint.take()
         self.ledger.imported()
-        fork = self._fork and processes.can_fork(self.shareable)
+        reusable = processes.can_fork(self.shareable)
+        fork = self._fork and reusable
         self._channel.send(
             "collected",
             tests=collected.describe(),
             problems=self.problems,
             imported=imported,
             used=list(used),
-            reusable=fork,
+            reusable=reusable,
+            forks=fork,
             judges=list(dict.fromkeys(self.judges)),
             absent=self.absent,
         )

@@ -86,6 +86,7 @@ class _BeforeConftests:
         self.open_before = processes.open_files()
 
     def pytest_load_initial_conftests(self, early_config: Any) -> None:
+        tempfile.tempdir = None
         self._suite.shareable |= processes.open_files() - self.open_before
         self._suite.watch.resume()
         pytest_session.limit_capture(early_config)
@@ -115,6 +116,10 @@ class _Plugin:
     ) -> Generator[None, Any, None]:
         self._choose_coverage(early_config.known_args_namespace)
         self.early.open_before = processes.open_files()
+        if (
+            sys.platform == "win32"
+        ):  # There, the files of pytest's capture have names, and would be cleaned away.
+            tempfile.tempdir = os.path.dirname(__file__)
         outcome = yield
         self.coverage = early_config.pluginmanager.get_plugin("_cov")
         if outcome.excinfo:
