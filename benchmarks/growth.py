@@ -1,5 +1,6 @@
 """Time and memory of the language server on a workspace, and on one ten times larger."""
 
+import asyncio
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -77,3 +78,7 @@ def table(results: dict[str, Any]) -> str:
         memory = f"{found['server'] / 1e6:.0f} MB | {found['tree'] / 1e6:.0f} MB"
         rows.append(f"| {size} | {found['first']:.1f} s | {found['warm']:.2f} s | {memory} |")
     return "\n".join(rows)
+
+
+if __name__ == "__main__":
+    print(table(asyncio.run(measure())))

@@ -1,25 +1,25 @@
-"""The verifier on real projects: is a seeded bug ever verified, and how fast is a verdict?
+"""How quick is a warm verdict on a real project, with the test map built?
 
-Whether a suite catches a bug is settled by plain pytest, never by Assay. A rejected bug counts once plain
-pytest fails the test that rejected it. The bugs that were not rejected go through the whole suite together,
-and are halved until each one that it catches is found.
+A rejection is timed against cold pytest on the one test that rejected the edit. An acceptance is timed against ruff and
+pyright on the file, plus the whole suite. Each is the second edit to its function. `portable` is the path without fork
+or namespaces, where an edit comes a few seconds after the last, as from a person or a model.
 """
 
 import ast
+import asyncio
 import itertools
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any
 
+from checkouts import parser_for
 from seeding import Bug, fetch, plain_python, seeded_bugs
 
 from assay.core.report import Report
@@ -33,7 +33,7 @@ LIMITS = {"test_timeout": 5, "test_budget": 20, "model": "none"}
 PORTABLE = {"sandbox": "copy", "fork": False}
 BUGS_A_FUNCTION = 3
 SEED = 1
-SAMPLES = {"map": 9, "no map": 3, "portable": 3}
+PAUSE_SECONDS = 4
 
 
 @dataclass
@@ -76,36 +76,34 @@ class Subject:
     def pytest(self, *arguments: str, timeout: float = 1800) -> tuple[float, int | None]:
         return self.timed(self.python, "-m", "pytest", "-q", *arguments, timeout=timeout)
 
-    def caught_among(self, bugs: Sequence[Bug], timeout: float) -> list[Bug]:
-        with self.seeded(bugs):
-            passes = not bugs or self.pytest("-x", timeout=timeout)[1] == 0
-        if passes or len(bugs) == 1:
-            return [] if passes else list(bugs)
-        half = len(bugs) // 2
-        return self.caught_among(bugs[:half], timeout) + self.caught_among(bugs[half:], timeout)
-
 
 class Judge:
     """One warm engine."""
 
     def __init__(self, subject: Subject, home: Path, flags: dict[str, object]) -> None:
         self.engine, self._subject = Engine(), subject
-        self._flags = LIMITS | {"python": str(subject.python), "home": str(home)} | flags
+        self._flags = {
+            "model": "none",
+            "strength": "off",
+            "python": str(subject.python),
+            "home": str(home),
+        } | flags
         self.warm: dict[Bug, float] = {}
         """The seconds for each edit to a function that the edit before it had changed too."""
         self._last: tuple[str, str] | None = None
 
-    async def verify(self, edit: Bug) -> Report:
+    async def verify(self, edit: Bug, **limits: object) -> Report:
+        await asyncio.sleep(0 if self._flags.get("fork", True) else PAUSE_SECONDS)
         file, text = self._subject.root / edit.path, edit.applied_to(self._subject.text(edit.path))
         start = perf_counter()
-        report = (await self.engine.open(file, flags=self._flags).verify({file: text})).report
+        report = (await self.engine.open(file, flags=self._flags | limits).verify({file: text})).report
         if self._last == (edit.path, edit.function):
             self.warm[edit] = perf_counter() - start
         self._last = edit.path, edit.function
         return report
 
     async def build_map(self) -> None:
-        session = self.engine.open(None, folder=self._subject.root, flags=self._flags | {"test_timeout": 30})
+        session = self.engine.open(None, folder=self._subject.root, flags=self._flags)
         await build_map((await session.checks()).tester, session.snapshot, None, lambda *_: None)
 
 
@@ -147,44 +145,6 @@ def subject_for(name: str, folder: Path) -> Generator[Subject]:
         yield Subject(root, Path(shutil.copytree(root, Path(scratch) / "copy")), plain_python(folder))
 
 
-async def soundness(name: str, folder: Path, wanted: int) -> dict[str, Any]:
-    """Submit seeded bugs until the suite is known to catch `wanted` of them, then the same with the map."""
-    bugs: list[Bug] = []
-    caught: dict[Bug, None] = {}
-    verdicts: dict[str, dict[Bug, str]] = {"no map": {}, "map": {}}
-
-    async def submit(mode: str, bug: Bug) -> None:
-        report = await judge.verify(bug)
-        verdicts[mode][bug] = report.verdict
-        if bug not in caught and (test := failing_test(report)):
-            with subject.seeded([bug]):
-                if subject.pytest(test, timeout=10)[1] in (None, 1, 2):
-                    caught[bug] = None
-        print(mode, bug.path, bug.line, report.verdict, report.seconds, file=sys.stderr, flush=True)
-
-    shutil.rmtree(folder / f"{name}.home", ignore_errors=True)
-    with subject_for(name, folder) as subject:
-        judge = Judge(subject, folder / f"{name}.home", {})
-        source = seeded_bugs(subject.root, PACKAGES[name], BUGS_A_FUNCTION, SEED)
-        try:
-            while len(caught) < wanted:
-                bugs.append(next(source))
-                await submit("no map", bugs[-1])
-            await judge.build_map()
-            for bug in bugs:
-                await submit("map", bug)
-        finally:
-            await judge.engine.aclose()
-        verified = [bug for bug in bugs if any(found[bug] == "verified" for found in verdicts.values())]
-        caught |= dict.fromkeys(subject.caught_among([bug for bug in verified if bug not in caught], 900))
-    return {
-        "seeded": len(bugs),
-        "caught": [vars(bug) for bug in caught],
-        "verdicts": {mode: Counter(found[bug] for bug in caught) for mode, found in verdicts.items()},
-        "missed": [vars(bug) for bug in verified if bug in caught],
-    }
-
-
 async def rejections(
     judge: Judge, subject: Subject, bugs: Sequence[Bug], count: int
 ) -> list[tuple[float, float]]:
@@ -192,8 +152,8 @@ async def rejections(
     pairs: list[tuple[float, float]] = []
     for _, group in itertools.groupby(bugs, lambda bug: (bug.path, bug.function)):
         first, *others = group
-        if others and len(pairs) < count and failing_test(await judge.verify(first)):
-            test = failing_test(await judge.verify(others[0]))
+        if others and len(pairs) < count and failing_test(await judge.verify(first, **LIMITS)):
+            test = failing_test(await judge.verify(others[0], **LIMITS))
             with subject.seeded(others[:1]):
                 # The first run compiles the changed file, which a second need not.
                 runs = [subject.pytest(test, timeout=5) for _ in range(2)] if test else []
@@ -201,57 +161,40 @@ async def rejections(
     return pairs
 
 
-async def speed(name: str, folder: Path, caught: list[dict[str, Any]]) -> dict[str, Any]:
-    """`caught` and the map come from `soundness`."""
-    bugs = [Bug(**bug) for bug in caught]
-    found: dict[str, Any] = {}
-    with subject_for(name, folder) as subject, tempfile.TemporaryDirectory() as empty:
-        mapped = folder / f"{name}.home"
-        for mode, home, flags in (
-            ("map", mapped, {}),
-            ("no map", Path(empty), {}),
-            ("portable", mapped, PORTABLE),
-        ):
-            judge = Judge(subject, home, flags)
-            try:
-                rejected = await rejections(judge, subject, bugs, SAMPLES[mode])
-                accepted = await acceptances(judge, right_edits(subject, bugs), SAMPLES[mode])
-            finally:
-                await judge.engine.aclose()
-            found[mode] = {"rejected": rejected, "accepted": accepted}
-        file = Counter(bug.path for bug in bugs).most_common(1)[0][0]
-        suite, status = subject.pytest()
-        if status != 0:
-            raise SystemExit(f"The suite of {name} does not pass as it is.")
-        lint = subject.timed(sys.executable, "-m", "ruff", "check", "--no-fix", file)[0]
-        types = subject.timed(sys.executable, "-m", "pyright", "--pythonpath", subject.python, file)[0]
-    return {"modes": found, "plain": {"ruff": lint, "pyright": types, "suite": suite}}
+async def measure(subject: Subject, package: str, home: Path, samples: int) -> None:
+    bugs = list(itertools.islice(seeded_bugs(subject.root, package, BUGS_A_FUNCTION, SEED), 300))
+    plain, status = subject.pytest()
+    if status != 0:
+        raise SystemExit(f"The suite of {package} does not pass as it is.")
+    file = bugs[0].path
+    plain += subject.timed(sys.executable, "-m", "ruff", "check", "--no-fix", file)[0]
+    plain += subject.timed(sys.executable, "-m", "pyright", "--pythonpath", subject.python, file)[0]
+    for mode, flags in (("fast", {}), ("portable", PORTABLE)):
+        judge = Judge(subject, home, flags)
+        try:
+            await judge.build_map()
+            pairs = await rejections(judge, subject, bugs, samples)
+            accepted = median(await acceptances(judge, right_edits(subject, bugs), samples))
+        finally:
+            await judge.engine.aclose()
+        warm, cold = (median(side) for side in zip(*pairs, strict=True))
+        reject = f"{warm * 1000:.0f} ms | {cold * 1000:.0f} ms | {cold / warm:.1f}×"
+        print(
+            f"| {mode} | {reject} | {accepted:.2f} s | {plain:.1f} s | {plain / accepted:.1f}× |", flush=True
+        )
 
 
-def soundness_table(results: dict[str, dict[str, Any]]) -> str:
-    rows = ["| Project | Seeded | Caught by its suite | Selection | `failed` | `unproven` | `verified` |"]
-    rows.append("|---|--:|--:|---|--:|--:|--:|")
-    for name, found in results.items():
-        for mode, verdicts in found["verdicts"].items():
-            counts = " | ".join(str(verdicts.get(v, 0)) for v in ("failed", "unproven", "verified"))
-            rows.append(f"| {name} | {found['seeded']} | {len(found['caught'])} | {mode} | {counts} |")
-    return "\n".join(rows)
+def main() -> None:
+    parser = parser_for(__doc__, clones=False)
+    parser.add_argument("--project", choices=PACKAGES, default="more-itertools")
+    parser.add_argument("--samples", type=int, default=7)
+    options = parser.parse_args()
+    print("| Path | Warm rejection | Cold pytest | Faster | Warm acceptance | Plain tools | Faster |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    with subject_for(options.project, options.work) as subject:
+        home = options.work / f"{options.project}.home"
+        asyncio.run(measure(subject, PACKAGES[options.project], home, options.samples))
 
 
-def speed_table(results: dict[str, dict[str, Any]]) -> str:
-    rows = [
-        "| Project | Path | Warm rejection | Cold pytest | Faster | Warm acceptance | Plain tools | Faster |"
-    ]
-    rows.append("|---|---|--:|--:|--:|--:|--:|--:|")
-    for name, found in results.items():
-        plain = sum(found["plain"].values())
-        for mode, times in found["modes"].items():
-            reject = accept = "none | | "
-            if pairs := times["rejected"]:
-                warm, cold = (median(side) for side in zip(*pairs, strict=True))
-                reject = f"{warm * 1000:.0f} ms (n={len(pairs)}) | {cold * 1000:.0f} ms | {cold / warm:.1f}×"
-            if accepted := times["accepted"]:
-                warm = median(accepted)
-                accept = f"{warm:.2f} s (n={len(accepted)}) | {plain:.1f} s | {plain / warm:.1f}×"
-            rows.append(f"| {name} | {mode} | {reject} | {accept} |")
-    return "\n".join(rows)
+if __name__ == "__main__":
+    main()
