@@ -161,11 +161,11 @@ class _Regression:
 
     async def _run_the_rest(self) -> tuple[TestRun, list[TestResult], str]:
         rules, tester, head = self._rules, self._tester, self._change.head
-        stop, plans = not self._thorough, list[Plan]()
+        stop, plans, also = not self._thorough, list[Plan](), set[TestId]()
 
         def choose(cases: Sequence[TestCase]) -> Plan:
             # Whatever the map says, proof takes a run of the tests that use what was changed.
-            wanted = callers_of(self._known, self._reach)
+            wanted = callers_of(self._known, self._reach) | also
             if any(probe.names for probe in self._probes):
                 wanted.update(case.id for case in cases if self._survey.selection.is_near(case))
                 wanted.update(self._survey.named)
@@ -196,11 +196,12 @@ class _Regression:
                 stop = False
                 continue
             recorded = await tester.record(known, head, run, whole and not self._excused)
-            # A test that now leaves state behind has cost the later ones their records.
+            # A test that now leaves state behind has cost those that could read it their records.
             unseen = set(run.collected) - recorded.tests.keys() - run.results.keys() - self._excused
             if whole or run.unfinished or not unseen:
                 return run, [], method
-            self._whole = True
+            self._whole = bool(also)
+            also.update(unseen)
 
     async def _tampered(self, run: TestRun) -> list[Finding]:
         if not run.fault:

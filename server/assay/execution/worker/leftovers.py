@@ -35,7 +35,6 @@ _GAUGES: dict[str, Callable[[Any], object]] = {
     "array": bytes,
     "count": repr,
     "ndarray": lambda array: array.flat[:10_000].tobytes(),
-    "Random": lambda generator: generator.getstate(),
     "StringIO": lambda stream: stream.getvalue(),
     "BytesIO": lambda stream: stream.getvalue(),
     "Connection": lambda database: database.total_changes,
@@ -101,7 +100,7 @@ class Leftovers:
         self._shared: list[tuple[str, Callable[[Any], object], object]] = []
         """State that cannot be read without changing it, so that its readers are known: caches, and `random`."""
         self._uses: list[object] = []
-        self._share(generator := vars(random)["_inst"], "random", _GAUGES["Random"])
+        self._share(generator := vars(random)["_inst"], "random", random.Random.getstate)
         self._known[id(generator)] = generator
         self._add_modules()
         self._referents = get_referents(*self._cells)
@@ -158,6 +157,9 @@ class Leftovers:
             about: dict[str, object] = value.__dict__
             self._share(value, f"{about.get('__module__')}.{about.get('__qualname__')}", _use_of_cache)
             return (about,)
+        if kind is random.Random:
+            self._share(value, "random.Random", random.Random.getstate)
+            return ()
         if gauge := _GAUGES.get(kind.__name__):
             self._gauged.append((gauge, value))
             self._readings.append(_measure(gauge, value))
