@@ -126,3 +126,48 @@ def test_what_only_type_checkers_see_needs_no_test(old, new, proven):
 )
 def test_a_variable_of_a_files_own_is_no_use_of_a_deleted_one(text, uses):
     assert ("T" in names_used(text, "shop")) is uses
+
+
+OVERLOAD = "@t.overload\ndef g(x: int) -> int: ...\n"
+G = "def g(x):\n    return x\n"
+PROTOCOL = "class P(t.Protocol):\n    def read(self, n: int) -> str:\n        ...\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "proven"),
+    [
+        (OVERLOAD + G, OVERLOAD.replace("int", "str") + G, True),
+        (G, OVERLOAD + G, True),
+        (OVERLOAD + G, G, True),
+        (G, G + OVERLOAD, False),
+        (PROTOCOL, PROTOCOL.replace("int", "float"), True),
+        (PROTOCOL, PROTOCOL + "    def close(self):\n        pass\n", True),
+        (PROTOCOL, PROTOCOL.replace("...", "return ''"), False),
+        (PROTOCOL.replace("...", "return ''"), PROTOCOL, False),
+        (
+            f"@t.runtime_checkable\n{PROTOCOL}",
+            f"@t.runtime_checkable\n{PROTOCOL}    def close(s): ...\n",
+            False,
+        ),
+        ("__all__ = ['f']\n", "__all__ = ['f', 't']\n", True),
+        ("__all__ = ['f']\n", "__all__ = ['f', 'missing']\n", False),
+        ("__all__ = ['f', 't']\n", "__all__ = ['f']\n", False),
+        ("", "__all__ = ['f']\n", False),
+        ("__version__ = '1'\n", "__version__ = '2'\n", True),
+        (
+            "__version__ = '1'\ndef v():\n    return __version__\n",
+            "__version__ = '2'\ndef v():\n    return __version__\n",
+            False,
+        ),
+        ("VERSION = '1'\n", "VERSION = '2'\n", False),
+    ],
+)
+def test_a_declaration_is_proven_by_its_import(old, new, proven):
+    start = "import typing as t\ndef f():\n    return 1\n"
+    assert (not findings({"m.py": start + old}, {"m.py": start + new}, {"m.py": [3]})) is proven
+
+
+@pytest.mark.parametrize(("ran", "proven"), [([4], True), ([6], False)])
+def test_slots_are_proven_by_making_an_instance(ran, proven):
+    old = "class C:\n    __slots__ = ('a',)\n    def __init__(self):\n        self.a = 1\ndef f():\n    return 1\n"
+    assert (not findings({"m.py": old}, {"m.py": old.replace("'a',", "'a', 'b'")}, {"m.py": ran})) is proven

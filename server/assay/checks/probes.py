@@ -11,6 +11,7 @@ from assay.core.results import TestResult, TestRun
 from assay.core.snapshot import Snapshot
 from assay.core.text import split_lines
 from assay.execution.suite import Watched
+from assay.syntax.declarations import for_type_checkers, is_metadata, lists_what_is_there, stub_lines
 from assay.syntax.renamed_functions import as_if_renamed_before, body_of, removed_functions
 from assay.syntax.statement_diff import (
     Changed,
@@ -42,6 +43,8 @@ class Probe:
     names: frozenset[str] = frozenset()
     at_import: frozenset[int] = frozenset()
     """If any, one of these must have run too."""
+    declares: bool = False
+    """The import is all there is to see, unless some function reads the name."""
     before: bool = False
     """The lines are those of the old text, as run at the baseline."""
     constants: frozenset[str] = frozenset()
@@ -134,9 +137,16 @@ class _Prober:
             yield replace(probe, names=frozenset(bound_names(node)), at_import=frozenset(lines))
         elif names := bound_names(node):
             owner = changed.scope.name.rpartition(".")[2]
-            field = {owner} if owner and isinstance(node, ast.AnnAssign) else set[str]()
-            probe = self.used(names | field, lines[0])
-            yield replace(probe, at_import=frozenset(lines), constants=probe.names)
+            shapes = owner and (isinstance(node, ast.AnnAssign) or names == {"__slots__"})
+            probe = self.used(names | {owner} if shapes else names, lines[0])
+            if names == {"__slots__"}:  # Nothing reads it, but the methods set what it allows.
+                methods = (
+                    f.node for f in functions(self._text) if f.name == changed.scope.qualify("__init__")
+                )
+                entered = (self.entered(method).lines for method in methods if method)
+                probe = replace(probe, lines=probe.lines.union(*entered))
+            declares = is_metadata(changed)
+            yield replace(probe, at_import=frozenset(lines), constants=probe.names, declares=declares)
         elif _has_code(node):
             yield Probe(self._path, lines[0])
 
@@ -189,31 +199,6 @@ def _rebound(change: SourceDiff, new: _Prober, modules: Collection[str]) -> Iter
             yield new.used({name}, lines[0])
         elif name.rpartition(".")[2] in modules and not re.search(rf"\b{re.escape(name)}\.", change.old):
             yield Probe(change.path, lines[0])
-
-
-def _type_checking_blocks(text: str) -> list[ast.If]:
-    return [
-        node
-        for node in getattr(parse(text), "body", ())
-        if isinstance(node, ast.If)
-        and not node.orelse
-        and re.fullmatch(r"(typing\.|t\.)?TYPE_CHECKING", ast.unparse(node.test))
-    ]
-
-
-def _for_type_checkers(change: SourceDiff) -> set[int]:
-    """Lines that no test can run. A block that takes a name away from running code still needs proof."""
-    if not (guarded := _type_checking_blocks(change.new)):
-        return set()
-    hidden = {node for block in _type_checking_blocks(change.old) for node in ast.walk(block)}
-    running = [node for node in ast.walk(parse(change.old) or ast.Pass()) if node not in hidden]
-    were_bound = {name for node in running for name in bound_names(node)}
-    return {
-        line
-        for block in guarded
-        if "*" not in were_bound and not any(were_bound & bound_names(node) for node in ast.walk(block))
-        for line in range(block.lineno, (block.end_lineno or block.lineno) + 1)
-    }
 
 
 def _may_be_cut_off(removed: Changed) -> bool:
@@ -270,13 +255,17 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
     new, old = _Prober(change.path, change.new), _Prober(change.path, change.old)
     found = [*map(new.entered, renamed), *_uncalled(change, new), *_rebound(change, new, modules)]
     unchanged = {c.scope.inside(c.node).name for c in change.written if moved and body_of(c.node) in moved}
-    unrun = _for_type_checkers(change)
+    unrun, stubs, old_stubs = for_type_checkers(change), stub_lines(change.new), stub_lines(change.old)
     for changed in change.written:
         if changed.scope.in_function and changed.scope.name in unchanged:
             continue
-        if own_lines(changed.node)[0] in unrun:
+        if (line := own_lines(changed.node)[0]) in unrun:
             continue
-        if not changed.scope.in_function:
+        emptied = changed.scope.in_function and not changed.new
+        if (line in stubs and not emptied) or lists_what_is_there(changed, change):
+            lines = frozenset(stubs.get(line) or own_lines(changed.node))
+            found.append(Probe(change.path, line, at_import=lines, declares=True))
+        elif not changed.scope.in_function:
             found += new.at_module_level(changed)
         else:
             found.append(
@@ -285,7 +274,8 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
                 else new.ran(changed.node)
             )
     for changed in change.removed:
-        line = own_lines(changed.node)[0]
+        if (line := own_lines(changed.node)[0]) in old_stubs:
+            continue
         if isinstance(changed.node, ast.Import | ast.ImportFrom) and not changed.scope.in_function:
             found += [new.any_function_ran(line)] if functions(change.new) else []
         elif not changed.scope.in_function:
@@ -331,6 +321,8 @@ def unmet(
     def met(probe: Probe) -> bool:
         if probe.at_import and not probe.at_import & run.imported.get(probe.path, frozenset[int]()):
             return False
+        if probe.declares and witnesses and not (probe.lines or probe.elsewhere):
+            return True
         if any(map(probe.met_by, earlier if probe.before else witnesses)):
             return True
         return bool(probe.names) and any(mentions(test, probe.names) for test in witnesses)
