@@ -75,6 +75,9 @@ def test_a_renamed_function_is_proven_by_a_call(before):
         ({"page.html": None}, [], "passed", ["still-used"]),
         ({"page.html": None, "m.py": ""}, [], "passed", []),
         ({"README.md": "new", "pyproject.toml": "[tool]"}, [], "passed", []),
+        ({"examples/people.csv": "new"}, [], "passed", []),
+        ({"examples/people.csv": "new", "m.py": "open('people.csv')"}, [], "passed", ["not-read"]),
+        ({"examples/app/form.html": "new"}, [], "passed", ["not-read"]),
     ],
 )
 def test_data_is_proven_by_a_passing_test_that_read_it(texts, used, status, gaps):

@@ -54,9 +54,8 @@ def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
     head, unread = change.head, list[str]()
     for file in change.having("data"):
         entry = read(file.path)
-        if file.status != "deleted" and not (
-            (witnesses and entry in tested.run.used) or any(entry in used for used in footprints)
-        ):
+        was_read = (witnesses and entry in tested.run.used) or any(entry in used for used in footprints)
+        if file.status != "deleted" and not (was_read or _is_sample(head, file.path)):
             unread.append(file.path)
         if not head.has(file.old_path) and (user := _names_file(head, file.old_path)):
             yield gap("still-used", f"it deletes {file.old_path}, which {user} may still use", Location(user))
@@ -64,10 +63,20 @@ def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
         yield gap("not-read", f"no passing test read {listed(unread)}", Location(unread[0]))
 
 
+def _is_sample(head: Snapshot, path: str) -> bool:
+    """An input for people to try, which belongs to the documentation."""
+    folder, _, name = path.rpartition("/")
+    return folder in ("example", "examples") and not _first_to_say(head, name)
+
+
 def _names_file(head: Snapshot, path: str) -> str | None:
     name = path.rpartition("/")[2]
     if any(other.rpartition("/")[2] == name for other in head.paths()):
         name = "/".join(path.split("/")[-2:])
+    return _first_to_say(head, name)
+
+
+def _first_to_say(head: Snapshot, name: str) -> str | None:
     users = (p for p in head.paths() if head.role(p) != "doc" and not head.disk.is_ignored(p))
     return next((user for user in users if name in source_of(head, user)), None)
 

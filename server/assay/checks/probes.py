@@ -261,7 +261,7 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
             continue
         if (line := own_lines(changed.node)[0]) in unrun:
             continue
-        emptied = changed.scope.in_function and not changed.new
+        emptied = changed.scope.in_function and any(c.block is changed.block for c in change.replaced)
         if (line in stubs and not emptied) or lists_what_is_there(changed, change):
             lines = frozenset(stubs.get(line) or own_lines(changed.node))
             found.append(Probe(change.path, line, at_import=lines, declares=True))
