@@ -96,11 +96,17 @@ class Rules:
             yield gap("budget", f"the test budget ran out before {listed(run.unfinished)}")
         if run.unloaded:
             yield gap("budget", f"the test budget is too short to load {run.missed}")
+        others = list[TestResult]()
         for test in run.having("blocked"):
             if test.executed or {test.id, test.path} & relevant or self.is_own(test.id):
                 yield gap(
                     "blocked", f"{test.id} could not run: {test.message}", Location(test.path, test.line)
                 )
+            elif test.confined:  # It may reach the change by a URL or another process.
+                others.append(test)
+        if others:
+            message = f"{listed([test.id for test in others])} could not run: {others[0].message}"
+            yield gap("blocked", message, Location(others[0].path, others[0].line))
 
         def is_unknown(test: TestResult) -> bool:
             return (
@@ -111,8 +117,7 @@ class Rules:
 
         def was_slow(test: TestResult) -> bool:
             """Given more time, it might have passed before the edit and failed after it."""
-            before = self.before.get(test.id, test)
-            return before.timed_out and bool(test.executed or {test.id, test.path} & relevant)
+            return self.before.get(test.id, test).timed_out
 
         doubts: dict[str, tuple[Callable[[TestResult], object], str]] = {
             "not-collected": (lambda test: test.id.is_file and test.id in relevant, "could not be collected"),

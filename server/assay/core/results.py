@@ -93,6 +93,8 @@ class TestResult:
     footprint: Footprint | None = None
     needs: tuple[str, ...] = ()
     """The ports, sockets and variables that it asked for and the sandbox withheld."""
+    confined: bool = False
+    """It was the sandbox that blocked it, so the user's own command would have run it."""
 
     @property
     def path(self) -> str:

@@ -30,6 +30,8 @@ class Block:
     """None if the failure stands as a failure."""
     needs: tuple[str, ...] = ()
     """What the test asked for, was refused, and could be allowed."""
+    confined: bool = True
+    """False if the test could not have run outside the sandbox either."""
 
 
 class _Case:
@@ -117,7 +119,9 @@ class _Case:
         if refused:
             return Block(f"it needs {in_words(refused)}, which the sandbox withholds")
         if stopped := sorted((ports - running) & (SERVICES | allowed.ports)):
-            return Block(f"it needs a service on port {stopped[0]}, where nothing is listening")
+            return Block(
+                f"it needs a service on port {stopped[0]}, where nothing is listening", confined=False
+            )
         read = (
             value
             for kind, value in (*self._notes, *self._event.get("asked_on_import", []))

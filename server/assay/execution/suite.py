@@ -133,6 +133,7 @@ class ResultReader:
             "blocked" if reason else event["status"],
             self.redactor.redact(reason) if reason else redact(event.get("message", "")),
             needs=block.needs,
+            confined=bool(block.reason) and block.confined,
             frames=tuple(frames),
             line=case.line if case else 1,
             seconds=event.get("seconds", 0.0),
