@@ -25,10 +25,10 @@ async def typecheck(session: Session) -> list[Diagnostic]:
     return await checkers.examine(checker, session.snapshot, paths) if checker else []
 
 
-async def run_tests(session: Session, budget: float | None = None) -> TestRun:
-    """The tests that use the file, and those that the map has not seen pass. Flaky ones are left out."""
+async def run_tests(session: Session, budget: float | None = None, reach: Reach | None = None) -> TestRun:
+    """The tests that use the file or `reach`, and those that the map has not seen pass, but no flaky ones."""
     file, tester = frozenset([session.path]), (await session.checks(budget)).tester
-    survey = await survey_tests(tester, session.snapshot, Reach(file, wide=file), "complete")
+    survey = await survey_tests(tester, session.snapshot, reach or Reach(file, wide=file), "complete")
     return replace(survey.run, results={k: v for k, v in survey.run.results.items() if k not in survey.flaky})
 
 

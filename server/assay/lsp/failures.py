@@ -80,7 +80,14 @@ class Failures:
 
     def __init__(self) -> None:
         self._found: dict[Document, dict[_Key, Failure]] = {}
+        self._glanced: dict[Document, dict[_Key, Failure]] = {}
+        """Found ahead of a document's next run, which replaces them."""
         self._known: dict[_Key, Failure] = {}
+
+    def record_glance(self, opened: OpenedDocument, tests: TestsRun) -> None:
+        found = (_locate(result, opened, tests, Counter()) for result in tests.run.having("failed"))
+        self._glanced[opened.document] = {(opened.workspace.root, failure.id): failure for failure in found}
+        self._merge()
 
     def record(self, opened: OpenedDocument, tests: TestsRun) -> list[Failure]:
         """Take in a run of one file's tests, and return what failed in it."""
@@ -93,6 +100,7 @@ class Failures:
         }
         passes = Counter(line for result in run.having("passed") for line in result.executed.get(path, ()))
         found = [_locate(result, opened, tests, passes) for result in run.having("failed")]
+        self._glanced.pop(opened.document, None)
         self._found[opened.document] = unheard | {(root, failure.id): failure for failure in found}
         self.forget(root, [result.id for result in run.having("passed")])
         return found
@@ -113,13 +121,14 @@ class Failures:
 
     def forget(self, root: Path, tests: Iterable[str]) -> None:
         gone = {(root, name) for name in tests}
-        for document, found in self._found.items():
-            self._found[document] = {key: failure for key, failure in found.items() if key not in gone}
+        for kept in (self._found, self._glanced):
+            for document, found in kept.items():
+                kept[document] = {key: failure for key, failure in found.items() if key not in gone}
         self._merge()
 
     def close(self, document: Document) -> bool:
         """Nothing keeps its failures true any more. Returns whether it had some."""
-        had = self._found.pop(document, None)
+        had = self._found.pop(document, {}) | self._glanced.pop(document, {})
         self._merge()
         return bool(had)
 
@@ -127,7 +136,7 @@ class Failures:
         """Each run watched one file, and so knows best where a test went wrong in that one."""
         views: defaultdict[_Key, list[tuple[Document, Failure]]] = defaultdict(list)
         for document in sorted(self._found, key=lambda document: document.uri):
-            for key, failure in self._found[document].items():
+            for key, failure in (self._found[document] | self._glanced.get(document, {})).items():
                 views[key].append((document, failure))
         self._known = {}
         for key, seen in sorted(views.items()):

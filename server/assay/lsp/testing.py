@@ -6,6 +6,7 @@ from assay.lsp.diagnostics import Diagnostics
 from assay.lsp.documents import Document, Documents
 from assay.lsp.editor import Editor
 from assay.lsp.failures import Failure
+from assay.lsp.glances import Glances
 from assay.lsp.marks import Marks
 from assay.lsp.prepared import Prepared
 from assay.lsp.runs import Runs
@@ -19,7 +20,7 @@ from assay.workspace.allowances import allowance_for
 TEST_SECONDS = 30
 
 _PAUSE_SECONDS = 0.2
-_QUICK_SECONDS = 3
+_QUICK_SECONDS = 5
 
 
 class Testing:
@@ -38,7 +39,7 @@ class Testing:
         self._editor, self._documents, self._sessions, self._tasks = editor, documents, sessions, tasks
         self._status, self._runs, self._diagnostics = status, runs, diagnostics
         self._prepared, self._marks = prepared, marks
-        self._mapper = Mapper(editor, tasks)
+        self._mapper, self._glances = Mapper(editor, tasks), Glances(tasks, diagnostics)
         self._queue: dict[Document, bool] = {}
         """Newest last. Each says whether only typing asked for it."""
         self._current: tuple[Document, bool, asyncio.Task[None]] | None = None
@@ -50,7 +51,8 @@ class Testing:
         """Those to test at the next pause."""
         self._edited: set[Document] = set()
         """Those whose changes the other documents' results may not reflect."""
-        self._slow: set[Document] = set()
+        self._cut_short: set[Document] = set()
+        """Those whose last run did not fit its budget."""
 
     def retest(self, document: Document, *, live: bool = False) -> None:
         if document.is_python:
@@ -90,7 +92,8 @@ class Testing:
     def forget(self, document: Document, *, unsaved: bool) -> None:
         self._queue.pop(document, None)
         self._typed.pop(document, None)
-        self._slow.discard(document)
+        self._cut_short.discard(document)
+        self._glances.forget(document)
         self._marks.forget(document)
         if self._current and self._current[0] is document and not self._current[2].cancelling():
             self._current[2].cancel()
@@ -109,7 +112,7 @@ class Testing:
                 self._marks.forget(document)
             if not settings.trusted or not (settings.test_diagnostics or fixing):
                 return []
-            if live and not await self._may_run_live(opened):
+            if live and not await self._go_live(opened):
                 return []
             tests = await opened.service.run_tests(opened.where, min(TEST_SECONDS, settings.test_budget))
             if document.version is None:
@@ -118,10 +121,10 @@ class Testing:
             if run.fault:
                 self._editor.log(f"The tests of {opened.workspace.path} did not run: {run.fault}")
             # A test that hangs says nothing of how long the others take, and the next keystroke may mend it.
-            seconds = sum(result.seconds for result in run.results.values() if not result.timed_out)
             hung = any(result.timed_out for result in run.results.values())
-            is_slow = seconds > _QUICK_SECONDS or (run.missed and not hung)
-            (self._slow.add if is_slow else self._slow.discard)(document)
+            (self._cut_short.add if run.missed and not hung else self._cut_short.discard)(document)
+            if not live:
+                self._glances.start_from(opened)
             failures = self._diagnostics.failures.record(opened, tests)
             self._diagnostics.failures_changed()
             self._prepared.review()
@@ -146,15 +149,19 @@ class Testing:
         marked = self._marks.current(document)
         return bool(marked and marked.lines) or self._diagnostics.failures.found_by(document)
 
-    async def _may_run_live(self, opened: OpenedDocument) -> bool:
+    async def _go_live(self, opened: OpenedDocument) -> bool:
+        """Take a glance, and say whether the affected tests are quick enough to follow."""
         workspace, texts = opened.workspace, [opened.text, *(document.text for document in self._edited)]
-        return (
-            workspace.settings.live_results
-            and opened.document not in self._slow
-            # Half-typed code must never reach a database, even one that background work may use.
-            and not allowance_for(workspace.root).when_unattended().needs
-            and await asyncio.to_thread(lambda: all(parse(text) for text in texts))
-        )
+        # Half-typed code must never reach a database, even one that background work may use.
+        if not workspace.settings.live_results or allowance_for(workspace.root).when_unattended().needs:
+            return False
+        if not await asyncio.to_thread(lambda: all(parse(text) for text in texts if text != opened.text)):
+            return False
+        await self._glances.take(opened)
+        if not await asyncio.to_thread(parse, opened.text):
+            return False
+        seconds, complete = await opened.service.expected_seconds(opened.where)
+        return seconds <= _QUICK_SECONDS and (complete or opened.document not in self._cut_short)
 
     async def _at_pause(self) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)

@@ -11,9 +11,10 @@ from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
 from assay.core.outcome import Outcome
 from assay.core.report import Report, SetUpItem
+from assay.core.results import TestRun
 from assay.core.snapshot import Content
 from assay.core.task import CheckRequest, Request
-from assay.engine import delivery, doctor, inspection
+from assay.engine import delivery, doctor, inspection, live
 from assay.engine.engine import Engine
 from assay.engine.session import Session
 from assay.proposers.models.exchange import EditorModel
@@ -22,6 +23,12 @@ from assay.testing.testmap_builder import Ask, Progress, build_map
 from assay.tools.calling import ToolReply, call_tool
 from assay.tools.context import Draft, ToolContext
 from assay.workspace.import_index import source_of
+
+
+def _with_texts(session: Session, run: TestRun) -> TestsRun:
+    paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
+    texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
+    return TestsRun(run, texts, inspection.would_gain_from_map(run))
 
 
 class Service:
@@ -114,10 +121,16 @@ class Service:
 
     async def run_tests(self, where: Where, budget: float) -> TestsRun:
         session = self._open(where)
-        run = await inspection.run_tests(session, budget)
-        paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
-        texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
-        return TestsRun(run, texts, inspection.would_gain_from_map(run))
+        reach = await asyncio.to_thread(live.uncommitted_reach, session)
+        return _with_texts(session, await inspection.run_tests(session, budget, reach))
+
+    async def expected_seconds(self, where: Where) -> tuple[float, bool]:
+        """What `run_tests` would take as far as the test map knows, and whether it knows every test."""
+        return await live.expected_seconds(self._open(where))
+
+    async def first_failure(self, where: Where, earlier: str) -> TestsRun:
+        session = self._open(where)
+        return _with_texts(session, await live.first_failure(session, earlier))
 
     async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
         """Bring the map from code to tests up to date. Returns False if the user would rather not."""

@@ -138,7 +138,7 @@ def _worth_repeating(run: TestRun) -> list[TestResult]:
 
 
 def _watched(snapshot: Snapshot, reach: Reach, path: str) -> Watched:
-    if path in reach.wide:
+    if path in reach.wide | reach.traced:
         return Watched()
     found = (f for f in functions(snapshot.get(path) or "") if (path, f.name) in reach.functions)
     return Watched(frozenset(line for function in found for line in range(function.start, function.end + 1)))

@@ -34,9 +34,12 @@ class Reach:
     """Each as (path, qualified name). Classes and constants count too."""
     wide: frozenset[str] = frozenset()
     """Files of which any part may matter."""
+    traced: frozenset[str] = frozenset()
+    """Files of which every line is watched, though only `functions` decide which tests run."""
 
     def __or__(self, other: "Reach") -> "Reach":
-        return Reach(self.paths | other.paths, self.functions | other.functions, self.wide | other.wide)
+        paths, functions = self.paths | other.paths, self.functions | other.functions
+        return Reach(paths, functions, self.wide | other.wide, self.traced | other.traced)
 
 
 def _reach_of(change: SourceDiff) -> Reach:

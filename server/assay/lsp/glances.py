@@ -1,0 +1,46 @@
+"""Showing the first failure at once, ahead of the run of all the affected tests."""
+
+import asyncio
+
+from assay.lsp.diagnostics import Diagnostics
+from assay.lsp.documents import Document
+from assay.lsp.sessions import OpenedDocument
+from assay.lsp.tasks import Tasks
+
+
+class Glances:
+    def __init__(self, tasks: Tasks, diagnostics: Diagnostics) -> None:
+        self._tasks, self._diagnostics = tasks, diagnostics
+        self._texts: dict[Document, tuple[str, str]] = {}
+        """The text on which a worker has the tests collected, and the text at the last glance."""
+        self._current: asyncio.Task[None] | None = None
+
+    def start_from(self, opened: OpenedDocument) -> None:
+        self._texts[opened.document] = opened.text, opened.text
+
+    def forget(self, document: Document) -> None:
+        self._texts.pop(document, None)
+
+    async def take(self, opened: OpenedDocument) -> None:
+        """It outlives its caller, since cancelling it would cost the worker that makes the next one quick."""
+        if self._current:
+            await asyncio.wait([self._current])
+        if opened.document in self._texts:
+            self._current = self._tasks.spawn(self._take(opened))
+            await asyncio.wait([self._current])
+
+    async def _take(self, opened: OpenedDocument) -> None:
+        from assay.testing.quick_rejection import swap_for
+
+        document, path = opened.document, opened.workspace.path
+        if not (texts := self._texts.get(document)):
+            return
+        # Once the typing has moved on to a second function, the older text is of no more use.
+        usable = (text for text in texts if text == opened.text or swap_for(path, text, opened.text))
+        earlier = await asyncio.to_thread(next, usable, None)
+        if document in self._texts:
+            self._texts[document] = earlier or texts[0], opened.text
+        tests = await opened.service.first_failure(opened.where, earlier or opened.text)
+        if document.version is not None and document.text == opened.text:
+            self._diagnostics.failures.record_glance(opened, tests)
+            self._diagnostics.failures_changed()
