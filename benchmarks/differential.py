@@ -118,6 +118,9 @@ async def judge(row: Row, checkout: Checkout, count: int, own: Results, ours: Re
                 write(checkout, bug.path, text)
             for mode in (mode for mode in MODES if f"{mode}: {key}" not in ours.known):
                 flags = {"model": "none", "home": str(home / mode), "test_timeout": TEST_SECONDS}
+                flags |= {"strength": "off"}
+                if any("::" in finding for finding in own.known[key]):  # The tests must find it unaided.
+                    flags |= {"checkers": ["-pyright", "-mypy", "-flake8"]}
                 session = engines[mode].open(file, flags=flags)
                 tester = (await session.checks()).tester
                 testmap.QUICK_SECONDS = -1 if mode == "map" else quick

@@ -122,17 +122,18 @@ def measure(row: Row, checkout: Checkout, bug: Row | None) -> Result:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--seeded", action="store_true", help="run the seeded mode as well")
+    parser.add_argument("--seeded", action="store_true", help="run the seeded mode instead")
     options = parser.parse_args()
     rows = pick(read_rows(options.data / "real-commits-dev.jsonl"), options.only)
 
     def results() -> Iterator[Result]:
         for row in rows:
             with checked_out(row, options.work, options.clones) as checkout:
-                yield measure(row, checkout, None)
-                if options.seeded and (bug := remembered_bug(row, checkout)):
+                if not options.seeded:
+                    yield measure(row, checkout, None)
+                elif bug := remembered_bug(row, checkout):
                     yield measure(row, checkout, bug)
-                elif options.seeded:
+                else:
                     print(f"The tests of {name_of(row)} catch no bug in its files.", file=sys.stderr)
 
     tabulate(results(), options.out)

@@ -281,3 +281,29 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     for budget in (600, 20):
         shown.record(opened, TestsRun(await run_tests(session, budget), defaultdict(str), False))
         assert shown.any_of(workspace.root, found.fixed_tests)
+
+
+@pytest.mark.parametrize(("first", "verdict", "ran"), [("== 1", "failed", 1), ("== 0", "verified", 3)])
+async def test_a_first_run_stops_at_a_failure_in_the_changed_lines_unless_it_is_old(
+    workspace, first, verdict, ran
+):
+    workspace.write(f"""
+        -- m.py --
+        def f():
+            return 1
+        -- test_m.py --
+        from importlib import import_module
+
+        hidden = getattr(import_module("M".lower()), "F".lower())
+
+        def test_first():
+            assert hidden() {first}
+
+        def test_second():
+            assert hidden()
+
+        def test_third():
+            assert hidden()
+    """)
+    report = await workspace.verify("m.py", "1", "2")
+    assert (report.verdict, report.tests.ran) == (verdict, ran)

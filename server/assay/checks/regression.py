@@ -141,8 +141,10 @@ class _Regression:
             return test not in rules.must_pass and (status != "passed" or test in rules.flaky)
 
         tolerated = frozenset(filter(is_tolerated, (*tests, *more)))
+        unknown = frozenset(t for t in tolerated - rules.flaky if not (t in rules.before or known.status(t)))
         patient = any(test.timed_out for test in rules.before.values())
-        return Plan(tests, more, grace, to_watch(self._probes), stop, tolerated, stop_at_timeout=not patient)
+        plan = Plan(tests, more, grace, to_watch(self._probes), stop, tolerated)
+        return replace(plan, unknown=unknown, stop_at_timeout=not patient)
 
     def _suspects(self, run: TestRun) -> list[TestResult]:
         """The tests that did not pass, and of which it is not known that they fare the same on the base."""
@@ -259,8 +261,11 @@ class _Regression:
 
 def _stopped(run: TestRun, plan: Plan) -> bool:
     """Whether a failure ended the run, and not the budget."""
-    last = [*run.results.values()][-1:]
-    return any(test.status != "passed" and (test.timed_out or test.id not in plan.tolerated) for test in last)
+    return any(
+        test.timed_out or test.id not in plan.tolerated or (test.id in plan.unknown and test.executed)
+        for test in [*run.results.values()][-1:]
+        if test.status != "passed"
+    )
 
 
 async def _judge(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:

@@ -357,6 +357,7 @@ class Runner:
             "grace": plan.grace,
             "timeout": limits.test,
             "stop": plan.stop,
+            "unknown": [*plan.unknown],
             "stop_at_timeout": plan.stop_at_timeout,
             "record": plan.record,
             "background": plan.background,

@@ -68,6 +68,8 @@ class Plan:
     stop: bool = False
     """Stop at the first failure that is not `tolerated`."""
     tolerated: frozenset[TestId] = frozenset()
+    unknown: frozenset[TestId] = frozenset()
+    """Those of them that may well have passed before. They are tolerated only if they ran no watched line."""
     stop_at_timeout: bool = False
     """With `stop`, a test that runs out of time is never tolerated."""
     record: bool = False

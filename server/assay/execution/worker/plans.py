@@ -163,7 +163,7 @@ class Suite:
     def _run(self, collected: Collected, plan: dict[str, Any]) -> bool:
         """Returns whether every test ran."""
         tests: list[str] = plan["tests"]
-        tolerated = set(plan["tolerated"])
+        tolerated, unknown = set(plan["tolerated"]), set(plan["unknown"])
         if plan["background"] and sys.platform != "win32":
             os.nice(19)
         watch = self.watch
@@ -203,7 +203,8 @@ class Suite:
             elsewhere, *entries = seen_by_children(self._notes)
             result.update(seen=seen + elsewhere, footprint=self._footprint(*entries, last=following is None))
             self._channel.send("result", id=test, seconds=seconds, **result)
-            excused = test in tolerated and not (alarm.rang and plan["stop_at_timeout"])
+            suspect = test in unknown and any(hit[0] == "lines" for hit in result["seen"])
+            excused = test in tolerated and not (suspect or (alarm.rang and plan["stop_at_timeout"]))
             if plan["stop"] and result["status"] == "failed" and not excused:
                 return False
         return True
