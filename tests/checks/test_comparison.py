@@ -57,3 +57,17 @@ async def test_a_failure_on_the_head(passes, outcome):
     await comparison.in_order([EARLIER, TEST])
     worse = comparison.before[TEST].status == "passed"
     assert ("flaky" if comparison.flaky else "broken" if worse else "old") == outcome
+
+
+@pytest.mark.parametrize(
+    ("executed", "head_passes", "blamed"),
+    [
+        ({}, lambda run: run > 6, False),
+        ({}, lambda run: False, True),
+        ({"m.py": frozenset([2])}, lambda run: run % 3, True),
+    ],
+)
+async def test_a_race_in_a_test_that_never_ran_the_change_is_not_blamed_on_it(executed, head_passes, blamed):
+    tester = Scripted(lambda side, run, _: side == "base" or head_passes(run))
+    comparison = Comparison(tester, Side("base", None), Side("head", None), {}, set(), watched=True)
+    assert bool(await comparison.alone([result(TEST, "failed", executed=executed)], thorough=False)) is blamed

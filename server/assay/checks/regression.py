@@ -17,6 +17,7 @@ from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.wording import listed
 from assay.execution.suite import Plan, TestCase
+from assay.syntax.edited_tests import only_adds_tests
 from assay.syntax.statement_diff import source_diffs
 from assay.testing.baseline import GRACE, NEAREST_SHARE, Survey, survey_tests
 from assay.testing.comparison import Comparison, Side
@@ -48,6 +49,13 @@ async def survey_for(change: Change, goal: Goal, context: CheckContext) -> Surve
     return replace(survey, chosen=tuple(test for test in tests if test not in goal.excused))
 
 
+def _lies_in_functions(change: Change) -> bool:
+    code = source_diffs(change, "code")
+    inside = all(changed.scope.in_function for source in code for changed in source.everything)
+    new_tests = [*filter(only_adds_tests, source_diffs(change, "test"))]
+    return inside and len(code) + len(new_tests) + len(change.having("doc")) == len(change.files)
+
+
 class _Regression:
     def __init__(
         self, change: Change, goal: Goal, survey: Survey, known: TestMap, context: CheckContext
@@ -63,7 +71,10 @@ class _Regression:
             watched=frozenset(probe.path for probe in self._probes if probe.at_import),
         )
         base, head = Side(change.base, survey.selection.suite), Side(change.head, self._suite)
-        self._comparison = Comparison(self._tester, base, head, self._rules.before, self._rules.flaky)
+        watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
+        self._comparison = Comparison(
+            self._tester, base, head, self._rules.before, self._rules.flaky, watched
+        )
         self._reach = reach_of_change(change) | Reach(functions=watched_functions(change.head, self._probes))
         self._whole = bool(survey.run.judges)
         self._on_base = self._on_head = 0

@@ -32,6 +32,8 @@ class Comparison:
     """Results on the base. It adds to them, and replaces those that came about in other company."""
     flaky: set[TestId]
     """It adds to these too."""
+    watched: bool = False
+    """All of the change lies in functions, and a test that ran it has lines to show for that."""
     doubtful: list[TestResult] = field(default_factory=list[TestResult])
     """Those that `alone` left for `in_order`."""
 
@@ -48,11 +50,16 @@ class Comparison:
         if test.timed_out and self.before[test.id].seconds * _SLOWER < self.tester.limits.test:
             return "broken"
         forks, began, outcomes = self.tester.state.runner.forks, time.monotonic(), list[bool]()
+        # A race may be lost several times running on a busy machine, so it takes more to blame a bystander.
+        bystander = self.watched and not test.executed
+        confirmations = _RETRIES if bystander else _CONFIRMATIONS * forks
         while True:
             outcomes.append(await self._passes(self.head, test.id))
             if not outcomes[-1] and not await self._passes(self.base, test.id):
                 return "flaky"
-            turns = _RETRIES if all(outcomes) else _FLAKE_HUNT if any(outcomes) else _CONFIRMATIONS * forks
+            if bystander and any(outcomes) and not all(outcomes):
+                return "flaky"
+            turns = _RETRIES if all(outcomes) else _FLAKE_HUNT if any(outcomes) else confirmations
             if len(outcomes) >= turns or time.monotonic() - began > REPEAT_SECONDS * turns / 4:
                 break
         if all(outcomes):
