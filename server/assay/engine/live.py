@@ -1,6 +1,7 @@
 """What the tests say of a file that is being edited."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checks import likely_failure
@@ -11,6 +12,7 @@ from assay.core.results import TestRun
 from assay.core.text import hunks, split_lines
 from assay.engine.session import Session
 from assay.syntax.statement_diff import compare
+from assay.testing.quick_rejection import swap_for
 from assay.testing.selection import Reach, callers_of
 from assay.workspace.git import committed_text
 
@@ -38,6 +40,11 @@ async def expected_seconds(session: Session) -> tuple[float, bool]:
         return known.seconds(test for test in tests if known.status(test) == "passed")
 
     return await asyncio.to_thread(add_up), bool(known.complete_for)
+
+
+def within_one_function(session: Session, earlier: Sequence[str]) -> str | None:
+    now = session.snapshot.text(session.path)
+    return next((text for text in earlier if text == now or swap_for(session.path, text, now)), None)
 
 
 async def first_failure(session: Session, earlier: str) -> TestRun:

@@ -30,17 +30,12 @@ class Glances:
             await asyncio.wait([self._current])
 
     async def _take(self, opened: OpenedDocument) -> None:
-        from assay.testing.quick_rejection import swap_for
-
-        document, path = opened.document, opened.workspace.path
-        if not (texts := self._texts.get(document)):
+        if not (texts := self._texts.get(document := opened.document)):
             return
         # Once the typing has moved on to a second function, the older text is of no more use.
-        usable = (text for text in texts if text == opened.text or swap_for(path, text, opened.text))
-        earlier = await asyncio.to_thread(next, usable, None)
-        if document in self._texts:
+        earlier, tests = await opened.service.first_failure(opened.where, texts)
+        if self._texts.get(document) == texts:
             self._texts[document] = earlier or texts[0], opened.text
-        tests = await opened.service.first_failure(opened.where, earlier or opened.text)
         if document.version is not None and document.text == opened.text:
             self._diagnostics.failures.record_glance(opened, tests)
             self._diagnostics.failures_changed()

@@ -1,7 +1,7 @@
 """The engine, behind calls that take and give plain data. Only progress and questions are callbacks."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -128,9 +128,11 @@ class Service:
         """What `run_tests` would take as far as the test map knows, and whether it knows every test."""
         return await live.expected_seconds(self._open(where))
 
-    async def first_failure(self, where: Where, earlier: str) -> TestsRun:
+    async def first_failure(self, where: Where, earlier: Sequence[str]) -> tuple[str | None, TestsRun]:
+        """The first of the file's earlier texts that differs in one function at most, and what has broken since."""
         session = self._open(where)
-        return _with_texts(session, await live.first_failure(session, earlier))
+        text = await asyncio.to_thread(live.within_one_function, session, earlier)
+        return text, _with_texts(session, await live.first_failure(session, text) if text else TestRun())
 
     async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
         """Bring the map from code to tests up to date. Returns False if the user would rather not."""
