@@ -40,9 +40,15 @@ def judge_coverage(probes: Sequence[Probe], tested: Tested, goal: Goal, names: M
         if alone := [probe for probe in unproven if probe not in left]:
             yield _on_lines(note, "new-tests-only", "Only the change's own tests ran {}.", alone)
         unproven = left
-    if unproven and tested.own and not goal.new_tests_count and not any(test.executed for test in older):
-        yield gap("own-tests", "only tests of its own ran the changed code")
-    elif unproven:
+    if unproven and tested.own and not goal.new_tests_count:
+        if not any(test.executed for test in older):
+            yield gap("own-tests", "only tests of its own ran the changed code")
+            return
+        left = unmet(unproven, passed, tested.run, tested.baseline, names)
+        if alone := [probe for probe in unproven if probe not in left]:
+            yield _on_lines(gap, "own-tests", "only tests of its own ran {}", alone)
+        unproven = left
+    if unproven:
         yield _on_lines(gap, "not-run", "no passing test ran {}", unproven)
 
 

@@ -103,6 +103,16 @@ def parse_start(lines: list[str]) -> ast.Module:
             end = max(min(end, error.lineno or 1) - 1, 0)
 
 
+def _continuations(lines: list[str], rows: set[int]) -> Iterator[int]:
+    """The lines that carry on a statement, after one of `rows` in it."""
+    layout, changed = layout_of(lines), False
+    for row, line in enumerate(lines):
+        changed = changed and row not in layout.depths
+        if changed and line.strip()[:1] not in "#" and row not in layout.in_string:
+            yield row
+        changed = changed or row in rows
+
+
 def _merged(text: str, lines: list[str], key: Callable[[str], str]) -> str:
     old = split_lines(text)
     usual = line_ending(text)
@@ -110,8 +120,14 @@ def _merged(text: str, lines: list[str], key: Callable[[str], str]) -> str:
     if unterminated:
         old[-1] += line_ending(old[-2]) if len(old) > 1 else usual
     merged = list(old)
-    changes = hunks([key(line.rstrip("\r\n")) for line in old], [key(line) for line in lines])
-    for i, j, k, m in reversed(list(changes)):
+    before, after = [key(line.rstrip("\r\n")) for line in old], [key(line) for line in lines]
+    changes = list(hunks(before, after))
+    if key is str.strip:  # The later lines of a statement that changed are aligned with its new text.
+        known = set(plain_lines(text))
+        for row in _continuations(lines, {row for *_, k, m in changes for row in range(k, m)}):
+            after[row] = after[row] if lines[row] in known else lines[row]
+        changes = list(hunks(before, after))
+    for i, j, k, m in reversed(changes):
         ending = line_ending(old[i if j > i else max(i - 1, 0)]) if old else usual
         merged[i:j] = [line + ending for line in lines[k:m]]
     return re.sub(r"(\r\n|\r|\n)\Z", "", "".join(merged)) if unterminated else "".join(merged)
