@@ -97,7 +97,7 @@ def main() -> None:
     def report(name: str, root: Path, package: str, path: str, python: Path) -> None:
         if options.only and name not in options.only:
             return
-        home = {"ASSAY_HOME": str(options.work / f"{name}.live"), "ASSAY_PYTHON": str(python)}
+        home = {"ASSAY_HOME": str(options.work / f"{name}.home"), "ASSAY_PYTHON": str(python)}
         environment = {**os.environ, **home, "ASSAY_MODEL": "none"}
         bugs = (bug for bug in seeded_bugs(root, package, 2, 1) if bug.path == f"{package}/{path}")
         print(f"| {name} | {asyncio.run(measure(root, bugs, environment, options.samples))} |", flush=True)

@@ -68,7 +68,7 @@ async def test_an_exception_is_shown_where_it_was_raised(bench):
     failure = await bench.ide.diagnostic(buffer, "test-failed")
 
     assert buffer.text_in(failure["range"]) == "last = prices[2]"
-    assert "IndexError" in failure["message"]
+    assert failure["message"].endswith("IndexError: list index out of range\nprices = [20, 22]")
 
 
 async def test_no_test_runs_in_an_untrusted_workspace(bench):

@@ -78,6 +78,8 @@ class TestResult:
     """The failing assertion with its values, the exception, or why it did not run."""
     frames: tuple[Frame, ...] = ()
     """Outermost first."""
+    values: tuple[str, ...] = ()
+    """Each as `name = value`, for the variables on the last frame's line, unless the message has them."""
     line: int = 1
     """Where the test is defined."""
     seconds: float = 0.0
@@ -104,9 +106,9 @@ class TestResult:
         """The test, the assertion with its values, and the line where it went wrong."""
         message = "\n".join(self.message.splitlines()[:6])[:600]
         ends = dict.fromkeys((*self.frames[:1], *self.frames[-1:]))
-        return "\n  ".join(
-            [f"{self.id} fails: {message}", *(f"{f.path}:{f.line}: {f.code[:160]}" for f in ends)]
-        )
+        lines = [f"{self.id} fails: {message}", *(f"{f.path}:{f.line}: {f.code[:160]}" for f in ends)]
+        # A helper's assert is not rewritten, and then only the values say what went wrong.
+        return "\n  ".join([*lines, *(self.values if message == "AssertionError" else ())])
 
     def __str__(self) -> str:
         return f"{self.id}: {self.message}" if self.message else self.id

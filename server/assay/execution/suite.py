@@ -137,6 +137,7 @@ class ResultReader:
             needs=block.needs,
             confined=bool(block.reason) and block.confined,
             frames=tuple(frames),
+            values=tuple(map(redact, event.get("values", ()))),
             line=case.line if case else 1,
             seconds=event.get("seconds", 0.0),
             executed=lines_seen(seen, "lines"),

@@ -72,7 +72,8 @@ def _locate(result: TestResult, opened: OpenedDocument, tests: TestsRun, passes:
 
     sources = tuple(place(path, line) for path, line in _source_lines(result, opened, passes).items())
     line = next((frame.line for frame in result.frames if frame.path == result.path), result.line)
-    return Failure(result.id, result.message, place(result.path, line), sources)
+    message = "\n".join([result.message, *result.values])
+    return Failure(result.id, message, place(result.path, line), sources)
 
 
 class Failures:

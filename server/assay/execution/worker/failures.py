@@ -7,10 +7,13 @@ import os
 import re
 import sys
 import traceback
+from itertools import islice
 from typing import Any
 
 _MAX_MESSAGE = 2000
 _MAX_FRAMES = 30
+_MAX_VALUE, _MAX_ITEMS = 200, 6
+_BRACKETS = {list: "[{}]", tuple: "({})", set: "{{{}}}", dict: "{{{}}}"}
 
 
 class Timeout(BaseException):
@@ -42,6 +45,35 @@ def _frames(error: BaseException, root: str) -> list[tuple[str, int, str, str]]:
         if (path := relative(file, root))
     ]
     return frames[-_MAX_FRAMES:]
+
+
+def _shown(value: Any, depth: int = 2) -> str:
+    """Plain data only, since another `__repr__` is the project's code and may do anything."""
+    kind: Any = type(value)  # pyright: ignore[reportUnknownVariableType]
+    if kind in (str, bytes):
+        return repr(value[:_MAX_VALUE])
+    if kind in (bool, float, type(None)) or (kind is int and value.bit_length() < _MAX_VALUE):
+        return repr(value)
+    if kind not in _BRACKETS or not depth:
+        return f"<{kind.__name__}>"
+    entries: Any = value.items() if kind is dict else zip(value)
+    parts = [": ".join(_shown(part, depth - 1) for part in entry) for entry in islice(entries, _MAX_ITEMS)]
+    return _BRACKETS[kind].format(", ".join(parts + ["..."] * (len(value) > _MAX_ITEMS)))
+
+
+def _values(error: BaseException, root: str) -> list[str]:
+    """The variables on the workspace's last line of the traceback."""
+    for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
+        if relative(file := frame.f_code.co_filename, root):
+            code = re.sub(r"(['\"]).*?\1|#.*", "", linecache.getline(file, line or 1))
+            names, known = dict.fromkeys(re.findall(r"(?<![.\w])\w+", code)), frame.f_locals
+            shown = ((name, _shown(known[name])) for name in names if name in known)
+            return [
+                f"{name} = {text if len(text) <= _MAX_VALUE else text[:_MAX_VALUE] + '...'}"
+                for name, text in shown
+                if not text.startswith("<")
+            ][:_MAX_ITEMS]
+    return []
 
 
 def _summary(error: BaseException) -> str:
@@ -103,6 +135,7 @@ def describe(error: Any, root: str) -> dict[str, Any]:
     return {
         "message": shortened(message),
         "frames": _frames(error, root),
+        "values": [] if message.startswith("assert ") else _values(error, root),
         "missing": _missing(error),
         "broken": _broken_package(error),
         "files": _files(error),
