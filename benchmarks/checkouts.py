@@ -95,7 +95,7 @@ def configured_checkers(root: Path) -> dict[str, list[str]]:
         for hook in repository["hooks"]:
             if (tool := hook["id"].partition("-")[0]) in CHECKERS:
                 version = re.fullmatch(r"v?(\d+\.\w[\w.]*)", str(repository.get("rev")))
-                pinned = f"{tool}=={version[1]}" if version else tool
+                pinned = f"{tool}=={version[1]}" if version and tool in repository["repo"] else tool
                 found[tool] = [pinned, *hook.get("additional_dependencies", [])]
     return found
 

@@ -303,3 +303,10 @@ def test_a_reply_goes_to_the_target_that_it_defines():
     files = {"a.py": "def g():\n    return 1\n", "b.py": OLD}
     targets = Target("function", "a.py", 1, 2, "g"), Target("function", "b.py", 1, 2, "f")
     assert splice(files["a.py"] + NEW, Task("fix", targets), files.get) == {"b.py": NEW}
+
+
+def test_a_table_brings_the_new_constant_that_it_uses():
+    before = "import re\n\nTABLE = {'a': 1}\n\n\ndef f():\n    return TABLE\n"
+    reply = fenced("PIPE = '|'\n\n\nTABLE = {'a': PIPE}")
+    after = spliced(before, reply, target=Target("file", "m.py", 1, 7))
+    assert after == before.replace("TABLE = {'a': 1}", "\nPIPE = '|'\n\n\nTABLE = {'a': PIPE}")

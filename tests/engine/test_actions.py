@@ -264,3 +264,25 @@ def test_the_target_of_a_request(request_, kind, name, end, prompt):
 def test_a_request_with_no_target_says_what_to_do(request_, said):
     with pytest.raises(InputError, match=said):
         task_for(request_, "m.py", SOURCE)
+
+
+async def test_a_module_of_tables_is_not_clean_while_a_test_that_imports_it_fails(workspace, model):
+    model([fenced('WORDS = ["if", "else"]')])
+    workspace.write("""
+        -- words.py --
+        WORDS = ["if"]
+        -- lexer.py --
+        import words
+
+
+        def is_keyword(word):
+            return word in words.WORDS
+        -- test_lexer.py --
+        from lexer import is_keyword
+
+
+        def test_else():
+            assert is_keyword("else")
+    """)
+    report = (await workspace.run("fix", "words.py")).report
+    assert (report.verdict, report.fixed_tests) == ("verified", ["test_lexer.py::test_else"])

@@ -149,7 +149,7 @@ TOOLS = {
             "file",
             ("setup.cfg:flake8", "tox.ini:flake8", ".flake8", "pyproject.toml:tool.flake8"),
             ("flake8",),
-            ("--format=default", "--color=never", "--no-show-source", "--jobs=1"),
+            ("--format=default", "--jobs=1"),
             rf"{_PLACE}: (?P<rule>[A-Z]+\d+) (?P<message>.+)",
             takes=_flake8_takes,
         ),

@@ -123,6 +123,10 @@ def _concerns(snapshot: Snapshot, test: TestResult, target: Target, survey: Surv
         return True
     name = (target.name or "").rpartition(".")[2]
     if not test.id.is_file:
+        # No trace shows a table being read, so in a module of nothing else, imports are all there is to go by.
+        imported = target.path in survey.run.imported and test.path in survey.selection.relevant
+        if target.kind == "file" and imported and not functions(snapshot.text(target.path)):
+            return True
         # A call with the wrong arguments, or to a missing name, runs no line.
         wrong_call = re.match(r"TypeError|AttributeError|NameError|ImportError", test.message)
         named = name and re.search(rf"\b{name}\b", test.message)

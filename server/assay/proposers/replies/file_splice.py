@@ -135,16 +135,20 @@ class FileSplice:
         return reindent(found.lines, base, self._unit)
 
     def add_support(self, name: str) -> None:
-        """Add what the function `name` now uses: methods after it, and the rest above it or its class."""
-        function = function_named("\n".join(self._lines), name)
-        node = function and function_in(reindent(self._lines[function.start - 1 : function.end], ""))
-        if not function or not node:
+        """Add what the function or variable `name` now uses: methods after it, and the rest above it or its class."""
+        if function := function_named("\n".join(self._lines), name):
+            start, end = function.start, function.end
+            node = function_in(reindent(self._lines[start - 1 : end], ""))
+        else:
+            node = next((node for node in parse_start(self._lines).body if name in bound_by(node)), None)
+            start, end = (node.lineno, node.end_lineno or 0) if node else (0, 0)
+        if not node:
             return
         support = self._support([node], name.rpartition(".")[0])
-        base = indent_of(self._lines[function.start - 1])
+        base = indent_of(self._lines[start - 1])
         for found in reversed([found for found in support if found.is_method]):
-            self._lines = _inserted(self._lines, function.end, self._take(found, base), 1)
-        row = self._top_of_statement(function.start) if support else 0
+            self._lines = _inserted(self._lines, end, self._take(found, base), 1)
+        row = self._top_of_statement(start) if support else 0
         for found in reversed([found for found in support if not found.is_method]):
             self._lines = _inserted(self._lines, row, self._take(found, ""), 2)
 
@@ -194,7 +198,7 @@ class FileSplice:
         ]
 
     def rewrite(self, target: Target) -> list[str]:
-        """Work the reply into a `file` target, and give the names of the functions that it replaced."""
+        """Work the reply into a `file` target, and give the names of the definitions that it replaced."""
         block = max(reversed(self._blocks), key=lambda block: len(block.lines))
         region = region_of(self._text, target)
         offered = {found.name for found in definitions(block)}
@@ -216,7 +220,7 @@ class FileSplice:
         places = sorted(set(self._routes.values()), key=lambda place: -place.start)
         for place in places:
             self.replace(place)
-        return [place.name for place in places if place.is_function]
+        return [place.name for place in places]
 
     def append(self) -> None:
         """Add the reply's new definitions at the end."""
