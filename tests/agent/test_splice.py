@@ -310,3 +310,10 @@ def test_a_table_brings_the_new_constant_that_it_uses():
     reply = fenced("PIPE = '|'\n\n\nTABLE = {'a': PIPE}")
     after = spliced(before, reply, target=Target("file", "m.py", 1, 7))
     assert after == before.replace("TABLE = {'a': 1}", "\nPIPE = '|'\n\n\nTABLE = {'a': PIPE}")
+
+
+def test_a_table_brings_the_new_statements_that_amend_it():
+    before = "TABLE = {'a': 1, 'b': 1}\nTABLE['c'] = 3\n\n\ndef f():\n    return TABLE\n"
+    reply = fenced("TABLE = {'a': 1}\nTABLE['b'] = TABLE['a']\nTABLE['c'] = 3\nprint(TABLE)")
+    after = spliced(before, reply, target=Target("file", "m.py", 1, 6))
+    assert after == before.replace(", 'b': 1}", "}\nTABLE['b'] = TABLE['a']")

@@ -1,6 +1,7 @@
 """Working a reply into one file. What was not asked for is left out."""
 
 import ast
+import re
 from collections.abc import Mapping
 
 from assay.core.task import Target
@@ -99,7 +100,8 @@ class FileSplice:
         if not (found := self._version_of(place, old)):
             return
         if not isinstance(found.node, FunctionNode):
-            self._lines[rows] = keep_comments(self._lines[rows], self._take(found, base))
+            amendments = [] if base else self._amendments(place.name)
+            self._lines[rows] = [*keep_comments(self._lines[rows], self._take(found, base)), *amendments]
             return
         refuse_elisions(found.lines + found.remarks, self._original)
         if is_stub(Function(found.name, 0, 0, found.node)) and not is_stub(
@@ -109,6 +111,18 @@ class FileSplice:
         new = keep_writing(old, reindent(found.lines, "", indent_unit(old) or self._unit), self._request)
         self._lines[rows] = reindent(new, base)
         self._taken.append(found.node)
+
+    def _amendments(self, name: str) -> list[str]:
+        """The reply's new statements that alter a variable, as `TABLE[key] = value` and `TABLE.update()` do."""
+        known, lines = {ast.unparse(node) for node in parse_start(self._original).body}, list[str]()
+        amends = re.compile(rf"{re.escape(name)}(\[|\.\w)").match
+        for block in self._blocks:
+            for node in block.tree.body:
+                if amends(code := ast.unparse(node)) and code not in known:
+                    known.add(code)
+                    lines += block.lines[node.lineno - 1 : node.end_lineno]
+                    self._taken.append(node)
+        return lines
 
     def _support(self, roots: list[ast.stmt], owner: str) -> list[Definition]:
         """The new definitions that `roots` use, directly or not, in the reply's order."""
