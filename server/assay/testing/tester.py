@@ -21,7 +21,7 @@ REPEATS = 4
 REPEAT_SECONDS = 2.0
 """Repeats are for telling a flaky test from a failing one. Slow tests get fewer."""
 _VOUCHING = 8
-_TRACED = 3
+_TRACED = 5
 T = TypeVar("T")
 
 
