@@ -29,11 +29,10 @@ from assay.syntax.symbols import function_named
 from assay.testing.testmap_builder import build_map
 
 PACKAGES = {"more-itertools": "more_itertools", "toolz": "toolz", "networkx": "networkx"}
-LIMITS = {"test_timeout": 5, "test_budget": 20, "model": "none"}
 PORTABLE = {"sandbox": "copy", "fork": False}
 BUGS_A_FUNCTION = 3
 SEED = 1
-PAUSE_SECONDS = 4
+PAUSE_SECONDS, PATIENCE = 4, 20
 
 
 @dataclass
@@ -92,11 +91,11 @@ class Judge:
         """The seconds for each edit to a function that the edit before it had changed too."""
         self._last: tuple[str, str] | None = None
 
-    async def verify(self, edit: Bug, **limits: object) -> Report:
+    async def verify(self, edit: Bug) -> Report:
         await asyncio.sleep(0 if self._flags.get("fork", True) else PAUSE_SECONDS)
         file, text = self._subject.root / edit.path, edit.applied_to(self._subject.text(edit.path))
         start = perf_counter()
-        report = (await self.engine.open(file, flags=self._flags | limits).verify({file: text})).report
+        report = (await self.engine.open(file, flags=self._flags).verify({file: text})).report
         if self._last == (edit.path, edit.function):
             self.warm[edit] = perf_counter() - start
         self._last = edit.path, edit.function
@@ -149,11 +148,17 @@ async def rejections(
     judge: Judge, subject: Subject, bugs: Sequence[Bug], count: int
 ) -> list[tuple[float, float]]:
     """The seconds for a function's second bug, and for cold pytest on the test that rejected it."""
+
+    async def rejecting(bug: Bug) -> str | None:
+        with suppress(TimeoutError):  # The bug may loop for ever.
+            return failing_test(await asyncio.wait_for(judge.verify(bug), PATIENCE))
+        return None
+
     pairs: list[tuple[float, float]] = []
     for _, group in itertools.groupby(bugs, lambda bug: (bug.path, bug.function)):
         first, *others = group
-        if others and len(pairs) < count and failing_test(await judge.verify(first, **LIMITS)):
-            test = failing_test(await judge.verify(others[0], **LIMITS))
+        if others and len(pairs) < count and await rejecting(first):
+            test = await rejecting(others[0])
             with subject.seeded(others[:1]):
                 # The first run compiles the changed file, which a second need not.
                 runs = [subject.pytest(test, timeout=5) for _ in range(2)] if test else []
@@ -173,8 +178,8 @@ async def measure(subject: Subject, package: str, home: Path, samples: int) -> N
         judge = Judge(subject, home, flags)
         try:
             await judge.build_map()
-            pairs = await rejections(judge, subject, bugs, samples)
             accepted = median(await acceptances(judge, right_edits(subject, bugs), samples))
+            pairs = await rejections(judge, subject, bugs, samples)
         finally:
             await judge.engine.aclose()
         warm, cold = (median(side) for side in zip(*pairs, strict=True))
