@@ -43,14 +43,14 @@ class Runs:
     def snapshot(self, texts=None):
         return Snapshot(Files(self.project), texts)
 
-    async def run(self, texts=None, only="", watch=(), examples=(), timeout=60, allowed=None, stop=False):
+    async def run(self, texts=None, only="", watch=(), examples=(), timeout=60, allowed=None, **plan):
         """Results by the tests' own names. `texts` is a candidate, and `only` is in the names of tests to run."""
         runner = await self.start()
         watched = dict.fromkeys(watch, Watched())
         run = await runner.run(
             self.snapshot(texts),
             Suite(extra=frozenset(examples)),
-            lambda cases: Plan([case.id for case in cases if only in case.id], watch=watched, stop=stop),
+            lambda cases: Plan([case.id for case in cases if only in case.id], watch=watched, **plan),
             Limits(timeout, 600, allowed or allowance_for(self.project.root)),
             Redactor(),
         )
