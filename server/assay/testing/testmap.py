@@ -161,8 +161,9 @@ class TestMap:
         last = min(found._last_undisturbed(run.collected, affected) for found in (self, after))
         for test in run.collected[last + 1 :]:
             kept.pop(test, None)
-        # A test that has joined a group may have changed what the others get.
-        groups = {group for test in affected if test in fresh for group in fresh[test].groups}
+        # A test that has joined a group may have changed what the others get. A module's examples come last.
+        joined = (test for test in affected if test in fresh and inputs.snapshot.is_test(test.path))
+        groups = {group for test in joined for group in fresh[test].groups}
         kept = {test: record for test, record in kept.items() if groups.isdisjoint(record.groups)}
         # In part of a suite, a test may fail or skip itself for lack of something that went unseen.
         trusted = {t: r for t, r in fresh.items() if whole or r.status in ("passed", self.status(t))}

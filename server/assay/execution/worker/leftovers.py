@@ -14,6 +14,7 @@ from operator import is_
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from . import processes
 from .clocks import wall_time
 
 _FREE_SECONDS, _SHARE = 0.25, 0.04
@@ -70,6 +71,11 @@ def _use_of_cache(cache: Any) -> object:
     return cache.cache_info(), [*map(id, get_referents(cache))]
 
 
+def _seeded_state(generator: random.Random) -> object:
+    """Until something seeds it, its numbers are chance whichever tests came before."""
+    return processes.is_seeded() and generator.getstate()
+
+
 def _stamp(file: str) -> object:
     status = _stat(file)
     return status.st_size, status.st_mtime_ns
@@ -100,7 +106,7 @@ class Leftovers:
         self._shared: list[tuple[str, Callable[[Any], object], object]] = []
         """State that cannot be read without changing it, so that its readers are known: caches, and `random`."""
         self._uses: list[object] = []
-        self._share(generator := vars(random)["_inst"], "random", random.Random.getstate)
+        self._share(generator := vars(random)["_inst"], "random", _seeded_state)
         self._known[id(generator)] = generator
         self._add_modules()
         self._referents = get_referents(*self._cells)

@@ -90,6 +90,10 @@ def notice_seeding() -> None:
     random.seed = noted
 
 
+def is_seeded() -> bool:
+    return _seeded
+
+
 def fork_and_wait() -> int | None:
     """None in the child. The parent ends whatever the child left running, and gets its exit status."""
     state = _seeded and random.getstate()
