@@ -148,6 +148,9 @@ def test_light_bulb_fix_review_accept_and_undo(desk, window):
     window.press("Full report")
     expect(window.side_page.locator("pre").first).to_contain_text("+    return sum(prices)")
     window.photograph("report")
+    # With two pages open side by side, either may be taken for the one to press.
+    window.tab("Assay: report").click(button="middle")
+    expect(window.tab("Assay: report")).to_be_hidden()
     window.tab("Evidence").click()
     window.press("Accept")
     expect(window.diff).to_be_hidden()
