@@ -35,21 +35,17 @@ def judge_coverage(probes: Sequence[Probe], tested: Tested, goal: Goal, names: M
     passed = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
     older = [test for test in passed if test.id not in tested.own]
     unproven = unmet(probes, older, tested.run, tested.baseline, names)
-    if unproven and goal.new_tests_count:
-        left = unmet(unproven, passed, tested.run, tested.baseline, names)
-        if alone := [probe for probe in unproven if probe not in left]:
+    if unproven and tested.own and not goal.new_tests_count and not any(test.executed for test in older):
+        yield gap("own-tests", "only tests of its own ran the changed code")
+        return
+    left = unmet(unproven, passed, tested.run, tested.baseline, names)
+    if alone := [probe for probe in unproven if probe not in left]:
+        if goal.new_tests_count:
             yield _on_lines(note, "new-tests-only", "Only the change's own tests ran {}.", alone)
-        unproven = left
-    if unproven and tested.own and not goal.new_tests_count:
-        if not any(test.executed for test in older):
-            yield gap("own-tests", "only tests of its own ran the changed code")
-            return
-        left = unmet(unproven, passed, tested.run, tested.baseline, names)
-        if alone := [probe for probe in unproven if probe not in left]:
+        else:
             yield _on_lines(gap, "own-tests", "only tests of its own ran {}", alone)
-        unproven = left
-    if unproven:
-        yield _on_lines(gap, "not-run", "no passing test ran {}", unproven)
+    if left:
+        yield _on_lines(gap, "not-run", "no passing test ran {}", left)
 
 
 def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:

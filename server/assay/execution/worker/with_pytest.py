@@ -116,9 +116,8 @@ class _Plugin:
     ) -> Generator[None, Any, None]:
         self._choose_coverage(early_config.known_args_namespace)
         self.early.open_before = processes.open_files()
-        if (
-            sys.platform == "win32"
-        ):  # There, the files of pytest's capture have names, and would be cleaned away.
+        # On Windows the files of pytest's capture have names, and would be cleaned away.
+        if sys.platform == "win32":
             tempfile.tempdir = os.path.dirname(__file__)
         outcome = yield
         self.coverage = early_config.pluginmanager.get_plugin("_cov")
