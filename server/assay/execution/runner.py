@@ -1,6 +1,5 @@
 """The one way in which project code runs: in a mirror, confined, without secrets, and cancellable."""
 
-import asyncio
 import sys
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -11,13 +10,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from assay.core.allowance import Allowance
-from assay.core.errors import CheckError
 from assay.core.results import SessionEnd, TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.collection import Collection, Key, Loader
-from assay.execution.connection import Connection
 from assay.execution.mirror import Mirror
+from assay.execution.pool import Slot, WorkerPool
 from assay.execution.sandbox import Sandbox
 from assay.execution.sandbox_levels import Level, isolates
 from assay.execution.scratch import Scratch
@@ -25,13 +23,8 @@ from assay.execution.services import Services
 from assay.execution.shell import Shell
 from assay.execution.suite import Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
 from assay.execution.turns import Turns
-from assay.workspace.files import Files
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
-
-_WORKERS = 2
-"""One keeps the snapshot collected while the other takes candidates."""
-_IMPORT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -40,24 +33,6 @@ class Limits:
     """Seconds for one test."""
     total: float
     allowed: Allowance = field(default_factory=Allowance)
-
-
-@dataclass
-class _Slot:
-    connection: Connection | None = None
-    collection: Collection | None = None
-    opened: Sandbox | None = None
-    """For a worker that may use services. It serves one call, and never forks: forks would share connections."""
-
-    def holds(self, key: Key) -> bool:
-        """Whether it has that suite collected, and is waiting for a plan."""
-        held, alive = self.collection, self.connection and self.connection.alive
-        return bool(held and alive and held.key == key and held.reusable and held.open)
-
-    def drop(self) -> None:
-        if self.connection:
-            self.connection.kill()
-        self.connection = self.collection = None
 
 
 @dataclass
@@ -94,10 +69,9 @@ class Runner:
         self._scratch.keep(self.sandbox.fixtures())
         self._scratch.lend(interpreter.lent)
         self.loader = Loader(project, self.sandbox, command, excluded)
-        self._slots = [_Slot() for _ in range(_WORKERS)]
+        self._pool = WorkerPool(self.sandbox, self._scratch, self.loader, self._fork)
         self._turns = Turns()
         self._stocked: Key | None = None
-        self._syncing: asyncio.Future[None] | None = None
 
     @property
     def forks(self) -> bool:
@@ -129,7 +103,7 @@ class Runner:
             wanted = services.wanted_by([*plan.required, *plan.optional], allowed)
             return Plan([]) if wanted else plan
 
-        async def run_in(slot: _Slot, pick: Callable[[Sequence[TestCase]], Plan]) -> TestRun:
+        async def run_in(slot: Slot, pick: Callable[[Sequence[TestCase]], Plan]) -> TestRun:
             reader = replace(
                 self.reader(snapshot, redactor), sandbox=slot.opened or self.sandbox, allowed=allowed
             )
@@ -142,16 +116,16 @@ class Runner:
                 raise
 
         async with self._turns.take():
-            run = await run_in(self._slot_for((snapshot.digest, suite)), unless_served)
+            run = await run_in(self._pool.slot_for((snapshot.digest, suite)), unless_served)
             if not (services.learn(run.results.values(), allowed) or wanted):
                 return run
             async with self._opened(allowed) as slot:
                 return await run_in(slot, choose)
 
     @asynccontextmanager
-    async def _opened(self, allowed: Allowance) -> AsyncGenerator[_Slot]:
+    async def _opened(self, allowed: Allowance) -> AsyncGenerator[Slot]:
         async with self._services.turn():
-            slot = _Slot(opened=replace(self.sandbox, allowed=allowed))
+            slot = Slot(opened=replace(self.sandbox, allowed=allowed))
             try:
                 yield slot
             finally:
@@ -166,17 +140,17 @@ class Runner:
         long as a test may take. What it finds may reject a candidate, but never accept one.
         """
         key = snapshot.digest, suite
-        coming = key == self._stocked and not any(slot.holds(key) for slot in self._slots)
+        coming = key == self._stocked and not self._pool.holds(key)
         async with self._turns.take(patient=coming), AsyncExitStack() as stack:
             if not self._fork:
                 self._stocked, self._turns.chore = key, partial(self._stock, snapshot, suite, limits)
-            slot = self._slot_for(key)
+            slot = self._pool.slot_for(key)
             if allowed := self._services.for_job(cast("Sequence[str]", job.get("tests", ()))):
                 slot = await stack.enter_async_context(self._opened(allowed))
             deadline = time.monotonic() + limits.total
             events: list[dict[str, Any]] = []
             try:
-                collection = await self._collect(slot, snapshot, suite, limits, deadline)
+                collection = await self._pool.collect(slot, snapshot, suite, limits.test, deadline)
                 if not slot.connection:
                     return events
                 slot.connection.send({**job, "aliases": collection.aliases})
@@ -184,7 +158,7 @@ class Runner:
                 while True:
                     event = await slot.connection.receive(min(limits.test, deadline - time.monotonic()))
                     if event["event"] in ("done", "ended", "closed", "silent", "gone"):
-                        await _settle(slot, event)
+                        await slot.settle(event)
                         return events
                     events.append(event)
             except BaseException:
@@ -193,53 +167,35 @@ class Runner:
 
     async def _stock(self, snapshot: Snapshot, suite: Suite, limits: Limits) -> bool:
         """Without fork a worker serves one job, so the next ones collect the suite while nobody waits."""
-        key = snapshot.digest, suite
-        slot = next((slot for slot in self._slots if not slot.holds(key)), None)
-        if slot is None:
+        if self._pool.all_hold((snapshot.digest, suite)):
             return False
-        try:
-            if not await asyncio.to_thread(snapshot.disk.has_moved):
-                await self._collect(slot, snapshot, suite, limits, time.monotonic() + limits.total)
-        except CheckError:  # A job will meet it too, and has someone to tell.
-            slot.drop()
-        except BaseException:
-            slot.drop()
-            raise
-        if not slot.holds(key):
+        if not (stocked := await self._pool.stock(snapshot, suite, limits.test, limits.total)):
             self._turns.chore = None
-        return slot.holds(key)
+        return stocked
 
     @asynccontextmanager
     async def shell(self, snapshot: Snapshot) -> AsyncGenerator[Shell]:
         """Commands on the snapshot, never with services. The runner's other calls wait until it is left."""
         async with self._turns.take():
-            await self._sync(snapshot)
+            await self._pool.sync(snapshot)
             async with aclosing(Shell(self.sandbox, self._scratch, self.loader.imports(snapshot))) as shell:
                 yield shell
 
     async def aclose(self) -> None:
         await self._turns.aclose()
-        await asyncio.gather(*(slot.connection.close() for slot in self._slots if slot.connection))
-        if self._syncing:
-            await asyncio.wait([self._syncing])
+        await self._pool.aclose()
         self._scratch.discard()
-
-    def _slot_for(self, key: Key) -> _Slot:
-        """The slot that has this suite collected, else the one unused for longest."""
-        slot = next((s for s in self._slots if s.holds(key)), self._slots[0])
-        self._slots = [*(other for other in self._slots if other is not slot), slot]
-        return slot
 
     async def _run(
         self,
-        slot: _Slot,
+        slot: Slot,
         snapshot: Snapshot,
         suite: Suite,
         choose: Callable[[Sequence[TestCase]], Plan],
         limits: Limits,
         progress: _Progress,
     ) -> TestRun:
-        collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
+        collection = await self._pool.collect(slot, snapshot, suite, limits.test, progress.deadline)
         progress.results.update({TestId(e["id"]): progress.reader.read(e, None) for e in collection.problems})
         plan = rest = choose(list(collection.cases.values()))
         while rest.required or rest.optional:
@@ -250,7 +206,7 @@ class Runner:
                 rest, required=[t for t in rest.required if t not in progress.results], optional=()
             )
             if rest.required:
-                collection = await self._collect(slot, snapshot, suite, limits, progress.deadline)
+                collection = await self._pool.collect(slot, snapshot, suite, limits.test, progress.deadline)
         tampered = [
             path
             for path in self.sandbox.mirror.disturbed()
@@ -271,78 +227,8 @@ class Runner:
             excluded=collection.excluded,
         )
 
-    async def _sync(self, snapshot: Snapshot) -> None:
-        def sync() -> None:
-            listing = cast(Files, snapshot.disk).listing
-            texts = {path: snapshot.read(path) for path in snapshot.edits}
-            self._scratch.clean()
-            self.sandbox.mirror.sync(listing, {**snapshot.pinned(), **texts})
-
-        if self._syncing:  # A thread cannot be cancelled, so a cancelled run's may still be at work.
-            await asyncio.wait([self._syncing])
-        for slot in () if self._fork else self._slots:
-            # It has had its one use, or on Windows it might hold a file that is about to be removed.
-            if (held := slot.collection) and not (slot.holds(held.key) and held.key[0] == snapshot.digest):
-                slot.drop()
-        borrowed = self.sandbox.mirror.borrowed
-        self._syncing = asyncio.ensure_future(asyncio.to_thread(sync))
-        try:
-            await asyncio.shield(self._syncing)
-        finally:
-            if self.sandbox.mirror.borrowed != borrowed:
-                for slot in self._slots:
-                    slot.drop()
-
-    async def _connect(self, slot: _Slot) -> Connection:
-        """A worker with no suite loaded."""
-        if slot.connection and slot.collection:
-            if slot.collection.open:
-                slot.connection.send(None)
-            if (await slot.connection.receive(5))["event"] != "closed":
-                slot.drop()
-            slot.collection = None
-        if slot.opened:
-            slot.drop()
-            slot.connection = await Connection.start(slot.opened, fork=False)
-        for other in self._slots:  # Starting the spare now hides its start-up behind this run.
-            if not (other.connection and other.connection.alive):
-                other.drop()
-                other.connection = await Connection.start(self.sandbox, self._fork)
-        assert slot.connection
-        await slot.connection.ready()
-        return slot.connection
-
-    async def _collect(
-        self,
-        slot: _Slot,
-        snapshot: Snapshot,
-        suite: Suite,
-        limits: Limits,
-        deadline: float,
-        repeat: bool = False,
-    ) -> Collection:
-        await self._sync(snapshot)
-        key = snapshot.digest, suite
-        if slot.collection and slot.holds(key) and not repeat:
-            return slot.collection
-        connection = await self._connect(slot)
-        connection.send({**self.loader.request(snapshot, suite), "tear_down": bool(slot.opened)})
-        seconds = max(limits.test, _IMPORT_SECONDS)
-        event = await connection.receive(max(seconds, deadline - time.monotonic()))
-        if event["event"] != "collected":
-            slot.drop()
-            return Collection.broken(key, event)
-        slot.collection = collection = self.loader.read(key, event, snapshot, suite, repeat)
-        if collection.in_doubt:
-            return await self._collect(slot, snapshot, suite, limits, deadline, repeat=True)
-        # Files written during import would be cleaned away under a second plan.
-        tidy = not self.sandbox.mirror.disturbed() and not self._scratch.litter()
-        tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
-        collection.reusable &= tidy
-        return collection
-
     async def _follow(
-        self, slot: _Slot, collection: Collection, plan: Plan, limits: Limits, progress: _Progress
+        self, slot: Slot, collection: Collection, plan: Plan, limits: Limits, progress: _Progress
     ) -> bool:
         """Run a plan. Returns False if a test ended its process, and the remaining tests should still run."""
         connection = slot.connection
@@ -385,7 +271,7 @@ class Runner:
                     progress.session = progress.reader.read_session(event, whole)
             else:
                 break
-        await _settle(slot, event)
+        await slot.settle(event)
         if ending and event["event"] != "silent":
             status = event.get("status", "unknown")
             words = f"the test process exits with status {status} as the session ends" if status else ""
@@ -403,12 +289,3 @@ class Runner:
             timed_out=event["event"] == "silent",
         )
         return plan.stop and running not in plan.tolerated
-
-
-async def _settle(slot: _Slot, last: dict[str, Any]) -> None:
-    """After a plan's last event, keep the worker only if it is known to be waiting again."""
-    assert slot.connection and slot.collection
-    if last["event"] == "done" and slot.collection.forks:
-        last = await slot.connection.receive(5)
-    if last["event"] != ("ended" if slot.collection.forks else "done"):
-        slot.drop()
