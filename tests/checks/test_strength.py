@@ -47,6 +47,13 @@ def test_the_mutants_of_a_change(old, new, expected):
     assert changes(old, new) == expected
 
 
+def test_a_new_message_is_a_change_to_undo_and_a_new_log_line_is_not():
+    def undone(statement):
+        return undo_all([compare("m.py", *(function(statement.format(word)) for word in ("low", "small")))])
+
+    assert undone("raise ValueError('it is too {}')") and not undone("log.info('it is too {}')")
+
+
 def test_renaming_a_local_leaves_nothing_to_undo():
     assert not undo_all([compare("m.py", function("x = a\nreturn x"), function("y = a\nreturn y"))])
 

@@ -47,8 +47,8 @@ def _has_text(node: ast.AST) -> bool:
 
 
 class _Reducer(ast.NodeTransformer):
-    def __init__(self, local: set[str]) -> None:
-        self._local, self._numbers = local, dict[str, int]()
+    def __init__(self, local: set[str], worded: bool) -> None:
+        self._local, self._worded, self._numbers = local, worded, dict[str, int]()
 
     def visit(self, node: ast.AST) -> Any:
         if is_incidental(node):
@@ -62,6 +62,8 @@ class _Reducer(ast.NodeTransformer):
                 node.returns = None
             case ast.AnnAssign(target, _, ast.expr() as value):
                 return self.visit(ast.Assign([target], value))
+            case _ if self._worded:
+                pass
             case ast.Raise(ast.Call() as call):
                 call.args, node.cause = [part for part in call.args if not _has_text(part)], None
             case ast.Call() if called(node) in _WORDED:
@@ -76,8 +78,11 @@ class _Reducer(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def essence(source: str) -> str | None:
-    """Equal for two versions of a statement, or a module, that no test should tell apart. None if it does not parse."""
+def essence(source: str, worded: bool = False) -> str | None:
+    """Equal for two versions of a statement, or a module, that no test should tell apart. None if it does not parse.
+
+    With `worded`, what it says to its users is kept.
+    """
     try:
         tree = parse_strictly(f"if 1:\n{source}" if source[:1] in (" ", "\t") else source)
     except SyntaxError:
@@ -86,4 +91,4 @@ def essence(source: str) -> str | None:
     local = {node.id for node in inner if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     local -= {node.arg for node in inner if isinstance(node, ast.arg)}
     local -= {name for node in inner if isinstance(node, ast.Global) for name in node.names}
-    return ast.dump(_Reducer(local).generic_visit(tree))
+    return ast.dump(_Reducer(local, worded).generic_visit(tree))

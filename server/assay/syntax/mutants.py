@@ -243,7 +243,8 @@ def undo_all(diffs: Sequence[SourceDiff]) -> Mutant | None:
     for diff in diffs:
         lines = [k + 1 for _, _, k, _ in hunks(split_lines(diff.old), split_lines(diff.new))]
         for site, was in _changed_sites(diff):
-            if was and essence(was.source) != essence(site.source):
+            # No wording is seeded with bugs, but whoever changes it has changed what the code does.
+            if was and essence(was.source, worded=True) != essence(site.source, worded=True):
                 line = next((n for n in lines if site.first <= n <= site.last), site.first)
                 edit = TextEdit(site.start, site.end, was.source)
                 parts.append(Mutant(site, edit, line, _lines_of(site, site.root), "whole"))

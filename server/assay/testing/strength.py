@@ -20,6 +20,8 @@ from assay.testing.tester import Tester
 
 _TO_FINISH = 2.0
 """Seconds past the budget for a job to end by itself. Cancelling it would cost a warm worker."""
+_LONGEST_CALL = 140
+"""A longer one hides the point of a message. The survivor's `input` still has it."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,12 @@ class Assessment:
         )
 
 
-def _consequence(witness: Witness) -> str:
+def _consequence(witness: Witness, function: str) -> str:
     now, then = witness.difference
+    call = f"`{witness.call}`" if len(witness.call) <= _LONGEST_CALL else f"one call of `{function}`"
     if now.startswith("returns ") and then.startswith("returns "):
-        return (
-            f"`{witness.call}` would give {then.removeprefix('returns ')}, not {now.removeprefix('returns ')}"
-        )
-    return f"`{witness.call}` {now}, but with that it {then}"
+        return f"{call} would give {then.removeprefix('returns ')}, not {now.removeprefix('returns ')}"
+    return f"{call} {now}, but with that it {then}"
 
 
 def _describe(one: Judged, tester: Tester) -> Survivor:
@@ -101,7 +102,7 @@ def _describe(one: Judged, tester: Tester) -> Survivor:
     if one.fate.kind == "uncovered":
         message = "no test runs this line"
     elif witness:
-        message += f"; {_consequence(witness)}"
+        message += f"; {_consequence(witness, mutant.site.name)}"
     redact = tester.redactor.redact
     call = witness and redact(witness.call)
     return Survivor(
