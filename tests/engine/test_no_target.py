@@ -122,6 +122,23 @@ def test_set_up_ranks_below_what_the_test_is_about_and_a_traceback_leads():
     assert locate(snapshot, SymbolIndex().of(snapshot), report)[0].name == "other"
 
 
+def test_a_quoted_message_leads_to_its_function_and_a_quoted_key_to_its_table():
+    code = """
+LIMITS = {"silver": 1, "gold": 2}
+FEES = {"post": 1, "van": 2}
+def check(n):
+    raise ValueError(f"{n} is more than the limit allows")
+def limit_allows(more):
+    return more <= LIMITS[more] + FEES[more]
+"""
+    snapshot = fakes.snapshot({"m.py": code, "test_m.py": "def test_fees():\n    limit_allows('gold')\n"})
+    report = "I get: 7 is more than the limit allows."
+    assert locate(snapshot, SymbolIndex().of(snapshot), report)[0].name == "check"
+    failing = fakes.result("test_m.py::test_fees", "failed", "KeyError: 'gold'", executed={"m.py": {7}})
+    ranked = [target.name for target in suspects(snapshot, [failing], [])]
+    assert ranked.index("LIMITS") < ranked.index("FEES")
+
+
 async def test_a_reported_bug_is_reproduced_before_it_is_fixed(workspace, model):
     idle, telling = add_test("total([5]) == 6"), edit("test_shop.py", "([5]) == 6", "([5, 5]) == 12")
     mock = model([Reply(calls=[CURE, idle, VERIFY]), Reply(calls=[telling, VERIFY])])

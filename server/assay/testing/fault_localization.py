@@ -13,7 +13,7 @@ from assay.core.task import Target
 from assay.core.text import hunks, split_lines, words_in
 from assay.syntax.symbols import function_at
 from assay.workspace.import_index import module_name, source_of
-from assay.workspace.relevance import Scores, bm25, by_graph, by_text, ordered
+from assay.workspace.relevance import Scores, bm25, by_graph, by_quotes, by_text, ordered
 from assay.workspace.symbol_index import Symbol, Symbols, symbols_in
 
 Place = tuple[str, int]
@@ -21,7 +21,7 @@ T = TypeVar("T", bound=Hashable)
 Earlier = Callable[[str], str | None]
 """Gives a file's text before its recent changes, if it has any."""
 
-_WORDS, _NAMED, _RECENT, _CALLED = 0.8, 0.1, 0.2, 0.3
+_WORDS, _NAMED, _QUOTED, _RECENT, _CALLED = 0.8, 0.1, 0.5, 0.2, 0.3
 """Weights, beside 1 for a line that only the failing tests ran."""
 _READ, _SET_UP, _CLASS = 0.8, 0.3, 0.6
 _MOST_DATA_FILES = 20
@@ -140,11 +140,14 @@ def suspects(
     tests = {test.id.function: test for test in failing}.values()
     said = "\n".join([report, *(describe_test(snapshot, test) for test in list(tests)[:5])])
     symbols += _data_beside(snapshot, symbols)
-    words, alike = set(words_in(said)), bm25(symbols, said)
+    words, alike, quoted = set(words_in(said)), bm25(symbols, said), by_quotes(symbols, said)
     ran = _by_coverage(symbols, failing, passing)
     # The runner calls `repr` to report a failure, which no passing test has.
     ran |= {s: 0.0 for s in ran if "repr" in s.short_name and "repr" not in said.lower()}
-    by_words = {s: _WORDS * alike.get(s, 0) + _NAMED * _is_named(s, words) for s in symbols}
+    by_words = {
+        s: _WORDS * alike.get(s, 0) + _NAMED * _is_named(s, words) + _QUOTED * quoted.get(s, 0)
+        for s in symbols
+    }
     readers, callers = _by_users(ran), _by_users({symbol: by_words[symbol] + ran[symbol] for symbol in ran})
     least, scores = max(ran.values(), default=0) / 2, Scores()
     for symbol in symbols:
@@ -197,6 +200,8 @@ def locate(
             owner in words
         )
         scores[symbol] += 0.3 * ("/".join(symbol.path.split("/")[-2:]) in report.replace("\\", "/"))
+    for symbol, share in by_quotes(scores, report).items():
+        scores[symbol] += _QUOTED * share
     for depth, symbol in enumerate(s for s in reversed(frames) if _is_product(s, snapshot)):
         scores[symbol] = scores.get(symbol, 0) + 1.5 / (1 + depth)
     # A report speaks of what a user calls, and the fault is often in what that calls.

@@ -1,6 +1,7 @@
 """Which code matters to a task: by the graph of who uses whom, and by the words they share (BM25)."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -17,6 +18,9 @@ _MOST_NAMESAKES = 6
 _MOST_FILES = 15
 _CALLER, _TEXT = 0.4, 0.25
 _K1, _B = 1.2, 0.75
+_QUOTED = re.compile(r"""(["'`])([\w.-]{3,})\1""")
+_PLACEHOLDER = re.compile(r"\{[^{}]*}|%(?:\(\w+\))?[srdf]")
+_SHORTEST_PHRASE = 14
 
 
 def _definitions(symbols: Symbols, user: Symbol, name: str) -> list[Symbol]:
@@ -103,6 +107,20 @@ def bm25(among: Iterable[Symbol], text: str) -> Scores:
         )
     best = max(scores.values(), default=0)
     return {piece: score / best for piece, score in scores.items() if score}
+
+
+def by_quotes(among: Iterable[Symbol], text: str) -> Scores:
+    """For code with a message that `text` quotes, or a table with such a key. It is 1 if no other has it."""
+    keys, said = {key for _, key in _QUOTED.findall(text)}, " ".join(text.split())
+
+    def quoted(piece: Symbol) -> set[str]:
+        parts = (" ".join(part.split()) for one in piece.literals for part in _PLACEHOLDER.split(one))
+        phrases = {part for part in parts if len(part) >= _SHORTEST_PHRASE and " " in part and part in said}
+        return phrases if piece.kind == "function" else phrases | (keys & piece.literals)
+
+    found = {piece: quotes for piece in among if (quotes := quoted(piece))}
+    holders = Counter(quote for quotes in found.values() for quote in quotes)
+    return {piece: min(holders[quote] for quote in quotes) ** -0.5 for piece, quotes in found.items()}
 
 
 def ordered(scores: Scores) -> list[Symbol]:

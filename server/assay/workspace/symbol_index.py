@@ -42,6 +42,8 @@ class Symbol:
     """Its docstring is cut to the first line."""
     uses: frozenset[str] = field(compare=False, repr=False)
     terms: Counter[str] = field(compare=False, repr=False)
+    literals: frozenset[str] = field(compare=False, repr=False)
+    """Its strings, other than docstrings."""
 
     @property
     def short_name(self) -> str:
@@ -58,6 +60,12 @@ def _uses(nodes: Iterable[ast.AST]) -> frozenset[str]:
     names = {child.id for child in inner if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load)}
     local = {child.id for child in inner if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store)}
     return frozenset((names - local) | {child.attr for child in inner if isinstance(child, ast.Attribute)})
+
+
+def _literals(nodes: Iterable[ast.AST]) -> frozenset[str]:
+    inner = (child for node in nodes for child in ast.walk(node) if not isinstance(child, ast.Expr))
+    parts = (part for node in inner for part in ast.iter_child_nodes(node))
+    return frozenset(p.value for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str))
 
 
 def _piece(path: str, name: str, node: ast.stmt, lines: list[str]) -> Symbol:
@@ -77,7 +85,8 @@ def _piece(path: str, name: str, node: ast.stmt, lines: list[str]) -> Symbol:
             shown = {n: line for n, line in shown.items() if not first < n <= last}
             shown[first] = f'{lines[first - 1][: node.body[0].col_offset]}"""{doc.splitlines()[0]}"""\n'
     kind = "function" if isinstance(node, FunctionNode) else "class" if is_class else "variable"
-    return Symbol(path, name, kind, start, end, "".join(shown.values()).rstrip(), _uses(parts), terms)
+    code = "".join(shown.values()).rstrip()
+    return Symbol(path, name, kind, start, end, code, _uses(parts), terms, _literals(parts))
 
 
 def _pieces(path: str, parent: ast.AST, prefix: str, lines: list[str]) -> Iterator[Symbol]:

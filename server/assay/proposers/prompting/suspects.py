@@ -20,7 +20,7 @@ from assay.workspace.symbol_index import Symbol, symbols_in
 _SMALL_FILE, _SMALLEST = 3000, 300
 _WITH_DOCSTRING, _LONGEST_DOCSTRING = 3, 1200
 _LONGEST_TEST, _LONGEST_IMPORTS = 1500, 500
-_SHARES = 0.4, 0.25, 0.25, 0.12
+_SHARES = 0.3, 0.2, 0.2, 0.12
 """Of the room, the most for the first suspect, the second, the third and each other."""
 _AROUND, _MOST_USES = 3, 80
 
@@ -64,9 +64,10 @@ def _abridge(symbol: Symbol, lines: list[str], telling: Sequence[int], room: int
             kept, room = kept | more, room - size
     for is_kept, group in groupby(range(symbol.start, symbol.end + 1), kept.__contains__):
         rows = list(group)
-        yield from (
-            lines[rows[0] - 1 : rows[-1]] if is_kept else [f"# ... lines {rows[0]}-{rows[-1]} left out"]
-        )
+        if is_kept or len(rows) < _AROUND:  # So few are no longer than the mark for them.
+            yield from lines[rows[0] - 1 : rows[-1]]
+        else:
+            yield f"# ... lines {rows[0]}-{rows[-1]} left out"
 
 
 def _excerpt(case: Case, target: Target, room: int, documented: bool) -> str:
