@@ -116,9 +116,10 @@ class _Plugin:
     ) -> Generator[None, Any, None]:
         self._choose_coverage(early_config.known_args_namespace)
         self.early.open_before = processes.open_files()
-        # On Windows the files of pytest's capture have names, and would be cleaned away.
+        # On Windows the files of pytest's capture have names, and would be cleaned away from any other folder
+        # that a worker may write to.
         if sys.platform == "win32":
-            tempfile.tempdir = os.path.dirname(__file__)
+            tempfile.tempdir = os.path.join(os.path.dirname(__file__), "__pycache__")
         outcome = yield
         self.coverage = early_config.pluginmanager.get_plugin("_cov")
         if outcome.excinfo:
