@@ -107,9 +107,22 @@ class MutationTester:
                 )
         return fates
 
+    def within(self, tests: Tests) -> "MutationTester":
+        """With only these tests' files to load, which is most of what an import costs."""
+        files = frozenset(test.path for test in tests)
+        tests = [test for test in self.tests if test.path in files]
+        return replace(self, suite=replace(self.suite, files=files), tests=tests)
+
     async def by_import(self, mutant: Mutant) -> Fate | None:
-        """None if time ran out."""
+        """The file of the likeliest test goes first, by itself. None if time ran out."""
         tests = self.covering(mutant)
+        first = [test for test in tests if test.path == tests[0].path]
+        fate = await self.within(first)._fate_by_import(mutant, first)
+        if first == tests or (fate and fate.test):
+            return fate
+        return fate and await self.within(tests)._fate_by_import(mutant, tests)
+
+    async def _fate_by_import(self, mutant: Mutant, tests: Tests) -> Fate | None:
         wanted = {test.id for test in tests}
         run = await self._import(self.snapshot.with_texts(mutant.texts), wanted)
         files = {test.path for test in tests}

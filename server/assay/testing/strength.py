@@ -137,7 +137,7 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
     known = await mutation.tester.state.cache.get(mutation.snapshot, key, nothing)
     judged = {mutant: Judged(mutant, *known[mutant.key]) for mutant in mutants if mutant.key in known}
 
-    async def settle(fates: dict[Mutant, Fate]) -> None:
+    async def settle(fates: dict[Mutant, Fate], mutation: MutationTester) -> None:
         judged.update({mutant: Judged(mutant, fate) for mutant, fate in fates.items()})
         await _separate(mutation, judged, fates)
         done = (judged[m] for m in fates if mutation.seconds > 0 or not judged[m].missed)
@@ -145,7 +145,9 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
 
     with suppress(TimeoutError):
         async with asyncio.timeout(mutation.seconds + _TO_FINISH):
-            await settle(await mutation.by_swap([mutant for mutant in mutants if mutant not in judged]))
+            await settle(
+                await mutation.by_swap([mutant for mutant in mutants if mutant not in judged]), mutation
+            )
             # Last, since each import takes the place of a warm collection.
             for mutant in mutants:
                 if (
@@ -153,7 +155,7 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
                     and mutation.seconds > 0
                     and (fate := await mutation.by_import(mutant))
                 ):
-                    await settle({mutant: fate})
+                    await settle({mutant: fate}, mutation.within(mutation.covering(mutant)))
     found = [judged[mutant] for mutant in mutants if mutant in judged]
     return Assessment(found, all_of_them and all(mutant.key in known for mutant in mutants), mutation)
 
