@@ -14,8 +14,7 @@ from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice, choose_model, needs_consent
 from assay.proposers.models.consent import record_consent
 from assay.proposers.models.exchange import Usage
-from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACK, recommended
-from assay.proposers.models.local.store import CHECKPOINT_FILES
+from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACKS, checkpoint_files, recommended
 from assay.proposers.models.prices import compute_cost
 
 pytestmark = pytest.mark.usefixtures("hub_cache")
@@ -53,10 +52,12 @@ def test_the_command_line_allows_and_denies(monkeypatch, tmp_path):
 
 def test_auto_takes_the_best_downloaded_model(hub_cache, tmp_path):
     settings = Settings(home=tmp_path)
-    for name in CHECKPOINT_FILES:
-        assert choose_model(settings, tmp_path) is None
-        hub_cache(FALLBACK, name)
-    assert choose_model(settings, tmp_path).label == f"local:{FALLBACK}"
+    chosen = None
+    for repo in reversed(FALLBACKS):
+        for name in checkpoint_files(repo):
+            assert choose_model(settings, tmp_path) == chosen
+            hub_cache(repo, name)
+        assert (chosen := choose_model(settings, tmp_path)).label == f"local:{repo}"
     file = hub_cache(CATALOGUE[-1].repo, CATALOGUE[-1].file)
     assert choose_model(settings, tmp_path).weights.file == file
 

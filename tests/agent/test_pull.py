@@ -10,9 +10,10 @@ import pytest
 from huggingface_hub import constants
 
 from assay.core.errors import InputError
-from assay.proposers.models.local.catalogue import FALLBACK
+from assay.proposers.models.local.catalogue import FALLBACKS
 from assay.proposers.models.local.pull import Download, pull
 
+FALLBACK = FALLBACKS[-1]
 WEIGHTS = b"GGUF" + bytes(2_000_000)
 
 

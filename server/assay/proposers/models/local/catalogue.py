@@ -20,8 +20,16 @@ CATALOGUE = (
     Entry("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "qwen2.5-coder-1.5b-instruct-q4_k_m.gguf", 0),
 )
 
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-"""For a hub or mirror that refuses the catalogue. It comes as safetensors, and is converted once."""
+FALLBACKS = ("HuggingFaceTB/SmolLM3-3B", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+"""For a hub or mirror that refuses the catalogue, best first. They come as safetensors, and are converted once."""
+
+_SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_TWO_SHARDS = ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors")
+_CHECKPOINTS = {
+    "smollm2-": (*_SETTINGS, "model.safetensors"),
+    "smollm3-3b": (*_SETTINGS, "chat_template.jinja", *_TWO_SHARDS),
+    "granite-3.3-2b-": (*_SETTINGS, *_TWO_SHARDS),
+}
 
 
 def recommended() -> Entry:
@@ -29,6 +37,8 @@ def recommended() -> Entry:
     return next(entry for entry in CATALOGUE if memory_gb >= entry.memory_gb)
 
 
-def is_convertible(repo: str) -> bool:
+def checkpoint_files(repo: str) -> tuple[str, ...]:
+    """What its conversion needs. Empty if Assay cannot convert it."""
     name = repo.rpartition("/")[2].lower()
-    return name.startswith("smollm2-") and "gguf" not in name
+    known = (files for start, files in _CHECKPOINTS.items() if name.startswith(start))
+    return () if "gguf" in name else next(known, ())

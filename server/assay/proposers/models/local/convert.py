@@ -1,4 +1,4 @@
-"""Writes a SmolLM2 checkpoint as a quantised GGUF file: `python -m` this module with FOLDER and FILE.
+"""Writes a SmolLM or Granite checkpoint as a quantised GGUF file: `python -m` this module with FOLDER and FILE.
 
 It runs as a process of its own, so that it can be stopped, and so that its memory is given back.
 """
@@ -9,6 +9,7 @@ It runs as a process of its own, so that it can be stopped, and so that its memo
 import importlib
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from safetensors import safe_open
 
 from assay.proposers.models.local.lifeline import end_with_parent
 from assay.proposers.models.local.store import QUANTISATION
+
+_PRE_TOKENIZERS = {"llama": "smollm", "smollm3": "smaug-bpe", "granite": "refact"}
+"""For each architecture, llama.cpp's name for the way that its tokenizer splits text."""
 
 
 def _interleaved(weight: NDArray[np.float32], heads: int) -> NDArray[np.float32]:
@@ -38,36 +42,48 @@ def _add_shape(out: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
     out.add_file_type(gguf.LlamaFileType[f"MOSTLY_{QUANTISATION}"])
+    if config["model_type"] == "granite":
+        out.add_attention_scale(config["attention_multiplier"])
+        out.add_embedding_scale(config["embedding_multiplier"])
+        out.add_residual_scale(config["residual_multiplier"])
+        out.add_logit_scale(config["logits_scaling"])
 
 
-def _add_tokenizer(out: gguf.GGUFWriter, folder: Path) -> None:
-    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    vocabulary: dict[str, int] = tokenizer["model"]["vocab"]
-    special = {token["id"] for token in tokenizer["added_tokens"]}
-    kinds = gguf.TokenType
+def _add_tokenizer(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    tokenizer, kinds = json.loads((folder / "tokenizer.json").read_bytes()), gguf.TokenType
+    texts = [f"[PAD{number}]" for number in range(config["vocab_size"])]
+    types = [kinds.UNUSED] * len(texts)
+    for text, number in tokenizer["model"]["vocab"].items():
+        texts[number], types[number] = text, kinds.NORMAL
+    for token in tokenizer["added_tokens"]:
+        texts[token["id"]] = token["content"]
+        types[token["id"]] = kinds.CONTROL if token["special"] else kinds.USER_DEFINED
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
-    out.add_token_list(sorted(vocabulary, key=vocabulary.__getitem__))
-    out.add_token_types([kinds.CONTROL if i in special else kinds.NORMAL for i in range(len(vocabulary))])
+    out.add_tokenizer_pre(_PRE_TOKENIZERS[config["model_type"]])
+    out.add_token_list(texts)
+    out.add_token_types(types)
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(out)
     out.add_add_bos_token(False)
 
 
-def _add_tensors(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+def _read_tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
     importlib.import_module("ml_dtypes")  # It teaches numpy bfloat16.
+    for shard in sorted(folder.glob("model*.safetensors")):
+        with safe_open(shard, "np") as weights:
+            yield from ((name, weights.get_tensor(name).astype(np.float32)) for name in weights.offset_keys())
+
+
+def _add_tensors(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
     kinds = gguf.GGMLQuantizationType
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    with safe_open(folder / "model.safetensors", "np") as weights:
-        for name in weights.offset_keys():
-            weight = weights.get_tensor(name).astype(np.float32)
-            if "q_proj" in name:
-                weight = _interleaved(weight, config["num_attention_heads"])
-            elif "k_proj" in name:
-                weight = _interleaved(weight, config["num_key_value_heads"])
-            # The embedding is also the output layer, which suffers most from rounding.
-            kind = kinds.F32 if weight.ndim == 1 else kinds.Q8_0 if "embed" in name else kinds[QUANTISATION]
-            renamed = names.get_name(name, try_suffixes=(".weight",)) or name
-            out.add_tensor(renamed, gguf.quantize(weight, kind), raw_dtype=kind)
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    for name, stored in _read_tensors(folder):
+        rotary = heads.get(name.split(".")[-2])
+        weight = _interleaved(stored, rotary) if rotary else stored
+        # The embedding is also the output layer, which suffers most from rounding.
+        kind = kinds.F32 if weight.ndim == 1 else kinds.Q8_0 if "embed" in name else kinds[QUANTISATION]
+        renamed = names.get_name(name, try_suffixes=(".weight",)) or name
+        out.add_tensor(renamed, gguf.quantize(weight, kind), raw_dtype=kind)
 
 
 def _convert(folder: Path, file: Path) -> None:
@@ -77,10 +93,10 @@ def _convert(folder: Path, file: Path) -> None:
             return
         config = json.loads((folder / "config.json").read_bytes())
         draft = file.with_suffix(".part")
-        out = gguf.GGUFWriter(draft, "llama")
+        out = gguf.GGUFWriter(draft, config["model_type"])
         out.add_name(file.stem)
         _add_shape(out, config)
-        _add_tokenizer(out, folder)
+        _add_tokenizer(out, folder, config)
         _add_tensors(out, folder, config)
         out.write_header_to_file()
         out.write_kv_data_to_file()

@@ -5,17 +5,16 @@
 
 import io
 from collections.abc import Callable, Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from assay.core.errors import InputError
-from assay.proposers.models.local.catalogue import FALLBACK, is_convertible, recommended
+from assay.proposers.models.local.catalogue import FALLBACKS, checkpoint_files, recommended
 from assay.proposers.models.local.server import convert
 from assay.proposers.models.local.store import (
-    CHECKPOINT_FILES,
     Weights,
     best_gguf,
     find_weights,
@@ -80,8 +79,8 @@ def _plan(name: str, note: str = "") -> Download:
         return Download(name, {}, note)
     repo, file = split_name(name)
     with _explained(name):
-        if is_convertible(repo) and not file:
-            files = list(CHECKPOINT_FILES)
+        if checkpoint_files(repo) and not file:
+            files = list(checkpoint_files(repo))
         elif file := file or best_gguf(hub.list_repo_files(repo)):
             files = shards_of(file)
         else:
@@ -102,10 +101,15 @@ def plan_pull(name: str | None = None) -> Download:
     if name:
         return _plan(name.removeprefix("local:"))
     best = recommended().repo
-    try:
-        return _plan(best)
-    except _Refused:
-        return _plan(FALLBACK, f"The hub refused {best}, so Assay falls back to {FALLBACK}, a weaker model.")
+
+    def plan(repo: str) -> Download:
+        note = f"The hub refused {best}, so Assay falls back to {repo}, a weaker model."
+        return _plan(repo, "" if repo == best else note)
+
+    for repo in (best, *FALLBACKS[:-1]):
+        with suppress(_Refused):
+            return plan(repo)
+    return plan(FALLBACKS[-1])
 
 
 def _reporting(report: Callable[[int], None]) -> Any:

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.core.errors import InputError
-from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACK, is_convertible, recommended
+from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACKS, checkpoint_files, recommended
 
-CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 QUANTISATION = "Q4_0"
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/((?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
@@ -74,16 +73,15 @@ def _converted(repo: str) -> Weights | None:
     file = Path(constants.HF_ASSETS_CACHE, "assay", f"{repo.replace('/', '--')}-{QUANTISATION}.gguf")
     if file.is_file():
         return Weights(repo, file)
-    whole = (
-        folder for folder in _snapshots(repo) if all((folder / name).is_file() for name in CHECKPOINT_FILES)
-    )
+    needed = checkpoint_files(repo)
+    whole = (folder for folder in _snapshots(repo) if all((folder / name).is_file() for name in needed))
     return next((Weights(repo, file, folder) for folder in whole), None)
 
 
 def stored(name: str) -> Weights | None:
     """The weights for a name on the hub, if all of them have been downloaded."""
     repo, wanted = split_name(name)
-    if is_convertible(repo) and not wanted:
+    if checkpoint_files(repo) and not wanted:
         return _converted(repo)
     for folder in _snapshots(repo):
         file = wanted or best_gguf(path.relative_to(folder).as_posix() for path in folder.rglob("*.gguf"))
@@ -118,4 +116,4 @@ def default_weights() -> Weights | None:
     """The best downloaded model that suits this machine, or failing that any from the catalogue."""
     best = CATALOGUE.index(recommended())
     names = [entry.repo for entry in (*CATALOGUE[best:], *reversed(CATALOGUE[:best]))]
-    return next(filter(None, map(stored, [*names, FALLBACK])), None)
+    return next(filter(None, map(stored, [*names, *FALLBACKS])), None)
