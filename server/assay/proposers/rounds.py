@@ -12,7 +12,7 @@ from assay.proposers.models.exchange import Query, Reply
 from assay.proposers.models.link import Link
 from assay.proposers.prompting import approaches
 from assay.proposers.prompting.approaches import Approach
-from assay.proposers.prompting.prompt import ROOMY, TIGHT, Brief, Limits
+from assay.proposers.prompting.prompt import ROOMY, TIGHT, TIGHT_WITH_TOOLS, Brief, Limits
 from assay.proposers.replies.code_blocks import Defect
 from assay.proposers.replies.splice import splice
 from assay.workspace.import_index import source_of
@@ -51,7 +51,8 @@ class Rounds:
 
     @property
     def limits(self) -> Limits:
-        usual = (TIGHT if self.choice.is_small else ROOMY).within(self.case.settings)
+        tight = TIGHT_WITH_TOOLS if self.case.uses_tools else TIGHT
+        usual = (tight if self.choice.is_small else ROOMY).within(self.case.settings)
         smaller = [limits for limits in (TIGHT, replace(TIGHT, context=0)) if limits.context < usual.context]
         return [usual, *smaller][min(self.models.overflows[self.choice.label], len(smaller))]
 
@@ -82,12 +83,13 @@ class Rounds:
         self._has_asked = True
         self.case = replace(self.case, attempts=(*self.case.attempts, *filter(None, [attempt])))
 
-    def brief(self, small: bool = False) -> Brief:
+    def brief(self) -> Brief:
         """Where the targets do not all fit a prompt, each leads for two rounds."""
         targets, limits = list(self.case.task.targets), self.limits
         done = max(len(self.attempts) - self.is_polishing, 0)
         turn = done // 2 % len(targets) if len(targets) > limits.items else 0
-        return Brief(self.case, [*targets[turn:], *targets[:turn]][: limits.items], limits, small)
+        shown = [*targets[turn:], *targets[:turn]][: limits.items]
+        return Brief(self.case, shown, limits, self.choice.kind == "local")
 
     def choose_approach(self, brief: Brief) -> Approach:
         last, feedback = self.last, self.case.settings.feedback

@@ -60,7 +60,8 @@ class Conversation:
         self._draft = Draft()
         self._draft.put(case.snapshot, case.task.earlier.texts if case.task.earlier else {})
         self._context = ToolContext(case.snapshot, self._draft, case.checks)
-        self._toolkit = Toolkit(self._context, case.emit)
+        self._small = model.choice.kind == "local"
+        self._toolkit = Toolkit(self._context, case.emit, self._small)
         self._transcript = Transcript("")
         self._judged = dict(self._draft.texts)
         self._submission: tuple[str, str] | None = None
@@ -110,6 +111,7 @@ class Conversation:
             quality=evidence.quality.findings[:6] if evidence.quality else (),
             review=attempt.review,
             advice=advice,
+            small=self._small,
         )
         if not self._answer_submission(said := self._case.redactor.redact(said)):
             self._transcript.say(said)
@@ -176,7 +178,8 @@ class Conversation:
 
     def _why_stop(self) -> str | None:
         budget, settings, recent = self._case.budget, self._case.settings, self._turns[-_MOST_IDLE:]
-        if self._submission or self._gave_up:
+        # A small model never submits: it goes on editing until it has spoilt what was right.
+        if self._submission or self._gave_up or (self._small and self.is_unjudged):
             return "the model has finished"
         if len(recent) == _MOST_IDLE and not any(calls["new"] for calls in recent):
             return "the model kept making the same calls"

@@ -25,6 +25,21 @@ _SILENT_SECONDS = 120
 _TELLING = ("type", "items", "required", "description", "enum")
 
 
+def _taking(name: str, description: str, *texts: str) -> ToolSpec:
+    properties = {text: {"type": "string", "minLength": int(text != "new")} for text in texts}
+    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": [*texts]})
+
+
+_FOR_SMALL_MODELS = (
+    _taking(
+        "edit_file", "Replace the text `old`, which is in the file once, with `new`.", "path", "old", "new"
+    ),
+    _taking("read_file", "Read a file.", "path"),
+    _taking("search_code", "Find the lines that hold a text.", "query"),
+)
+"""A CPU takes a minute to read all the tools, and a small model chooses badly among them."""
+
+
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     """One of Assay's own, with only what guides a call. It costs tokens in every turn."""
     optional: dict[str, Any] = schema["anyOf"][0] if "anyOf" in schema else {}
@@ -98,8 +113,9 @@ async def call_while_alive(
 
 
 class Toolkit:
-    def __init__(self, context: ToolContext, emit: Listener) -> None:
-        self.specs: list[ToolSpec] = []
+    def __init__(self, context: ToolContext, emit: Listener, small: bool) -> None:
+        self.specs: list[ToolSpec] = [*_FOR_SMALL_MODELS] if small else []
+        self._small = small
         self._context, self._emit = context, emit
         self._routes: dict[str, tuple[Client, str]] = {}
         self._holders: list[asyncio.Task[None]] = []
@@ -135,8 +151,10 @@ class Toolkit:
                         known_as = re.sub(r"[^\w-]", "_", f"{name}__{tool.name}", flags=re.ASCII)[:64]
                         known_as = known_as if server else tool.name
                         self._routes[known_as] = client, tool.name
-                        theirs = ToolSpec(known_as, tool.description or "", tool.input_schema)
-                        self.specs.append(theirs if server else own_spec(known_as))
+                        if server:
+                            self.specs.append(ToolSpec(known_as, tool.description or "", tool.input_schema))
+                        elif not self._small:
+                            self.specs.append(own_spec(known_as))
                     ready.set()
                     await self._closing.wait()
         except Exception as error:  # noqa: BLE001 - Someone else's server may fail in any way.

@@ -36,7 +36,7 @@ class _Completion:
     async def ask(self) -> Candidate | None:
         """None if the approach gave nothing, and the round is to be taken again."""
         rounds = self._rounds
-        brief = rounds.brief(self._small)
+        brief = rounds.brief()
         approach = self._choose_approach(brief)
         try:
             if approach is approaches.ONE_LINE:

@@ -10,6 +10,7 @@ from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.dialect import Dialect
 from assay.proposers.models.exchange import Token, Usage
 from assay.proposers.models.faults import Fault, read_fault
+from assay.proposers.models.local import json_calls
 
 _MAX_REPLY_BYTES = 20_000_000
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "content-type")
@@ -92,6 +93,7 @@ class Wire(httpx2.AsyncClient):
         self._dialect, self._offered = dialect, offered
         self._private = choice.kind in ("local", "ollama")
         self._key = choice.key
+        self._embedded, self._calls_as_json = choice.kind == "local", False
         self.fault: Fault | None = None
         """Of the last response."""
         self.cut_off = False
@@ -112,6 +114,8 @@ class Wire(httpx2.AsyncClient):
         options["stream"] = True
         while True:
             sent = self._dialect.adapt(json.loads(request.content))
+            self._calls_as_json = self._embedded and bool(sent.get("tools"))
+            sent = json_calls.without_tools(sent) if self._calls_as_json else sent
             adapted = httpx2.Request(
                 "POST", request.url, headers=headers, content=json.dumps(sent), extensions=request.extensions
             )
@@ -140,6 +144,8 @@ class Wire(httpx2.AsyncClient):
         if not all(isinstance(choice["message"].get("content") or "", str) for choice in body["choices"]):
             raise TypeError("the content is not text")
         for choice in body["choices"]:
+            if self._calls_as_json:
+                json_calls.read_calls(choice["message"])
             self._dialect.normalize_calls(choice["message"], self._offered)
         self.cut_off = any(choice.get("finish_reason") == "length" for choice in body["choices"])
         self.tokens = tuple(

@@ -58,6 +58,7 @@ class Limits:
 
 ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=22_000)
 TIGHT = Limits(context=900, items=1, message=400, test_lines=4, related=0)
+TIGHT_WITH_TOOLS = replace(TIGHT, items=2, suspects=2500)
 
 
 @cache
@@ -171,7 +172,8 @@ class Brief:
         case, items, polish = self._case, self._limits.items, approach is POLISH
         guessing = self._guessing and not polish and approach.body != "hidden"
         writing = (self._generating and not (guessing or case.task.earlier)) or approach.body == "hidden"
-        continued = self._small and bool(self.head) and not polish
+        prefilled = self._small and not tools
+        continued = prefilled and bool(self.head) and not polish
         attempt = (
             excerpts.changed_code(case.snapshot, last.candidate) if last and approach.body == "last" else []
         )
@@ -220,7 +222,9 @@ class Brief:
         if guessing:
             # Words rank less surely than tests do, so fewer of their guesses are worth the room.
             share = 1 if case.goal.must_pass else 0.3 if case.goal.renames else 0.7
-            room = max(int((self._limits.suspects - len(prompt)) * share), _FEWEST)
+            room = max(
+                int((self._limits.suspects - len(prompt)) * share), min(self._limits.suspects, _FEWEST)
+            )
             prompt = render(suspects=show_suspects(case, room))
         given = self.head if continued else []
         return Query(
@@ -234,5 +238,5 @@ class Brief:
             prompt=case.redactor.redact(prompt),
             temperature=approach.temperature,
             expected_tokens=estimate_tokens("\n".join(attempt or self.source[len(given) :])),
-            opening=case.redactor.redact(FENCE + "\n".join(given)) if self._small else "",
+            opening=case.redactor.redact(FENCE + "\n".join(given)) if prefilled else "",
         )
