@@ -47,6 +47,12 @@ def test_the_mutants_of_a_change(old, new, expected):
     assert changes(old, new) == expected
 
 
+def test_a_long_table_gets_bugs_only_where_it_changed():
+    old = "RATES = {\n" + "".join(f"    'k{n}': {n},\n" for n in range(20)) + "}\n"
+    mutants, _ = in_turn(mutants_of(compare("m.py", old, old.replace(": 15", ": 51"))), 100)
+    assert {(mutant.kind, mutant.line) for mutant in mutants} == {("hunk", 17), ("seeded", 17)}
+
+
 def test_a_new_message_is_a_change_to_undo_and_a_new_log_line_is_not():
     def undone(statement):
         return undo_all([compare("m.py", *(function(statement.format(word)) for word in ("low", "small")))])

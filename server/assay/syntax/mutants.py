@@ -19,6 +19,8 @@ from assay.syntax.symbols import FunctionNode, functions, parse
 
 _A_STATEMENT, _OUTSIDE_FUNCTIONS = 5, 2
 _SHOWN = 60
+_LONG_STATEMENT = 10
+"""Lines. A change to one entry of a table is no reason to seed bugs in the others."""
 _PAIRS = ("min", "max"), ("any", "all"), ("lower", "upper"), ("startswith", "endswith"), ("floor", "ceil")
 _OPPOSITES = {one: other for pair in _PAIRS for one, other in (pair, pair[::-1])}
 _TOKEN = re.compile(r"\w+|\s+|[<>=!]=|//|\*\*|.", re.DOTALL)
@@ -157,8 +159,13 @@ def _distinct(mutants: Iterable[Mutant], known: set[str | None]) -> Iterator[Mut
             yield mutant
 
 
-def seed(site: Site, statements: Collection[ast.AST] | None = None) -> Iterator[Iterator[Mutant]]:
-    """For each of these statements, or else for each of the site's, its mutants. The most telling come first."""
+def seed(
+    site: Site, statements: Collection[ast.AST] | None = None, changed: Collection[int] | None = None
+) -> Iterator[Iterator[Mutant]]:
+    """For each of these statements, or else for each of the site's, its mutants. The most telling come first.
+
+    A long statement gets them only on its `changed` lines.
+    """
     parts: dict[ast.AST, list[ast.AST]] = {}
     for node in site.nodes:
         owner = next(n for n in (node, *site.ancestors(node)) if isinstance(n, ast.stmt | ast.ExceptHandler))
@@ -175,6 +182,8 @@ def seed(site: Site, statements: Collection[ast.AST] | None = None) -> Iterator[
             Mutant(site, edit, site.text.count("\n", site.start, edit.start) + site.first, lines)
             for edit in edits
         )
+        if changed is not None and len(own_lines(owner)) > _LONG_STATEMENT:
+            found = (mutant for mutant in found if mutant.line in changed)
         most = _A_STATEMENT if site.name else _OUTSIDE_FUNCTIONS
         return (mutant for _, mutant in zip(range(most), _distinct(found, known), strict=False))
 
@@ -225,10 +234,11 @@ def _gone(diff: SourceDiff) -> set[str]:
 def mutants_of(diff: SourceDiff, undo: bool = True) -> list[Iterator[Mutant]]:
     """In groups, of which each should get its turn before any gets a second."""
     written, groups = {_place(changed.node) for changed in diff.written}, list[Iterator[Mutant]]()
+    changed = {n + 1 for *_, k, m in hunks(split_lines(diff.old), split_lines(diff.new)) for n in range(k, m)}
     for site, was in _changed_sites(diff):
         if was and undo:
             groups.append(_distinct(_taken_back(site, was.source, _gone(diff)), {None, essence(site.source)}))
-        groups += seed(site, {node for node in site.nodes if _place(node) in written})
+        groups += seed(site, {node for node in site.nodes if _place(node) in written}, changed)
     return groups
 
 

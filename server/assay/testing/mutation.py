@@ -6,6 +6,7 @@ A false failure would flatter the tests. So a catch counts only if the same test
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Literal
 
 from assay.core.results import TestId, TestResult, TestRun
@@ -34,6 +35,14 @@ class Fate:
     """The one that noticed."""
 
 
+def _varied(tests: Tests, site: Site) -> list[TestResult]:
+    """One test for each path through the function comes before any second, since like tests miss alike."""
+    body, by_path = range(site.first, site.last + 1), dict[frozenset[int], list[TestResult]]()
+    for test in tests:
+        by_path.setdefault(frozenset(body).intersection(test.executed.get(site.path, ())), []).append(test)
+    return [test for row in zip_longest(*by_path.values()) for test in row if test]
+
+
 @dataclass(frozen=True)
 class MutationTester:
     tester: Tester
@@ -53,9 +62,10 @@ class MutationTester:
         parts = (mutant, *mutant.also)
         if mutant.files or not all(part.lines for part in parts):
             return sorted(self.tests, key=lambda test: not test.executed)
-        return [
+        ran = [
             t for t in self.tests if any(p.lines & t.executed.get(p.site.path, frozenset()) for p in parts)
         ]
+        return _varied(ran, mutant.site)
 
     def can_swap(self, mutant: Mutant) -> bool:
         return (
