@@ -59,21 +59,34 @@ def _outline(node: ast.stmt, words: set[str] | None, target: str | None = None) 
     return _value(node) if isinstance(node, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom) else ""
 
 
-def _imported(snapshot: Snapshot, path: str, node: ast.ImportFrom, words: set[str]) -> Iterator[ast.stmt]:
-    """The definitions, in other files of the workspace, of the names in `words` that `node` imports."""
-    names = {name.name for name in node.names if imported_name(name) in words}
-    parts = [
-        *(path.split("/")[: -node.level] if node.level else ()),
-        *filter(None, (node.module or "").split(".")),
-    ]
+def _module(snapshot: Snapshot, path: str, level: int, name: str) -> list[ast.stmt]:
+    """The statements of a module of the workspace, as `path` would import it."""
+    parts = [*(path.split("/")[:-level] if level else ()), *filter(None, name.split("."))]
     endings = tuple(f"/{'/'.join(parts)}{ending}" for ending in (".py", "/__init__.py"))
-    files = [file for file in snapshot.python_files() if f"/{file}".endswith(endings)] if names else []
+    files = [file for file in snapshot.python_files() if f"/{file}".endswith(endings)]
     files = [file for file in files if not snapshot.disk.is_ignored(file)]
     try:
         tree = parse(snapshot.text(min(files, key=len))) if files else None
     except InputError:
+        return []
+    return tree.body if tree else []
+
+
+def _imported(snapshot: Snapshot, path: str, node: ast.stmt, subject: str) -> Iterator[ast.stmt]:
+    """The definitions, in other files of the workspace, that `subject` reaches through this import."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
         return
-    yield from (found for found in (tree.body if tree else ()) if names.intersection(bound_by(found)))
+    level, package = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, None)
+    for name in (name for name in node.names if re.search(rf"\b{re.escape(imported_name(name))}\b", subject)):
+        around = [] if package is None else _module(snapshot, path, level, package)
+        if defined := [found for found in around if name.name in bound_by(found)]:
+            yield from defined
+        elif wanted := set(re.findall(rf"\b{re.escape(name.asname or name.name)}\.(\w+)", subject)):
+            body = _module(snapshot, path, level, f"{package or ''}.{name.name}")
+            own = [found for found in body if not isinstance(found, ast.Import | ast.ImportFrom)]
+            # A name that the module lacks may be any of those that it has.
+            lacking = wanted.difference(*map(bound_by, body))
+            yield from (found for found in own if lacking or wanted.intersection(bound_by(found)))
 
 
 def outline(snapshot: Snapshot, target: Target, subject: str, budget: int, unwritten: bool) -> str:
@@ -88,8 +101,8 @@ def outline(snapshot: Snapshot, target: Target, subject: str, budget: int, unwri
     enclosing = [node for node in body if isinstance(node, ast.ClassDef) and node.name == owner]
     words |= {word for node in enclosing for word in re.findall(r"\w+", _class(node, words, target.name))}
     used = [node for node in body if words.intersection(bound_by(node))]
-    imports = [node for node in used if isinstance(node, ast.ImportFrom)]
-    foreign = [found for node in imports for found in _imported(snapshot, target.path, node, words)]
+    said = "\n".join([subject, *words])
+    foreign = [found for node in used for found in _imported(snapshot, target.path, node, said)]
     nearest = sorted(body, key=lambda node: abs(node.lineno - target.start))
     others = [node for node in nearest if unwritten or isinstance(node, ast.Import | ast.ImportFrom)]
     shown: dict[ast.stmt, str] = {}
