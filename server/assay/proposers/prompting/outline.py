@@ -72,21 +72,22 @@ def _module(snapshot: Snapshot, path: str, level: int, name: str) -> list[ast.st
     return tree.body if tree else []
 
 
-def _imported(snapshot: Snapshot, path: str, node: ast.stmt, subject: str) -> Iterator[ast.stmt]:
-    """The definitions, in other files of the workspace, that `subject` reaches through this import."""
+def _imported(snapshot: Snapshot, path: str, node: ast.stmt, subject: str) -> Iterator[tuple[ast.stmt, str]]:
+    """The definitions in other files that `subject` reaches through this import, each with any module to name."""
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return
     level, package = (node.level, node.module or "") if isinstance(node, ast.ImportFrom) else (0, None)
     for name in (name for name in node.names if re.search(rf"\b{re.escape(imported_name(name))}\b", subject)):
+        module = name.asname or name.name
         around = [] if package is None else _module(snapshot, path, level, package)
         if defined := [found for found in around if name.name in bound_by(found)]:
-            yield from defined
-        elif wanted := set(re.findall(rf"\b{re.escape(name.asname or name.name)}\.(\w+)", subject)):
+            yield from ((found, "") for found in defined)
+        elif wanted := set(re.findall(rf"\b{re.escape(module)}\.(\w+)", subject)):
             body = _module(snapshot, path, level, f"{package or ''}.{name.name}")
             own = [found for found in body if not isinstance(found, ast.Import | ast.ImportFrom)]
             # A name that the module lacks may be any of those that it has.
             lacking = wanted.difference(*map(bound_by, body))
-            yield from (found for found in own if lacking or wanted.intersection(bound_by(found)))
+            yield from ((found, module) for found in own if lacking or wanted.intersection(bound_by(found)))
 
 
 def outline(snapshot: Snapshot, target: Target, subject: str, budget: int, unwritten: bool) -> str:
@@ -102,13 +103,15 @@ def outline(snapshot: Snapshot, target: Target, subject: str, budget: int, unwri
     words |= {word for node in enclosing for word in re.findall(r"\w+", _class(node, words, target.name))}
     used = [node for node in body if words.intersection(bound_by(node))]
     said = "\n".join([subject, *words])
-    foreign = [found for node in used for found in _imported(snapshot, target.path, node, said)]
+    foreign = dict(found for node in used for found in _imported(snapshot, target.path, node, said))
     nearest = sorted(body, key=lambda node: abs(node.lineno - target.start))
     others = [node for node in nearest if unwritten or isinstance(node, ast.Import | ast.ImportFrom)]
     shown: dict[ast.stmt, str] = {}
     for node in dict.fromkeys([*enclosing, *used, *foreign, *others]):
         versions = (_outline(node, methods, target.name), _outline(node, words, target.name))
         if text := next((text for text in versions if len(text) < budget), ""):
+            if module := foreign.get(node):
+                text = f"# {', '.join(f'{module}.{name}' for name in bound_by(node))}\n{text}"
             shown[node] = text
             budget -= len(text) + 1
     order = [*(node for node in body if isinstance(node, ast.Import | ast.ImportFrom)), *foreign, *body]
