@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from pathlib import PurePosixPath
 
 from assay.checkers.base import Checker, name_functions
 from assay.checkers.catalogue import values
@@ -20,6 +20,21 @@ FAILED = "exit-status"
 _DID_NOT_START = 126
 _SYNTAX_RULES = ("E999", "syntax-error", "parse-error")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def without_namesakes(snapshot: Snapshot, paths: Sequence[str]) -> list[list[str]]:
+    """As few groups as keep apart the top-level modules and packages of one name, which mypy refuses together."""
+    places: dict[str, list[PurePosixPath]] = {}
+    groups: dict[int, list[str]] = {}
+    for path in paths:
+        top = PurePosixPath(path)
+        while top.parent.name and snapshot.has(f"{top.parent}/__init__.py"):
+            top = top.parent
+        namesakes = places.setdefault(top.stem, [])
+        if top not in namesakes:
+            namesakes.append(top)
+        groups.setdefault(namesakes.index(top), []).append(path)
+    return list(groups.values())
 
 
 class Command(Checker):
@@ -59,8 +74,8 @@ class Command(Checker):
         async with tree.showing(snapshot):
             runs = await self._run(tree, argv, () if picks_files else paths)
             if not picks_files and any("Duplicate module named" in ran.output for ran in runs):
-                groups = groupby(paths, lambda path: path.rpartition("/")[0])
-                runs = [ran for _, group in groups for ran in await self._run(tree, argv, [*group])]
+                groups = without_namesakes(snapshot, paths)
+                runs = [ran for group in groups for ran in await self._run(tree, argv, group)]
         # A file that several parts import is reported by each.
         found = dict.fromkeys(one for ran in runs for one in self._read(ran, tree, snapshot))
         return await name_functions(snapshot, list(found))
