@@ -108,3 +108,22 @@ async def test_a_misspelt_setting_is_named_once(bench):
 async def test_the_light_bulb_fits_the_cursor(bench, code, at, expected):
     buffer = bench.open(code, tests="", at=at)
     assert titles(await bench.ide.actions(buffer)) == [f"Assay: {title}" for title in expected]
+
+
+async def test_a_project_with_its_own_linter_sees_ruffs_bugs_and_not_its_taste(launch, project):
+    (project / ".flake8").write_text("[flake8]\n")
+    (project / "m.py").write_text("def f(a):\n    return '{}'.format(a) + missing\n")
+    async with launch(project) as ide:
+        await ide.diagnostic(buffer := ide.open("m.py"), "F821")
+        assert [found["code"] for found in buffer.diagnostics] == ["F821"]
+
+
+async def test_tests_that_cannot_be_loaded_are_not_passed_over_in_silence(launch, project):
+    (project / "m.py").write_text(FIXED)
+    (project / "conftest.py").write_text("import not_installed\n")
+    (project / "test_m.py").write_text("import m\n\n\ndef test():\n    assert m\n")
+    async with launch(project, settings={"test_diagnostics": True}) as ide:
+        ide.open("m.py")
+        await ide.until(lambda: ide.received["window/showMessage"])
+        said = ide.received["window/showMessage"][0]["message"]
+        assert "No test could be loaded" in said and "not_installed" in said

@@ -93,11 +93,11 @@ class Pyright(Checker):
             strict = self.name == "basedpyright" and options.get("failOnWarnings", own_mode)
             strict = strict or (self.choice.hook and "--warnings" in self.choice.hook.arguments)
             return [replace(one, advisory=False) for one in found] if strict else found
-        return [replace(f, advisory=True) if f.rule in _GUESSES and not _is_certain(f) else f for f in found]
+        return [replace(f, advisory=True) if f.rule in _GUESSES and not is_certain(f) else f for f in found]
 
     def level(self, found: Diagnostic, before: Sequence[Diagnostic]) -> Level:
-        return super().level(found, before) if self.chosen or _is_certain(found) else "note"
+        return super().level(found, before) if self.chosen or is_certain(found) else "note"
 
 
-def _is_certain(found: Diagnostic) -> bool:
+def is_certain(found: Diagnostic) -> bool:
     return bool(_CERTAIN.match(f"{found.rule} {found.message}"))

@@ -137,13 +137,16 @@ class TextLinter:
     choice: Choice
     program: Program | None
     python: tuple[int, ...] = ()
+    spare: bool = False
+    """The project has chosen another linter."""
 
     @classmethod
     def of(cls, project: Project, settings: Settings, snapshot: Snapshot, path: str) -> "TextLinter":
         choices = discover(snapshot, project.prefix, settings.checkers, [path])
         own = [choice for choice in choices if choice.tool.name == "ruff" and choice.origin]
         if not own:
-            return cls(project.root, Choice(TOOLS["ruff"]), None)
+            spare = any(choice.origin and choice.tool.name in ("flake8", "pylint") for choice in choices)
+            return cls(project.root, Choice(TOOLS["ruff"]), None, spare=spare)
         choice = next((choice for choice in own if choice.takes(path)), own[0])
         if not settings.trusted:
             return cls(project.root, choice, None)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from assay.checkers.pyright import Pyright
+from assay.checkers.pyright import Pyright, is_certain
 from assay.checkers.ruff import TextLinter
 from assay.core.diagnostic import Diagnostic
 from assay.core.results import TestRun
@@ -12,17 +12,23 @@ from assay.testing.selection import Reach
 
 
 async def lint(session: Session) -> list[Diagnostic]:
+    """A project that has chosen another linter is not told of ruff's taste."""
     linter = TextLinter.of(session.project, session.settings, session.snapshot, session.path)
     found = await linter.violations(session.path, session.snapshot.text(session.path), named=False)
-    return [violation.diagnostic for violation in found]
+    return [
+        violation.diagnostic for violation in found if not (linter.spare and violation.diagnostic.advisory)
+    ]
 
 
 async def typecheck(session: Session) -> list[Diagnostic]:
-    """By pyright alone, the one type checker that keeps up with typing."""
+    """By pyright alone, the one type checker that keeps up with typing. Beside another, it names only certain bugs."""
     checkers, paths = (await session.checks()).checkers, [session.path]
     found = next((c for c in checkers.of(session.snapshot, paths) if isinstance(c, Pyright)), None)
     checker = checkers.pyright if found and found.missing else found
-    return await checkers.examine(checker, session.snapshot, paths) if checker else []
+    if not checker:
+        return []
+    errors = await checkers.examine(checker, session.snapshot, paths)
+    return [error for error in errors if not checker.spare or is_certain(error)]
 
 
 async def run_tests(session: Session, budget: float | None = None, reach: Reach | None = None) -> TestRun:

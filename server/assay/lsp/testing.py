@@ -2,6 +2,7 @@
 
 import asyncio
 
+from assay.core.results import TestRun
 from assay.lsp.diagnostics import Diagnostics
 from assay.lsp.documents import Document, Documents
 from assay.lsp.editor import Editor
@@ -127,6 +128,8 @@ class Testing:
                 self._glances.start_from(opened)
             failures = self._diagnostics.failures.record(opened, tests)
             self._diagnostics.failures_changed()
+            if not (live or run.collected):
+                self._explain_silence(document, run, failures)
             self._prepared.review()
             self._spread(opened, failures, live)
             if tests.wants_map and not live:
@@ -134,6 +137,13 @@ class Testing:
             if marking:
                 await self._marks.record(opened, run)
             return failures
+
+    def _explain_silence(self, document: Document, run: TestRun, failures: list[Failure]) -> None:
+        """With no test loaded and no line to show why, it would look as if they had all passed."""
+        is_shown = any(place.file == document.file for failure in failures for place in failure.places)
+        if (problems := [*run.having("failed"), *run.having("blocked")]) and not is_shown:
+            cause = problems[0].message.partition("\n")[0][:300].removesuffix(".")
+            self._editor.warn_once(f"No test could be loaded: {cause}. `assay doctor` checks the set-up.")
 
     def _spread(self, opened: OpenedDocument, failures: list[Failure], live: bool) -> None:
         """If its tests all pass, an edit can have changed only what other documents already show."""
