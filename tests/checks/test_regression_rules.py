@@ -96,3 +96,8 @@ def test_only_a_test_that_is_known_to_have_failed_is_cured():
 )
 def test_a_test_that_had_no_chance_to_object_is_a_gap(base, head, gaps):
     assert codes(Rules(base).gaps(head)) == gaps
+
+
+def test_a_test_of_the_goal_is_cured_though_the_survey_did_not_run_it():
+    rules = Rules(survey(result(A), collected=(A, B)), must_pass=frozenset([B]))
+    assert rules.cured(run_of(result(A), result(B))) == (B,)

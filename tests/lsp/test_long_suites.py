@@ -65,15 +65,21 @@ async def test_too_many_requests_at_once_are_refused(launch, project):
                 await ide.run("refine", buffer, prompt="tidy")
 
 
-async def test_where_the_tests_are_slow_typing_still_shows_the_first_failure(launch, project):
+async def test_where_the_tests_are_slow_typing_still_shows_the_first_failure_and_marks(launch, project):
     (project / "shop.py").write_text(FIXED)
     slow = "\n\ndef test_slow():\n    __import__('time').sleep(5.1)\n    assert total([]) == 0\n"
     (project / "test_shop.py").write_text(TESTS + slow)
-    async with launch(project, settings={"test_diagnostics": True}, extensions=("status",)) as ide:
+    async with launch(project, settings={"test_diagnostics": True}, extensions=("status", "marks")) as ide:
         buffer, states = ide.open("shop.py"), ide.received["assay/status"]
+
+        def marks():
+            return [mark["state"] for sent in ide.received["assay/marks"][-1:] for mark in sent["marks"]]
+
         await ide.until(lambda: [status["state"] for status in states][-2:] == ["checking", "idle"])
         buffer.replace("sum(prices)", "sum(prices[1:])")
         shown = await ide.diagnostic(buffer, "test-failed")
         assert buffer.text_in(shown["range"]) == "return sum(prices[1:])" and "22 == 42" in shown["message"]
+        await ide.until(lambda: marks() == ["failed"])
         buffer.replace("[1:]", "[0:]")
         await ide.until(lambda: all(found["code"] != "test-failed" for found in buffer.diagnostics))
+        await ide.until(lambda: marks() == ["passed"])

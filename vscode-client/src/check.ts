@@ -32,7 +32,7 @@ function approvalOf({ level, data: { test, old, new: now } }: CheckFinding): str
 export class Check {
   private readonly survivors = vscode.languages.createDiagnosticCollection();
   private readonly subscription = vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-    if (!contentChanges.length || document.uri.scheme !== "file" || !this.shown) return;
+    if (!contentChanges.length || !vscode.workspace.getWorkspaceFolder(document.uri) || !this.shown) return;
     this.survivors.delete(document.uri);
     if (!this.shown.outdated) {
       this.shown.outdated = true;
@@ -107,14 +107,18 @@ export class Check {
   }
 
   private places(): Place[] {
-    return [...this.findings(), ...(this.shown?.report?.strength?.survivors ?? [])];
+    const findings = this.findings();
+    const survivors = (this.shown?.report?.strength?.survivors ?? []).filter(
+      ({ path, line }) => !findings.some((finding) => finding.path === path && finding.line === line),
+    );
+    return [...findings, ...survivors];
   }
 
   private item(place: Place, index: number): Html {
     const finding = this.findings()[index];
     const approval = finding && approvalOf(finding);
     const { path, line, cure, message } = place;
-    const [first = "", ...rest] = inEditorWords(message).text.split("\n");
+    const [first = "", ...rest] = inEditorWords(message).text.replace(`${path}:${line}: `, "").split("\n");
     const approve =
       approval && this.approvals().includes(approval)
         ? html`<span class="good">✓ You approved this</span>`

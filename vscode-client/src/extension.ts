@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 import { type Action, ACTIONS, Actions } from "./actions";
 import { APPROVE, Check, CURE, OPEN } from "./check";
 import { refreshSetUp, showSetUp } from "./doctor";
+import { showFailuresInline } from "./failures";
 import { showHistory, showReport } from "./history";
 import { Interpreter } from "./interpreter";
 import { log } from "./log";
@@ -85,6 +86,7 @@ export function activate(context: vscode.ExtensionContext): void {
     statusBar,
     check,
     new Marks(connection),
+    showFailuresInline(),
     offerMcpServer(connection, interpreter),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(name, (argument: unknown) => attempt(() => run(argument))),

@@ -68,6 +68,7 @@ class Rules:
 
     def cured(self, run: TestRun) -> tuple[TestId, ...]:
         failed = {test.id for test in self.before.values() if test.status != "passed"}
+        failed |= self.must_pass - self.before.keys()  # The survey may have been too brief to meet them.
         passed = (self.known - failed) | self.flaky
         return tuple(t.id for t in run.having("passed") if t.id not in passed and not self.is_own(t.id))
 

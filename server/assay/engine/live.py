@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from assay.checks import likely_failure
 from assay.checks.verify import Stage, verify
@@ -11,10 +12,13 @@ from assay.core.goal import Goal
 from assay.core.results import TestRun
 from assay.core.text import hunks, split_lines
 from assay.engine.session import Session
+from assay.execution.suite import Plan, Suite, TestCase, Watched
 from assay.syntax.statement_diff import compare
 from assay.testing.quick_rejection import swap_for
 from assay.testing.selection import Reach, callers_of
 from assay.workspace.git import committed_text
+
+_CALLERS_SECONDS = 2.0
 
 
 def uncommitted_reach(session: Session) -> Reach:
@@ -28,18 +32,35 @@ def uncommitted_reach(session: Session) -> Reach:
     return Reach(file, frozenset((path, name) for name in change.functions), traced=file)
 
 
-async def expected_seconds(session: Session) -> tuple[float, bool]:
-    """For the tests that would run, as far as the map knows them, and whether it knows them all."""
+async def are_tests_quick(session: Session) -> tuple[bool, bool]:
+    """Those that would run, as far as the map knows them. Also says whether it knows them all."""
     tester = (await session.checks()).tester
     known = await tester.test_map()
     differing = await tester.differing(known, session.snapshot)
 
-    def add_up() -> float:
+    def add_up() -> bool:
         tests = known.to_run(list(known.tests), differing, callers_of(known, uncommitted_reach(session)))
         # A test that hangs says nothing of the next run, since the next keystroke may mend it.
-        return known.seconds(test for test in tests if known.status(test) == "passed")
+        return known.is_quick(test for test in tests if known.status(test) == "passed")
 
     return await asyncio.to_thread(add_up), bool(known.complete_for)
+
+
+async def run_callers(session: Session, budget: float) -> TestRun:
+    """The quickest of the tests that ran the changed functions. They lack those before them, so a failure is unsure."""
+    tester = (await session.checks(budget)).tester
+    known, reach = await tester.test_map(), await asyncio.to_thread(uncommitted_reach, session)
+    callers = sorted(callers_of(known, reach), key=lambda test: (known.seconds([test]), test))
+    spent = accumulate(known.seconds([test]) for test in callers)
+    chosen = {test for test, seconds in zip(callers, spent, strict=True) if seconds <= _CALLERS_SECONDS}
+    suite = Suite(frozenset(test.path for test in chosen), watched=reach.paths)
+
+    def choose(cases: Sequence[TestCase]) -> Plan:
+        return Plan([case.id for case in cases if case.id in chosen], watch={session.path: Watched()})
+
+    run = await tester.run(session.snapshot, suite, choose) if chosen else TestRun()
+    unheard = tuple(test for test in callers if test not in run.results)
+    return replace(run, unfinished=unheard, unloaded=int(not known.complete_for))
 
 
 def within_one_function(session: Session, earlier: Sequence[str]) -> str | None:

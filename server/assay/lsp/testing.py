@@ -1,6 +1,7 @@
 """Keeping what the tests say in step with the open documents. One run goes at a time."""
 
 import asyncio
+from dataclasses import replace
 
 from assay.core.results import TestRun
 from assay.lsp.diagnostics import Diagnostics
@@ -21,7 +22,6 @@ from assay.workspace.allowances import allowance_for
 TEST_SECONDS = 30
 
 _PAUSE_SECONDS = 0.2
-_QUICK_SECONDS = 5
 
 
 class Testing:
@@ -115,7 +115,11 @@ class Testing:
                 return []
             if live and not await self._go_live(opened):
                 return []
-            tests = await opened.service.run_tests(opened.where, min(TEST_SECONDS, settings.test_budget))
+            budget = min(TEST_SECONDS, settings.test_budget)
+            if live and not await self._are_quick(opened):
+                await self._mark_by_callers(opened, budget)
+                return []
+            tests = await opened.service.run_tests(opened.where, budget)
             if document.version is None:
                 return []
             run = tests.run
@@ -160,7 +164,7 @@ class Testing:
         return bool(marked and marked.lines) or self._diagnostics.failures.found_by(document)
 
     async def _go_live(self, opened: OpenedDocument) -> bool:
-        """Take a glance, and say whether the affected tests are quick enough to follow."""
+        """Take a glance, and say whether tests may follow."""
         workspace, texts = opened.workspace, [opened.text, *(document.text for document in self._edited)]
         # Half-typed code must never reach a database, even one that background work may use.
         if not workspace.settings.live_results or allowance_for(workspace.root).when_unattended().needs:
@@ -168,10 +172,21 @@ class Testing:
         if not await asyncio.to_thread(lambda: all(parse(text) for text in texts if text != opened.text)):
             return False
         await self._glances.take(opened)
-        if not await asyncio.to_thread(parse, opened.text):
-            return False
-        seconds, complete = await opened.service.expected_seconds(opened.where)
-        return seconds <= _QUICK_SECONDS and (complete or opened.document not in self._cut_short)
+        return bool(await asyncio.to_thread(parse, opened.text))
+
+    async def _are_quick(self, opened: OpenedDocument) -> bool:
+        quick, complete = await opened.service.are_tests_quick(opened.where)
+        return quick and (complete or opened.document not in self._cut_short)
+
+    async def _mark_by_callers(self, opened: OpenedDocument, budget: float) -> None:
+        """These tests run out of their order, so a failure counts only if it is being shown already."""
+        run, root = await opened.service.run_callers(opened.where, budget), opened.workspace.root
+        unsure = [t.id for t in run.having("failed") if not self._diagnostics.failures.any_of(root, [t.id])]
+        sure = {name: test for name, test in run.results.items() if name not in unsure}
+        if opened.document.version is not None:
+            await self._marks.record(
+                opened, replace(run, results=sure, unfinished=(*run.unfinished, *unsure))
+            )
 
     async def _at_pause(self) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)

@@ -124,9 +124,13 @@ class Service:
         reach = await asyncio.to_thread(live.uncommitted_reach, session)
         return _with_texts(session, await inspection.run_tests(session, budget, reach))
 
-    async def expected_seconds(self, where: Where) -> tuple[float, bool]:
-        """What `run_tests` would take as far as the test map knows, and whether it knows every test."""
-        return await live.expected_seconds(self._open(where))
+    async def are_tests_quick(self, where: Where) -> tuple[bool, bool]:
+        """Whether `run_tests` would be as far as the test map knows, and whether it knows every test."""
+        return await live.are_tests_quick(self._open(where))
+
+    async def run_callers(self, where: Where, budget: float) -> TestRun:
+        """A few tests that run the file's uncommitted changes, for where `run_tests` is slow."""
+        return await live.run_callers(self._open(where), budget)
 
     async def first_failure(self, where: Where, earlier: Sequence[str]) -> tuple[str | None, TestsRun]:
         """The first of the file's earlier texts that differs in one function at most, and what has broken since."""

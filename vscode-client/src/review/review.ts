@@ -19,11 +19,18 @@ function firstChange(file: ChangedFile): vscode.Range {
   return new vscode.Range(line, 0, line, 0);
 }
 
+/** A diff that opened in the place of a page would leave three narrow columns. */
+function columnOfCode(): vscode.ViewColumn {
+  const { all, activeTabGroup } = vscode.window.tabGroups;
+  const hasCode = (group: vscode.TabGroup) => !(group.activeTab?.input instanceof vscode.TabInputWebview);
+  return ([activeTabGroup, ...all].find(hasCode) ?? activeTabGroup).viewColumn;
+}
+
 export class Review {
   /** VS Code keeps the text of an address for a while, and an edit can come back changed. */
   private readonly serial = Date.now();
   private readonly texts = new Map<string, string>();
-  private readonly column = vscode.window.tabGroups.activeTabGroup.viewColumn;
+  private readonly column = columnOfCode();
   private readonly survivors = vscode.languages.createDiagnosticCollection();
   private readonly files: ChangedFile[];
   private panel: vscode.WebviewPanel | undefined;

@@ -12,12 +12,11 @@ _MOST_TESTS = 10
 
 
 def inlay_hint(state: State, params: types.InlayHintParams) -> list[types.InlayHint]:
+    """A client that draws marks draws the failures too."""
     document = state.documents.get(params.text_document.uri)
-    if document is None or not (marked := state.marks.current(document)):
+    if state.client.draws_marks or document is None or not (marked := state.marks.current(document)):
         return []
-    unrun = (
-        () if state.client.draws_marks else (n for n, mark in marked.lines.items() if mark.state == "none")
-    )
+    unrun = (line for line, mark in marked.lines.items() if mark.state == "none")
     labels = dict.fromkeys(unrun, "no test runs this line")
     for line, failures in state.diagnostics.failures_in(document).items():
         labels[line] = "✗ " + failures[0].message.strip().partition("\n")[0][:_LONGEST_HINT]
