@@ -1,6 +1,7 @@
 """Which edits do harm, told from what the old and the new code did on some calls."""
 
-from assay.proposers.search.harm import Call, harm_in
+from assay.core.text import TextEdit
+from assay.proposers.search.harm import Call, harm_in, takes_back_a_slip
 from assay.syntax.mutants import sites_in
 
 (SITE,) = sites_in("m.py", "def f(n):\n    if n < 0:\n        return 0\n    m = n * 2\n    return m\n")
@@ -36,3 +37,12 @@ def test_it_may_not_change_many_where_the_tests_saw_no_change():
 def test_a_wide_bug_may_have_a_wide_fix():
     tested = [*[Call("f(1)", True, MAIN, MAIN, CHANGED)] * 3, Call("f(0)", True, MAIN, MAIN, None)]
     assert harm(*tested, *made_up(MAIN, CHANGED)) is None
+
+
+def test_only_one_line_that_goes_back_to_its_earlier_text_needs_no_question():
+    def undoes(old, new, earlier=None):
+        edit = TextEdit(start := SITE.text.index(old), start + len(old), new)
+        return takes_back_a_slip({SITE: [edit]}, {"m.py": earlier or SITE.text.replace(old, new)})
+
+    assert undoes("<", "<=") and not undoes("<", "<=", SITE.text.replace("<", ">"))
+    assert not undoes("m = n * 2\n    return m", "return n")

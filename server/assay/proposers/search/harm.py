@@ -2,12 +2,12 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from math import comb
 
-from assay.core.text import TextEdit, split_lines
+from assay.core.text import TextEdit, hunks, split_lines
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
 from assay.proposers.search.subject import Subject
@@ -147,6 +147,14 @@ def harm_in(site: Site, calls: Sequence[Call], kept: Collection[int], tested: Co
     if wide := next(filter(_is_too_wide, (*by_path.values(), calls)), None):
         return _changes(wide, failing)
     return Harm(f"leaves {site.path}:{min(dead)} unreachable on every input that was tried") if dead else None
+
+
+def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mapping[str, str]) -> bool:
+    """Whether one line's change gives a function its earlier text, whose results nobody need be asked about."""
+    (site, edits), *others = changes.items()
+    old, new = split_lines(site.source), split_lines(edited := site.edited(edits))
+    is_small = not others and sum(max(j - i, m - k) for i, j, k, m in hunks(old, new)) == 1
+    return is_small and edited in earlier.get(site.path, "")
 
 
 async def find_harm(

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from itertools import islice
 
@@ -21,7 +21,7 @@ from assay.proposers.search.disambiguate import (
     describe_patch,
     unless_chance,
 )
-from assay.proposers.search.harm import find_harm
+from assay.proposers.search.harm import find_harm, takes_back_a_slip
 from assay.proposers.search.line_scores import LineScores
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
@@ -118,7 +118,7 @@ class _Search:
         stages = Stages(screener, catalogue, seen.merit, self._announce)
         checks = max(len(seen.checks), len(subject.failing)) + len(subject.passing) + len(subject.examples)
         for _ in range(_MOST_VERIFIED if screener.usable else 0):
-            decision = await self._harmless(subject, screener, stages)
+            decision = await self._harmless(subject, screener, stages, earlier)
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
@@ -148,7 +148,9 @@ class _Search:
         if hint := scores.hint():
             yield Hint(hint)
 
-    async def _harmless(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
+    async def _harmless(
+        self, subject: Subject, screener: Screener, stages: Stages, earlier: Mapping[str, str]
+    ) -> Decision | None:
         """The likeliest survivor that is not plainly harmful. One that may be is only asked about."""
         for _ in range(_MOST_HARMFUL):
             if not (decision := await self._decide(subject, screener, stages)):
@@ -157,6 +159,7 @@ class _Search:
             harm = await find_harm(screener, subject, patch, stages.outcomes[patch].lines)
             self._deadline += time.monotonic() - paused
             if not (harm and harm.certain):
+                harm = None if takes_back_a_slip(patch.changes, earlier) else harm
                 return ask_about(decision, harm.reason, self._answers) if harm else decision
             stages.discard(patch)
         return None
