@@ -151,7 +151,7 @@ class Checkout:
         return old, new
 
 
-def _origin(repo: str, work: Path, clones: Path | None) -> Path:
+def origin(repo: str, work: Path, clones: Path | None) -> Path:
     clone = (clones or work / "clones") / repo.partition("/")[2]
     if clones is None:
         with locked(clone):
@@ -170,7 +170,7 @@ def checked_out(row: Row, work: Path, clones: Path | None = None) -> Generator[C
     with locked(root):
         if not checkout.installed.exists():
             shutil.rmtree(root, ignore_errors=True)
-            subprocess.run(["git", "clone", "-qn", _origin(row["repo"], work, clones), root], check=True)
+            subprocess.run(["git", "clone", "-qn", origin(row["repo"], work, clones), root], check=True)
             checkout.git("checkout", "--quiet", "--detach", f"{checkout.commit}^")
             make_environment(root / ".venv", "--editable", str(root), *row["packages"])
             install_checkers(root)
