@@ -45,4 +45,5 @@ def test_only_one_line_that_goes_back_to_its_earlier_text_needs_no_question():
         return takes_back_a_slip({SITE: [edit]}, {"m.py": earlier or SITE.text.replace(old, new)})
 
     assert undoes("<", "<=") and not undoes("<", "<=", SITE.text.replace("<", ">"))
+    assert not undoes("\n    return m", "", SITE.text + "X = 1\n")
     assert not undoes("m = n * 2\n    return m", "return n")

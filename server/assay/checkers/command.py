@@ -23,18 +23,24 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def without_namesakes(snapshot: Snapshot, paths: Sequence[str]) -> list[list[str]]:
-    """As few groups as keep apart the top-level modules and packages of one name, which mypy refuses together."""
-    places: dict[str, list[PurePosixPath]] = {}
-    groups: dict[int, list[str]] = {}
-    for path in paths:
+    """Few groups, in which no two import roots have a module of one name. Mypy would refuse or confuse those."""
+    roots: dict[PurePosixPath, list[str]] = {}
+    names: dict[PurePosixPath, set[str]] = {}
+    given = set(paths)
+    for path in dict.fromkeys([*paths, *snapshot.python_files()]):
         top = PurePosixPath(path)
         while top.parent.name and snapshot.has(f"{top.parent}/__init__.py"):
             top = top.parent
-        namesakes = places.setdefault(top.stem, [])
-        if top not in namesakes:
-            namesakes.append(top)
-        groups.setdefault(namesakes.index(top), []).append(path)
-    return list(groups.values())
+        names.setdefault(top.parent, set()).add(top.stem)
+        if path in given:
+            roots.setdefault(top.parent, []).append(path)
+    groups: list[tuple[set[str], list[str]]] = []
+    for root, files in roots.items():
+        if not (group := next((group for group in groups if group[0].isdisjoint(names[root])), None)):
+            groups.append(group := (set[str](), list[str]()))
+        group[0].update(names[root])
+        group[1].extend(files)
+    return [files for _, files in groups]
 
 
 class Command(Checker):

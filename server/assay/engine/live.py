@@ -59,8 +59,7 @@ async def run_callers(session: Session, budget: float) -> TestRun:
         return Plan([case.id for case in cases if case.id in chosen], watch={session.path: Watched()})
 
     run = await tester.run(session.snapshot, suite, choose) if chosen else TestRun()
-    unheard = tuple(test for test in callers if test not in run.results)
-    return replace(run, unfinished=unheard, unloaded=int(not known.complete_for))
+    return replace(run, unloaded=1)  # Any test that was not loaded may run the new lines too.
 
 
 def within_one_function(session: Session, earlier: Sequence[str]) -> str | None:

@@ -100,7 +100,7 @@ async def solve(run: Run, snapshot: Snapshot, problem: Problem, later: bool = Fa
     if closest and not task.earlier and (lesser := await _with_direct_tests_only(run, case, closest)):
         return lesser
     asked: Question | None = questions.after_failing(case, tried.attempts)
-    closest = closest if closest and _is_worth_showing(closest) else None
+    closest = closest_of([attempt for attempt in tried.attempts if _is_worth_showing(goal, attempt)])
     message = _why_not(case, tried, closest)
     return Result(task, baseline, goal, closest, message, asked and replace(asked, earlier=answers))
 
@@ -131,14 +131,17 @@ async def _with_direct_tests_only(run: Run, case: Case, closest: Attempt) -> Res
     return result if result.winner else None
 
 
-def _is_worth_showing(attempt: Attempt) -> bool:
+def _is_worth_showing(goal: Goal, attempt: Attempt) -> bool:
     """Search tries edits blindly, so one that cures nothing tells nobody anything."""
-    return not attempt.candidate.by_trial or bool(attempt.evidence.tested.cured)
+    passed = {test.id for test in attempt.evidence.tested.run.having("passed")}
+    return not attempt.candidate.by_trial or any(test.id in passed for test in goal.must_pass)
 
 
 def _why_not(case: Case, tried: Tried, closest: Attempt | None) -> str:
     parts = [f"No edit passed: {tried.stopped}." if tried.stopped else "No edit passed."]
-    if last := closest or next(filter(_is_worth_showing, reversed(tried.attempts)), None):
+    if last := closest or next(
+        (a for a in reversed(tried.attempts) if _is_worth_showing(case.goal, a)), None
+    ):
         parts.append(f"The closest was rejected: {last.evidence.objections[0].splitlines()[0]}")
     elif aims := [*case.goal.must_pass, *case.goal.must_clear]:
         parts.append(f"Still to fix: {str(aims[0]).splitlines()[0]}")

@@ -2,8 +2,8 @@
 
 import ast
 import asyncio
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -73,6 +73,17 @@ def mark_lines(path: str, old: str, new: str, run: TestRun) -> dict[int, Mark]:
         elif not unheard and run.imported.get(path, frozenset()).isdisjoint(lines):
             marks |= dict.fromkeys(shown, Mark("none"))
     return marks
+
+
+def without_lines_of(unsure: Sequence[TestResult], run: TestRun, path: str) -> TestRun:
+    """What a doubtful failure ran gets no mark, unless a sure one ran it too."""
+    doubted = {line for test in unsure for line in test.executed.get(path, ())}
+    results = {
+        name: test if test.status == "failed" else replace(test, executed={path: lines - doubted})
+        for name, test in run.results.items()
+        if test not in unsure and (lines := test.executed.get(path))
+    }
+    return replace(run, results=results)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Keeping what the tests say in step with the open documents. One run goes at a time."""
 
 import asyncio
-from dataclasses import replace
 
 from assay.core.results import TestRun
 from assay.lsp.diagnostics import Diagnostics
@@ -9,7 +8,7 @@ from assay.lsp.documents import Document, Documents
 from assay.lsp.editor import Editor
 from assay.lsp.failures import Failure
 from assay.lsp.glances import Glances
-from assay.lsp.marks import Marks
+from assay.lsp.marks import Marks, without_lines_of
 from assay.lsp.prepared import Prepared
 from assay.lsp.runs import Runs
 from assay.lsp.sessions import OpenedDocument, Sessions
@@ -181,12 +180,9 @@ class Testing:
     async def _mark_by_callers(self, opened: OpenedDocument, budget: float) -> None:
         """These tests run out of their order, so a failure counts only if it is being shown already."""
         run, root = await opened.service.run_callers(opened.where, budget), opened.workspace.root
-        unsure = [t.id for t in run.having("failed") if not self._diagnostics.failures.any_of(root, [t.id])]
-        sure = {name: test for name, test in run.results.items() if name not in unsure}
+        unsure = [t for t in run.having("failed") if not self._diagnostics.failures.any_of(root, [t.id])]
         if opened.document.version is not None:
-            await self._marks.record(
-                opened, replace(run, results=sure, unfinished=(*run.unfinished, *unsure))
-            )
+            await self._marks.record(opened, without_lines_of(unsure, run, opened.workspace.path))
 
     async def _at_pause(self) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)

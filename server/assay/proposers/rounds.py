@@ -89,7 +89,8 @@ class Rounds:
         done = max(len(self.attempts) - self.is_polishing, 0)
         turn = done // 2 % len(targets) if len(targets) > limits.items else 0
         shown = [*targets[turn:], *targets[:turn]][: limits.items]
-        return Brief(self.case, shown, limits, self.choice.kind == "local")
+        small = self.choice.is_tiny if self.case.uses_tools else self.choice.kind == "local"
+        return Brief(self.case, shown, limits, small)
 
     def choose_approach(self, brief: Brief) -> Approach:
         last, feedback = self.last, self.case.settings.feedback

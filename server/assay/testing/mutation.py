@@ -128,9 +128,10 @@ class MutationTester:
         tests = self.covering(mutant)
         first = [test for test in tests if test.path == tests[0].path]
         fate = await self.within(first)._fate_by_import(mutant, first)
-        if first == tests or (fate and fate.test):
-            return fate
-        return fate and await self.within(tests)._fate_by_import(mutant, tests)
+        if fate and not fate.test and first != tests:
+            fate = await self.within(tests)._fate_by_import(mutant, tests)
+        # A test may need what the import of another file does.
+        return await self._fate_by_import(mutant, tests) if fate and fate.kind == "unknown" else fate
 
     async def _fate_by_import(self, mutant: Mutant, tests: Tests) -> Fate | None:
         wanted = {test.id for test in tests}

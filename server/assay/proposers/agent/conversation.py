@@ -60,7 +60,7 @@ class Conversation:
         self._draft = Draft()
         self._draft.put(case.snapshot, case.task.earlier.texts if case.task.earlier else {})
         self._context = ToolContext(case.snapshot, self._draft, case.checks)
-        self._small = model.choice.kind == "local"
+        self._small = model.choice.is_tiny
         self._toolkit = Toolkit(self._context, case.emit, self._small)
         self._transcript = Transcript("")
         self._judged = dict(self._draft.texts)

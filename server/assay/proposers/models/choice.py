@@ -20,6 +20,7 @@ HOW_TO_GET_A_MODEL = (
 _DEFAULT_OPENAI_MODEL = "gpt-5.4-mini"
 _OPENAI_URL = "https://api.openai.com/v1"
 _OLLAMA_PORT = 11434
+_TINY_BYTES = 3 << 30
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ class ModelChoice:
     @property
     def is_small(self) -> bool:
         return self.kind in ("local", "ollama") and not self.in_ollamas_cloud
+
+    @property
+    def is_tiny(self) -> bool:
+        """An embedded model of up to about 4 billion weights. It needs few tools, and a grammar for its calls."""
+        file = self.weights and self.weights.file
+        return file is not None and not (file.exists() and file.stat().st_size > _TINY_BYTES)
 
     def uses_tools(self, settings: Settings) -> bool:
         """Small models call tools badly, and their short contexts have no room for the schemas."""

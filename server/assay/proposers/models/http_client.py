@@ -93,7 +93,7 @@ class Wire(httpx2.AsyncClient):
         self._dialect, self._offered = dialect, offered
         self._private = choice.kind in ("local", "ollama")
         self._key = choice.key
-        self._embedded, self._calls_as_json = choice.kind == "local", False
+        self._tiny, self._calls_as_json = choice.is_tiny, False
         self.fault: Fault | None = None
         """Of the last response."""
         self.cut_off = False
@@ -114,7 +114,7 @@ class Wire(httpx2.AsyncClient):
         options["stream"] = True
         while True:
             sent = self._dialect.adapt(json.loads(request.content))
-            self._calls_as_json = self._embedded and bool(sent.get("tools"))
+            self._calls_as_json = self._tiny and bool(sent.get("tools"))
             sent = json_calls.without_tools(sent) if self._calls_as_json else sent
             adapted = httpx2.Request(
                 "POST", request.url, headers=headers, content=json.dumps(sent), extensions=request.extensions

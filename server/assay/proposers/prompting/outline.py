@@ -63,7 +63,9 @@ def _module(snapshot: Snapshot, path: str, level: int, name: str) -> list[ast.st
     """The statements of a module of the workspace, as `path` would import it."""
     parts = [*(path.split("/")[:-level] if level else ()), *filter(None, name.split("."))]
     endings = tuple(f"/{'/'.join(parts)}{ending}" for ending in (".py", "/__init__.py"))
-    files = [file for file in snapshot.python_files() if f"/{file}".endswith(endings)]
+    ends = ((file, end) for file in snapshot.python_files() for end in endings if f"/{file}".endswith(end))
+    # In a package, a file such as json.py is not what `import json` means.
+    files = [file for file, end in ends if level or not snapshot.has(f"{file[: -len(end)]}/__init__.py")]
     files = [file for file in files if not snapshot.disk.is_ignored(file)]
     try:
         tree = parse(snapshot.text(min(files, key=len))) if files else None

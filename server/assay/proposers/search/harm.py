@@ -11,6 +11,7 @@ from assay.core.text import TextEdit, hunks, split_lines
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
 from assay.proposers.search.subject import Subject
+from assay.syntax.mutants import counterpart, sites_in
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode
 from assay.testing.differential.differences import Difference, crashed, reason_to_skip
@@ -154,7 +155,8 @@ def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mappi
     (site, edits), *others = changes.items()
     old, new = split_lines(site.source), split_lines(edited := site.edited(edits))
     is_small = not others and sum(max(j - i, m - k) for i, j, k, m in hunks(old, new)) == 1
-    return is_small and edited in earlier.get(site.path, "")
+    was = counterpart(site, sites_in(site.path, earlier.get(site.path, "")))
+    return is_small and was is not None and was.source == edited
 
 
 async def find_harm(

@@ -14,7 +14,7 @@ _MOST_CALLS = 6
 
 
 def _describe(tool: Json) -> str:
-    return f"- {tool['name']}({', '.join(tool['parameters']['properties'])}): {tool['description']}"
+    return f"- {tool['name']}({', '.join(tool['parameters'].get('properties', ()))}): {tool['description']}"
 
 
 def _schema(tool: Json) -> Json:
@@ -47,8 +47,10 @@ def without_tools(request: Json) -> Json:
         "minItems": 1,
         "maxItems": _MOST_CALLS,
     }
+    # A reference is from the root of the whole schema.
+    shared = {name: part for tool in tools for name, part in tool["parameters"].get("$defs", {}).items()}
     rest = {name: value for name, value in request.items() if "tool" not in name}
-    form = {"type": "json_schema", "json_schema": {"name": "calls", "schema": calls}}
+    form = {"type": "json_schema", "json_schema": {"name": "calls", "schema": calls | {"$defs": shared}}}
     return rest | {"messages": messages, "response_format": form}
 
 
