@@ -16,6 +16,8 @@ from assay.workspace.files import Files
 
 _WORKERS = 2
 """One keeps the snapshot collected while the other takes candidates."""
+_WORKERS_WITHOUT_FORK = 3
+"""A quick rejection takes one each to find a failure, to see it fail alone, and to see that test pass before."""
 _IMPORT_SECONDS = 20
 
 
@@ -48,7 +50,7 @@ class Slot:
 class WorkerPool:
     def __init__(self, sandbox: Sandbox, scratch: Scratch, loader: Loader, fork: bool) -> None:
         self._sandbox, self._scratch, self._loader, self._fork = sandbox, scratch, loader, fork
-        self._slots = [Slot() for _ in range(_WORKERS)]
+        self._slots = [Slot() for _ in range(_WORKERS if fork else _WORKERS_WITHOUT_FORK)]
         self._syncing: asyncio.Future[None] | None = None
 
     def holds(self, key: Key) -> bool:
