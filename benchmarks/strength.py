@@ -132,10 +132,12 @@ async def beside_mutmut(row: Row, root: Path) -> Row:
         changed = compare(path, (root / "before.txt").read_text(), text).functions
         site = next(site for site in sites_in(path, text) if site.name in changed)
         mutants, _ = in_turn(seed(site), 1000)
-        await assess(
-            await tester_for((await session.checks()).tester, session.snapshot, [site], 600), mutants
-        )
-        ours = processor_seconds() - start
+        mutation = await tester_for((await session.checks()).tester, session.snapshot, [site], 600)
+        set_up = processor_seconds() - start
+        await assess(mutation, mutants)
+        ours, before = processor_seconds() - start, processor_seconds()
+        await mutation.by_swap(mutants)
+        parts = {"set-up": round(set_up, 2), "tests alone": round(processor_seconds() - before, 2)}
     package = path.removeprefix("src/").partition("/")[0]
     others = "src" if path.startswith("src/") else package
     rest = [f"  {f.relative_to(root)}\n" for f in (root / others).rglob("*.py") if f != root / path]
@@ -152,7 +154,7 @@ async def beside_mutmut(row: Row, root: Path) -> Row:
     if not theirs:
         sys.exit(f"mutmut ran no mutant:\n{(done.stdout + done.stderr)[-2000:]}")
     times = {
-        "assay": (len(mutants), round(ours, 2)),
+        "assay": (len(mutants), round(ours, 2), parts),
         "mutmut": (len(theirs), round(processor_seconds() - start, 2)),
     }
     return {"name": f"{name_of(row)} {site.name}, mutants and seconds: {times}", "mode": "mutmut"}
