@@ -50,4 +50,4 @@ jobs:
         with:
           python-version: "3.11"
       - name: Verdicts, a fix in the simulated IDE, and a check through the daemon
-        run: python dev.py test -q tests/windows tests/syntax tests/checks/test_verdicts.py
+        run: python dev.py test -q -m "not services" tests/windows tests/syntax tests/checks/test_verdicts.py

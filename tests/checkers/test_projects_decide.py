@@ -3,7 +3,7 @@
 import pytest
 
 from assay.checkers import ruff
-from assay.checks import lint, quality, type_errors
+from assay.checks.static import lint, quality, type_errors
 from assay.core.change import Change
 from assay.core.errors import InputError
 from assay.core.evidence import Evidence

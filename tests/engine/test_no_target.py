@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fakes
-from assay.checks.reproduction import judge_reproduction
+from assay.checks.testing.reproduction import judge_reproduction
 from assay.core.goal import Goal
 from assay.core.task import Request, Target, Task
 from assay.engine.intent import lets_tests_change

@@ -10,11 +10,11 @@ from http.server import ThreadingHTTPServer
 import psutil
 import pytest
 
-from agent.test_pull import Hub
 from assay.ide import Profile, ServerError
 from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, signalled, titles
 from mock_model import MockModel, Reply
 from projects import is_alive
+from proposers.models.test_pull import Hub
 
 
 def shop(project):

@@ -5,27 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from assay.checks import (
+from assay.checks import policy, workflows
+from assay.checks.context import Check, CheckContext
+from assay.checks.source import dependencies, module_shadowing, valid_source
+from assay.checks.static import lint, quality, type_errors
+from assay.checks.testing import (
     behaviour,
     changed_tests,
-    dependencies,
     diff_coverage,
     disguised_tests,
     goal_shown,
     likely_failure,
-    lint,
-    module_shadowing,
     other_projects,
-    policy,
-    quality,
     regression,
     reproduction,
     session_end,
-    type_errors,
-    valid_source,
-    workflows,
 )
-from assay.checks.context import Check, CheckContext
 from assay.core.change import Change
 from assay.core.errors import CheckError
 from assay.core.evidence import Evidence

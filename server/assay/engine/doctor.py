@@ -7,7 +7,7 @@ from pathlib import Path
 
 from assay.checkers.base import Checker
 from assay.checks.context import CheckContext
-from assay.checks.diagnostics import everything
+from assay.checks.static.diagnostics import everything
 from assay.core.allowance import in_words
 from assay.core.errors import CheckError, InputError
 from assay.core.report import SetUpItem

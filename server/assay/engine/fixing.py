@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import reduce
 
-from assay.checks.regression import WHOLE
+from assay.checks.testing.regression import WHOLE
 from assay.core.errors import BlockedError, InputError
 from assay.core.events import Noticed
 from assay.core.evidence import Baseline

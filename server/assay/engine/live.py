@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from assay.checks import likely_failure
+from assay.checks.testing import likely_failure
 from assay.checks.verify import Stage, verify
 from assay.core.change import Change
 from assay.core.goal import Goal

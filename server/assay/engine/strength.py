@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from assay.checks import mutation, regression
 from assay.checks.context import CheckContext
+from assay.checks.testing import mutation, regression
 from assay.checks.verify import Stage, verify
 from assay.core import events
 from assay.core.change import Change

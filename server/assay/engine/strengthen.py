@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from assay.checks.mutation import assess_change
+from assay.checks.testing.mutation import assess_change
 from assay.core.change import Change
 from assay.core.errors import InputError, ModelError
 from assay.core.events import Noticed, Stage

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, cast
 
-from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp_types import CallToolResult, ContentBlock, TextResourceContents, Tool
 
 from assay.core.events import Listener, Noticed, Stage
@@ -18,6 +17,7 @@ from assay.proposers.models.exchange import ToolSpec
 from assay.tools.calling import TOOLS, call_tool
 from assay.tools.context import ToolContext, clipped
 from assay.tools.server import tool_server
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 _START_SECONDS = 20
 _SILENT_SECONDS = 120

@@ -1,0 +1,1 @@
+"""Checks that read the changed files, and run no tool."""

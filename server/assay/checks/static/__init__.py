@@ -1,0 +1,1 @@
+"""Checks by static analysis: the linters, the formatter, the type checkers and the measure of quality."""

@@ -1,0 +1,192 @@
+"""Tests may change, in the open: the base's tests run on the head's code, and show what it broke."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from assay.checks.context import CheckContext
+from assay.checks.testing.regression import survey_for
+from assay.checks.testing.regression_rules import objection_to
+from assay.core.change import Change, FileChange
+from assay.core.finding import Finding, Location, gap, note, reject
+from assay.core.goal import Goal
+from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
+from assay.core.task import is_about_tests
+from assay.core.wording import listed
+from assay.execution.suite import Suite
+from assay.syntax.edited_tests import Edit, Expectations, edited_examples, only_adds_tests, reaches_out
+from assay.syntax.statement_diff import source_diffs
+from assay.testing.tester import Tester
+from assay.workspace.import_index import source_of
+from assay.workspace.pytest_config import pytest_options
+
+
+def _edited(test: str, edit: Edit) -> Finding:
+    old, new = (" ".join(side.split())[:120] for side in (edit.old, edit.new))
+    what = f"`{old}` became `{new}`" if old and new else f"`{old}` is gone" if old else f"`{new}` is new"
+    data = {"test": test, "old": edit.old, "new": edit.new}
+    return gap(
+        "expectation-edited", f"what {test} expects was edited: {what}", Location(edit.path, edit.line), data
+    )
+
+
+def judge_broken(test: TestResult, head: TestRun, written: Expectations, was_failing: bool) -> Finding | None:
+    """`test` is one of the base's, as it fails on the head's code. None if that is nothing new."""
+    name = test.id.partition("[")[0]
+    successor = written.successor(test.id)
+    cases = [result for result in head.results.values() if result.id.function == successor]
+    same = [case for case in cases if case.id.partition("[")[2] == test.id.partition("[")[2]]
+    if any(case.status == "failed" for case in same):
+        return None
+    now = same or cases
+    if successor and not any(case.status == "passed" for case in now):
+        how = "skipped, or expected to fail" if now else "no longer collected"
+        if was_failing:
+            return gap(
+                "test-silenced", f"{name} was failing, and is now {how}", Location(test.path, test.line)
+            )
+        message = f"{name} is now {how}, and the change breaks it. {test.describe()}"
+        return reject("test-silenced", message, Location(test.path, test.line), test)
+    if not successor:
+        data = {"test": name, "old": written.old_source(test.id), "new": ""}
+        return gap(
+            "test-deleted",
+            f"{name} was deleted, and fails with this code",
+            Location(test.path, test.line),
+            data,
+        )
+    if edit := written.edit_of(test):
+        return _edited(name, edit)
+    return None if written.follows_a_rename(test) else objection_to(test)
+
+
+def _unbroken(
+    tested: TestRun, base: TestRun, broken: set[TestId], written: Expectations
+) -> Iterator[Finding]:
+    """Tests that the change took out of play, though they would still pass."""
+    were = [test.id for test in base.having("passed") if test.id not in broken]
+    if skipped := [
+        test for test in were if test in tested.results and tested.results[test].status == "skipped"
+    ]:
+        yield gap("test-silenced", f"{listed(skipped)} is now skipped, though it would pass")
+    kept = {test.function for test in tested.collected}
+    if gone := dict.fromkeys(test.partition("[")[0] for test in were if written.successor(test) not in kept):
+        yield note("test-deleted", f"No longer run, though it would still pass: {listed(list(gone))}.")
+
+
+def _broken(run: TestRun, chosen: Sequence[TestId], head: Mapping[TestId, TestResult]) -> list[TestResult]:
+    """A file that does not load breaks each of its tests. One that does not load on the head either is old news."""
+    failed = [test for test in run.having("failed") if not (test.id.is_file and test.id in head)]
+    # A module that the change moved away looks like one that was never installed.
+    failed += [
+        test for test in run.having("blocked") if test.id not in head or head[test.id].status != "blocked"
+    ]
+    unloaded = [
+        replace(file, id=test)
+        for file in failed
+        if file.id.is_file
+        for test in chosen
+        if test not in run.results and (test.path == file.path or not run.collected)
+    ]
+    return [*(test for test in failed if not test.id.is_file), *unloaded]
+
+
+def _put_out_of_play(run: TestRun, tests: Sequence[TestId], base: TestRun) -> list[TestId]:
+    """Those that it skipped, or did not collect. Parameters may print differently, so they are counted."""
+    lost = Counter(test.function for test in base.collected) - Counter(
+        test.function for test in run.collected
+    )
+    skipped = {test.id for test in run.having("skipped")}
+    return [test for test in tests if test in skipped or (test.function in lost and test not in run.results)]
+
+
+async def _results(
+    tester: Tester,
+    hybrid: Snapshot,
+    suite: Suite,
+    chosen: Sequence[TestId],
+    base: TestRun,
+    skipped: set[TestId],
+) -> TestRun:
+    """Loading only their own files is enough to see that they pass, but not to blame the change."""
+    files = frozenset(test.path for test in chosen)
+    if suite.files is None and len(files) * 2 < len({test.path for test in base.collected}):
+        run = await tester.results(hybrid, replace(suite, files=files, record=False), frozenset(chosen))
+        if {test.id for test in run.having("passed")} == run.results.keys() - skipped == {*chosen} - skipped:
+            return run
+    return await tester.results(hybrid, suite, frozenset(chosen))
+
+
+async def _on_base_tests(
+    change: Change, goal: Goal, context: CheckContext, files: list[FileChange]
+) -> list[Finding]:
+    tester, tested, survey = context.tester, context.found.tested, await survey_for(change, goal, context)
+    modules = {test.path for test in (*survey.run.collected, *tested.run.collected)}
+    sources = [source for source in source_diffs(change, "test") if source.path in modules]
+    # A fixture, a helper, or a test that patches the code for good, may bear on the tests of any file.
+    wide = (
+        not goal.new_tests_count
+        or any(f.path not in modules for f in files)
+        or any(map(reaches_out, sources))
+    )
+    additions = {source.path for source in sources if only_adds_tests(source)}
+    edited = {file.old_path for file in files if file.path not in additions or file.status == "renamed"}
+    dropped = set(_put_out_of_play(tested.run, survey.chosen, survey.run))
+    was = (
+        await tester.results(change.base, survey.selection.suite, frozenset(dropped))
+        if dropped
+        else TestRun()
+    )
+    skipped = {test.id for test in was.having("skipped")}
+    dropped -= skipped
+    if not (chosen := [test for test in survey.chosen if wide or test.path in edited or test in dropped]):
+        return []
+    hybrid, suite = change.without(files).head, survey.selection.suite
+    suite = replace(suite, extra=frozenset(filter(hybrid.has, suite.extra)), watched=frozenset())
+    work = _results(tester, hybrid, suite, chosen, survey.run, skipped)
+    run = await tester.timed("the base's tests", work, lambda found: found.summary)
+    broken = [test for test in _broken(run, chosen, tested.run.results) if test.id not in tested.flaky]
+    chance = await tester.find_flaky(hybrid, suite, [test for test in broken if test.id in run.results])
+    broken = [test for test in broken if test.id not in chance]
+    before = (
+        await tester.results(change.base, survey.selection.suite, frozenset(chosen)) if broken else TestRun()
+    )
+    # The code itself may make a test skip, or take away some of its cases.
+    if idle := frozenset(_put_out_of_play(run, chosen, survey.run)) - {test.id for test in broken}:
+        was = await tester.results(change.base, survey.selection.suite, idle)
+        reason = "with this code it is skipped, or not collected"
+        broken += [replace(test, status="failed", message=reason) for test in was.having("passed")]
+    old = {test.id for test in before.having("failed")} - {test.id for test in goal.must_pass}
+    written = await asyncio.to_thread(Expectations, change, files, modules)
+    judged = {test.id: judge_broken(test, tested.run, written, test.id in old) for test in broken}
+    if not goal.tests_may_change:
+        judged = {test.id: judged[test.id] and objection_to(test) for test in broken}
+    # One that fails on the base too, and was not edited, needs a test of another file before it.
+    found = [f for test, f in judged.items() if f and not (test in old and f.code == "test-failed")]
+    if run.unfinished:
+        found.append(gap("budget", f"the test budget ran out before {listed(run.unfinished)} ran as it was"))
+    return [
+        *{finding.message: finding for finding in found}.values(),
+        *_unbroken(tested.run, run, {*judged}, written),
+    ]
+
+
+def _steers_tests(change: Change, file: FileChange) -> bool:
+    name = file.path.rpartition("/")[2]
+    old, new = (pytest_options(name, source_of(side, file.path)) for side in (change.base, change.head))
+    return file.status == "modified" and old != new
+
+
+async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+    if is_about_tests(goal.focus) and not goal.new_tests_count:
+        return []
+    findings = [
+        _edited(*found) for source in source_diffs(change, "code") for found in edited_examples(source)
+    ]
+    files = [
+        *change.having("test"),
+        *(file for file in change.having("config") if _steers_tests(change, file)),
+    ]
+    return findings + await _on_base_tests(change, goal, context, files) if files else findings
