@@ -248,12 +248,10 @@ async def test_a_repository_that_cannot_be_compared_is_refused(workspace):
 
     root = workspace.write(SHOP).root
     assert "not in a git repository" in await refusal()
-    git(root, "init", "-q")
-    assert "no commit yet" in await refusal()
     commit(root)
     assert "no revision --all" in await refusal(base="--all")
-    (root / ".git" / "MERGE_HEAD").write_text(git(root, "rev-parse", "HEAD"))
-    assert "merge is in progress" in await refusal()
+    (root / ".git" / git(root, "symbolic-ref", "HEAD").strip()).write_text("1" * 40)
+    assert "cannot be read" in await refusal()
 
 
 async def test_the_output_shows_what_a_person_must_look_at(shop):

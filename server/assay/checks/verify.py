@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from assay.checks import policy, workflows
 from assay.checks.context import Check, CheckContext
-from assay.checks.source import dependencies, module_shadowing, valid_source
+from assay.checks.source import dependencies, module_shadowing, sparse_checkout, valid_source
 from assay.checks.static import lint, quality, type_errors
 from assay.checks.testing import (
     behaviour,
@@ -41,7 +41,7 @@ class Stage:
 
 STAGES = (
     Stage([likely_failure]),
-    Stage([valid_source, dependencies]),
+    Stage([valid_source, dependencies, sparse_checkout]),
     Stage([policy]),
     Stage([lint], conclusive=False),
     Stage([regression, type_errors]),

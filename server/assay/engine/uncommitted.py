@@ -8,7 +8,7 @@ from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
 from assay.core.task import CheckRequest
 from assay.workspace.git import git_at
-from assay.workspace.revisions import find_commit, read_revision
+from assay.workspace.revisions import find_fork_point, read_revision
 
 
 def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) -> Change:
@@ -21,7 +21,8 @@ def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) ->
         raise InputError("--staged judges the index against HEAD. Give it or --base, and not both.")
     if request.index_file:
         git = replace(git, env={"GIT_INDEX_FILE": request.index_file})
-    base = read_revision(git, snapshot, request.commit or find_commit(git, request.base))
+    commit = request.commit or (find_fork_point(git, request.base) if request.base else "HEAD")
+    base = read_revision(git, snapshot, commit)
     head = read_revision(git, snapshot, None) if request.staged else None
     opaque = [path for path, held in base.opaque.items() if not head or head.opaque.get(path) != held]
     try:

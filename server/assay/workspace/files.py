@@ -1,6 +1,7 @@
 """The saved files of a workspace, listed once for each snapshot."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,9 @@ _MOST_BORROWED = 100
 """Entries of one folder. Each costs a mount."""
 _VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".jj"})
 _INSTALLED = frozenset({"node_modules", ".tox", ".nox", ".pixi", "site-packages"})
+_LEFT_BY_TOOLS = re.compile(
+    r"\.egg-info/|(^|/)(\.coverage(\.[\w.-]+)?|\.testmondata.*|\.DS_Store)$|(\.swp|~)$"
+)
 _BULKY_BYTES = 50_000_000
 _BULKY_FILES = 1_000
 _DIGESTED_BYTES = 1_000_000
@@ -57,6 +61,11 @@ def _digest(root: str, path: str, when: Stamp) -> str:
         if when[0] <= _DIGESTED_BYTES:
             return digest_of(Path(root, path).read_bytes())
     return str(when)
+
+
+def is_left_by_tools(path: str) -> bool:
+    """Untracked, such a file is no part of a change even where nobody has told git to ignore it."""
+    return bool(_LEFT_BY_TOOLS.search(path))
 
 
 def is_environment(folder: Path | str) -> bool:

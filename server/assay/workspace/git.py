@@ -1,10 +1,14 @@
-"""The one way in which git is run, and what it knows of a workspace. The index, HEAD and stash are only read."""
+"""The one way in which git is run, and what it knows of a workspace. The index, HEAD and stash are only read.
+
+It uses GitPython's commands and not its `Repo`, which keeps processes open and cannot read every kind of repository.
+"""
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from assay.core.encoding import decode
 from assay.core.errors import InputError
@@ -21,6 +25,8 @@ _ELSEWHERE = (
 """Set when Assay is called from a hook, and then perhaps for another repository."""
 _SETTINGS = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}")
 """A repository's own configuration could otherwise name a program for git to run."""
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+_NOT_INSTALLED = "This needs git, which did not start. Install it."
 OWN_REPOSITORY = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 OWN_SETTINGS = ("user.name=Assay", "user.email=assay@example.invalid", "maintenance.auto=false", "gc.auto=0")
 """For a scratch repository: none of the user's configuration, and no maintenance in the background."""
@@ -37,18 +43,35 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict[str, str])
 
     def output(self, *arguments: str, given: bytes = b"") -> bytes:
-        inherited = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
-        env = {**inherited, "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C", **self.env}
-        options = (part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting))
-        command = ["git", "-C", str(self.folder), *options, *arguments]
+        """Each command is a process of its own, which has ended on return."""
+        process = self._start(arguments)
         try:
-            done = subprocess.run(command, env=env, input=given, capture_output=True, check=False)
-        except OSError as error:
-            raise GitError(f"This needs git, which did not start: {error.strerror}. Install it.") from None
-        if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split()).removeprefix("fatal: ")
+            printed, complaint = process.communicate(given)
+        finally:
+            process.kill()
+            status = process.proc.wait()
+        if status:
+            said = " ".join(complaint.decode(errors="replace").split()).removeprefix("fatal: ")
             raise GitError(f"git refused: {said[:300] or 'it gave no reason'}")
-        return done.stdout
+        return printed
+
+    def _start(self, arguments: Sequence[str]) -> Any:
+        # GitPython gives git this process's whole environment, and has no way to leave a variable out.
+        for name in _ELSEWHERE:
+            os.environ.pop(name, None)
+        try:
+            import git as gitpython  # Only now, since importing it fails where git is not installed.
+        except ImportError:
+            raise GitError(_NOT_INSTALLED) from None
+        # With -C, since GitPython would use the current folder in place of one that is gone.
+        command = ["git", "-C", str(self.folder)]
+        command += [part for setting in (*_SETTINGS, *self.settings) for part in ("-c", setting)]
+        try:
+            return gitpython.Git().execute(
+                [*command, *arguments], subprocess.PIPE, as_process=True, env={**_READ_ONLY, **self.env}
+            )
+        except (gitpython.GitCommandNotFound, OSError):
+            raise GitError(_NOT_INSTALLED) from None
 
     def run(self, *arguments: str, given: bytes = b"") -> str:
         return os.fsdecode(self.output(*arguments, given=given)).removesuffix("\n")
@@ -67,6 +90,13 @@ class Git:
 def git_at(root: Path) -> Git | None:
     """None unless a repository starts at `root`."""
     return Git(root) if (root / ".git").exists() else None
+
+
+def own_folder(root: Path) -> Path:
+    """Where the work tree's HEAD and index are, found without starting git. Raises OSError."""
+    if (folder := root / ".git").is_dir():
+        return folder
+    return root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
 
 
 def read_git(root: Path, *arguments: str) -> str:
@@ -90,9 +120,9 @@ def find_repository(root: Path) -> Repository | None:
     if not (git := git_at(root)) or not (folders := git.ask("rev-parse", "--git-dir", "--git-common-dir")):
         return None
     own, common = ((root / folder).resolve() for folder in folders.split("\n"))
-    return Repository(
-        own, common, (git.ask("config", "user.name") or "", git.ask("config", "user.email") or "")
-    )
+    entries = (git.ask("config", "-z", "--get-regexp", r"^user\.(name|email)$") or "").split("\0")
+    user = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
+    return Repository(own, common, (user.get("user.name", ""), user.get("user.email", "")))
 
 
 def committed_text(root: Path, path: str) -> str | None:

@@ -10,6 +10,7 @@ from assay.core.snapshot import Content, Snapshot
 from assay.workspace.config import load_settings
 from assay.workspace.files import Files
 from assay.workspace.project import Project, find_project, real_path
+from assay.workspace.sparse import left_out
 
 
 class Pinned(NamedTuple):
@@ -38,4 +39,6 @@ def pin_workspace(
     resolved = {real_path(path): text for path, text in (buffers or {}).items()}
     inside = {p.relative_to(root).as_posix(): text for p, text in resolved.items() if p.is_relative_to(root)}
     path = file.relative_to(root).as_posix() if file else ""
-    return Pinned(project, settings, Snapshot(Files(project), inside), path, notices)
+    return Pinned(
+        project, settings, Snapshot(Files(project), {**left_out(root).restored, **inside}), path, notices
+    )

@@ -1,20 +1,18 @@
 """A git revision, or the index, as a snapshot: the disk, with each file that differs put back as git has it."""
 
-import io
 import os
 import re
 from dataclasses import dataclass
 
 from assay.core.errors import InputError
 from assay.core.snapshot import MAX_SOURCE_BYTES, Content, Snapshot
+from assay.workspace.blobs import check_out, converted_paths, is_pointer, read_stored
+from assay.workspace.files import is_left_by_tools
 from assay.workspace.git import Git, GitError
+from assay.workspace.index import FILE, NOTHING, PROGRAM, Entry, Index, read_index
+from assay.workspace.sparse import left_out
 
-_FILE, _PROGRAM, _NOTHING = "100644", "100755", "000000"
-_LEFT_BY_TOOLS = re.compile(
-    r"\.egg-info/|(^|/)(\.coverage(\.[\w.-]+)?|\.testmondata.*|\.DS_Store)$|(\.swp|~)$"
-)
-"""Untracked, these are no part of a change even where nobody has told git to ignore them."""
-_UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_CONFLICT = re.compile(rb"(?ms)^<{7} .*^={7}\r?$.*^>{7} ")
 
 
 @dataclass(frozen=True)
@@ -24,76 +22,115 @@ class Revision:
     """What differs from the disk in a way that a snapshot cannot hold, each with how git has it."""
 
 
-def find_commit(git: Git, base: str | None) -> str:
-    """HEAD, or where it parted from `base`."""
-    try:
-        folder, head = git.run(
-            "rev-parse", "--absolute-git-dir", "--verify", "--quiet", "HEAD^{commit}"
-        ).split("\n")
-    except GitError:
-        git.run("rev-parse", "--git-dir")
-        raise InputError(
-            "The repository has no commit yet, so there is nothing to compare with. Commit first."
-        ) from None
-    for name, operation in _UNFINISHED.items():
-        if os.path.exists(f"{folder}/{name}"):
-            raise InputError(f"A {operation} is in progress. Finish it, or run `git {operation} --abort`.")
-    if base is None:
-        return head
+def find_head(git: Git) -> str:
+    """HEAD's commit, or before the first commit the empty tree."""
+    if commit := git.ask("rev-parse", "--verify", "--quiet", "HEAD^{commit}"):
+        return commit
+    branch = git.run("symbolic-ref", "HEAD")
+    if git.ask("rev-parse", "--verify", "--quiet", branch):
+        raise InputError("The commit that HEAD names cannot be read. Run `git fsck`.")
+    return git.run("hash-object", "-t", "tree", "--stdin")
+
+
+def find_fork_point(git: Git, base: str) -> str:
+    """Where HEAD parted from `base`. During a merge, it is as if the merge had been committed."""
     if not (other := git.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{base}^{{commit}}")):
+        git.run("rev-parse", "--git-dir")  # It says why, if the repository itself cannot be read.
         raise InputError(f"There is no revision {base} here. Check its name, or fetch it.")
-    if not (common := git.ask("merge-base", head, other)):
-        raise InputError(
-            f"HEAD and {base} have no commit in common here. In a shallow clone, fetch more history."
-        )
-    return common
+    if common := git.ask("merge-base", other, "HEAD", "MERGE_HEAD") or git.ask("merge-base", other, "HEAD"):
+        return common
+    raise InputError(
+        f"HEAD and {base} have no commit in common here. In a shallow clone, fetch more history."
+    )
 
 
-def _blobs(git: Git, names: list[str]) -> list[bytes]:
-    given = "".join(f"{name}\n" for name in names).encode()
-    stream = io.BytesIO(git.output("cat-file", "--batch", given=given) if names else b"")
+def uncommitted_paths(git: Git) -> list[str]:
+    """Every path that may differ from HEAD, unless git ignores it."""
+    status = git.entries("status", "--porcelain", "--untracked-files=all", "--no-renames")
+    return list(dict.fromkeys([*(line[3:] for line in status), *read_index(git).unwatched]))
+
+
+def _differences(git: Git, commit: str | None) -> dict[str, tuple[Entry, str]]:
+    """Each path as git has it, with its mode on the disk. A file whose times changed is among them."""
+    # Unlike `git diff`, these never rewrite the index.
     try:
-        return [stream.read(int(stream.readline().split()[2]) + 1)[:-1] for _ in names]
-    except IndexError:
-        raise InputError("A part of that revision is missing from this clone. Fetch it in full.") from None
+        fields = git.entries(*(("diff-index", commit) if commit else ("diff-files",)), "--no-renames", "--")
+    except GitError:
+        if commit != "HEAD":
+            raise
+        return _differences(git, find_head(git))
+    rows = {path: line.lstrip(":").split() for line, path in zip(fields[::2], fields[1::2], strict=True)}
+    return {path: (Entry(was, blob), now) for path, (was, now, blob, *_) in rows.items()}
 
 
-def _as_checked_out(blob: bytes, saved: bytes | None) -> bytes:
-    """Git may keep LF for a file that has CRLF in the work tree."""
-    converted = saved and b"\r\n" in saved and b"\r" not in blob and b"\0" not in blob
-    return blob.replace(b"\n", b"\r\n") if converted else blob
-
-
-def _hash(git: Git, path: str) -> str | None:
-    """Git lists a file whose times changed, without looking whether its content did."""
+def _hash(git: Git, path: str, *options: str) -> str | None:
+    """The name under which git would store the file that is on the disk."""
     if os.path.islink(file := git.folder / path):
         return git.run("hash-object", "--stdin", given=os.fsencode(os.readlink(file)))
-    return git.ask("hash-object", "--", path)
+    return git.ask("hash-object", *options, "--", path)
+
+
+def _is_huge(git: Git, path: str) -> bool:
+    return (file := git.folder / path).is_file() and file.stat().st_size > MAX_SOURCE_BYTES
+
+
+def _refuse_conflicts(git: Git, index: Index, snapshot: Snapshot, staged: bool) -> None:
+    """In the working tree, a conflict is resolved once its markers are gone, whether or not it was added."""
+    for path in index.unmerged:
+        if staged or _is_huge(git, path) or _CONFLICT.search(snapshot.read(path) or b""):
+            raise InputError(f"{path} has a conflict. Resolve it, and add it with `git add`.")
+
+
+def _with_line_endings(git: Git, path: str, stored: bytes, saved: bytes | None) -> bytes:
+    """Git may keep LF for a file that has CRLF in the work tree."""
+    if not saved or b"\r\n" not in saved or b"\r" in stored or b"\0" in stored:
+        return stored
+    if _hash(git, path) == _hash(git, path, "--no-filters"):
+        return stored  # Git converts nothing here, so the new line endings are part of the change.
+    return stored.replace(b"\n", b"\r\n")
+
+
+def _read_files(git: Git, snapshot: Snapshot, blobs: dict[str, str]) -> dict[str, bytes | None]:
+    """Each as a checkout would write it, or None where that cannot be had."""
+    stored = read_stored(git, blobs)
+    if len(stored) < len(blobs):
+        raise InputError("A part of that revision is missing from this clone. Fetch it in full.")
+    differing = [path for path in blobs if stored[path] != snapshot.saved(path)]
+    converted, files = converted_paths(git, differing), dict[str, bytes | None](stored)
+    for path in differing:
+        saved = snapshot.saved(path)
+        if path not in converted and not is_pointer(stored[path]):
+            files[path] = _with_line_endings(git, path, stored[path], saved)
+        elif saved is not None and _hash(git, path) == blobs[path]:
+            files[path] = saved
+        else:
+            files[path] = check_out(git, path, blobs[path], stored[path])
+    return files
 
 
 def read_revision(git: Git, snapshot: Snapshot, commit: str | None) -> Revision:
     """A commit, or with None the index. `snapshot` lies over git's work tree. What git ignores stays as it is."""
-    # Unlike `git diff`, these never rewrite the index.
-    fields = git.entries(*(("diff-index", commit) if commit else ("diff-files",)), "--no-renames", "--")
-    entries = {path: line.lstrip(":").split() for line, path in zip(fields[::2], fields[1::2], strict=True)}
-    if conflicted := [path for path, entry in entries.items() if entry[4] == "U"]:
-        raise InputError(f"{conflicted[0]} has a conflict. Resolve it, and add it with `git add`.")
-    stamps, opaque = snapshot.disk.stamps(), dict[str, str]()
-    others = git.entries("ls-files", "--others", "--exclude-standard")
-    edits: dict[str, Content] = {path: snapshot.saved(path) for path in snapshot.edits}
-    kept: dict[str, str] = {}
-    for path, (was, now, blob, *_) in ({p: [_NOTHING, _NOTHING, ""] for p in others} | entries).items():
-        if (path in stamps and stamps[path][0] > MAX_SOURCE_BYTES) or not {was, now} <= {
-            _FILE,
-            _PROGRAM,
-            _NOTHING,
-        }:
-            opaque |= {} if was == now and _hash(git, path) == blob else {path: blob}
-        elif was != _NOTHING:
-            kept[path] = blob
-            opaque |= {path: was} if (was, now) == (_PROGRAM, _FILE) else {}
-        elif path in stamps and not _LEFT_BY_TOOLS.search(path):
+    differences, index = _differences(git, commit), read_index(git)
+    _refuse_conflicts(git, index, snapshot, staged=commit is None)
+    stamps, restored = snapshot.disk.stamps(), left_out(git.folder).restored
+    untracked = {path: (Entry(NOTHING, ""), NOTHING) for path in index.untracked if path in stamps}
+    unwatched = {path: (entry, entry.mode) for path, entry in index.unwatched.items() if entry.is_file}
+    edits: dict[str, Content] = {path: restored.get(path, snapshot.saved(path)) for path in snapshot.edits}
+    opaque, blobs = dict[str, str](), dict[str, str]()
+    for path, (was, now) in (untracked | unwatched | differences).items():
+        if path in index.absent and path not in restored:
+            if snapshot.role(path) != "doc":
+                opaque[path] = was.blob
+        elif not {was.mode, now} <= {FILE, PROGRAM, NOTHING} or _is_huge(git, path):
+            if was.mode != now or was.mode == NOTHING or _hash(git, path) != was.blob:
+                opaque[path] = was.blob
+        elif was.is_file:
+            blobs[path] = was.blob
+            if (was.mode, now) == (PROGRAM, FILE):
+                opaque[path] = was.mode
+        elif (path in stamps or path in restored) and not is_left_by_tools(path):
             edits[path] = None
-    for path, data in zip(kept, _blobs(git, list(kept.values())), strict=True):
-        edits[path] = _as_checked_out(data, snapshot.saved(path))
+    files = _read_files(git, snapshot, blobs)
+    edits |= {path: data for path, data in files.items() if data is not None}
+    opaque |= {path: blobs[path] for path, data in files.items() if data is None}
     return Revision(snapshot.with_texts(edits), opaque)

@@ -43,7 +43,10 @@ def _findings(change: Change, goal: Goal, file: FileChange) -> Iterator[Finding]
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     if not (change.files or change.opaque):
         return [reject("unchanged", "The code is unchanged."), *map(objection_to, goal.must_pass[:1])]
-    reason = "changed, and is a link, a submodule, a file's mode or a huge file, which cannot be compared"
+    reason = (
+        "changed, but cannot be compared: it is a link, a submodule, a file's mode or a huge file, "
+        "or its earlier content is not at hand"
+    )
     return [
         gap("opaque", f"{path} {reason}", Location(path)) for path in change.opaque
     ] + await asyncio.to_thread(lambda: [f for file in change.files for f in _findings(change, goal, file)])
