@@ -20,6 +20,9 @@ class NoDisk:
     def has_moved(self):
         return False
 
+    def saved_since(self):
+        return set()
+
     def is_ignored(self, path):
         return False
 

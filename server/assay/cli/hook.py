@@ -1,7 +1,9 @@
 """`assay hook`."""
 
 import json
+import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -21,16 +23,19 @@ Agent = Annotated[str, typer.Argument(help=f"One of {', '.join(AGENTS)}.", show_
 def _hook(agent: str) -> Callable[[], None]:
     def hook() -> None:
         """Answer one event, given as JSON on stdin."""
-        from assay.hooks.answer import answer
+        started = time.monotonic()
+        from assay.hooks.answer import answer, could_not_check
 
-        event = dialects.HookEvent(None, agent, "", "")
+        event = dialects.HookEvent(None, agent, "", ())
         try:
             event = dialects.read_event(agent, json.loads(sys.stdin.buffer.read().decode("utf-8-sig")))
-            reply = answer(agent, event, get_report)
+            reply = answer(agent, event, get_report, started)
         except Exception as error:  # noqa: BLE001 - To some agents, any other exit status is a block.
-            print(problem := f"Assay could not check this turn: {error}", file=sys.stderr)
+            print(problem := could_not_check(error), file=sys.stderr)
             reply = dialects.allow(event, problem if event.moment in (None, "stop") else "")
-        print(json.dumps(reply))
+        print(json.dumps(reply), flush=True)
+        # An ordinary exit would wait for the threads of a check that ran out of time.
+        os._exit(0)
 
     return hook
 

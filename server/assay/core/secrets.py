@@ -18,10 +18,18 @@ _KEY_SHAPES = re.compile(
 )
 _KEY_LINE = r"(?<![\w+/])(?=\S{0,40}[A-Z])(?=\S{0,40}[a-z])[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?(?![\w+/])"
 """A line of a private key, as an excerpt may hold one without its heading."""
+_DOTENV = re.compile(
+    r"(?i)(^|/)(\.env(?!\.(example|sample|template)$)[^/]*|(?!(example|sample|template)\.)[^/]+\.env)$"
+)
 _ACCOUNTS = ("OPENAI_", "AWS_", "AZURE_", "SSH_", "GPG_", "DBUS_")
 _PLACEHOLDER = re.compile(r"(<(?:secret|private)-\d+>)")
 _SHORTEST = 8
 """Shorter values, such as `true` or a port, would blank out ordinary text."""
+
+
+def is_dotenv(path: str) -> bool:
+    """Such a file is private, whether or not git ignores it."""
+    return bool(_DOTENV.search(path))
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -46,6 +46,10 @@ class Disk(Protocol):
         """Whether any file was saved since the listing, even if it was then put back."""
         ...
 
+    def saved_since(self) -> set[str]:
+        """The files that were saved, made or deleted since the listing, without those that git ignores."""
+        ...
+
     def is_ignored(self, path: str) -> bool:
         """Whether git ignores it. Such a file is never shown to a model, unless the user made it the target."""
         ...
@@ -136,6 +140,10 @@ class Snapshot:
     def digest(self) -> str:
         """Equal for snapshots with the same files, however each was made."""
         return digest_of("\0".join(map("\0".join, sorted(self.digests.items()))))
+
+    def is_outdated(self) -> bool:
+        """Whether work has gone on since it was taken. Documents and ignored files do not count."""
+        return any(self.role(path) != "doc" for path in self.disk.saved_since())
 
     def inputs(self) -> dict[str, str]:
         """The digests of the files that a verdict rests on: all but documents, and data that git ignores."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from assay.core.question import Answers, Question
 from assay.core.roles import is_test_file
+from assay.core.snapshot import Stamp
 
 Action = Literal["fix", "generate", "refine", "verify", "check"]
 
@@ -44,6 +45,8 @@ class CheckRequest:
     """Judge against exactly this commit."""
     earlier: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
     """Work that was uncommitted before, and so belongs to the base: a copy of each file, or None if it was gone."""
+    uncopied: Mapping[str, Stamp] = field(default_factory=dict[str, Stamp])
+    """More such work, which was too private or too large to copy, with how each file stood."""
     strength: bool = False
 
 

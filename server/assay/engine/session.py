@@ -236,10 +236,12 @@ class Session:
         """Judge uncommitted work. If a file is saved meanwhile, the evidence is made again."""
         wanted = {"strength": "on" if request.strength else "off"}
         session = replace(self, settings=self.settings.model_copy(update=wanted))
-        for _ in range(_MOST_CHECKS):
+        for attempt in range(1, _MOST_CHECKS + 1):
             change = await asyncio.to_thread(uncommitted_change, self.root, session.snapshot, request)
             outcome = await session.judge("check", change, listener, trace_id)
-            if not await asyncio.to_thread(session.snapshot.disk.has_moved):
+            # A busy workspace must not hide a failure.
+            fails_to_the_end = attempt == _MOST_CHECKS and outcome.report.verdict == "failed"
+            if fails_to_the_end or not await asyncio.to_thread(session.snapshot.is_outdated):
                 return outcome
             session = session._on_current_disk()
         raise InputError(

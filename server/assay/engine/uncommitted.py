@@ -8,10 +8,12 @@ from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
 from assay.core.task import CheckRequest
 from assay.workspace.git import git_at
-from assay.workspace.revisions import find_fork_point, read_revision
+from assay.workspace.revisions import Revision, find_fork_point, read_revision, with_earlier_work
 
 
 def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) -> Change:
+    if not root.exists():
+        raise InputError(f"{root} was deleted or moved while it was being checked.")
     if not (git := git_at(root)):
         raise InputError(
             f"{root} is not in a git repository, so there is nothing to compare it with. "
@@ -24,10 +26,7 @@ def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) ->
     commit = request.commit or (find_fork_point(git, request.base) if request.base else "HEAD")
     base = read_revision(git, snapshot, commit)
     head = read_revision(git, snapshot, None) if request.staged else None
-    opaque = [path for path, held in base.opaque.items() if not head or head.opaque.get(path) != held]
-    try:
-        earlier = {path: Path(copy).read_bytes() if copy else None for path, copy in request.earlier.items()}
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    change = Change.between(base.snapshot.with_texts(earlier), head.snapshot if head else snapshot)
-    return replace(change, opaque=tuple(opaque))
+    opaque = {path: held for path, held in base.opaque.items() if not head or head.opaque.get(path) != held}
+    before = with_earlier_work(root, Revision(base.snapshot, opaque), snapshot, request)
+    change = Change.between(before.snapshot, head.snapshot if head else snapshot)
+    return replace(change, opaque=tuple(before.opaque))

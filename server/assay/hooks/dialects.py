@@ -21,7 +21,7 @@ class HookEvent:
     """None for an event that is not ours, or a turn that was aborted."""
     caller: str
     session: str
-    folder: str
+    folders: tuple[str, ...]
 
 
 def _caller(installed_for: str, event: Json) -> str:
@@ -38,23 +38,33 @@ def read_event(installed_for: str, event: Json) -> HookEvent:
     unnamed = "userPromptSubmit" if "prompt" in event else "sessionStart" if "source" in event else "stop"
     moment = _MOMENTS.get(str(event.get("hook_event_name") or event.get("hookEventName") or unnamed).lower())
     session = event.get("conversation_id") or event.get("session_id") or event.get("sessionId") or ""
-    folder = event.get("cwd") or next(iter(event.get("workspace_roots") or ()), ".")
+    given = [event.get("cwd"), *(event.get("workspace_roots") or ())]
+    folders = tuple(str(folder) for folder in given if folder) or (".",)
     aborted = moment == "stop" and event.get("status", "completed") != "completed"
-    return HookEvent(None if aborted else moment, _caller(installed_for, event), str(session), str(folder))
+    return HookEvent(None if aborted else moment, _caller(installed_for, event), str(session), folders)
+
+
+def can_address_user(event: HookEvent) -> bool:
+    return event.caller != "cursor"
 
 
 def allow(event: HookEvent, for_user: str = "") -> Json:
-    if event.caller == "cursor":  # It has no way to address the user.
+    if event.caller == "cursor":
         return {"continue": True} if event.moment == "turn" else {}
-    return {"systemMessage": for_user[:_LONGEST]} if for_user else {}
+    if not for_user:
+        return {}
+    if event.caller == "copilot":
+        # Its answer has no field for the user. It shows this line, and takes the lack of an answer for consent.
+        return {"type": "progress", "message": for_user[:_LONGEST]}
+    return {"systemMessage": for_user[:_LONGEST]}
 
 
-def block(event: HookEvent, reason: str) -> Json:
+def block(event: HookEvent, reason: str, for_user: str = "") -> Json:
+    if for_user:
+        reason += f"\n\nAlso tell the user this:\n{for_user}"
     decision = {"decision": "block", "reason": reason[:_LONGEST]}
     if event.caller == "cursor":
         return {"followup_message": decision["reason"]}
-    return (
-        {"hookSpecificOutput": {"hookEventName": "Stop", **decision}}
-        if event.caller == "vscode"
-        else decision
-    )
+    if event.caller == "vscode":
+        return {"hookSpecificOutput": {"hookEventName": "Stop", **decision}}
+    return decision

@@ -4,17 +4,18 @@ import json
 import re
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from assay.core.errors import InputError
 from assay.core.outcome import FileEdit
 from assay.hooks.dialects import Json
+from assay.hooks.jsonc import blank_comments, with_value
 from assay.workspace.writing import StaleError, write_edit
 
 _SECONDS = 600
-"""Above the test budget, which a check may spend on the base as well as on the head."""
+"""The hook reads its time-out back from the agent's settings, and answers before it."""
 _OURS = re.compile(r"""\bassay(\.exe)?["']? hook \w+$""")
 _CLAUDE_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 
@@ -26,22 +27,38 @@ class Layout:
     """For the start of a session, the start of a turn, and its end."""
     grouped: bool = True
     """Each event holds groups of hooks. Otherwise it holds hooks, and the file has a version."""
-    entry: Json = field(default_factory=lambda: {"type": "command", "timeout": _SECONDS})
+    typed: bool = True
+    """A hook says that it is a command."""
+    per_second: int = 1
+    """The unit of a time-out."""
+    has_comments: bool = False
+    other_files: tuple[str, ...] = ()
+    """Patterns for where else the user may keep the hook, in the project or in their home."""
 
 
 AGENTS = {
-    "claude": Layout(".claude/settings.json", _CLAUDE_EVENTS),
+    "claude": Layout(".claude/settings.json", _CLAUDE_EVENTS, other_files=(".claude/settings.local.json",)),
     "codex": Layout(".codex/hooks.json", _CLAUDE_EVENTS),
     "gemini": Layout(
         ".gemini/settings.json",
         ("SessionStart", "BeforeAgent", "AfterAgent"),
-        entry={"type": "command", "timeout": _SECONDS * 1000},
+        per_second=1000,
+        has_comments=True,
     ),
     "cursor": Layout(
-        ".cursor/hooks.json", ("sessionStart", "beforeSubmitPrompt", "stop"), False, {"timeout": _SECONDS}
+        ".cursor/hooks.json", ("sessionStart", "beforeSubmitPrompt", "stop"), grouped=False, typed=False
     ),
-    "copilot": Layout(".github/hooks/assay.json", _CLAUDE_EVENTS, False),
+    "copilot": Layout(
+        ".github/hooks/assay.json",
+        _CLAUDE_EVENTS,
+        grouped=False,
+        other_files=(".github/hooks/*.json", ".copilot/hooks/*.json"),
+    ),
 }
+
+
+def is_ours(hook: Json) -> bool:
+    return bool(_OURS.search(str(hook.get("command") or hook.get("bash", ""))))
 
 
 def _without_ours(entries: list[Json]) -> list[Json]:
@@ -50,7 +67,7 @@ def _without_ours(entries: list[Json]) -> list[Json]:
         if "hooks" in entry:
             inner = _without_ours(entry["hooks"])
             kept += [{**entry, "hooks": inner}] if inner or not entry["hooks"] else []
-        elif not _OURS.search(str(entry.get("command", ""))):
+        elif not is_ours(entry):
             kept.append(entry)
     return kept
 
@@ -58,7 +75,8 @@ def _without_ours(entries: list[Json]) -> list[Json]:
 def with_hooks(settings: Json, agent: str, command: str | None) -> Json:
     """With None for the command, without them."""
     layout, hooks = AGENTS[agent], dict[str, Any](settings.get("hooks", {}))
-    entry = {**layout.entry, "command": command}
+    kind = {"type": "command"} if layout.typed else {}
+    entry = {**kind, "timeout": _SECONDS * layout.per_second, "command": command}
     for event in layout.events:
         ours = [{"hooks": [entry]} if layout.grouped else entry] if command else []
         hooks[event] = [*_without_ours(hooks.get(event, [])), *ours]
@@ -82,22 +100,15 @@ def set_hooks(root: Path, agent: str, wanted: bool) -> tuple[Path, bool]:
     file = (root / AGENTS[agent].file).resolve()
     try:
         old = file.read_bytes().decode("utf-8-sig") if file.exists() else None
-        before: Json = json.loads(old) if old and old.strip() else {}
+        text = old if old and old.strip() else "{}\n"
+        plain = blank_comments(text) if AGENTS[agent].has_comments else text
+        before: Json = json.loads(plain)
         after = with_hooks(before, agent, _command(agent) if wanted else None)
         if after != before:
-            indent = next(iter(re.findall(r"\n([ \t]+)", old or "")), "  ")
-            text = json.dumps(after, indent=indent, ensure_ascii=False) + "\n"
-            write_edit(
-                [
-                    FileEdit(
-                        file,
-                        old,
-                        text.replace("\n", "\r\n" if "\r\n" in (old or "") else "\n") if after else None,
-                    )
-                ]
-            )
+            is_empty = not after and plain == text
+            write_edit([FileEdit(file, old, None if is_empty else with_value(text, after))])
     except (OSError, ValueError, TypeError, AttributeError, StaleError) as error:
         raise InputError(
-            f"{file} is not plain JSON with a table of hooks ({error}), so it was left alone. Correct it."
+            f"{file} is not JSON with a table of hooks ({error}), so it was left alone. Correct it."
         ) from None
     return file, after != before

@@ -122,6 +122,16 @@ class Files:
             path.endswith(".py") or not (self.is_ignored(path) or path.endswith(".log")) for path in moved
         )
 
+    def saved_since(self) -> set[str]:
+        now = type(self)(self.project)
+        moved = {path for path, _ in now.stamps().items() ^ self.stamps().items()}
+        return {
+            path
+            for path in moved
+            if not (is_left_by_tools(path) or path.endswith(".log"))
+            and not (self if path in self.stamps() else now).is_ignored(path)
+        }
+
     def test_patterns(self) -> Sequence[str]:
         return self._test_patterns
 

@@ -3,11 +3,13 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.core.snapshot import MAX_SOURCE_BYTES, Content, Snapshot
+from assay.core.task import CheckRequest
 from assay.workspace.blobs import check_out, converted_paths, is_pointer, read_stored
-from assay.workspace.files import is_left_by_tools
+from assay.workspace.files import is_left_by_tools, stamp
 from assay.workspace.git import Git, GitError
 from assay.workspace.index import FILE, NOTHING, PROGRAM, Entry, Index, read_index
 from assay.workspace.sparse import left_out
@@ -134,3 +136,22 @@ def read_revision(git: Git, snapshot: Snapshot, commit: str | None) -> Revision:
     edits |= {path: data for path, data in files.items() if data is not None}
     opaque |= {path: blobs[path] for path, data in files.items() if data is None}
     return Revision(snapshot.with_texts(edits), opaque)
+
+
+def with_earlier_work(root: Path, base: Revision, now: Snapshot, request: CheckRequest) -> Revision:
+    """The base, with the work that the request says was uncommitted already.
+
+    A file of which there is no copy is the same on both sides. If it has changed since, it cannot be compared.
+    """
+    try:
+        edits: dict[str, Content] = {
+            path: Path(copy).read_bytes() if copy else None for path, copy in request.earlier.items()
+        }
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    edits |= {path: now.content(path) for path in request.uncopied if path in base.snapshot.edits}
+    opaque = {path: held for path, held in base.opaque.items() if path not in request.uncopied}
+    for path, then in request.uncopied.items():
+        if not os.path.lexists(root / path) or stamp((root / path).lstat()) != then:
+            opaque[path] = ""
+    return Revision(base.snapshot.with_texts(edits), opaque)

@@ -11,16 +11,13 @@ from itertools import chain
 from pathlib import Path
 
 from assay.core.private_text import PrivateText, Span, is_ordinary, reduce_to_words
-from assay.core.secrets import Redactor, is_withheld, secret_values
+from assay.core.secrets import Redactor, is_dotenv, is_withheld, secret_values
 from assay.core.snapshot import Disk, Stamp
 from assay.workspace.files import CACHES, Files, Listing, is_environment, stamp
 
 _ASSIGNMENT = re.compile(
     r"""(?m)(?:^|[{,])[ \t]*(?:export\s+)?["']?([\w.-]+)["']?(?:[ \t]*:[\w\[\]|. ]+(?==[ \t]*["']))?[ \t]*[=:][ \t]*"""
     r"""(?:"([^"\n]*)"|'([^'\n]*)'|(\S+))"""
-)
-_DOTENV = re.compile(
-    r"(?i)(^|/)(\.env(?!\.(example|sample|template)$)[^/]*|(?!(example|sample|template)\.)[^/]+\.env)$"
 )
 _VERSION_CONTROL = re.compile(r"(?i)(^|/)\.(git|hg|svn|jj)(/|$)")
 _BUILT = re.compile(r"(^|/)_?version\.py$|\.(so|pyd|dylib)$|\.(egg|dist)-info/")
@@ -39,7 +36,7 @@ _opened: defaultdict[Path, set[str]] = defaultdict(set)
 
 
 def is_private(disk: Disk, path: str) -> bool:
-    return bool(_DOTENV.search(path) or _VERSION_CONTROL.search(path)) or disk.is_ignored(path)
+    return is_dotenv(path) or bool(_VERSION_CONTROL.search(path)) or disk.is_ignored(path)
 
 
 class PublicFiles(Files):
@@ -78,13 +75,13 @@ def _text_of(file: Path, binary: bool = False) -> str:
 
 
 def _credentials(path: str, text: str) -> list[str]:
-    found = _ASSIGNMENT.findall(text) if path.endswith(_SETTINGS) or _DOTENV.search(path) else []
+    found = _ASSIGNMENT.findall(text) if path.endswith(_SETTINGS) or is_dotenv(path) else []
     # In Python, what is not quoted is code.
     variables = {
         name: double or single or bare * (path[-3:] != ".py") for name, double, single, bare in found
     }
     # Whatever its name, a value in .env that is more than a plain word was put there to stay out of the code.
-    unusual = [value for value in variables.values() if not value.isalpha()] if _DOTENV.search(path) else []
+    unusual = [value for value in variables.values() if not value.isalpha()] if is_dotenv(path) else []
     return [*secret_values(variables), *unusual]
 
 
@@ -152,13 +149,11 @@ class _Origins:
         dotenvs = (file.name for file in self._root.glob(".env*"))  # A lone file's listing leaves them out.
         for path in {*listing.files, *listing.links, *dotenvs, *opened}:
             unused = _WORDY.search(path) or _BUILT.search(path)
-            if path in opened or (is_private(self._files, path) and (_DOTENV.search(path) or not unused)):
+            if path in opened or (is_private(self._files, path) and (is_dotenv(path) or not unused)):
                 with suppress(OSError):
                     if (self._root / path).is_file():
                         found[path] = stamp((self._root / path).stat())
-        order = sorted(
-            found, key=lambda path: (not _DOTENV.search(path), path not in opened, found[path], path)
-        )
+        order = sorted(found, key=lambda path: (not is_dotenv(path), path not in opened, found[path], path))
         return {path: found[path] for path in order}
 
     @cached_property
@@ -167,7 +162,7 @@ class _Origins:
         sources, large, left = set[tuple[str, Stamp, bool]](), list[str](), _INDEXED
         for path, when in self._stamps.items():
             opened = path in _opened[self._root]
-            if when[0] <= min(left, _LARGEST) or (_DOTENV.search(path) and when[0] <= _PUBLIC):
+            if when[0] <= min(left, _LARGEST) or (is_dotenv(path) and when[0] <= _PUBLIC):
                 sources.add((path, when, opened))
                 left = max(left - when[0], 0)
             elif opened:
