@@ -6,6 +6,7 @@ import shutil
 import socket
 import stat
 import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -44,7 +45,7 @@ def root(tmp_path, monkeypatch):
 
 def verdict(root, progress=lambda _: None):
     reply = ask_daemon(str(root), {"call": {"where": {"folder": str(root)}}}, progress)
-    return reply and reply["report"]["verdict"]
+    return reply.get("trouble") or reply["report"]["verdict"]
 
 
 def daemon():
@@ -75,9 +76,41 @@ def test_one_daemon_serves_each_request_in_its_own_environment(root, monkeypatch
 
 def test_the_command_answers_when_the_daemon_dies_or_cannot_start(root):
     (root / "m.py").write_text("def f():\n    return 2\n")
-    assert verdict(root, lambda _: [os.kill(one["pid"], 9) for one in tell_daemons("status")]) is None
+    trouble = verdict(root, lambda _: [os.kill(one["pid"], 9) for one in tell_daemons("status")])
+    assert "The daemon ended without an answer" in trouble
     os.chmod(runtime_folder(), 0o755)
     done = cli("check", "--json", cwd=root)
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "failed")
     os.chmod(f"{os.environ['XDG_RUNTIME_DIR']}/assay-daemons-{os.getuid()}", 0o700)
     assert cli("daemon", "status", cwd=root).stdout == "No daemon is running.\n"
+
+
+@pytest.mark.parametrize(
+    ("fault", "shown", "logged"),
+    [
+        ("1 / 0", "crashed with ZeroDivisionError", "in broken"),
+        ("__import__('ctypes').string_at(0)", "ended without an answer", "Segmentation fault"),
+    ],
+)
+def test_a_crash_is_logged_and_shown_and_the_verdict_is_still_given(root, tmp_path, fault, shown, logged):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "if 'assay.service.daemon' in sys.orig_argv:\n"
+        "    from assay.service.facade import Service\n"
+        f"    def broken(*_): return {fault}\n"
+        "    Service.check = broken\n"
+    )
+    (root / "m.py").write_text("def f():\n    return 2\n")
+    done = cli("check", "--json", cwd=root, env={"PYTHONPATH": str(tmp_path)})
+    log = Path(f"{stem_for(str(root))}.log")
+    assert json.loads(done.stdout)["verdict"] == "failed"
+    assert shown in done.stderr and str(log) in done.stderr and logged in log.read_text()
+
+
+def test_each_home_has_daemons_of_its_own(root, tmp_path):
+    assert verdict(root) == "clean"
+    ours, other = daemon(), {"ASSAY_HOME": str(tmp_path / "other")}
+    assert cli("daemon", "stop", cwd=root, env=other).stdout == "No daemon is running.\n"
+    cli("check", cwd=root, env=other)
+    (stopped,) = json.loads(cli("daemon", "stop", "--json", cwd=root, env=other).stdout)["daemons"]
+    assert daemon() == ours and stopped["pid"] != ours.pid

@@ -20,6 +20,7 @@ from assay.checks.testing import (
     regression,
     reproduction,
     session_end,
+    withheld_variables,
 )
 from assay.core.change import Change
 from assay.core.errors import CheckError
@@ -48,7 +49,7 @@ STAGES = (
     Stage([changed_tests]),
     Stage([session_end]),
     Stage([other_projects]),
-    Stage([diff_coverage, module_shadowing, disguised_tests, quality]),
+    Stage([diff_coverage, module_shadowing, disguised_tests, withheld_variables, quality]),
     Stage([reproduction]),
     Stage([goal_shown]),
     Stage([behaviour]),

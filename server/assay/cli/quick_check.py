@@ -37,17 +37,18 @@ def get_report(folder: str, request: dict[str, Any]) -> dict[str, Any]:
         reply = ask_daemon(folder, {"call": call}, _progress)
     finally:
         _progress(None)
-    if reply is None:
-        from assay.cli.terminal import with_service
-        from assay.service.messages import CheckCall
-
-        own = CheckCall.model_validate_json(json.dumps(call))
-        return with_service(lambda service, say: service.check(own.where, own.request, say)).model_dump(
-            mode="json"
-        )
     if "error" in reply:
         raise InputError(reply["error"])
-    return reply["report"]
+    if "report" in reply:
+        return reply["report"]
+    if "trouble" in reply:
+        print(plain(f"assay: {reply['trouble']}"), file=sys.stderr, flush=True)
+    from assay.cli.terminal import with_service
+    from assay.service.messages import CheckCall
+
+    own = CheckCall.model_validate_json(json.dumps(call))
+    report = with_service(lambda service, say: service.check(own.where, own.request, say))
+    return report.model_dump(mode="json")
 
 
 def check(base: str | None, staged: bool, strength: bool) -> dict[str, Any]:

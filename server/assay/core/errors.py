@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+
 TYPE_CHECKING = False  # Every command imports this module, and `typing` is slow to load.
 if TYPE_CHECKING:
     from assay.core.results import TestResult
@@ -9,6 +11,15 @@ if TYPE_CHECKING:
 
 class InputError(Exception):
     """Bad input or set-up: one message, exit status 2, and nothing changed."""
+
+
+def cannot_write(place: object, error: OSError) -> InputError:
+    """For a place under Assay's own folders."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cure = "Make room there, or set ASSAY_HOME to a folder on another disk."
+    else:
+        cure = "Set ASSAY_HOME to a folder of yours."
+    return InputError(f"Cannot write to {place}: {error.strerror}. {cure}")
 
 
 class ModelError(InputError):

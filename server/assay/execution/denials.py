@@ -21,6 +21,8 @@ _NO_ROUTE = re.compile(
     r"(?i)network is unreachable|temporary failure in name resolution|could not resolve host"
 )
 _NO_CONNECTION = re.compile(r"(?i)connect|refused|socket")
+_EXPLAINS_NONE = re.compile(r"\W*where None = ")
+"""How pytest says where the value of a failed assertion came from."""
 _NO_WRITING = re.compile(r"(?i)read-only file system")
 
 
@@ -45,9 +47,9 @@ class _Case:
 
     def _asked(self, kind: str) -> list[str]:
         own = self._event.get("bound", [])
-        return list(
-            dict.fromkeys(value for noted, value in self._notes if noted == kind and value not in own)
-        )
+        # The worker says "variable of a test" for one that a test file read.
+        asked = (value for noted, value in self._notes if noted.partition(" ")[0] == kind)
+        return list(dict.fromkeys(value for value in asked if value not in own))
 
     @cached_property
     def _listening(self) -> frozenset[int]:
@@ -73,13 +75,21 @@ class _Case:
             path for path in paths if Path(path).is_socket() and path not in self._sandbox.allowed.sockets
         ]
 
+    def _cause(self) -> str:
+        """The part of a failure that says what was wrong, and not merely what was used on the way."""
+        headline, _, rest = self._message.partition("\n")
+        if headline.startswith(("assert ", "AssertionError")):
+            explained = rest.partition("\n")[0]
+            return f"{headline} {explained}" if _EXPLAINS_NONE.match(explained) else headline
+        if "NoneType" in headline:
+            return " ".join([self._message, *(frame[3] for frame in self._event.get("frames", [])[-1:])])
+        return self._message
+
     def _variables(self) -> list[str]:
-        """Code reads many variables that it can do without, so reading one does not excuse a failure."""
-        code = " ".join([self._message, *(frame[3] for frame in self._event.get("frames", [])[-1:])])
-        named = [name for name in self._sandbox.withheld() if re.search(rf"\b{re.escape(name)}\b", code)]
-        return sorted(
-            {*named, *self._asked("variable of a test"), *(self._asked("variable") * self._skipped)}
-        )
+        """Code and tests read many variables that they can do without, so reading one does not excuse a failure."""
+        cause = self._cause()
+        named = {name for name in self._sandbox.withheld() if re.search(rf"\b{re.escape(name)}\b", cause)}
+        return sorted(named.union(self._asked("variable")) if self._skipped else named)
 
     def _files(self) -> Iterator[str]:
         sandbox = self._sandbox
@@ -125,7 +135,7 @@ class _Case:
         read = (
             value
             for kind, value in (*self._notes, *self._event.get("asked_on_import", []))
-            if kind == "variable"
+            if kind.startswith("variable")
         )
         return Block(next(self._beyond_allowing(), None), tuple(sorted(set(read))))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from assay.core.errors import InputError
+from assay.core.errors import cannot_write
 from assay.execution import links
 from assay.execution.mirror import make_folder, remove
 from assay.execution.ports import listening_ports
@@ -46,9 +46,7 @@ class Scratch:
             _sweep(parent)
             self.folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent)).resolve()
         except OSError as error:
-            raise InputError(
-                f"Cannot write to {cache}: {error.strerror}. Set ASSAY_HOME to a folder of yours."
-            ) from None
+            raise cannot_write(cache, error) from None
         lib = self.folder / "lib"
         shutil.copytree(Path(__file__).parent / "worker", lib / "_assay_worker")
         (lib / "sitecustomize.py").write_text("from _assay_worker.startup import start\n\nstart()\n")

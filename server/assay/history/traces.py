@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from pydantic_core import to_jsonable_python
 
-from assay.core.errors import InputError
+from assay.core.errors import InputError, cannot_write
 from assay.core.events import Event, Finished
 from assay.core.report import Report
 from assay.core.secrets import Redactor, each_text
@@ -45,9 +45,7 @@ class TraceWriter:
                     {"format": FORMAT, "trace_id": trace_id, "workspace": str(root), "at": time.time()}
                 )
         except OSError as error:
-            raise InputError(
-                f"Cannot write to {self._file.parent}: {error.strerror}. Set ASSAY_HOME to a folder of yours."
-            ) from None
+            raise cannot_write(self._file.parent, error) from None
         self._sender = sender_for(settings)
 
     def _write(self, record: dict[str, Any]) -> None:

@@ -26,6 +26,11 @@ MODEL_KEYS = (
 )
 """They stay in the client. The daemon is told only that they are set."""
 _START_SECONDS = 15
+_LONGEST_LOG = 1_000_000
+
+
+class _DaemonFailedError(Exception):
+    """Its message says how, as in "did not start"."""
 
 
 def find_root(folder: str) -> str | None:
@@ -51,20 +56,22 @@ def _is_wanted() -> bool:
 def _start(root: str, stem: str, request: Message) -> socket.socket:
     import subprocess
 
-    null = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-m", "assay.service.daemon", root]
+    command = [sys.executable, "-P", "-X", "faulthandler", "-m", "assay.service.daemon", root, stem]
     # A hidden console and not none, or each program that the daemon starts would open a window.
     detached = 0x0800_0000 | 0x200 if sys.platform == "win32" else 0
-    process = subprocess.Popen(
-        command,
-        stdin=null,
-        stdout=null,
-        stderr=null,
-        cwd=os.path.dirname(stem),
-        env=_environment(),
-        start_new_session=True,
-        creationflags=detached,
-    )
+    with open(os.open(f"{stem}.log", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
+        if log.tell() > _LONGEST_LOG:
+            log.truncate(0)
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            cwd=os.path.dirname(stem),
+            env=_environment(),
+            start_new_session=True,
+            creationflags=detached,
+        )
     deadline = time.monotonic() + _START_SECONDS
     while True:
         try:
@@ -72,7 +79,7 @@ def _start(root: str, stem: str, request: Message) -> socket.socket:
         except OSError:
             # One that finds another at work ends with 0, and that other is about to listen.
             if process.poll() or time.monotonic() > deadline:
-                raise
+                raise _DaemonFailedError("did not start") from None
             time.sleep(0.01)
 
 
@@ -85,36 +92,54 @@ def _exchange(connection: socket.socket, progress: Callable[[Message], None]) ->
     raise ConnectionResetError
 
 
+def _ask(
+    stem: str,
+    request: Message,
+    progress: Callable[[Message], None],
+    connected: Callable[[socket.socket], None],
+) -> Message:
+    try:
+        connection = connect(stem, request)
+    except OSError:
+        connection = _start(request["root"], stem, request)
+    connected(connection)
+    try:
+        reply = _exchange(connection, progress)
+    except (OSError, ValueError):
+        raise _DaemonFailedError("ended without an answer") from None
+    if "crashed" in reply:
+        raise _DaemonFailedError(f"crashed with {reply['crashed']}")
+    return reply
+
+
 def ask_daemon(
     folder: str,
     request: Message,
     progress: Callable[[Message], None],
     connected: Callable[[socket.socket], None] = lambda _: None,
-) -> Message | None:
-    """The reply, which has `report` or `error`. With None, the caller does the work itself.
+) -> Message:
+    """The reply has `report` or `error`. With neither, the caller does the work, and shows any `trouble`.
 
     Closing the connection cancels the request.
     """
     if not _is_wanted() or not (root := find_root(folder)):
-        return None
+        return {}
     request = {**request, "root": root, "cwd": folder, "env": _environment(), "installation": INSTALLATION}
     try:
         stem = stem_for(root)
-        for _ in range(2):
-            try:
-                connection = connect(stem, request)
-            except OSError:
-                connection = _start(root, stem, request)
-            connected(connection)
-            if "outdated" not in (reply := _exchange(connection, progress)):
-                return None if "declined" in reply else reply
-    except (OSError, ValueError):
-        pass
-    return None
+    except OSError:
+        return {}
+    try:
+        reply = _ask(stem, request, progress, connected)
+        return _ask(stem, request, progress, connected) if "outdated" in reply else reply
+    except _DaemonFailedError as failure:
+        return {"trouble": f"The daemon {failure}, so the check was made without it. Its log is {stem}.log."}
+    except OSError:
+        return {}
 
 
 def tell_daemons(action: str, stems: list[str] | None = None) -> list[Message]:
-    """`status` or `stop`, by default to all. Each that is alive answers with its status."""
+    """`status` or `stop`, by default to all of this ASSAY_HOME. Each that is alive answers with its status."""
     replies: list[Message] = []
     for stem in all_stems() if stems is None else stems:
         try:

@@ -1,4 +1,7 @@
-"""One workspace's daemon: `python -m` this module with its root. It keeps workers, checkers and results warm."""
+"""One workspace's daemon: `python -m` this module with its root and stem. It keeps workers, checkers and results warm.
+
+Its stderr is its log.
+"""
 
 import asyncio
 import gc
@@ -13,6 +16,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from traceback import format_exception
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -22,8 +26,11 @@ from assay.core.events import Event, Stage
 from assay.service.client import MODEL_KEYS, tell_daemons
 from assay.service.facade import Service
 from assay.service.messages import CheckCall
-from assay.service.transport import INSTALLATION, all_stems, encode, stem_for
+from assay.service.transport import INSTALLATION, all_stems, encode
 from assay.workspace.allowances import allowance_for
+from assay.workspace.files import Files
+from assay.workspace.project import Project
+from assay.workspace.secrets import redactor_for
 
 IDLE_SECONDS = 20 * 60
 MOST_ALIVE = 3
@@ -87,7 +94,7 @@ class Daemon:
         return there and (self._turn.locked() or time.monotonic() - self._used < IDLE_SECONDS)
 
     def _make_room(self) -> None:
-        others = [stem for stem in all_stems() if stem != self._stem]
+        others = [stem for stem in all_stems(self._stem) if stem != self._stem]
         alive = [stem for stem in others if tell_daemons("status", [stem])]
         tell_daemons("retire", alive[MOST_ALIVE - 1 :])
 
@@ -116,7 +123,8 @@ class Daemon:
             await self._stopped.wait()
         if action:
             idle = round(time.monotonic() - self._used)
-            return {"root": self._root, "pid": os.getpid(), "requests": self._requests, "idle_seconds": idle}
+            status = {"root": self._root, "pid": os.getpid(), "requests": self._requests}
+            return status | {"idle_seconds": idle, "log": f"{self._stem}.log"}
         if request["root"] != self._root:
             return {"declined": True}
         if request["installation"] != INSTALLATION or _version() != self._version:
@@ -131,7 +139,6 @@ class Daemon:
         working.cancel()
         gone.cancel()
         reply = (await asyncio.gather(working, return_exceptions=True))[0]
-        # After a fault of our own, the client does the work, and so shows the fault.
         return {"declined": True} if isinstance(reply, BaseException) else reply
 
     async def _check(self, request: Message, send: Callable[[Message], None]) -> Message:
@@ -152,9 +159,18 @@ class Daemon:
                 )
             except InputError as error:
                 return {"error": str(error)}
+            except Exception as error:  # noqa: BLE001 - The client shows it, and does the work itself.
+                return self._crashed(error)
             finally:
                 os.chdir(os.path.dirname(self._stem))
                 self._used, self._requests = time.monotonic(), self._requests + 1
+
+    def _crashed(self, error: Exception) -> Message:
+        """What is warm may be what caused it, so the daemon ends."""
+        self._stopping.set()
+        redact = redactor_for(Files(Project(Path(self._root), Path(self._root)))).redact
+        print(time.strftime("%Y-%m-%d %H:%M:%S"), redact("".join(format_exception(error))), file=sys.stderr)
+        return {"crashed": redact(f"{type(error).__name__}: {error}").splitlines()[0][:200]}
 
     async def _service(self) -> Service:
         key = frozenset(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0]))
@@ -174,10 +190,9 @@ class Daemon:
         return {"report": report.model_dump(mode="json")}
 
 
-def main(root: str) -> None:
+def main(root: str, stem: str) -> None:
     gc.set_threshold(20_000, 10, 20)
     gc.freeze()
-    stem = stem_for(root)
     lock = FileLock(f"{stem}.lock")
     with suppress(Timeout):
         lock.acquire(timeout=0)
@@ -185,4 +200,4 @@ def main(root: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -28,8 +28,13 @@ async def check_shared(fallback: "Service", call: CheckCall, listener: Listener)
         for connection in connections:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
-    if reply is None:
-        return await fallback.check(call.where, call.request, listener, call.trace_id)
     if "error" in reply:
         raise InputError(reply["error"])
-    return Report.model_validate(reply["report"])
+    if "report" in reply:
+        return Report.model_validate(reply["report"])
+    report = await fallback.check(call.where, call.request, listener, call.trace_id)
+    return (
+        report.model_copy(update={"notes": [reply["trouble"], *report.notes]})
+        if "trouble" in reply
+        else report
+    )

@@ -24,9 +24,19 @@ def runtime_folder() -> str:
     return folder
 
 
+def _checksum(path: str) -> str:
+    return f"{zlib.crc32(os.fsencode(path)):08x}"
+
+
+def _home_prefix() -> str:
+    """Each ASSAY_HOME has daemons of its own."""
+    home = os.environ.get("ASSAY_HOME")
+    return _checksum(os.path.realpath(os.path.expanduser(home)) if home else "")
+
+
 def stem_for(root: str) -> str:
-    """Of its `.json`, `.lock` and `.sock` files. A daemon refuses another root whose name is the same."""
-    return os.path.join(runtime_folder(), f"{zlib.crc32(os.fsencode(root)):08x}")
+    """Of its `.json`, `.lock`, `.log` and `.sock` files. A daemon refuses another root whose name is the same."""
+    return os.path.join(runtime_folder(), f"{_home_prefix()}-{_checksum(root)}")
 
 
 def encode(message: object) -> bytes:
@@ -50,10 +60,14 @@ def connect(stem: str, request: dict[str, object]) -> socket.socket:
     return connection
 
 
-def all_stems() -> list[str]:
-    """The one that was used last comes first."""
-    folder, used = runtime_folder(), dict[str, float]()
+def all_stems(like: str | None = None) -> list[str]:
+    """Those of this ASSAY_HOME, or of the one that the stem `like` belongs to. The one used last comes first."""
+    folder, prefix = os.path.split(like or stem_for(""))
+    prefix, used = prefix.partition("-")[0], dict[str, float]()
     for name in os.listdir(folder):
-        if name.endswith(".json") and os.path.exists(file := os.path.join(folder, name)):
-            used[file.removesuffix(".json")] = os.path.getmtime(file)
+        if name.startswith(prefix) and name.endswith(".json"):
+            try:
+                used[os.path.join(folder, name.removesuffix(".json"))] = os.path.getmtime(f"{folder}/{name}")
+            except FileNotFoundError:
+                continue  # It has just ended.
     return sorted(used, key=lambda stem: -used[stem])

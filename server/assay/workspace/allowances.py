@@ -1,5 +1,6 @@
 """What the user has allowed each workspace's tests, kept in their own configuration, where no clone can bring it."""
 
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,10 +30,14 @@ def _file() -> Path:
 
 def _read() -> _Stored:
     try:
-        return _Stored.model_validate_json(_file().read_bytes())
+        return _Stored.model_validate_json(_file().read_bytes().removeprefix(BOM_UTF8))
     except (FileNotFoundError, NotADirectoryError):
         return _Stored()
-    except (OSError, ValidationError):
+    except OSError as error:
+        raise InputError(f"Cannot read {_file()}: {error.strerror}.") from None
+    except ValidationError as error:
+        if (problem := error.errors()[0])["type"] == "json_invalid":
+            raise InputError(f"Cannot read {_file()}. {problem['msg']}. Correct it, or delete it.") from None
         raise InputError(
             f"Cannot read {_file()}: it is damaged, or from a newer Assay. Upgrade Assay, or delete that file."
         ) from None

@@ -1,8 +1,10 @@
 """Reading settings. Later wins: defaults, the user's file, `[tool.assay]`, the editor, `ASSAY_*`, flags."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
@@ -20,11 +22,29 @@ Layer = tuple[str, Mapping[str, object], bool]
 
 def _read_toml(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        data = file.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {file}: {error}. Correct the file and try again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line, reason = error.object.count(b"\n", 0, error.start) + 1, "It is not saved as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        reason, _, place = str(error).rpartition(" (at ")
+        line = int(found[1]) if (found := re.match(r"line (\d+)", place)) else _unfinished_line(data)
+    raise InputError(f"Cannot read {file}, line {line}: {reason}. Correct the file and try again.")
+
+
+def _unfinished_line(data: bytes) -> int:
+    """Where the string or list begins that is still open at the end of the file. All before it parses."""
+    lines = data.decode("utf-8-sig").split("\n")
+    for count in reversed(range(len(lines))):
+        with suppress(tomllib.TOMLDecodeError):
+            tomllib.loads("\n".join([*lines[:count], ""]))
+            return count + 1
+    return 1
 
 
 def _workspace_layers(folders: list[Path], notices: list[str]) -> Iterator[Layer]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from assay.checks.workflows.expressions import status_calls
 from assay.checks.workflows.reading import Job, Workflow
 from assay.checks.workflows.results import JobResult
-from assay.core.errors import InputError
+from assay.core.errors import cannot_write
 from assay.execution.mirror import remove
 
 _KEPT = 20
@@ -61,6 +61,4 @@ def new_folder(cache: Path, job: str) -> Path:
                 remove(old)
         return Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {parent}: {error.strerror}. Set ASSAY_HOME to a folder of yours."
-        ) from None
+        raise cannot_write(parent, error) from None

@@ -9,7 +9,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from assay.core.errors import InputError
+from assay.core.errors import cannot_write
 from assay.core.settings import Settings
 from assay.workspace.folders import data_folder
 
@@ -47,6 +47,4 @@ def record_consent(settings: Settings, root: Path, allowed: bool) -> None:
             draft.write_text(answers.model_dump_json(indent=2), encoding="utf-8")
             draft.replace(file)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {file}: {error.strerror}. Set ASSAY_HOME to a writable folder."
-        ) from None
+        raise cannot_write(file, error) from None
