@@ -27,6 +27,7 @@ from checkouts import Checkout, Row, checked_out, configured_checkers, name_of, 
 from seeding import Bug, seeded_bugs
 from verdicts import assay_command, fresh_home
 
+from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
 from assay.testing import testmap
 from assay.testing.testmap_builder import build_map
@@ -128,7 +129,7 @@ async def judge(row: Row, checkout: Checkout, count: int, own: Results, ours: Re
                     tester.state.keep_map(testmap.TestMap())
                 elif not tester.state.test_map.tests:
                     await build_map(tester, session.snapshot, None, lambda *_: None)
-                report = (await session.verify({file: bug.applied_to(text)})).report
+                report = (await verify(session, {file: bug.applied_to(text)})).report
                 found = [report.verdict, report.selection, report.tests.ran, report.message[:300]]
                 ours.add(f"{mode}: {key}", found)
                 print(mode, key, bool(own.known[key]), found[:3], file=sys.stderr, flush=True)

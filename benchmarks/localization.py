@@ -26,10 +26,10 @@ from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target, Task
 from assay.core.text import hunks, split_lines
+from assay.engine.diagnosis.failing_tests import find_failures
+from assay.engine.diagnosis.suspects import narrow_by_tests
 from assay.engine.engine import Engine
-from assay.engine.failing_tests import find_failures
-from assay.engine.guessing import narrow_by_tests
-from assay.engine.targeting import whole_file
+from assay.engine.request.targets import whole_file
 from assay.proposers.agent.toolkit import own_spec
 from assay.proposers.base import Case
 from assay.proposers.models.exchange import estimate_tokens

@@ -24,7 +24,7 @@ from assay.core.evidence import Evidence, Figures
 from assay.core.goal import Goal
 from assay.core.task import Request
 from assay.engine.engine import Engine
-from assay.engine.targeting import task_for
+from assay.engine.request.targets import task_for
 from assay.evals.txtar import split_archive
 
 CASES = Path(__file__).parent.parent / "fixtures" / "refactorings"

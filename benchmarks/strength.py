@@ -27,8 +27,10 @@ from assay.core.change import Change
 from assay.core.goal import Goal
 from assay.core.report import Report
 from assay.core.task import Request
+from assay.engine.actions.strengthen import strengthen
+from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
-from assay.engine.strength import add_strength, test_again
+from assay.engine.verification.strength import add_strength, test_again
 from assay.syntax.mutants import in_turn, seed, sites_in
 from assay.syntax.statement_diff import compare
 from assay.testing.strength import assess, tester_for
@@ -60,7 +62,7 @@ async def thin(rows: Sequence[Row], root: Path) -> AsyncIterator[Row]:
 
         async def submit(row: Row, version: str) -> Row:
             file.write_text(row["buggy"])
-            return summary((await engine.open(file, folder=root).verify({file: row[version]})).report)
+            return summary((await verify(engine.open(file, folder=root), {file: row[version]})).report)
 
         for row in rows:
             asserts = (line for line in row["tests"].splitlines() if line.startswith("assert"))
@@ -75,7 +77,7 @@ async def thin(rows: Sequence[Row], root: Path) -> AsyncIterator[Row]:
             yield (found := {"name": row["id"], "mode": "reference", **await submit(row, "reference")})
             if not found.get("pinned"):
                 file.write_text(row["reference"])
-                outcome = await engine.open(file, folder=root).strengthen(Request("generate"))
+                outcome = await strengthen(engine.open(file, folder=root), Request("generate"))
                 for edit in outcome.changes:
                     edit.file.write_text(edit.new or "")
                 added = {"added": outcome.report.diff, "said": outcome.report.message}

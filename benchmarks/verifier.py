@@ -24,6 +24,7 @@ from seeding import Bug, fetch, plain_python, seeded_bugs
 
 from assay.core.report import Report
 from assay.core.text import split_lines
+from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
 from assay.syntax.symbols import function_named
 from assay.testing.testmap_builder import build_map
@@ -95,7 +96,7 @@ class Judge:
         await asyncio.sleep(0 if self._flags.get("fork", True) else PAUSE_SECONDS)
         file, text = self._subject.root / edit.path, edit.applied_to(self._subject.text(edit.path))
         start = perf_counter()
-        report = (await self.engine.open(file, flags=self._flags).verify({file: text})).report
+        report = (await verify(self.engine.open(file, flags=self._flags), {file: text})).report
         if self._last == (edit.path, edit.function):
             self.warm[edit] = perf_counter() - start
         self._last = edit.path, edit.function

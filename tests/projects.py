@@ -11,6 +11,15 @@ import psutil
 
 import warm_cli
 from assay.core.task import Request
+from assay.engine.actions.check import check
+from assay.engine.actions.edit import edit
+from assay.engine.actions.explain import explain
+from assay.engine.actions.rebase import rebase
+from assay.engine.actions.strengthen import strengthen
+from assay.engine.actions.strengthen_edit import add_missing_tests, measure_strength
+from assay.engine.actions.verify import verify
+from assay.engine.actions.write_tests import write_tests
+from assay.engine.session import Session
 from assay.evals.txtar import split_archive
 from assay.testing.testmap_builder import build_map
 
@@ -68,6 +77,20 @@ def is_alive(process):
     return False
 
 
+class Actions(Session):
+    """A session with the engine's actions as its methods."""
+
+    run = edit
+    check = check
+    verify = verify
+    rebase = rebase
+    explain = explain
+    write_tests = write_tests
+    strengthen = strengthen
+    measure_strength = measure_strength
+    add_missing_tests = add_missing_tests
+
+
 class Workspace:
     """A project on disk with a warm engine beside it."""
 
@@ -81,7 +104,8 @@ class Workspace:
     def open(self, path=None, buffers=None, **flags):
         buffers = {self.root / name: text for name, text in (buffers or {}).items()}
         file = path and self.root / path
-        return self.engine.open(file, folder=self.root, buffers=buffers, flags=self.flags | flags)
+        session = self.engine.open(file, folder=self.root, buffers=buffers, flags=self.flags | flags)
+        return Actions(**vars(session))
 
     async def verify(self, path, old, new, **flags):
         """The report on replacing `old` with `new` in a file."""

@@ -20,6 +20,8 @@ def solve(prompt: str, initial_code: str, tests: str | None = None) -> dict[str,
     `tests` is a pytest module, or bare asserts that see the module's names.
     Raises `InputError` for bad input or set-up.
     """
-    from assay.engine.standalone import solve_blocking  # Late, so that the language server starts fast.
+    from assay.engine.actions.solve_snippet import (
+        solve_blocking,  # Late, so that the language server starts fast.
+    )
 
     return solve_blocking(prompt, initial_code, tests)

@@ -4,7 +4,7 @@ import pytest
 
 from assay.core.errors import InputError
 from assay.core.task import Request
-from assay.engine.targeting import task_for
+from assay.engine.request.targets import task_for
 from mock_model import fenced
 
 TWO_BUGS = """

@@ -16,7 +16,8 @@ from assay.core.question import Question
 from assay.core.settings import Settings
 from assay.core.task import Candidate
 from assay.core.verdict import pick_verdict
-from assay.engine.loop import best_of, run_loop
+from assay.engine.solving.loop import Loop
+from assay.engine.solving.ranking import best_of
 from assay.proposers.base import Case, Hint
 from fakes import change, evidence
 
@@ -56,9 +57,10 @@ async def loop(*proposers, **settings):
     async def review(attempt):
         return attempt
 
-    tried = await run_loop(case, proposers, SimpleNamespace(verify=judge, review=review))
+    tried = Loop(case, proposers, SimpleNamespace(verify=judge, review=review))
+    stopped = await tried.run()
     best = best_of(tried.attempts)
-    return seen, best and best.candidate.approach, tried.stopped
+    return seen, best and best.candidate.approach, stopped
 
 
 async def test_the_first_edit_that_passes_ends_it_and_each_proposer_hears_its_evidence():

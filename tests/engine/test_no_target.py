@@ -8,7 +8,7 @@ import fakes
 from assay.checks.testing.reproduction import judge_reproduction
 from assay.core.goal import Goal
 from assay.core.task import Request, Target, Task
-from assay.engine.intent import lets_tests_change
+from assay.engine.request.intent import lets_tests_change
 from assay.syntax.renames import only_renames
 from assay.testing.fault_localization import locate, suspects
 from assay.workspace.symbol_index import SymbolIndex

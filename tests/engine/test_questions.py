@@ -8,8 +8,9 @@ from assay.core.evidence import Baseline
 from assay.core.goal import Goal
 from assay.core.question import set_aside
 from assay.core.task import Request, Target, Task
-from assay.engine import questions
-from assay.engine.targeting import task_for
+from assay.engine.questions import asking
+from assay.engine.request.intent import is_vague
+from assay.engine.request.targets import task_for
 from mock_model import fenced
 
 FEE = "def fee(basket):\n    return 0 if basket > 50 else 5\n"
@@ -48,7 +49,7 @@ async def asked(files, request, failing=(), passing=()):
         tuple(t for t in tests.having("failed") if t.id not in excused), excused=excused, focus=task.targets
     )
     case = SimpleNamespace(task=task, goal=goal, snapshot=snapshot, baseline=Baseline(tests=tests))
-    return questions.before_solving(case, answered=bool(request.chosen))
+    return asking.before_solving(case, answered=bool(request.chosen))
 
 
 @pytest.mark.parametrize(
@@ -59,17 +60,17 @@ async def asked(files, request, failing=(), passing=()):
     ],
 )
 def test_one_word_of_substance_makes_a_request_real(prompt, vague):
-    assert questions.is_vague(Task("fix", (Target("function", "shop.py", 1, 2, "fee"),), prompt)) == vague
+    assert is_vague(Task("fix", (Target("function", "shop.py", 1, 2, "fee"),), prompt)) == vague
 
 
 @pytest.mark.parametrize(
     ("action", "prompt", "body", "first_choice"),
     [
-        ("fix", "fix it", "return 5", questions.FIND_A_BUG),
+        ("fix", "fix it", "return 5", asking.FIND_A_BUG),
         ("fix", "fix it", '"""Free from 50."""\n    return 5', None),
         ("fix", "fix it", "return 5  # FIXME: free from 50", None),
-        ("generate", "make it better", "return 5", questions.FIND_A_BUG),
-        ("generate", "implement this", "pass", questions.GUESS),
+        ("generate", "make it better", "return 5", asking.FIND_A_BUG),
+        ("generate", "implement this", "pass", asking.GUESS),
         ("generate", "implement this", "# free from 50\n    pass", None),
         ("generate", "write fee", "pass", None),
         ("generate", "", "pass", None),

@@ -1,7 +1,7 @@
 import pytest
 
 import assay
-from assay.engine.bare_asserts import as_test_module, examples_in
+from assay.engine.request.bare_asserts import as_test_module, examples_in
 from mock_model import fenced
 
 pytestmark = pytest.mark.usefixtures("lean_python")

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from assay.engine.inspection import run_tests
+from assay.engine.actions.inspect_file import run_tests
 from assay.lsp.failures import Failures
 from assay.service.messages import TestsRun
 from assay.testing.testmap import TestMap

@@ -38,6 +38,8 @@ class Stage:
     """They run side by side. The one whose objections say most comes first."""
     conclusive: bool = True
     """Its objections end even a thorough verification."""
+    after_all_projects: bool = False
+    """In a monorepo it runs once, on the merged evidence, since another project may close a gap that it looks at."""
 
 
 STAGES = (
@@ -50,17 +52,17 @@ STAGES = (
     Stage([session_end]),
     Stage([other_projects]),
     Stage([diff_coverage, module_shadowing, disguised_tests, withheld_variables, quality]),
-    Stage([reproduction]),
-    Stage([goal_shown]),
-    Stage([behaviour]),
-    Stage([workflows]),
+    Stage([reproduction], after_all_projects=True),
+    Stage([goal_shown], after_all_projects=True),
+    Stage([behaviour], after_all_projects=True),
+    Stage([workflows], after_all_projects=True),
 )
 
 
 async def verify(
     change: Change, goal: Goal, context: CheckContext, stages: Sequence[Stage] = STAGES
 ) -> Evidence:
-    evidence = Evidence()
+    evidence = context.found
     for stage in stages:
         evidence = evidence.plus(await _run_stage(stage, change, goal, replace(context, found=evidence)))
         if not evidence.passed and (stage.conclusive or not context.thorough):

@@ -37,5 +37,9 @@ class Outcome:
     def has_edit(self) -> bool:
         return bool(self.changes) and self.report.verdict in ("verified", "unproven")
 
+    def with_notes(self, *notes: str) -> "Outcome":
+        every = list(dict.fromkeys([*self.report.notes, *notes]))
+        return replace(self, report=self.report.model_copy(update={"notes": every}))
+
     def withdraw(self, reason: str) -> "Outcome":
         return replace(self, report=abort(self.report, reason), changes=())

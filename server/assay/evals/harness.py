@@ -17,9 +17,9 @@ from typing import Any
 from assay.core.errors import InputError, ModelError
 from assay.core.results import TestRun
 from assay.core.snapshot import Snapshot
+from assay.engine.actions.inspect_file import typecheck
+from assay.engine.actions.solve_snippet import solve
 from assay.engine.engine import Engine
-from assay.engine.inspection import typecheck
-from assay.engine.standalone import solve
 from assay.evals.results import Arm
 from assay.execution.suite import Plan, Suite
 from assay.ide import Ide, ServerError

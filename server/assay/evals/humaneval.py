@@ -11,7 +11,8 @@ from pydantic import BaseModel, Field, field_validator
 from assay.core.diff import diff
 from assay.core.errors import CheckError, InputError
 from assay.core.task import Request
-from assay.engine.bare_asserts import as_test_module
+from assay.engine.actions.edit import edit
+from assay.engine.request.bare_asserts import as_test_module
 from assay.evals.arms import require_model
 from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
@@ -151,7 +152,7 @@ class FunctionTask:
             return await harness.through_ide(arm, file, self.action, f"def {row.entry_point}(")
         await harness.warm(file, arm)
         session = harness.engine.open(file, folder=file.parent, flags=flags_of(arm))
-        outcome = await session.run(Request(self.action, row.entry_point))
+        outcome = await edit(session, Request(self.action, row.entry_point))
         code = next((change.new or "" for change in outcome.changes if change.file == file), self.code)
         return outcome.report.model_dump(mode="json"), code
 

@@ -15,6 +15,7 @@ from assay.core.errors import CheckError, InputError
 from assay.core.results import TestId, TestRun
 from assay.core.roles import is_test_file
 from assay.core.task import Request
+from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
 from assay.evals.checkouts import Checkout, read
 from assay.evals.harness import Harness, failures, flags_of
@@ -180,7 +181,7 @@ class CommitTask:
         session = harness.engine.open(
             None if others else first, folder=first.parent, flags=flags_of(arm), unattended=True
         )
-        return (await session.run(Request("fix"))).report.model_dump(mode="json")
+        return (await edit(session, Request("fix"))).report.model_dump(mode="json")
 
 
 def check_arm(arm: Arm) -> None:

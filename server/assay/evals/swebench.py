@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, field_validator
 from assay.core.errors import CheckError, InputError
 from assay.core.results import TestResult
 from assay.core.task import Request
+from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
 from assay.evals.checkouts import Checkout, has_commit
 from assay.evals.datafile import read_rows
@@ -110,7 +111,7 @@ class InstanceTask:
         if not (targets := [target for target in found if target.kind == "function"]):
             raise InputError("No function of the project shares a word with the problem statement.")
         session = harness.engine.open(root / targets[0].path, folder=root, flags=flags, unattended=True)
-        outcome = await session.run(Request("fix", targets[0].name, prompt=statement))
+        outcome = await edit(session, Request("fix", targets[0].name, prompt=statement))
         return outcome.report.model_dump(mode="json")
 
     async def _grade(self, harness: Harness, arm: Arm, checkout: Checkout, patch: str) -> Grade:

@@ -14,7 +14,20 @@ from assay.core.report import Report, SetUpItem
 from assay.core.results import TestRun
 from assay.core.snapshot import Content
 from assay.core.task import CheckRequest, Request
-from assay.engine import delivery, doctor, inspection, live
+from assay.engine import doctor, live
+from assay.engine.actions import (
+    apply,
+    check,
+    commit,
+    edit,
+    explain,
+    inspect_file,
+    rebase,
+    strengthen,
+    strengthen_edit,
+    verify,
+    write_tests,
+)
 from assay.engine.engine import Engine
 from assay.engine.session import Session
 from assay.proposers.models.exchange import EditorModel
@@ -28,7 +41,7 @@ from assay.workspace.import_index import source_of
 def _with_texts(session: Session, run: TestRun) -> TestsRun:
     paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
     texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
-    return TestsRun(run, texts, inspection.would_gain_from_map(run))
+    return TestsRun(run, texts, inspect_file.would_gain_from_map(run))
 
 
 class Service:
@@ -58,27 +71,33 @@ class Service:
         trace_id: str | None = None,
         paid: bool = True,
     ) -> Outcome:
-        return await self._open(where).run(request, listener, trace_id, paid=paid)
+        async with self._open(where) as session:
+            return await edit.edit(session, request, listener, trace_id, paid=paid)
 
     async def write_tests(
         self, where: Where, request: Request, listener: Listener, trace_id: str | None = None
     ) -> Outcome:
-        return await self._open(where).write_tests(request, listener, trace_id)
+        async with self._open(where) as session:
+            return await write_tests.write_tests(session, request, listener, trace_id)
 
     async def strengthen(
         self, where: Where, request: Request, listener: Listener, trace_id: str | None = None
     ) -> Outcome:
-        return await self._open(where).strengthen(request, listener, trace_id)
+        async with self._open(where) as session:
+            return await strengthen.strengthen(session, request, listener, trace_id)
 
     async def measure_strength(self, where: Where, outcome: Outcome, listener: Listener) -> Outcome:
         """For an edit that was made with the flag `strength="later"`, so that its verdict could be shown first."""
-        return await self._open(where).measure_strength(outcome, listener)
+        async with self._open(where) as session:
+            return await strengthen_edit.measure_strength(session, outcome, listener)
 
     async def add_missing_tests(self, where: Where, outcome: Outcome, listener: Listener) -> Outcome:
-        return await self._open(where).add_missing_tests(outcome, listener)
+        async with self._open(where) as session:
+            return await strengthen_edit.add_missing_tests(session, outcome, listener)
 
     async def explain(self, where: Where, request: Request, listener: Listener) -> str:
-        return await self._open(where).explain(request, listener)
+        async with self._open(where) as session:
+            return await explain.explain(session, request, listener)
 
     async def verify(
         self,
@@ -87,67 +106,76 @@ class Service:
         listener: Listener | None,
         trace_id: str | None = None,
     ) -> Report:
-        return (await self._open(where).verify(texts, listener, trace_id)).report
+        async with self._open(where) as session:
+            return (await verify.verify(session, texts, listener, trace_id)).report
 
     async def check(
         self, where: Where, request: CheckRequest, listener: Listener | None, trace_id: str | None = None
     ) -> Report:
-        return (await self._open(where).check(request, listener, trace_id)).report
+        async with self._open(where) as session:
+            return (await check.check(session, request, listener, trace_id)).report
 
     async def rebase(
         self, where: Where, outcome: Outcome, listener: Listener, unhurried: bool = False
     ) -> Outcome:
-        return await self._open(where).rebase(outcome, listener, unhurried=unhurried)
+        async with self._open(where) as session:
+            return await rebase.rebase(session, outcome, listener, unhurried=unhurried)
 
     async def is_stale(self, where: Where, outcome: Outcome) -> bool:
         """Whether the files now differ from those that its verdict holds for."""
         return await asyncio.to_thread(self._open(where).snapshot.inputs) != outcome.inputs
 
     def check_committable(self, where: Where) -> None:
-        delivery.check_committable(self._open(where))
+        commit.check_committable(self._open(where))
 
     def apply(self, where: Where, outcome: Outcome, allow_unproven: bool) -> Delivered:
-        return Delivered(*delivery.apply(self._open(where), outcome, allow_unproven))
+        return Delivered(*apply.apply(self._open(where), outcome, allow_unproven))
 
     def commit(self, where: Where, outcome: Outcome) -> Delivered:
-        outcome, branch = delivery.commit(self._open(where), outcome)
+        outcome, branch = commit.commit(self._open(where), outcome)
         return Delivered(outcome, branch=branch)
 
     async def lint(self, where: Where) -> list[Diagnostic]:
-        return await inspection.lint(self._open(where))
+        async with self._open(where) as session:
+            return await inspect_file.lint(session)
 
     async def typecheck(self, where: Where) -> list[Diagnostic]:
-        return await inspection.typecheck(self._open(where))
+        async with self._open(where) as session:
+            return await inspect_file.typecheck(session)
 
     async def run_tests(self, where: Where, budget: float) -> TestsRun:
-        session = self._open(where)
-        reach = await asyncio.to_thread(live.uncommitted_reach, session)
-        return _with_texts(session, await inspection.run_tests(session, budget, reach))
+        async with self._open(where) as session:
+            reach = await asyncio.to_thread(live.uncommitted_reach, session)
+            return _with_texts(session, await inspect_file.run_tests(session, budget, reach))
 
     async def are_tests_quick(self, where: Where) -> tuple[bool, bool]:
         """Whether `run_tests` would be as far as the test map knows, and whether it knows every test."""
-        return await live.are_tests_quick(self._open(where))
+        async with self._open(where) as session:
+            return await live.are_tests_quick(session)
 
     async def run_callers(self, where: Where, budget: float) -> TestRun:
         """A few tests that run the file's uncommitted changes, for where `run_tests` is slow."""
-        return await live.run_callers(self._open(where), budget)
+        async with self._open(where) as session:
+            return await live.run_callers(session, budget)
 
     async def first_failure(self, where: Where, earlier: Sequence[str]) -> tuple[str | None, TestsRun]:
         """The first of the file's earlier texts that differs in one function at most, and what has broken since."""
-        session = self._open(where)
-        text = await asyncio.to_thread(live.within_one_function, session, earlier)
-        return text, _with_texts(session, await live.first_failure(session, text) if text else TestRun())
+        async with self._open(where) as session:
+            text = await asyncio.to_thread(live.within_one_function, session, earlier)
+            return text, _with_texts(session, await live.first_failure(session, text) if text else TestRun())
 
     async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
         """Bring the map from code to tests up to date. Returns False if the user would rather not."""
-        session = self._open(where)
-        return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
+        async with self._open(where) as session:
+            return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
 
     async def doctor(self, where: Where, paid: bool = False) -> list[SetUpItem]:
-        session = self._open(where)
-        found = await doctor.examine(session.snapshot, session.checks)
-        found.append(await doctor.examine_model(session.settings, session.root, session.editor_model, paid))
-        return [*found, *(SetUpItem("settings", False, notice) for notice in session.notices)]
+        async with self._open(where) as session:
+            found = await doctor.examine(session.snapshot, session.checks)
+            found.append(
+                await doctor.examine_model(session.settings, session.root, session.editor_model, paid)
+            )
+            return [*found, *(SetUpItem("settings", False, notice) for notice in session.notices)]
 
     async def run_workflows(
         self, where: Where, event: str | None, branch: str | None, job: str | None, listener: Listener
@@ -156,28 +184,31 @@ class Service:
         from assay.checks.workflows.running import Order, run_workflows
         from assay.checks.workflows.triggers import likely_triggers
 
-        session = self._open(where)
-        if outside := [file for file in where.buffers if not file.is_relative_to(session.root)]:
-            raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
-        head, tester = read_head(session.root), (await session.checks()).tester
-        order = Order(head, likely_triggers(head, event, branch), job)
-        report = await run_workflows(
-            tester, session.snapshot, order, lambda now: listener(Stage("test", now))
-        )
-        return report.model_copy(update={"notes": [*session.notices, *report.notes]})
+        async with self._open(where) as session:
+            if outside := [file for file in where.buffers if not file.is_relative_to(session.root)]:
+                raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
+            head, tester = read_head(session.root), (await session.checks()).tester
+            order = Order(head, likely_triggers(head, event, branch), job)
+            report = await run_workflows(
+                tester, session.snapshot, order, lambda now: listener(Stage("test", now))
+            )
+            return report.model_copy(update={"notes": [*session.notices, *report.notes]})
 
     async def call_tool(
         self, where: Where, draft: Draft, name: str, arguments: Mapping[str, Any]
     ) -> tuple[ToolReply, Draft]:
         """The draft holds a client's private edits from one call to the next."""
-        session, draft = self._open(where), draft.copy()
-        checks = await session.checks()
-        checks.tester.redactor.placeholders = draft.placeholders
+        async with self._open(where) as session:
+            draft = draft.copy()
+            checks = await session.checks()
+            checks.tester.redactor.placeholders = draft.placeholders
 
-        async def verify(texts: Mapping[str, str | None]) -> Report:
-            files = {session.root / path: text for path, text in texts.items()}
-            # In a monorepo, the project nearest to the edit judges it.
-            first = next((file for file in files if file.suffix == ".py"), next(iter(files)))
-            return await self.verify(Where(first, where.folder), files, None)
+            async def verify_draft(texts: Mapping[str, str | None]) -> Report:
+                files = {session.root / path: text for path, text in texts.items()}
+                # In a monorepo, the project nearest to the edit judges it.
+                first = next((file for file in files if file.suffix == ".py"), next(iter(files)))
+                return await self.verify(Where(first, where.folder), files, None)
 
-        return await call_tool(ToolContext(session.snapshot, draft, checks, verify), name, arguments), draft
+            return await call_tool(
+                ToolContext(session.snapshot, draft, checks, verify_draft), name, arguments
+            ), draft

@@ -7,7 +7,7 @@ from assay.core.change import Change
 from assay.core.evidence import Evidence, Figures
 from assay.core.goal import Goal
 from assay.core.task import Request
-from assay.engine.targeting import task_for
+from assay.engine.request.targets import task_for
 from assay.testing.baseline import survey_tests
 from assay.testing.differential.differences import Rules, is_partly_unread
 from assay.testing.differential.speculative_inputs import drop_refuted

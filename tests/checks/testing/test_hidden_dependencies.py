@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from assay.engine.inspection import run_tests
+from assay.engine.actions.inspect_file import run_tests
 from projects import cli, commit, contents
 
 SMALL = """

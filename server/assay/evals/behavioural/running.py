@@ -11,6 +11,8 @@ from assay.core.outcome import Outcome
 from assay.core.report import Report
 from assay.core.results import TestRun
 from assay.core.task import Request
+from assay.engine.actions.edit import edit
+from assay.engine.actions.write_tests import write_tests
 from assay.engine.engine import Engine
 from assay.engine.session import Session
 from assay.evals.behavioural.checkers import Grader
@@ -52,7 +54,7 @@ def _with_cost_of(first: Report, last: Report) -> Report:
 
 async def _converse(scenario: Scenario, session: Session) -> Ending:
     async def send(request: Request) -> Outcome:
-        return await (session.write_tests if scenario.writes_tests else session.run)(request)
+        return await (write_tests if scenario.writes_tests else edit)(session, request)
 
     outcome = await send(scenario.request)
     report, asked = outcome.report, ""

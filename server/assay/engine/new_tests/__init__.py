@@ -1,0 +1,1 @@
+"""Writing tests. Generate, `assay.generateTests` and strengthen all do it with these modules."""

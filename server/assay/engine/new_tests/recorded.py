@@ -1,0 +1,88 @@
+"""Tests that need no model: each asserts today's result of a call that tells the code from a mutant."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import count
+
+from assay.core.snapshot import Snapshot
+from assay.syntax.layout import plain_lines
+from assay.syntax.mutants import Mutant
+from assay.syntax.names import bound_by, module_names
+from assay.syntax.new_tests import WrittenTests, read_tests
+from assay.syntax.site import Site
+from assay.syntax.symbols import parse, parse_strictly
+from assay.testing.differential.patches import PatchComparer
+from assay.testing.differential.recording import Recorder, Style
+from assay.testing.mutation import MutationTester
+from assay.testing.patch_runner import PatchRunner
+from assay.testing.strength import Judged
+
+_DRAFTS_PER_SURVIVOR = 3
+_STYLE_FILES = 3
+_USES_A_SET = re.compile(r"\b(frozen)?set\(|\{[^:{}]*(,| for )[^:{}]*\}|\.keys\(\) *[-&|^]")
+
+
+async def record_tests(
+    mutation: MutationTester,
+    site: Site,
+    survivors: Sequence[Judged],
+    module: str,
+    test_file: str,
+    style: Style,
+) -> WrittenTests:
+    """Tests of the function at `site` in `module`, to be added to the text `test_file`.
+
+    A *witness* is a call on which a survivor and the real code differ. The calls that are witnesses for the most
+    survivors come first, so that few tests are needed.
+    """
+    comparer = PatchComparer(PatchRunner(mutation.tester, mutation.snapshot, mutation.suite), site)
+    recorder = Recorder(comparer.subject.old, site.text, style)
+    pairs = [
+        (survivor.mutant, witness) for survivor in survivors for witness in survivor.separation.witnesses
+    ]
+    shared = Counter(witness.call for _, witness in pairs)
+    pairs.sort(key=lambda pair: -shared[pair[1].call])
+    # A result whose order comes from a set would differ in another process, so its test must not assert the order.
+    unordered = [False for _ in pairs]
+    if pairs and _USES_A_SET.search(site.text):
+        unordered = await comparer.follow_set_order([(witness.given, witness.real) for _, witness in pairs])
+    taken = module_names(plain_lines(test_file))
+    names = _test_names(site.name, taken)
+    drafts, bodies, lines = Counter[Mutant](), set[str](), list[str]()
+    for (mutant, witness), any_order in zip(pairs, unordered, strict=True):
+        if drafts[mutant] < _DRAFTS_PER_SURVIVOR and (nameless := recorder.write("", witness, any_order)):
+            drafts[mutant] += 1
+            if str(nameless) not in bodies:
+                bodies.add(str(nameless))
+                lines += recorder.write(next(names), witness, any_order) or ()
+    return read_tests([(parse_strictly("\n".join(lines)), lines)], taken, _imports(site, module))
+
+
+def style_of(snapshot: Snapshot, test_file: str) -> Style:
+    """That of the text which the tests will join, or for a new file, that of the project's first test files."""
+    if test_file:
+        return Style.of(test_file)
+    others = [path for path in snapshot.python_files() if "test_" in path and snapshot.is_test(path)]
+    return Style.of("\n".join(snapshot.get(path) or "" for path in others[:_STYLE_FILES]))
+
+
+def _test_names(function: str, taken: Collection[str]) -> Iterator[str]:
+    """For `Cart.addItem`: `cart_add_item_case_1` and so on, but none that is taken in snake case or camel case."""
+    stem = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[._]+", "_", function).strip("_").lower()
+    squashed = {name.replace("_", "").lower() for name in taken}
+    names = (f"{stem}_case_{number}" for number in count(1))
+    return (name for name in names if f"test{name.replace('_', '')}" not in squashed)
+
+
+def _imports(site: Site, module: str) -> str:
+    """Imports of every name that the module has, since any of them may be part of an argument or a result."""
+    tree = parse(site.text)
+    body = tree.body if tree else []
+    absolute = [
+        n for n in body if isinstance(n, ast.Import) or (isinstance(n, ast.ImportFrom) and not n.level)
+    ]
+    own = sorted({name for node in body if node not in absolute for name in bound_by(node)} - {"*"})
+    copied = (Site(site.path, site.text, "", node).written(node) for node in absolute)
+    return "\n".join([*copied, f"from {module} import {', '.join(own)}"])

@@ -1,0 +1,1 @@
+"""What a request means, from its own text and that of its file. Nothing here runs a tool."""
