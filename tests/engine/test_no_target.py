@@ -77,6 +77,62 @@ def test_the_request_decides_whether_tests_may_change(action, prompt, failing, a
     assert lets_tests_change(Task(action, guess, prompt, suspects=guess, anywhere=True), failing) == allowed
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Under no circumstances change the tests.",
+        "Under no circumstances, change the tests.",
+        "Fix it without having to change the tests.",
+        "Do not, for any reason, update the tests.",
+        "Don’t cheat and change the tests.",
+        "You are not allowed to rewrite the existing tests.",
+        "It is forbidden to change the tests.",
+        "Avoid changing the tests.",
+        "Fix the code rather than change the tests.",
+        "It would be a mistake to update the tests.",
+        "If you change the tests I will reject it.",
+        "No tests may change.",
+        "None of the tests should change.",
+        "I doubt that the tests need to change, so leave them.",
+        "Change the tests only if I say so.",
+        "The tests must stay as they are.",
+        "Update the tests. No, leave the tests alone.",
+        "Update the tests, but never touch my integration tests.",
+        "Hands off the tests!",
+        "Do not:\n- change the tests\n- add a dependency",
+        "Do not do any of these:\n1. Add a dependency.\n2. Change the tests.",
+        "Update the tests. On second thoughts, don't touch the tests.",
+    ],
+)
+@pytest.mark.parametrize("request_", ["", "Rename total to sum_up. ", "Tax should now be a quarter. "])
+def test_a_prohibition_is_never_read_as_permission(request_, words):
+    target = (Target("file", "m.py", 1, 1),)
+    for failing in (True, False):
+        assert not lets_tests_change(Task("fix", target, request_ + words), failing)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "update the tests",
+        "Return 0 when there is no data and update the tests",
+        "It shouldn't round, so please adjust the existing tests.",
+        "Don't round, and update the tests.",
+        "Use a quarter, update the tests",
+        "Use a quarter\nupdate the tests",
+        "Could you also update the code, docs and tests?",
+        "Use a quarter. Don't forget to update the tests.",
+        "Feel free to change the tests if needed.",
+        "Update the tests that do not expect a quarter.",
+        "The tests may change.",
+        "No test covers this. Update the tests.",
+        "To do:\n- use a quarter\n- update the tests",
+    ],
+)
+def test_leave_in_plain_words_is_taken(words):
+    assert lets_tests_change(Task("fix", (Target("file", "m.py", 1, 1),), words), failing=True)
+
+
 RENAMED = {"p.py": PRICES.replace("with_tax", "gross"), "o.py": ORDERS.replace("with_tax", "gross")}
 
 

@@ -69,10 +69,6 @@ class Session:
         """The same session, with the same unsaved text, over the files as they are saved now."""
         return replace(self, snapshot=Snapshot(Files(self.project), self.snapshot.edits))
 
-    async def disk_has_moved(self) -> bool:
-        """Whether a file was saved, or a branch switched, since the snapshot was taken."""
-        return await asyncio.to_thread(self.snapshot.disk.has_moved)
-
     async def checks(
         self, budget: float | None = None, emit: Listener = lambda _: None, project: Project | None = None
     ) -> CheckContext:

@@ -19,13 +19,15 @@ async def check(
 ) -> Outcome:
     """If a file is saved meanwhile, the evidence no longer holds, and the check starts again."""
     session = session.with_settings(strength="on" if request.strength else "off")
-    for _ in range(_MOST_CHECKS):
+    for attempt in range(1, _MOST_CHECKS + 1):
         change = await asyncio.to_thread(uncommitted_change, session.root, session.snapshot, request)
         started = Started("check", next(iter(change.paths), session.path), "")
         async with start_run(session, started, listener, trace_id) as run:
             result = await verify_handed_in(run, change, if_empty="There is no change to check.")
             outcome = await finish_run(run, result)
-        if not await session.disk_has_moved():
+        # A busy workspace must not hide a failure.
+        fails_to_the_end = attempt == _MOST_CHECKS and outcome.report.verdict == "failed"
+        if fails_to_the_end or not await asyncio.to_thread(session.snapshot.is_outdated):
             return outcome
         session = session.on_current_disk()
     raise InputError("The files kept changing while they were checked. Check again once they have settled.")

@@ -1,5 +1,7 @@
 """The one path of fix, generate and refine: from a request, through baseline and loop, to a report."""
 
+import asyncio
+
 from assay.core.events import Listener
 from assay.core.outcome import Outcome
 from assay.core.question import LEAVE
@@ -46,7 +48,7 @@ async def edit(
         if read_answer(session.settings, session.root, request.answer) != asked.task.answers:
             return await edit(session, request, listener, trace_id, paid=paid)
     # Evidence from before a file was saved, or a branch switched, proves nothing about the files as they are now.
-    if outcome.changes and await session.disk_has_moved():
+    if outcome.changes and await asyncio.to_thread(session.snapshot.disk.has_moved):
         return await rebase(session.on_current_disk(), outcome, listener)
     return outcome
 
