@@ -1,6 +1,6 @@
 import pytest
 
-from assay.lsp.marks import mark_lines, without_lines_of
+from assay.lsp.live.marks import mark_lines, without_lines_of
 from fakes import result, run_of
 
 NEW = '''\

@@ -2,7 +2,7 @@ import pytest
 
 from assay.core.errors import InputError
 from assay.ide import Buffer
-from assay.lsp.notebooks import Cell, Notebook
+from assay.lsp.text.notebooks import Cell, Notebook
 from lsp.bench import titles
 from mock_model import MockModel, fenced
 

@@ -7,9 +7,9 @@ from lsprotocol.converters import get_converter
 from assay.core.errors import InputError
 from assay.core.outcome import FileEdit
 from assay.ide import Profile, ServerError
-from assay.lsp.capabilities import Client
-from assay.lsp.documents import Documents
-from assay.lsp.edits import workspace_edit
+from assay.lsp.client.capabilities import ClientFeatures
+from assay.lsp.delivery.workspace_edit import workspace_edit
+from assay.lsp.text.documents import Documents
 from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, WRONG
 from mock_model import MockModel, fenced
 
@@ -20,7 +20,7 @@ def steps(operations, changes, documents):
     capabilities = Profile().capabilities()
     capabilities["workspace"]["workspaceEdit"]["resourceOperations"] = operations
     params = get_converter().structure({"capabilities": capabilities}, types.InitializeParams)
-    edit = get_converter().unstructure(workspace_edit(changes, documents, Client.of(params)))
+    edit = get_converter().unstructure(workspace_edit(changes, documents, ClientFeatures.of(params)))
     return [step.get("kind") or step["textDocument"]["version"] for step in edit["documentChanges"]]
 
 
@@ -81,7 +81,7 @@ async def test_the_first_save_does_not_need_the_engine(launch, project):
     (project / "shop.py").write_text('print(f"hello")\n')
     # The engine never finishes loading, and a busy machine must not miss the deadline.
     script = (
-        "import assay.lsp, assay.lsp.safe_fixes as fixes, assay.lsp.sessions as sessions, sys;"
+        "import assay.lsp, assay.lsp.on_save.safe_fixes as fixes, assay.lsp.sessions as sessions, sys;"
         "assert 'assay.engine' not in sys.modules; fixes._DEADLINE_SECONDS = 60;"
         "sessions.Sessions.service = lambda self: __import__('asyncio').Event().wait(); assay.lsp.serve()"
     )

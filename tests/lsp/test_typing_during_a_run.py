@@ -37,6 +37,24 @@ async def test_typing_inside_the_target_means_no_edit(bench):
     assert report["message"] in bench.ide.messages[-1]
 
 
+@pytest.mark.parametrize("when", ["during the run", "while it waits"])
+async def test_an_edit_that_typing_overtook_is_there_again_after_an_undo(bench, when):
+    buffer = bench.open()
+    if when == "during the run":
+        report = await fix_while(bench, buffer, lambda: buffer.replace("[1:]", "[2:]"))
+    else:
+        bench.script(RIGHT)
+        waiting = await bench.ide.run("fix", buffer, apply=False)
+        buffer.replace("[1:]", "[2:]")
+        report = await bench.ide.execute("assay.apply", {"trace_id": waiting["trace_id"]})
+    assert (report["verdict"], report["overtaken"], report["applied"]) == ("failed", True, False)
+
+    buffer.replace("[2:]", "[1:]")
+    again = await bench.ide.execute("assay.apply", {"trace_id": report["trace_id"]})
+
+    assert (again["verdict"], again["applied"], buffer.text) == ("verified", True, FIXED)
+
+
 async def test_typing_in_another_buffer_is_verified_too(bench):
     buffer = bench.open()
     tests = bench.ide.open(bench.test_file)

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from assay.engine.actions.inspect_file import run_tests
-from assay.lsp.failures import Failures
+from assay.lsp.live.failures import KnownFailures
 from assay.service.messages import TestsRun
 from assay.testing.testmap import TestMap
 from mock_model import fenced
@@ -273,7 +273,7 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     assert unseen.verdict == "failed" and "no time for at least 37 more test files" in unseen.message
     found = (await workspace.run("fix", search_budget=120)).report
     assert (found.proposer, found.fixed_tests) == ("search", ["tests/test_far_79.py::test_far"])
-    shown = Failures()
+    shown = KnownFailures()
     opened = SimpleNamespace(
         workspace=(session := workspace.open("lib/core.py")), file=file, text=file.read_text()
     )

@@ -156,12 +156,15 @@ export class Outcomes {
       "Show Report": run("assay.showReport", report.trace_id),
     };
     if (report.files) buttons.Review = () => this.review(report.trace_id);
-    if (report.verdict === "failed" && !report.model) buttons["Choose a Model"] = run("assay.chooseModel");
+    if (report.overtaken) buttons["Try Again"] = () => this.review(report.trace_id);
+    else if (report.verdict === "failed" && !report.model)
+      buttons["Choose a Model"] = run("assay.chooseModel");
     notify(...announcement(report), buttons);
   }
 }
 
-function announcement({ verdict, applied, message }: Report): [Level, string] {
+function announcement({ verdict, applied, overtaken, message }: Report): [Level, string] {
+  if (overtaken) return ["warning", `${message} To have the edit, undo your change and try again.`];
   if (verdict === "failed") return ["warning", message];
   if (verdict === "clean" || verdict === "question") return ["info", message];
   if (!applied)

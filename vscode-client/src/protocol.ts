@@ -77,6 +77,8 @@ export interface Report {
   strength: Strength | null;
   findings: CheckFinding[];
   applied: boolean;
+  /** The edit failed only on text that the user has changed since, and still waits in the server. */
+  overtaken?: boolean;
   files?: ChangedFile[];
 }
 

@@ -20,10 +20,10 @@ from pygls.protocol import (
 )
 
 from assay.core.errors import InputError
-from assay.lsp.capabilities import Client, server_capabilities
+from assay.lsp.client.capabilities import ClientFeatures, server_capabilities
 
 if TYPE_CHECKING:
-    from assay.lsp.state import State
+    from assay.lsp.state import ServerState
 
 
 def _converter() -> Converter:
@@ -48,7 +48,7 @@ class Server(LanguageServer):
         self.started = asyncio.Event()
         self.exited = asyncio.Event()
         self.closing: asyncio.Task[None] | None = None
-        self._state: State | None = None
+        self._state: ServerState | None = None
 
         # pygls's own handlers split lines wrongly and cannot cancel a command, so none is kept.
         self.protocol.fm.builtin_features.clear()  # pyright: ignore[reportUnknownMemberType]
@@ -67,7 +67,7 @@ class Server(LanguageServer):
             self.started.set()
             # This runs after the answer has gone out, and before the next message is read.
             asyncio.get_running_loop().call_soon(self._add_handlers, params)
-            capabilities = server_capabilities(Client.of(params))
+            capabilities = server_capabilities(ClientFeatures.of(params))
             return types.InitializeResult(capabilities, types.ServerInfo(self.name, self.version))
 
         async def shutdown(_: None) -> None:
@@ -84,9 +84,9 @@ class Server(LanguageServer):
         """Importing them takes a third of the start-up, which `initialize` need not wait for."""
         try:
             from assay.lsp.handlers import NOTIFICATIONS, REQUESTS
-            from assay.lsp.state import State
+            from assay.lsp.state import ServerState
 
-            self._state = State(self, params)
+            self._state = ServerState(self, params)
         except Exception:
             # An editor reports a server that exits, but not one that lives on and answers nothing.
             self.exited.set()
@@ -98,7 +98,9 @@ class Server(LanguageServer):
 
     # pygls would pass the server itself to a first parameter that is annotated as `object`.
 
-    def _add_request(self, state: State, method: str, handler: Callable[[State, Any], object]) -> None:
+    def _add_request(
+        self, state: ServerState, method: str, handler: Callable[[ServerState, Any], object]
+    ) -> None:
         async def handle(params: Any) -> object:
             if self.closing:
                 raise JsonRpcInvalidRequest("The server has shut down.")
@@ -111,7 +113,9 @@ class Server(LanguageServer):
 
         self.feature(method)(handle)
 
-    def _add_notification(self, state: State, method: str, handler: Callable[[State, Any], None]) -> None:
+    def _add_notification(
+        self, state: ServerState, method: str, handler: Callable[[ServerState, Any], None]
+    ) -> None:
         def handle(params: Any) -> None:
             if not self.closing:
                 handler(state, params)

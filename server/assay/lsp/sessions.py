@@ -10,10 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.lsp.capabilities import Client
-from assay.lsp.configuration import Configuration
-from assay.lsp.documents import Document, Documents, spelled_path
-from assay.lsp.editor import Editor
+from assay.lsp.client.capabilities import ClientFeatures
+from assay.lsp.client.configuration import Configuration
+from assay.lsp.client.editor import Editor
+from assay.lsp.text.documents import Document, Documents, spelled_path
 from assay.service.messages import Where, Workspace
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class OpenedDocument(Opened):
 
 class Sessions:
     def __init__(
-        self, editor: Editor, client: Client, documents: Documents, configuration: Configuration
+        self, editor: Editor, client: ClientFeatures, documents: Documents, configuration: Configuration
     ) -> None:
         self._editor, self._client = editor, client
         self._documents, self._configuration = documents, configuration

@@ -6,23 +6,23 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path
 
-from assay.lsp.allowances import Services
-from assay.lsp.background import Background
-from assay.lsp.capabilities import Client
-from assay.lsp.configuration import Configuration
-from assay.lsp.delivery import Delivery
-from assay.lsp.diagnostics import Diagnostics
-from assay.lsp.documents import Documents
-from assay.lsp.editor import Editor
-from assay.lsp.marks import Marks
-from assay.lsp.models import Models
-from assay.lsp.prepared import Prepared
-from assay.lsp.runs import Runs
-from assay.lsp.safe_fixes import SafeFixes
+from assay.lsp.client.allowances import AllowancePrompts
+from assay.lsp.client.capabilities import ClientFeatures
+from assay.lsp.client.configuration import Configuration
+from assay.lsp.client.editor import Editor
+from assay.lsp.client.model_consent import ModelConsent
+from assay.lsp.client.progress import ProgressBars
+from assay.lsp.client.status import StatusBar
+from assay.lsp.client.tasks import Tasks
+from assay.lsp.delivery.delivery import Delivery
+from assay.lsp.live.diagnostics import Diagnostics
+from assay.lsp.live.marks import Marks
+from assay.lsp.live.prepared_fixes import PreparedFixes
+from assay.lsp.live.test_runs import Testing
+from assay.lsp.on_save.after_save import AfterSave
+from assay.lsp.on_save.safe_fixes import SafeFixes
 from assay.lsp.sessions import Sessions
-from assay.lsp.status import Status
-from assay.lsp.tasks import Tasks
-from assay.lsp.testing import Testing
+from assay.lsp.text.documents import Documents
 
 
 def _folder_uris(params: types.InitializeParams) -> list[str]:
@@ -32,30 +32,30 @@ def _folder_uris(params: types.InitializeParams) -> list[str]:
     return [root] if root else []
 
 
-class State:
+class ServerState:
     def __init__(self, server: LanguageServer, params: types.InitializeParams) -> None:
-        self.client = client = Client.of(params)
+        self.client = client = ClientFeatures.of(params)
         self.editor = editor = Editor(server)
         self.tasks = tasks = Tasks(editor)
-        self.status = status = Status(editor, client)
-        self.models = Models(editor, status)
-        self.services = Services(editor, tasks)
-        self.runs = runs = Runs(editor, client, status)
+        self.status = status = StatusBar(editor, client)
+        self.models = ModelConsent(editor, status)
+        self.allowances = AllowancePrompts(editor, tasks)
+        self.progress_bars = progress_bars = ProgressBars(editor, client, status)
         self.documents = documents = Documents(client.encoding, _folder_uris(params))
         self.configuration = Configuration(editor, client, tasks, params.initialization_options)
         self.sessions = sessions = Sessions(editor, client, documents, self.configuration)
         self.diagnostics = diagnostics = Diagnostics(editor, client, documents, sessions, tasks)
         self.delivery = delivery = Delivery(editor, client, documents, sessions)
-        self.prepared = prepared = Prepared(delivery, diagnostics, status, tasks)
+        self.prepared = prepared = PreparedFixes(delivery, diagnostics, status, tasks)
         self.safe_fixes = SafeFixes(sessions, tasks)
         self.cut_short: deque[str] = deque(maxlen=32)
         """The runs for which finishing the tests has been offered."""
         self.marks = marks = Marks(editor, client)
         self.testing = testing = Testing(
-            editor, documents, sessions, tasks, status, runs, diagnostics, prepared, marks
+            editor, documents, sessions, tasks, status, progress_bars, diagnostics, prepared, marks
         )
-        self.background = Background(
-            editor, client, sessions, tasks, status, runs, testing, delivery, prepared
+        self.after_save = AfterSave(
+            editor, client, sessions, tasks, status, progress_bars, testing, delivery, prepared
         )
 
     async def close(self) -> None:

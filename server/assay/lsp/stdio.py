@@ -17,7 +17,7 @@ from assay.lsp.server import Server
 _EDITOR_POLL_SECONDS = 2
 
 
-class _Input(asyncio.StreamReader):
+class _Stdin(asyncio.StreamReader):
     async def readexactly(self, n: int) -> bytes:
         # Let the last request's handler start, so that it sees the text that the request was about.
         await asyncio.sleep(0)
@@ -32,7 +32,7 @@ class _Input(asyncio.StreamReader):
             loop.call_soon_threadsafe(self.feed_eof)
 
 
-class _Output:
+class _Stdout:
     def __init__(self, stream: BinaryIO, on_broken: asyncio.Event) -> None:
         self._stream, self._on_broken = stream, on_broken
 
@@ -77,8 +77,8 @@ async def _editor_gone(server: Server) -> None:
 
 async def _serve(source: int, sink: BinaryIO) -> int:
     loop = asyncio.get_running_loop()
-    server, reader = Server(), _Input()
-    writer = _Output(sink, server.exited)
+    server, reader = Server(), _Stdin()
+    writer = _Stdout(sink, server.exited)
     server.protocol.set_writer(writer)
     threading.Thread(target=reader.pump, args=(source, loop), daemon=True).start()
     if sys.platform != "win32":

@@ -9,7 +9,7 @@ from assay.lsp.handlers import (
     code_action,
     code_lens,
     fix_all,
-    live,
+    hints_and_hover,
     notebook,
     set_up,
     synchronization,
@@ -18,16 +18,16 @@ from assay.lsp.handlers import (
 from assay.lsp.handlers.enclosing import name_enclosing
 from assay.lsp.handlers.execute_command import execute_command
 from assay.lsp.handlers.read_report import history, read_report
-from assay.lsp.state import State
+from assay.lsp.state import ServerState
 
 __all__ = ["NOTIFICATIONS", "REQUESTS"]
 
-REQUESTS: dict[str, Callable[[State, Any], object]] = {
+REQUESTS: dict[str, Callable[[ServerState, Any], object]] = {
     types.TEXT_DOCUMENT_CODE_ACTION: code_action.code_action,
     types.CODE_ACTION_RESOLVE: fix_all.resolve,
     types.TEXT_DOCUMENT_CODE_LENS: code_lens.code_lens,
-    types.TEXT_DOCUMENT_INLAY_HINT: live.inlay_hint,
-    types.TEXT_DOCUMENT_HOVER: live.hover,
+    types.TEXT_DOCUMENT_INLAY_HINT: hints_and_hover.inlay_hint,
+    types.TEXT_DOCUMENT_HOVER: hints_and_hover.hover,
     types.TEXT_DOCUMENT_WILL_SAVE_WAIT_UNTIL: fix_all.will_save_wait_until,
     types.WORKSPACE_EXECUTE_COMMAND: execute_command,
     "assay/doctor": set_up.doctor,
@@ -37,7 +37,7 @@ REQUESTS: dict[str, Callable[[State, Any], object]] = {
     "assay/enclosing": name_enclosing,
 }
 
-NOTIFICATIONS: dict[str, Callable[[State, Any], None]] = {
+NOTIFICATIONS: dict[str, Callable[[ServerState, Any], None]] = {
     types.INITIALIZED: workspace.initialized,
     types.WORKSPACE_DID_CHANGE_CONFIGURATION: workspace.did_change_configuration,
     types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: workspace.did_change_folders,

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from lsprotocol import types
 
-from assay.lsp.capabilities import FIX_ALL
-from assay.lsp.diagnostics import TEST_FAILED
-from assay.lsp.documents import Document
-from assay.lsp.failures import Failure
+from assay.lsp.client.capabilities import FIX_ALL
 from assay.lsp.handlers import fix_all
 from assay.lsp.handlers.offers import offer, offer_prepared
-from assay.lsp.outline import Enclosing, enclosing
-from assay.lsp.positions import line_index, line_range, selected_lines
-from assay.lsp.state import State
+from assay.lsp.live.diagnostics import TEST_FAILED
+from assay.lsp.live.failures import KnownFailure
+from assay.lsp.state import ServerState
+from assay.lsp.text.documents import Document
+from assay.lsp.text.outline import Enclosing, enclosing
+from assay.lsp.text.positions import line_index, line_range, selected_lines
 
 _QUICK_FIX, _REWRITE = types.CodeActionKind.QuickFix, types.CodeActionKind.RefactorRewrite
 _MOST_DIAGNOSTICS = 5
 _CHECKERS = ("ruff", "pyright", "pylance")
 
 
-async def code_action(state: State, params: types.CodeActionParams) -> list[types.CodeAction]:
+async def code_action(state: ServerState, params: types.CodeActionParams) -> list[types.CodeAction]:
     document = state.documents.get(params.text_document.uri)
     only = params.context.only
     if cell := state.documents.cell(params.text_document.uri):
@@ -49,7 +49,9 @@ def _action(
     return types.CodeAction(command.title, kind, list(diagnostics) or None, command=command)
 
 
-def _listed(state: State, document: Document, params: types.CodeActionParams) -> Iterator[types.CodeAction]:
+def _listed(
+    state: ServerState, document: Document, params: types.CodeActionParams
+) -> Iterator[types.CodeAction]:
     start, end = params.range.start, params.range.end
     first, last = selected_lines((start.line, start.character), (end.line, end.character))
     lines = line_index(document.text).lines
@@ -74,7 +76,10 @@ def _listed(state: State, document: Document, params: types.CodeActionParams) ->
 
 
 def _on_failures(
-    state: State, document: Document, failing: dict[int, list[Failure]], shown: Sequence[types.Diagnostic]
+    state: ServerState,
+    document: Document,
+    failing: dict[int, list[KnownFailure]],
+    shown: Sequence[types.Diagnostic],
 ) -> Iterator[types.CodeAction]:
     failures = list({failure.id: failure for group in failing.values() for failure in group}.values())
     span = line_range(document.text, min(failing), state.client.encoding)
@@ -90,7 +95,7 @@ def _on_failures(
 
 
 def _on_diagnostics(
-    state: State, document: Document, shown: Sequence[types.Diagnostic]
+    state: ServerState, document: Document, shown: Sequence[types.Diagnostic]
 ) -> Iterator[types.CodeAction]:
     """Ours may be switched off in favour of another server's, which come from the same checkers."""
     by_rule: dict[str | None, list[types.Diagnostic]] = {}
@@ -105,7 +110,7 @@ def _on_diagnostics(
 
 
 def _on_function(
-    state: State, document: Document, function: Enclosing, span: types.Range, *, with_fix: bool
+    state: ServerState, document: Document, function: Enclosing, span: types.Range, *, with_fix: bool
 ) -> Iterator[types.CodeAction]:
     verbs = {"assay.fix": "fix"} if with_fix else {}
     verbs["assay.refine"] = "refine"

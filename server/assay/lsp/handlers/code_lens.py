@@ -2,19 +2,19 @@
 
 from lsprotocol import types
 
-from assay.lsp.failures import Failure
 from assay.lsp.handlers.offers import offer, offer_prepared
-from assay.lsp.outline import enclosing
-from assay.lsp.positions import line_index, line_range
-from assay.lsp.state import State
+from assay.lsp.live.failures import KnownFailure
+from assay.lsp.state import ServerState
+from assay.lsp.text.outline import enclosing
+from assay.lsp.text.positions import line_index, line_range
 
 
-def code_lens(state: State, params: types.CodeLensParams) -> list[types.CodeLens]:
+def code_lens(state: ServerState, params: types.CodeLensParams) -> list[types.CodeLens]:
     document = state.documents.get(params.text_document.uri)
     if document is None:
         return []
     lines = line_index(document.text).lines
-    by_header: dict[int, dict[str, Failure]] = {}
+    by_header: dict[int, dict[str, KnownFailure]] = {}
     for line, failures in sorted(state.diagnostics.failures_in(document).items()):
         function = enclosing(lines, line)
         by_header.setdefault(function.line if function else line, {}).update({f.id: f for f in failures})

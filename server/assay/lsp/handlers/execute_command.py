@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
-from assay.lsp.capabilities import COMMANDS
-from assay.lsp.handlers import edit, waiting_edit
-from assay.lsp.handlers.check import check
-from assay.lsp.handlers.explain import explain
-from assay.lsp.handlers.verify import verify
-from assay.lsp.state import State
+from assay.lsp.client.capabilities import COMMANDS
+from assay.lsp.commands import edit, waiting_edit
+from assay.lsp.commands.check import check
+from assay.lsp.commands.explain import explain
+from assay.lsp.commands.verify import verify
+from assay.lsp.state import ServerState
 
-Command = Callable[[State, str, object, types.ProgressToken | None], Awaitable[object]]
+Command = Callable[[ServerState, str, object, types.ProgressToken | None], Awaitable[object]]
 
 _HANDLERS: dict[str, Command] = {
     **dict.fromkeys(edit.ACTIONS, edit.edit),
@@ -27,7 +27,7 @@ _HANDLERS: dict[str, Command] = {
 }
 
 
-async def execute_command(state: State, params: types.ExecuteCommandParams) -> object:
+async def execute_command(state: ServerState, params: types.ExecuteCommandParams) -> object:
     if params.command not in COMMANDS:
         raise JsonRpcInvalidParams(f"There is no command {params.command}. Use one of {', '.join(COMMANDS)}.")
     arguments = params.arguments or []

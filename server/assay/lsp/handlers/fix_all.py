@@ -3,11 +3,11 @@
 from lsprotocol import types
 
 from assay.core.outcome import FileEdit
-from assay.lsp.capabilities import FIX_ALL, as_object
-from assay.lsp.documents import Document
-from assay.lsp.edits import workspace_edit
-from assay.lsp.positions import text_edits
-from assay.lsp.state import State
+from assay.lsp.client.capabilities import FIX_ALL, as_object
+from assay.lsp.delivery.workspace_edit import workspace_edit
+from assay.lsp.state import ServerState
+from assay.lsp.text.documents import Document
+from assay.lsp.text.positions import text_edits
 
 
 def unresolved(document: Document, *, named: bool) -> types.CodeAction:
@@ -16,14 +16,14 @@ def unresolved(document: Document, *, named: bool) -> types.CodeAction:
     )
 
 
-async def asked_for(state: State, document: Document, *, named: bool) -> list[types.CodeAction]:
+async def asked_for(state: ServerState, document: Document, *, named: bool) -> list[types.CodeAction]:
     action = unresolved(document, named=named)
     if state.client.resolves_edits:
         return [action]
     return [action] if (await resolve(state, action)).edit else []
 
 
-async def resolve(state: State, action: types.CodeAction) -> types.CodeAction:
+async def resolve(state: ServerState, action: types.CodeAction) -> types.CodeAction:
     data = as_object(action.data)
     document = state.documents.get(str(data.get("uri")))
     if action.kind == FIX_ALL and document:
@@ -36,7 +36,7 @@ async def resolve(state: State, action: types.CodeAction) -> types.CodeAction:
 
 
 async def will_save_wait_until(
-    state: State, params: types.WillSaveTextDocumentParams
+    state: ServerState, params: types.WillSaveTextDocumentParams
 ) -> list[types.TextEdit]:
     document = state.documents.get(params.text_document.uri)
     if document is None or not document.is_python:

@@ -4,22 +4,22 @@ from collections.abc import Iterable
 
 from lsprotocol import types
 
-from assay.lsp.notebooks import Cell, Notebook
-from assay.lsp.state import State
+from assay.lsp.state import ServerState
+from assay.lsp.text.notebooks import Cell, Notebook
 
 
 def _cells(items: Iterable[types.TextDocumentItem]) -> dict[str, Cell]:
     return {item.uri: Cell(item.uri, item.text, item.version, item.language_id == "python") for item in items}
 
 
-def did_open(state: State, params: types.DidOpenNotebookDocumentParams) -> None:
+def did_open(state: ServerState, params: types.DidOpenNotebookDocumentParams) -> None:
     order = [cell.document for cell in params.notebook_document.cells]
     state.documents.put_notebook(
         params.notebook_document.uri, Notebook(order, _cells(params.cell_text_documents))
     )
 
 
-def did_change(state: State, params: types.DidChangeNotebookDocumentParams) -> None:
+def did_change(state: ServerState, params: types.DidChangeNotebookDocumentParams) -> None:
     document, change = state.documents.get(params.notebook_document.uri), params.change.cells
     if not (document and document.notebook and change):
         return
@@ -40,5 +40,5 @@ def did_change(state: State, params: types.DidChangeNotebookDocumentParams) -> N
     state.documents.put_notebook(document.uri, notebook)
 
 
-def did_close(state: State, params: types.DidCloseNotebookDocumentParams) -> None:
+def did_close(state: ServerState, params: types.DidCloseNotebookDocumentParams) -> None:
     state.documents.close(params.notebook_document.uri)

@@ -10,8 +10,8 @@ from assay.core.markdown import render
 from assay.core.settings import Settings
 from assay.core.verdict import abort
 from assay.history import traces
-from assay.lsp.handlers.arguments import Scope, ScopedTrace
-from assay.lsp.state import State
+from assay.lsp.arguments import ScopeArgument, ScopedTrace
+from assay.lsp.state import ServerState
 
 _MOST_RUNS = 30
 
@@ -23,13 +23,13 @@ def _rendered(settings: Settings, trace_id: str) -> str:
     return render(report, [next((one["diff"] for one in judged if one["round"] == r), "") for r in rounds])
 
 
-async def read_report(state: State, params: object) -> dict[str, str]:
+async def read_report(state: ServerState, params: object) -> dict[str, str]:
     """With no trace, the last run that the user asked this server for, or else the last in any folder."""
     wanted = ScopedTrace.parse(params or {}, "assay/readReport")
     settings = (await state.sessions.open_workspace(wanted.uri)).workspace.settings
     if wanted.trace_id is not None:
         return {"markdown": _rendered(settings, wanted.trace_id)}
-    last = state.runs.last
+    last = state.progress_bars.last
     if last:
         with suppress(InputError):
             return {"markdown": _rendered(settings, last.trace_id)}
@@ -40,8 +40,8 @@ async def read_report(state: State, params: object) -> dict[str, str]:
     return {"markdown": _rendered(settings, runs[0]["trace_id"])}
 
 
-async def history(state: State, params: object) -> dict[str, object]:
-    return {"runs": await _recent(state, Scope.parse(params or {}, "assay/history").uri, _MOST_RUNS)}
+async def history(state: ServerState, params: object) -> dict[str, object]:
+    return {"runs": await _recent(state, ScopeArgument.parse(params or {}, "assay/history").uri, _MOST_RUNS)}
 
 
 def _summary(settings: Settings, trace_id: str, at: float) -> dict[str, Any] | None:
@@ -51,7 +51,7 @@ def _summary(settings: Settings, trace_id: str, at: float) -> dict[str, Any] | N
     return None
 
 
-async def _recent(state: State, uri: str | None, count: int) -> list[dict[str, Any]]:
+async def _recent(state: ServerState, uri: str | None, count: int) -> list[dict[str, Any]]:
     """The runs that have ended, newest first."""
     runs: dict[str, dict[str, Any]] = {}
     for place in [uri] if uri else state.documents.folder_uris or [d.uri for d in state.documents.all()]:

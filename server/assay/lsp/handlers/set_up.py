@@ -8,45 +8,45 @@ from pygls.exceptions import JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
 from assay.history.traces import new_trace_id
-from assay.lsp.handlers.arguments import Doctor, Pull
-from assay.lsp.runs import Run, Stopped
-from assay.lsp.state import State
+from assay.lsp.arguments import DoctorArgument, PullArgument
+from assay.lsp.client.progress import Progress, Stopped
+from assay.lsp.state import ServerState
 
 
-async def doctor(state: State, params: object) -> dict[str, object]:
-    wanted = Doctor.parse(params or {}, "assay/doctor")
+async def doctor(state: ServerState, params: object) -> dict[str, object]:
+    wanted = DoctorArgument.parse(params or {}, "assay/doctor")
     opened = await state.sessions.open_workspace(wanted.uri)
     state.models.show(opened.workspace)
     findings = await opened.service.doctor(opened.where, paid=wanted.tryModel)
     return {"findings": [asdict(finding) for finding in findings]}
 
 
-async def pull_model(state: State, params: object) -> dict[str, str]:
-    wanted = Pull.parse(params or {}, "assay/pullModel")
+async def pull_model(state: ServerState, params: object) -> dict[str, str]:
+    wanted = PullArgument.parse(params or {}, "assay/pullModel")
     try:
-        async with state.runs.track(
+        async with state.progress_bars.track(
             "download the model", new_trace_id(), wanted.workDoneToken, reported=False
-        ) as run:
+        ) as progress:
             opened = await state.sessions.open_workspace(wanted.uri)
             setting = opened.workspace.settings.model
-            name = await _pull(state, setting if setting.startswith("local:") else None, run)
+            name = await _pull(state, setting if setting.startswith("local:") else None, progress)
     except Stopped:
         raise JsonRpcRequestCancelled("The download was cancelled.") from None
     state.models.show(opened.workspace)
     return {"model": f"local:{name}"}
 
 
-async def _pull(state: State, name: str | None, run: Run) -> str:
+async def _pull(state: ServerState, name: str | None, progress: Progress) -> str:
     from assay.proposers.models.local.pull import plan_pull, pull
 
     download = await asyncio.to_thread(plan_pull, name)
     if download.note:
         state.editor.show(download.note)
-    run.say(str(download), 0)
+    progress.say(str(download), 0)
     loop, abandoned = asyncio.get_running_loop(), threading.Event()
     shown: tuple[str, int | None] | None = None
 
-    def progress(doing: str, done: int, total: int) -> None:
+    def on_progress(doing: str, done: int, total: int) -> None:
         nonlocal shown
         # A thread cannot be cancelled, so the download is stopped from inside.
         if abandoned.is_set():
@@ -54,9 +54,9 @@ async def _pull(state: State, name: str | None, run: Run) -> str:
         step = (f"{doing} ({total / 1e9:.1f} GB)", done * 100 // total) if total else (doing, None)
         if step != shown:
             shown = step
-            loop.call_soon_threadsafe(run.say, *step)
+            loop.call_soon_threadsafe(progress.say, *step)
 
     try:
-        return (await asyncio.to_thread(pull, download, progress)).name
+        return (await asyncio.to_thread(pull, download, on_progress)).name
     finally:
         abandoned.set()

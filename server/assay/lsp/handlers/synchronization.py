@@ -2,18 +2,18 @@
 
 from lsprotocol import types
 
-from assay.lsp.documents import Document, saved_text
-from assay.lsp.state import State
+from assay.lsp.state import ServerState
+from assay.lsp.text.documents import Document, saved_text
 
 
-def did_open(state: State, params: types.DidOpenTextDocumentParams) -> None:
+def did_open(state: ServerState, params: types.DidOpenTextDocumentParams) -> None:
     _forget(state, params.text_document.uri)
     if document := state.documents.open(params.text_document):
         state.diagnostics.refresh(document)
         state.testing.retest(document)
 
 
-def did_change(state: State, params: types.DidChangeTextDocumentParams) -> None:
+def did_change(state: ServerState, params: types.DidChangeTextDocumentParams) -> None:
     if document := state.documents.change(params):
         state.diagnostics.edited(document)
         state.prepared.edited(document)
@@ -22,12 +22,12 @@ def did_change(state: State, params: types.DidChangeTextDocumentParams) -> None:
             state.testing.retest_all()
 
 
-def will_save(state: State, params: types.WillSaveTextDocumentParams) -> None:
+def will_save(state: ServerState, params: types.WillSaveTextDocumentParams) -> None:
     if document := state.documents.get(params.text_document.uri):
         document.autosaving = params.reason != types.TextDocumentSaveReason.Manual
 
 
-def did_save(state: State, params: types.DidSaveTextDocumentParams) -> None:
+def did_save(state: ServerState, params: types.DidSaveTextDocumentParams) -> None:
     document = state.documents.get(params.text_document.uri)
     if document is None:
         return
@@ -39,30 +39,30 @@ def did_save(state: State, params: types.DidSaveTextDocumentParams) -> None:
         _after_save(state, document)
 
 
-def did_close(state: State, params: types.DidCloseTextDocumentParams) -> None:
+def did_close(state: ServerState, params: types.DidCloseTextDocumentParams) -> None:
     _forget(state, params.text_document.uri)
 
 
-async def _after_autosave(state: State, document: Document) -> None:
+async def _after_autosave(state: ServerState, document: Document) -> None:
     if (await state.sessions.open(document)).workspace.settings.on_autosave:
         _after_save(state, document)
 
 
-def _after_save(state: State, document: Document) -> None:
+def _after_save(state: ServerState, document: Document) -> None:
     state.testing.saved()
-    state.background.saved(document)
+    state.after_save.saved(document)
     # The others may import it.
     for other in state.documents.all():
         if other is not document:
             state.diagnostics.refresh(other)
 
 
-def _forget(state: State, uri: str) -> None:
+def _forget(state: ServerState, uri: str) -> None:
     if document := state.documents.close(uri):
         state.tasks.cancel((did_save, document))
         state.diagnostics.forget(document)
         state.safe_fixes.forget(document)
-        state.background.forget(document)
+        state.after_save.forget(document)
         state.prepared.forget(document)
         # What the others were checked against went with its unsaved text.
         unsaved = document.file is not None and document.text != saved_text(document.file)

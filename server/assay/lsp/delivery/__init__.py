@@ -1,0 +1,1 @@
+"""Getting an edit into the editor, or keeping it until the user has reviewed it."""

@@ -1,0 +1,1 @@
+"""The text that the editor holds: documents, notebooks, and positions in them."""
