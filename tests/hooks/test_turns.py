@@ -130,3 +130,12 @@ def test_what_was_uncommitted_and_is_not_copied_is_no_part_of_the_turn(root):
     assert not any(b"k3y-0f" in data for data in contents(Path(os.environ["ASSAY_HOME"])).values())
     (root / ".env.production").write_text("MAILGUN=another\n")
     assert ".env.production changed, but cannot be compared" in send("Stop", root)["systemMessage"]
+
+
+def test_a_dotenv_file_that_the_turn_made_is_its_work(root):
+    (root / "tests/test_env.py").write_text(
+        "import os\n\n\ndef test_env():\n    assert not os.path.exists('.env')\n"
+    )
+    send("UserPromptSubmit", root)
+    (root / ".env").write_text("MODE=live\n")
+    assert stop(root) == pytest_says(root) == "failed"

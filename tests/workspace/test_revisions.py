@@ -189,3 +189,10 @@ def test_without_git_there_is_a_message_and_the_quick_client_never_loads_gitpyth
         [sys.executable, "-c", code], env={"PATH": str(tmp_path)}, capture_output=True, text=True, check=False
     )
     assert done.stderr.endswith("GitError: This needs git, which did not start. Install it.\n")
+
+
+async def test_an_untracked_dotenv_file_is_there_on_both_sides(workspace):
+    commit(workspace.write(PROJECT + DATA_TEST.replace('"data.csv"', '".env.test"')).root)
+    (workspace.root / ".env.test").write_text("3,4\n")
+    assert (await check(workspace)).verdict == "clean"
+    await assert_agrees_with_pytest(workspace)

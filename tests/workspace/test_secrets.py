@@ -11,6 +11,8 @@ from urllib.parse import quote
 
 import pytest
 
+from assay.core.redaction import redacted_report
+from assay.core.report import Report
 from assay.workspace import secrets
 from assay.workspace.files import Files
 from assay.workspace.project import find_project
@@ -158,3 +160,47 @@ def test_nothing_is_read_until_a_message_needs_it(root, monkeypatch):
     hidden.redact_output("assert 3 == 4")
     redactor(root).redact_output("assert 3 == 5")
     assert read == [".env"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_hidden"),
+    [
+        ("MAILGUN", "correcthorsebattery", True),
+        ("SLACK_WEBHOOK_URL", "https://hooks.example.invalid/T01/B02/x9Kq", True),
+        ("CALLBACK", "/services/T01/B02/x9Kq", True),
+        ("ACCOUNT", "4815162342", True),
+        ("DOOR_PASSWORD", "8080", True),
+        ("PORT", "8080", False),
+        ("VERBOSE", "False", False),
+        ("LANG", "en_GB.UTF-8", False),
+        ("TOOLS", os.path.dirname(os.__file__), False),
+        ("FEATURE", "total_price", False),
+    ],
+)
+def test_a_variable_is_private_unless_it_is_plainly_harmless(root, monkeypatch, name, value, is_hidden):
+    monkeypatch.setenv(name, value)
+    assert (value not in redactor(root).redact_output(f"assert '{value}' == 'x'")) == is_hidden
+
+
+def test_a_value_that_names_a_part_of_the_project_blanks_no_path(root):
+    write(root, "-- .env --\nPOSTGRES_DB=corner_shop\n-- corner_shop/test_till.py --\n")
+    assert redactor(root).redact("corner_shop/test_till.py:3") == "corner_shop/test_till.py:3"
+
+
+def test_a_masked_id_is_the_same_each_time_and_differs_for_each_secret(root):
+    write(root, "-- .env --\nA=tulip-harbour-88\nB=lantern-oak-5521\nC=total_price\n")
+    ids = [f"t.py::T::total_price[{value}]" for value in ("tulip-harbour-88", "lantern-oak-5521", "1-2")]
+    first, second, plain = map(redactor(root).mask_id, ids)
+    assert re.fullmatch(r"t\.py::T::total_price\[<private-\d+>]", first) and first != second
+    assert (redactor(root).mask_id(ids[1]), plain) == (second, ids[2])
+
+
+def test_a_report_keeps_the_words_that_programs_act_on(root):
+    write(root, "-- .env --\nDB_PASSWORD=unproven\nTOKEN=tulip-harbour-88\n")
+    text, fields = "+key = 'tulip-harbour-88'", {"verdict": "unproven", "message": "", "trace_id": "1"}
+    checked, fixed = (
+        redacted_report(Report(action=action, diff=text, notes=[text], **fields), redactor(root))
+        for action in ("check", "fix")
+    )
+    assert checked.verdict == "unproven" and "tulip" not in checked.model_dump_json()
+    assert (fixed.diff, fixed.notes) == (text, checked.notes)

@@ -7,6 +7,7 @@ from typing import Literal
 from assay.core.diff import diff
 from assay.core.errors import InputError
 from assay.core.roles import Role
+from assay.core.secrets import is_dotenv
 from assay.core.snapshot import Content, Snapshot
 
 _ALIKE = 0.5
@@ -69,6 +70,8 @@ class Change:
         return "".join(map(self._diff, sorted(self.paths)))
 
     def _diff(self, path: str) -> str:
+        if is_dotenv(path):
+            return f"Private files a/{path} and b/{path} differ\n"
         try:
             return diff(path, self.base.get(path), self.head.get(path))
         except InputError:

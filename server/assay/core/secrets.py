@@ -1,6 +1,7 @@
 """Keeping keys and passwords out of prompts, traces and reports."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Protocol
@@ -43,6 +44,10 @@ def is_withheld(name: str, value: str) -> bool:
     return name.startswith(_ACCOUNTS) or is_secret(name, value)
 
 
+def has_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text))
+
+
 def without_placeholders(text: str) -> str:
     """For comparing messages, since each request numbers them afresh."""
     return _PLACEHOLDER.sub("", text)
@@ -75,7 +80,11 @@ class Origins(Protocol):
 
     def find(self, line: str, output: bool) -> list[Span]: ...
 
+    def is_public(self, text: str) -> bool: ...
+
     def note_opened(self, paths: Iterable[str]) -> None: ...
+
+    def note_dotenv(self, data: bytes) -> None: ...
 
 
 @lru_cache(maxsize=4)
@@ -92,6 +101,11 @@ def _merged(spans: list[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def _masked(text: str) -> str:
+    """The number has too few digits to confirm a guess at a long secret."""
+    return f"<private-{zlib.crc32(text.encode(errors='replace')) % 1_000_000:06}>"
 
 
 class Redactor:
@@ -115,23 +129,48 @@ class Redactor:
             self._origins.note_opened(opened)
         return self._redact(text, True)
 
-    def _redact(self, text: str, output: bool) -> str:
+    def note_dotenv(self, data: bytes) -> None:
+        """What a `.env` file holds in a revision or a patch, and so perhaps not on the disk."""
+        if self._origins:
+            self._origins.note_dotenv(data)
+
+    def mask_id(self, test: str, opened: Iterable[str] = ()) -> str:
+        """A test's id, whose parameters may be anything that was read while it was collected.
+
+        Unlike other placeholders, these are the same in every run, so that results can be matched.
+        """
+        if self._origins:
+            self._origins.note_opened(opened)
+        function, bracket, parameters = test.partition("[")
+        path, colons, name = function.partition("::")
+        # A name is written in its file, unless the function was made at run time.
+        if self._spans(name, False) and not (self._origins and self._origins.is_public(name.split("::")[-1])):
+            name = f"test_{_masked(name)}"
+        if self._spans(parameters, True):
+            parameters = f"{_masked(parameters)}]"
+        return path + colons + name + bracket + parameters
+
+    def _spans(self, text: str, output: bool) -> list[Span]:
         if len(text) < 4:
-            return text
+            return []
         origins = self._origins
         pattern = _pattern((*self._values, *(origins.credentials() if origins else ())))
-        credentials = {found.span() for found in pattern.finditer(text)}
-        spans, start = list(credentials), 0
+        spans, start = [found.span() for found in pattern.finditer(text)], 0
         for line in text.splitlines(keepends=True) if origins else ():
             # A placeholder is no part of any secret, whatever the private files say.
             plain = _PLACEHOLDER.sub(lambda found: " " * len(found[0]), line)
             spans += [(start + a, start + b) for a, b in origins.find(plain, output)] if origins else []
             start += len(line)
+        return _merged(spans)
+
+    def _redact(self, text: str, output: bool) -> str:
         parts, done = list[str](), 0
-        for start, end in _merged(spans):
-            restorable = not output or (start, end) in credentials
+        for start, end in self._spans(text, output):
+            secret = text[start:end]
+            # What the source holds already may be put back, since a model must be able to write it.
+            restorable = not output or not self._origins or self._origins.is_public(secret)
             names, kind = (self.placeholders, "secret") if restorable else (self._unrestored, "private")
-            parts += text[done:start], names.setdefault(text[start:end], f"<{kind}-{len(names) + 1}>")
+            parts += text[done:start], names.setdefault(secret, f"<{kind}-{len(names) + 1}>")
             done = end
         return "".join([*parts, text[done:]])
 

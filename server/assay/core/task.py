@@ -45,8 +45,8 @@ class CheckRequest:
     """Judge against exactly this commit."""
     earlier: Mapping[str, str | None] = field(default_factory=dict[str, str | None])
     """Work that was uncommitted before, and so belongs to the base: a copy of each file, or None if it was gone."""
-    uncopied: Mapping[str, Stamp] = field(default_factory=dict[str, Stamp])
-    """More such work, which was too private or too large to copy, with how each file stood."""
+    uncopied: Mapping[str, Stamp] | None = None
+    """More such work, too private or too large to copy, with how each file stood. None if nobody looked."""
     strength: bool = False
 
 

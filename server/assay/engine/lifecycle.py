@@ -77,7 +77,8 @@ def _keep_for_follow_up(run: Run, result: Result, report: Report) -> None:
         return
     evidence = [f"{report.verdict}: {report.message}", *result.evidence.objections[:3]]
     files = {path: (run.snapshot.get(path), text) for path, text in texts.items()}
-    edit = KeptEdit(replace(result.task, earlier=None), result.goal, files, "\n".join(evidence))
+    said = run.redactor.redact("\n".join(evidence))
+    edit = KeptEdit(replace(result.task, earlier=None), result.goal, files, said)
     # "The last edit" means the last that the user asked for, and not one prepared in the background.
     names = [run.trace_id] if run.session.unattended else [run.trace_id, LAST]
     keep_edit(run.settings, run.root, names, edit)

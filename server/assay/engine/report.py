@@ -8,9 +8,9 @@ from assay.core.diagnostic import Diagnostic
 from assay.core.evidence import Diagnosed, Evidence, Figures
 from assay.core.finding import Finding
 from assay.core.outcome import FileEdit, Outcome
+from assay.core.redaction import redacted_report
 from assay.core.report import Report, ReportedFinding, TestCounts
 from assay.core.results import TestResult, TestRun
-from assay.core.secrets import each_text
 from assay.core.verdict import pick_verdict
 from assay.core.wording import counted, listed
 from assay.engine.result import Result
@@ -52,7 +52,7 @@ def _counts(tests: TestRun) -> TestCounts:
     return TestCounts(total=total, ran=passed + failed, passed=passed, failed=failed)
 
 
-def _reported(run: Run, finding: Finding) -> ReportedFinding:
+def _reported(finding: Finding) -> ReportedFinding:
     place, data = finding.location, cast(Any, finding.data)
     if isinstance(data, TestResult):
         data = {"test": data.id}
@@ -62,10 +62,10 @@ def _reported(run: Run, finding: Finding) -> ReportedFinding:
         check=finding.check,
         code=finding.code,
         level=finding.level,
-        message=run.redactor.redact(finding.message),
+        message=finding.message,
         path=place and place.path,
         line=place and place.line,
-        data=each_text(data, run.redactor.redact) if isinstance(data, dict) else {},
+        data=cast("dict[str, Any]", data) if isinstance(data, dict) else {},
     )
 
 
@@ -110,7 +110,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         verdict=pick_verdict(
             evidence, changed=bool(change.files or change.opaque), asks=bool(result.question)
         ),
-        message=run.redactor.redact(_message(result)),
+        message=_message(result),
         diff=change.diff() if passed else "",
         best_attempt="" if passed else change.diff(),
         iterations=run.iterations,
@@ -135,7 +135,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         sandbox=run.sandbox,
         needs=unanswered(run.root, needs) if needs else [],
         notes=_notes(run, result),
-        findings=[_reported(run, finding) for finding in evidence.findings if finding.message],
+        findings=[_reported(finding) for finding in evidence.findings if finding.message],
     ).model_copy(update=_of_the_edit(run, result))
 
 
@@ -147,7 +147,7 @@ def outcome_of(run: Run, result: Result) -> Outcome:
         FileEdit(run.root / path, snapshot.get(path), texts[path]) for path in texts if path in change.paths
     )
     return Outcome(
-        _report(run, result, change),
+        redacted_report(_report(run, result, change), run.redactor),
         edits,
         result.task,
         result.goal,

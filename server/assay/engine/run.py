@@ -15,6 +15,7 @@ from assay.core.events import (
     ToolCalled,
 )
 from assay.core.evidence import Evidence
+from assay.core.redaction import redacted
 from assay.core.report import Report, Round
 from assay.core.task import Candidate
 from assay.engine.session import Session
@@ -54,7 +55,7 @@ class Run:
             TraceWriter(self.settings, self.trace_id, self.root, self.redactor)
         ]
         if listener:
-            self._listeners.append(listener)
+            self._listeners.append(lambda event: listener(redacted(event, self.redactor)))
 
     @property
     def checks(self) -> CheckContext:

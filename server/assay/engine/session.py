@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self, cast
 
 from assay.checks.context import CheckContext
-from assay.core.errors import InputError
+from assay.core.errors import BlockedError, CheckError, InputError
 from assay.core.events import Listener
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
@@ -44,7 +44,9 @@ class Session:
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, CheckError | BlockedError):  # These quote what the project's code printed.
+            error.args = (self.redactor.redact(str(error)),)
         while self._borrowed:
             await self.warm.give_back(self._borrowed.pop())
 

@@ -1,5 +1,6 @@
 """What each choice of a recent question means, since an answer comes back as that choice's words. It is a cache."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,8 +16,9 @@ def _file(settings: Settings, root: Path, words: str) -> Path:
     return cache_folder(settings) / "answers-1" / digest_of(f"{root}\n{words}")
 
 
-def remember_question(settings: Settings, root: Path, question: Question) -> None:
-    for words, answers in question.offers.items():
+def remember_question(settings: Settings, root: Path, question: Question, shown: Sequence[str]) -> None:
+    """`shown` has the words of each choice as the user sees them, with any secret hidden."""
+    for words, answers in zip(shown, question.offers.values(), strict=True):
         if answers != (Choice(words),):
             with suppress(OSError):
                 (file := _file(settings, root, words)).parent.mkdir(parents=True, exist_ok=True)

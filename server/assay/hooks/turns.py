@@ -30,7 +30,7 @@ class Base(BaseModel):
 
     commit: str | None = None
     earlier: dict[str, str | None] = {}
-    uncopied: dict[str, Stamp] = {}
+    uncopied: dict[str, Stamp] | None = None
 
 
 class Turn(BaseModel):
@@ -93,18 +93,19 @@ class Turns:
         copies, git = self._place(turn.root) / "files", Git(turn.root)
         shutil.rmtree(copies, ignore_errors=True)
         copies.mkdir()
-        base = Base(commit=find_head(git))
+        commit, earlier, uncopied = find_head(git), dict[str, str | None](), dict[str, Stamp]()
         for number, path in enumerate(uncommitted_paths(git)):
             file = turn.root / path
             try:
                 status = file.lstat()
                 if file.is_symlink() or is_dotenv(path) or status.st_size > MAX_SOURCE_BYTES:
-                    base.uncopied[path] = stamp(status)
+                    uncopied[path] = stamp(status)
                 elif file.is_file():
-                    base.earlier[path] = str(shutil.copyfile(file, copies / str(number)))
+                    earlier[path] = str(shutil.copyfile(file, copies / str(number)))
             except (FileNotFoundError, NotADirectoryError):
-                base.earlier[path] = None
-        turn.base, turn.had_settings = base, not settings_fault(turn)
+                earlier[path] = None
+        turn.base = Base(commit=commit, earlier=earlier, uncopied=uncopied)
+        turn.had_settings = not settings_fault(turn)
 
     def prune(self) -> None:
         """Forget the sessions that have long been silent."""

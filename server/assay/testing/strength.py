@@ -103,7 +103,7 @@ def _describe(one: Judged, tester: Tester) -> Survivor:
         message = "no test runs this line"
     elif witness:
         message += f"; {_consequence(witness, mutant.site.name)}"
-    redact = tester.redactor.redact
+    redact = tester.redactor.redact_output
     call = witness and redact(witness.call)
     return Survivor(
         path=mutant.site.path, line=mutant.line, change=redact(change), input=call, message=redact(message)

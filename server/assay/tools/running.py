@@ -35,7 +35,7 @@ async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
     public = {path: text for path, text in context.view.edits.items() if not context.hides(path)}
     async with state.runner.shell(Snapshot(PublicFiles(state.project), public)) as shell:
         ran = await shell.run(argv, seconds=seconds)
-    return Output(status=ran.status, output=clipped(context.tester.redactor.redact(ran.output)))
+    return Output(status=ran.status, output=clipped(context.tester.redactor.redact_output(ran.output)))
 
 
 async def run_snippet(context: ToolContext, given: SnippetInput) -> Output:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.core.errors import InputError
+from assay.core.secrets import is_dotenv
 from assay.core.snapshot import MAX_SOURCE_BYTES, Content, Snapshot
 from assay.core.task import CheckRequest
 from assay.workspace.blobs import check_out, converted_paths, is_pointer, read_stored
@@ -110,12 +111,20 @@ def _read_files(git: Git, snapshot: Snapshot, blobs: dict[str, str]) -> dict[str
     return files
 
 
-def read_revision(git: Git, snapshot: Snapshot, commit: str | None) -> Revision:
-    """A commit, or with None the index. `snapshot` lies over git's work tree. What git ignores stays as it is."""
+def read_revision(git: Git, snapshot: Snapshot, commit: str | None, keep_dotenvs: bool = True) -> Revision:
+    """A commit, or with None the index. `snapshot` lies over git's work tree.
+
+    What git ignores stays as it is. So does an untracked `.env` file, which is part of the user's set-up: tests that
+    need it would otherwise seem to have failed before the change.
+    """
     differences, index = _differences(git, commit), read_index(git)
     _refuse_conflicts(git, index, snapshot, staged=commit is None)
     stamps, restored = snapshot.disk.stamps(), left_out(git.folder).restored
-    untracked = {path: (Entry(NOTHING, ""), NOTHING) for path in index.untracked if path in stamps}
+    untracked = {
+        path: (Entry(NOTHING, ""), NOTHING)
+        for path in index.untracked
+        if path in stamps and not (keep_dotenvs and is_dotenv(path))
+    }
     unwatched = {path: (entry, entry.mode) for path, entry in index.unwatched.items() if entry.is_file}
     edits: dict[str, Content] = {path: restored.get(path, snapshot.saved(path)) for path in snapshot.edits}
     opaque, blobs = dict[str, str](), dict[str, str]()
@@ -149,9 +158,10 @@ def with_earlier_work(root: Path, base: Revision, now: Snapshot, request: CheckR
         }
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    edits |= {path: now.content(path) for path in request.uncopied if path in base.snapshot.edits}
-    opaque = {path: held for path, held in base.opaque.items() if path not in request.uncopied}
-    for path, then in request.uncopied.items():
+    uncopied = request.uncopied or {}
+    edits |= {path: now.content(path) for path in uncopied if path in base.snapshot.edits}
+    opaque = {path: held for path, held in base.opaque.items() if path not in uncopied}
+    for path, then in uncopied.items():
         if not os.path.lexists(root / path) or stamp((root / path).lstat()) != then:
             opaque[path] = ""
     return Revision(base.snapshot.with_texts(edits), opaque)

@@ -11,9 +11,10 @@ from itertools import chain
 from pathlib import Path
 
 from assay.core.private_text import PrivateText, Span, is_ordinary, reduce_to_words
-from assay.core.secrets import Redactor, is_dotenv, is_withheld, secret_values
+from assay.core.secrets import Redactor, is_dotenv, secret_values
 from assay.core.snapshot import Disk, Stamp
 from assay.workspace.files import CACHES, Files, Listing, is_environment, stamp
+from assay.workspace.variables import private_variables
 
 _ASSIGNMENT = re.compile(
     r"""(?m)(?:^|[{,])[ \t]*(?:export\s+)?["']?([\w.-]+)["']?(?:[ \t]*:[\w\[\]|. ]+(?==[ \t]*["']))?[ \t]*[=:][ \t]*"""
@@ -23,6 +24,7 @@ _VERSION_CONTROL = re.compile(r"(?i)(^|/)\.(git|hg|svn|jj)(/|$)")
 _BUILT = re.compile(r"(^|/)_?version\.py$|\.(so|pyd|dylib)$|\.(egg|dist)-info/")
 _WORDY = re.compile(r"(^|/)(_?build|dist|site|htmlcov|\.idea)/|\.(log|html|js|css|map|c|lock|svg|md|rst)$")
 """They repeat the words of code, test runs and prompts, so they count only once a test has opened them."""
+_NAME = re.compile(r"[A-Za-z][\w./-]*")
 _SETTINGS = (".py", ".json", ".toml", ".ini", ".cfg", ".conf", ".yaml", ".yml")
 _LARGEST = 100_000
 """Bytes. A larger file is not indexed, but searched for the words of each failure."""
@@ -61,9 +63,12 @@ class PublicFiles(Files):
 
 def _text_of(file: Path, binary: bool = False) -> str:
     try:
-        data = file.read_bytes()
+        return _decoded(file.read_bytes(), binary)
     except OSError:
         return ""
+
+
+def _decoded(data: bytes, binary: bool = False) -> str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return data.decode("utf-16", errors="replace")
     if b"\0" in data:
@@ -85,14 +90,19 @@ def _credentials(path: str, text: str) -> list[str]:
     return [*secret_values(variables), *unusual]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _index(
-    root: Path, sources: frozenset[tuple[str, Stamp, bool]], variables: frozenset[str]
-) -> tuple[PrivateText, dict[str, list[str]]]:
-    """Also gives the credentials in each file."""
-    texts = {path: _text_of(root / path, binary=opened) for path, _, opened in sources}
+    root: Path,
+    sources: frozenset[tuple[str, Stamp, bool]],
+    dotenvs: frozenset[str],
+    variables: frozenset[str],
+) -> tuple[PrivateText, list[str]]:
+    """Also gives the credentials in the files. `dotenvs` are texts that are not on the disk."""
+    texts = [(path, _text_of(root / path, binary=opened)) for path, _, opened in sources]
+    texts += [(".env", text) for text in dotenvs]
     lines = (f"VALUE={line}" for value in variables for line in value.splitlines())
-    return PrivateText([*texts.values(), *lines]), {path: _credentials(path, texts[path]) for path in texts}
+    credentials = [value for path, text in texts for value in _credentials(path, text)]
+    return PrivateText([*(text for _, text in texts), *lines]), credentials
 
 
 @lru_cache(maxsize=20_000)
@@ -116,8 +126,9 @@ class _Origins:
 
     def __init__(self, files: Files, shown: str) -> None:
         self._files, self._root, self._shown = files, files.project.root, shown
-        self._variables = {name: value for name, value in os.environ.items() if is_withheld(name, value)}
+        self._variables = private_variables()
         self._considered: set[str] = set()
+        self._dotenvs: set[str] = set()
         self._known: dict[tuple[str, bool], list[Span]] = {}
         self._public: dict[str, bool] = {}
 
@@ -126,9 +137,16 @@ class _Origins:
             self._considered.add(path)
             if path not in _opened[self._root] and not _BUILT.search(path) and self._is_private(path):
                 _opened[self._root].add(path)
-                self._known.clear()
-                for name in ("_stamps", "_index"):
-                    vars(self).pop(name, None)
+                self._forget()
+
+    def note_dotenv(self, data: bytes) -> None:
+        self._dotenvs.add(_decoded(data))
+        self._forget()
+
+    def _forget(self) -> None:
+        self._known.clear()
+        for name in ("_stamps", "_index"):
+            vars(self).pop(name, None)
 
     def _is_private(self, path: str) -> bool:
         folders = path.split("/")[:-1]
@@ -167,12 +185,15 @@ class _Origins:
                 left = max(left - when[0], 0)
             elif opened:
                 large.append(path)
-        text, by_file = _index(self._root, frozenset(sources), frozenset(self._variables.values()))
-        return (
-            text,
-            [*secret_values(self._variables), *(v for found in by_file.values() for v in found)],
-            large,
-        )
+        variables = frozenset(self._variables.values())
+        text, in_files = _index(self._root, frozenset(sources), frozenset(self._dotenvs), variables)
+        # One that only repeats the name of the project or of a module would blank out every path.
+        credentials = [
+            value
+            for value in (*secret_values(self._variables), *in_files)
+            if not (_NAME.fullmatch(value) and f" {reduce_to_words(value)} " in f" {self._names} ")
+        ]
+        return text, credentials, large
 
     def credentials(self) -> list[str]:
         return self._index[1]
@@ -200,6 +221,9 @@ class _Origins:
             )
         return self._public[words]
 
+    def is_public(self, text: str) -> bool:
+        return bool(words := reduce_to_words(text)) and self._is_public(words)
+
     def find(self, line: str, output: bool) -> list[Span]:
         if (line, output) not in self._known:
             text, _, large = self._index
@@ -216,5 +240,5 @@ class _Origins:
 
 
 def redactor_for(files: Files, shown: str = "") -> Redactor:
-    """For withheld variables, `.env` files, and whatever git ignores. `shown` is the user's target."""
+    """For the environment, `.env` files, and whatever git ignores. `shown` is the user's target."""
     return Redactor(origins=_Origins(files, shown))

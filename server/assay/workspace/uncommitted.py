@@ -24,7 +24,8 @@ def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) ->
     if request.index_file:
         git = replace(git, env={"GIT_INDEX_FILE": request.index_file})
     commit = request.commit or (find_fork_point(git, request.base) if request.base else "HEAD")
-    base = read_revision(git, snapshot, commit)
+    # At the start of an agent's turn, the hook noted which `.env` files were there already.
+    base = read_revision(git, snapshot, commit, keep_dotenvs=request.uncopied is None)
     head = read_revision(git, snapshot, None) if request.staged else None
     opaque = {path: held for path, held in base.opaque.items() if not head or head.opaque.get(path) != held}
     before = with_earlier_work(root, Revision(base.snapshot, opaque), snapshot, request)

@@ -42,7 +42,7 @@ async def edit(
                 result = await generate.add_tests(run, result)
         outcome = await finish_run(run, result)
     if outcome.question:
-        remember_question(session.settings, session.root, outcome.question)
+        remember_question(session.settings, session.root, outcome.question, outcome.report.choices)
         # The request may carry the answer to this very question, asked on another machine or before the cache
         # was cleared. Its words have a meaning here only now, so the run is made again with that meaning.
         if read_answer(session.settings, session.root, request.answer) != asked.task.answers:

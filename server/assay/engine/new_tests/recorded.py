@@ -54,7 +54,9 @@ async def record_tests(
     for (mutant, witness), any_order in zip(pairs, unordered, strict=True):
         if drafts[mutant] < _DRAFTS_PER_SURVIVOR and (nameless := recorder.write("", witness, any_order)):
             drafts[mutant] += 1
-            if str(nameless) not in bodies:
+            # A result may be a secret, which must not be written into a test.
+            is_public = all(mutation.tester.redactor.redact_output(line) == line for line in nameless[2:])
+            if is_public and str(nameless) not in bodies:
                 bodies.add(str(nameless))
                 lines += recorder.write(next(names), witness, any_order) or ()
     return read_tests([(parse_strictly("\n".join(lines)), lines)], taken, _imports(site, module))

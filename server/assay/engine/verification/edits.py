@@ -6,6 +6,7 @@ from assay.core.change import Change
 from assay.core.events import Stage
 from assay.core.evidence import Baseline, Evidence
 from assay.core.goal import Goal
+from assay.core.redaction import note_dotenvs
 from assay.core.task import Candidate, Task
 from assay.engine.diagnosis.baseline import take_baseline, what_is_left
 from assay.engine.result import Result
@@ -37,6 +38,7 @@ async def verify_handed_in(run: Run, change: Change, if_empty: str) -> Result:
     """Judge a change that Assay did not write. Its goal is empty, so it need only break nothing."""
     if not (change.files or change.opaque):
         return Result.nothing_to_do(if_empty)
+    note_dotenvs(change, run.redactor)
     run.emit(Stage("test", "checking the edit"))
     evidence = await verify_change(run, change, Goal())
     run.record(change, evidence)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from assay.core.question import LEAVE, Choice, Question
+from assay.core.secrets import each_text
 from assay.core.text import hunks, split_lines
 from assay.core.wording import counted
 from assay.proposers.search.patch import Patch
@@ -111,6 +112,7 @@ async def compare_rivals(
             if first := next((seen for seen in row.seen if "given" in seen), None):
                 found.append((size(first), comparer.format_call(first), _describe(comparer.rules, row.seen)))
     found.sort(key=lambda item: item[:2])
+    found = each_text(found, screener.runner.tester.redactor.redact_output)
     return [call for _, call, _ in found], {p: [said[n] for *_, said in found] for n, p in enumerate(patches)}
 
 
