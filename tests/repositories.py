@@ -59,7 +59,8 @@ def pytest_says(root):
 
 
 async def check(workspace, **request):
-    return (await workspace.open().check(CheckRequest(**request))).report
+    async with workspace.open() as session:
+        return (await session.check(CheckRequest(**request))).report
 
 
 async def assert_agrees_with_pytest(workspace):

@@ -139,3 +139,10 @@ def test_a_dotenv_file_that_the_turn_made_is_its_work(root):
     send("UserPromptSubmit", root)
     (root / ".env").write_text("MODE=live\n")
     assert stop(root) == pytest_says(root) == "failed"
+
+
+def test_a_repository_of_the_whole_home_folder_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    git(write(tmp_path, "-- letters/bank.txt --\nDear bank\n"), "init", "-q")
+    assert [send(name, tmp_path / "letters") for name in ("UserPromptSubmit", "Stop")] == [{}, {}]
+    assert not contents(Path(os.environ["ASSAY_HOME"]))

@@ -9,7 +9,7 @@ from assay.core.errors import InputError
 from assay.core.events import Stage, Started
 from assay.core.task import CheckRequest
 from projects import commit
-from repositories import PROJECT, RIGHT, SECOND_TEST, VERDICTS, WRONG, pytest_says, set_body
+from repositories import PROJECT, RIGHT, SECOND_TEST, VERDICTS, WRONG, check, pytest_says, set_body
 
 IGNORED = "-- .gitignore --\n.claude/worktrees/\n*.tmp\n-- .claude/worktrees/a/m.py --\n-- NOTES.md --\n"
 
@@ -24,7 +24,8 @@ async def check_while(workspace, meddle):
         elif isinstance(event, Stage) and event.name == "submit":
             meddle()
 
-    return (await workspace.open().check(CheckRequest(), listener)).report, len(starts)
+    async with workspace.open() as session:
+        return (await session.check(CheckRequest(), listener)).report, len(starts)
 
 
 @pytest.mark.parametrize("name", ["NOTES.md", ".NOTES.md.swp", ".claude/worktrees/a/m.py", "new-{}.tmp"])
@@ -56,3 +57,16 @@ async def test_a_workspace_that_is_deleted_meanwhile_is_said_to_be(workspace):
     set_body(root, RIGHT)
     with pytest.raises(InputError, match="was deleted or moved"):
         await check_while(workspace, lambda: shutil.rmtree(root))
+
+
+@pytest.mark.cold
+async def test_a_full_disk_is_named_whatever_was_being_written(workspace, monkeypatch):
+    def fill(source, place, *_, **__):
+        with open("/dev/full", "wb", buffering=0) as file:
+            file.write(b"more")
+
+    commit(root := workspace.write(PROJECT).root)
+    set_body(root, RIGHT)
+    monkeypatch.setattr(shutil, "copyfile", fill)
+    with pytest.raises(InputError, match=r"No space left on device\. Make room"):
+        await check(workspace)

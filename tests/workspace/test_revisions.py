@@ -10,6 +10,7 @@ import pytest
 
 import warm_cli
 from assay.core.errors import InputError
+from assay.workspace.blobs import hash_files
 from assay.workspace.git import Git, GitError
 from projects import commit, git, write
 from repositories import (
@@ -196,3 +197,31 @@ async def test_an_untracked_dotenv_file_is_there_on_both_sides(workspace):
     (workspace.root / ".env.test").write_text("3,4\n")
     assert (await check(workspace)).verdict == "clean"
     await assert_agrees_with_pytest(workspace)
+
+
+async def test_own_settings_that_git_does_not_watch_hide_no_failure(workspace):
+    commit(root := workspace.write(PROJECT + DATA_TEST.replace("3,4", "0,0")).root)
+    git(root, "update-index", "--skip-worktree", "data.csv")
+    (root / "data.csv").write_text("3,4\n")
+    set_body(root, RIGHT)
+    assert (await check(workspace)).verdict == pytest_says(root) == "verified"
+    set_body(root, WRONG)
+    report = await check(workspace)
+    assert report.verdict == "unproven" and "your edits to data.csv" in report.message
+
+
+async def test_a_file_that_is_written_outside_the_cone_is_judged(workspace):
+    commit(root := workspace.write(PROJECT + SECOND_TEST).root)
+    git(root, "sparse-checkout", "set", "tests")
+    assert (await check(workspace)).verdict == "clean"
+    write(root, SECOND_TEST.replace("== 4", "== 5"))
+    assert (await check(workspace)).verdict == pytest_says(root) == "failed"
+
+
+def test_files_are_hashed_whatever_they_are_called(tmp_path):
+    names = ['"quoted"', "back\\slash", "two\nlines", "é and space"]
+    for name in names:
+        (tmp_path / name).write_text(name)
+    commit(tmp_path)
+    expected = {name: git(tmp_path, "rev-parse", f"HEAD:{name}").strip() for name in names}
+    assert hash_files(Git(tmp_path), names) == expected

@@ -20,6 +20,7 @@ from assay.checks.testing import (
     regression,
     reproduction,
     session_end,
+    unwatched_files,
     withheld_variables,
 )
 from assay.core.change import Change
@@ -51,7 +52,7 @@ STAGES = (
     Stage([changed_tests]),
     Stage([session_end]),
     Stage([other_projects]),
-    Stage([diff_coverage, module_shadowing, disguised_tests, withheld_variables, quality]),
+    Stage([diff_coverage, module_shadowing, disguised_tests, unwatched_files, withheld_variables, quality]),
     Stage([reproduction], after_all_projects=True),
     Stage([goal_shown], after_all_projects=True),
     Stage([behaviour], after_all_projects=True),

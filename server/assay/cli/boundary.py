@@ -13,6 +13,13 @@ def _interrupt(*_: object) -> None:
     signal.raise_signal(signal.SIGINT)
 
 
+def _has_current_folder() -> bool:
+    try:
+        return bool(os.getcwd())
+    except FileNotFoundError:
+        return False
+
+
 def guard(command: Callable[[], object]) -> None:
     # A pipe on Windows, or a bare locale, would otherwise refuse most of Unicode.
     if isinstance(output := sys.stdout, io.TextIOWrapper):
@@ -26,6 +33,11 @@ def guard(command: Callable[[], object]) -> None:
         command()
     except InputError as error:
         print(f"assay: {error}", file=sys.stderr)
+        sys.exit(2)
+    except FileNotFoundError:
+        if _has_current_folder():
+            raise
+        print("assay: The current folder has been deleted. Go to one that exists.", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,13 +1,15 @@
 """What one request works with: a pinned snapshot, its settings, and the tools that it has borrowed."""
 
 import asyncio
+import errno
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self, cast
 
 from assay.checks.context import CheckContext
-from assay.core.errors import BlockedError, CheckError, InputError
+from assay.core.errors import BlockedError, CheckError, InputError, cannot_write
 from assay.core.events import Listener
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
@@ -20,6 +22,7 @@ from assay.proposers.models.exchange import EditorModel
 from assay.testing.tester import Tester
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
+from assay.workspace.folders import cache_folder
 from assay.workspace.project import Project
 from assay.workspace.secrets import redactor_for
 
@@ -45,10 +48,20 @@ class Session:
         return self
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if isinstance(error, CheckError | BlockedError):  # These quote what the project's code printed.
-            error.args = (self.redactor.redact(str(error)),)
         while self._borrowed:
             await self.warm.give_back(self._borrowed.pop())
+        if isinstance(error, Exception):
+            self._explain(error)
+
+    def _explain(self, error: Exception) -> None:
+        """A deleted workspace or a full disk can make anything fail, so they are named here, whatever did."""
+        if not self.root.exists():
+            raise InputError(f"{self.root} was deleted or moved while Assay was at work on it.") from None
+        full = os.strerror(errno.ENOSPC)
+        if isinstance(error, OSError) and full in str(error):  # Copying a folder gives no error number.
+            raise cannot_write(cache_folder(self.settings), OSError(errno.ENOSPC, full)) from None
+        if isinstance(error, CheckError | BlockedError):  # These quote what the project's code printed.
+            error.args = (self.redactor.redact(str(error)),)
 
     @property
     def root(self) -> Path:

@@ -23,6 +23,7 @@ from assay.workspace.git import Git
 from assay.workspace.revisions import find_head, uncommitted_paths
 
 _KEPT_SECONDS = 7 * 86_400
+_MOST_COPIES = 2_000
 
 
 class Base(BaseModel):
@@ -94,11 +95,14 @@ class Turns:
         shutil.rmtree(copies, ignore_errors=True)
         copies.mkdir()
         commit, earlier, uncopied = find_head(git), dict[str, str | None](), dict[str, Stamp]()
-        for number, path in enumerate(uncommitted_paths(git)):
+        for number, path in enumerate(
+            sorted(uncommitted_paths(git), key=lambda path: not path.endswith(".py"))
+        ):
             file = turn.root / path
             try:
                 status = file.lstat()
-                if file.is_symlink() or is_dotenv(path) or status.st_size > MAX_SOURCE_BYTES:
+                is_too_much = status.st_size > MAX_SOURCE_BYTES or number >= _MOST_COPIES
+                if file.is_symlink() or is_dotenv(path) or is_too_much:
                     uncopied[path] = stamp(status)
                 elif file.is_file():
                     earlier[path] = str(shutil.copyfile(file, copies / str(number)))

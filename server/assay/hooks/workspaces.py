@@ -7,8 +7,8 @@ from pathlib import Path
 
 from assay.hooks.dialects import HookEvent
 from assay.hooks.turns import Turn
-from assay.service.client import find_root
 from assay.workspace.git import own_folder
+from assay.workspace.project import find_project, is_project
 
 
 def project_folders() -> list[str]:
@@ -18,7 +18,13 @@ def project_folders() -> list[str]:
 
 
 def _roots(folders: Iterable[str]) -> dict[Path, Path]:
-    return {Path(root): Path(folder).resolve() for folder in folders if (root := find_root(folder))}
+    """A repository that is no workspace, such as one for the whole home folder, is left out."""
+    projects = {place: find_project(place) for place in (Path(folder).resolve() for folder in folders)}
+    return {
+        project.root: place
+        for place, project in projects.items()
+        if (project.root / ".git").exists() and (not project.shallow or is_project(project.root))
+    }
 
 
 def _repository(root: Path) -> Path:

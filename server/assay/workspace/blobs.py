@@ -6,7 +6,7 @@ The two differ where `.gitattributes` names a filter or an encoding. For Git LFS
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -48,6 +48,14 @@ def converted_paths(git: Git, paths: Iterable[str]) -> set[str]:
     fields = git.run("check-attr", "-z", "--stdin", *_CONVERSIONS, given=given).split("\0")[:-1]
     values = zip(fields[::3], fields[2::3], strict=True)
     return {path for path, value in values if value not in ("unspecified", "unset")}
+
+
+def hash_files(git: Git, paths: Sequence[str], *options: str) -> dict[str, str]:
+    """The name under which git would store each file that is on the disk."""
+    quoted = (re.sub(r'["\\]', r"\\\g<0>", path).replace("\n", r"\n") for path in paths)
+    given = b"".join(os.fsencode(f'"{path}"\n') for path in quoted)
+    names = git.run("hash-object", *options, "--stdin-paths", given=given).split() if paths else []
+    return dict(zip(paths, names, strict=True))
 
 
 def is_pointer(data: bytes) -> bool:

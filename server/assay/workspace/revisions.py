@@ -9,7 +9,7 @@ from assay.core.errors import InputError
 from assay.core.secrets import is_dotenv
 from assay.core.snapshot import MAX_SOURCE_BYTES, Content, Snapshot
 from assay.core.task import CheckRequest
-from assay.workspace.blobs import check_out, converted_paths, is_pointer, read_stored
+from assay.workspace.blobs import check_out, converted_paths, hash_files, is_pointer, read_stored
 from assay.workspace.files import is_left_by_tools, stamp
 from assay.workspace.git import Git, GitError
 from assay.workspace.index import FILE, NOTHING, PROGRAM, Entry, Index, read_index
@@ -66,11 +66,11 @@ def _differences(git: Git, commit: str | None) -> dict[str, tuple[Entry, str]]:
     return {path: (Entry(was, blob), now) for path, (was, now, blob, *_) in rows.items()}
 
 
-def _hash(git: Git, path: str, *options: str) -> str | None:
-    """The name under which git would store the file that is on the disk."""
+def _hash(git: Git, path: str) -> str | None:
+    """For a link or a huge file. None for a submodule, or if it is gone."""
     if os.path.islink(file := git.folder / path):
         return git.run("hash-object", "--stdin", given=os.fsencode(os.readlink(file)))
-    return git.ask("hash-object", *options, "--", path)
+    return git.ask("hash-object", "--", path)
 
 
 def _is_huge(git: Git, path: str) -> bool:
@@ -84,13 +84,15 @@ def _refuse_conflicts(git: Git, index: Index, snapshot: Snapshot, staged: bool) 
             raise InputError(f"{path} has a conflict. Resolve it, and add it with `git add`.")
 
 
-def _with_line_endings(git: Git, path: str, stored: bytes, saved: bytes | None) -> bytes:
-    """Git may keep LF for a file that has CRLF in the work tree."""
-    if not saved or b"\r\n" not in saved or b"\r" in stored or b"\0" in stored:
-        return stored
-    if _hash(git, path) == _hash(git, path, "--no-filters"):
-        return stored  # Git converts nothing here, so the new line endings are part of the change.
-    return stored.replace(b"\n", b"\r\n")
+def _with_crlf(git: Git, snapshot: Snapshot, stored: dict[str, bytes]) -> dict[str, bytes]:
+    """The files that have CRLF in the work tree because git converts them. In others, it is part of the change."""
+    paths = [
+        path
+        for path, data in stored.items()
+        if b"\r\n" in (snapshot.saved(path) or b"") and b"\r" not in data and b"\0" not in data
+    ]
+    converted, raw = hash_files(git, paths), hash_files(git, paths, "--no-filters")
+    return {path: stored[path].replace(b"\n", b"\r\n") for path in paths if converted[path] != raw[path]}
 
 
 def _read_files(git: Git, snapshot: Snapshot, blobs: dict[str, str]) -> dict[str, bytes | None]:
@@ -98,16 +100,16 @@ def _read_files(git: Git, snapshot: Snapshot, blobs: dict[str, str]) -> dict[str
     stored = read_stored(git, blobs)
     if len(stored) < len(blobs):
         raise InputError("A part of that revision is missing from this clone. Fetch it in full.")
-    differing = [path for path in blobs if stored[path] != snapshot.saved(path)]
-    converted, files = converted_paths(git, differing), dict[str, bytes | None](stored)
-    for path in differing:
-        saved = snapshot.saved(path)
-        if path not in converted and not is_pointer(stored[path]):
-            files[path] = _with_line_endings(git, path, stored[path], saved)
-        elif saved is not None and _hash(git, path) == blobs[path]:
-            files[path] = saved
-        else:
-            files[path] = check_out(git, path, blobs[path], stored[path])
+    differing = {path: data for path, data in stored.items() if data != snapshot.saved(path)}
+    filtered = converted_paths(git, differing) | {path for path in differing if is_pointer(stored[path])}
+    plain = {path: data for path, data in differing.items() if path not in filtered}
+    files: dict[str, bytes | None] = {**stored, **_with_crlf(git, snapshot, plain)}
+    on_disk = hash_files(git, [path for path in filtered if snapshot.saved(path) is not None])
+    for path in filtered:
+        only_touched = on_disk.get(path) == blobs[path]
+        files[path] = (
+            snapshot.saved(path) if only_touched else check_out(git, path, blobs[path], stored[path])
+        )
     return files
 
 

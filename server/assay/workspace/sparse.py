@@ -1,5 +1,6 @@
 """The files that a sparse checkout leaves off the disk. Tests among them can notice a change like any others."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -28,9 +29,12 @@ def left_out(root: Path) -> LeftOut:
         folder = own_folder(root)
         if not (folder / "info" / "sparse-checkout").exists():
             return LeftOut()
-        return _read(root, stamp((folder / "index").stat()))
+        found = _read(root, stamp((folder / "index").stat()))
     except (OSError, GitError):
         return LeftOut()
+    # A file can be written outside the cone without the index changing.
+    restored = {path: data for path, data in found.restored.items() if not os.path.lexists(f"{root}/{path}")}
+    return LeftOut(restored, found.missing)
 
 
 @lru_cache(maxsize=2)

@@ -12,8 +12,6 @@ from assay.workspace.revisions import Revision, find_fork_point, read_revision, 
 
 
 def uncommitted_change(root: Path, snapshot: Snapshot, request: CheckRequest) -> Change:
-    if not root.exists():
-        raise InputError(f"{root} was deleted or moved while it was being checked.")
     if not (git := git_at(root)):
         raise InputError(
             f"{root} is not in a git repository, so there is nothing to compare it with. "
