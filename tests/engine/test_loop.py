@@ -9,7 +9,7 @@ from assay.core.events import Finished, Stage
 from assay.core.settings import Settings
 from assay.core.task import Request
 from assay.engine.engine import Engine
-from assay.history.traces import read_report, read_trace
+from assay.history.traces.store import read_report, read_trace
 from mock_model import Reply, fenced
 from projects import Workspace, children, commit, contents, is_alive
 

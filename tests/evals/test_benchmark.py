@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 
 from assay.cli.app import app
 from assay.core.errors import InputError, ModelError
-from assay.evals import humaneval
 from assay.evals.results import Arm
-from assay.evals.resuming import Order, carry_out
+from assay.evals.resuming import EvalOrder, carry_out
 from assay.evals.running import evaluate
 from assay.evals.store import Store
-from assay.evals.tracks import Track
+from assay.evals.tracks import humaneval
+from assay.evals.tracks.catalogue import Track
 from mock_model import Reply, fenced
 
 HIDDEN_INPUT = 90417
@@ -215,7 +215,7 @@ async def test_a_killed_worker_loses_no_result_and_doubles_none(data, tmp_path):
             async with asyncio.timeout(180):
                 while len(scheduler.workers) < 2:
                     await asyncio.sleep(0.05)
-                order = Order([], [], {"via": "reference"}, 0, None, 1, False, scheduler.address, None)
+                order = EvalOrder([], [], {"via": "reference"}, 0, None, 1, False, scheduler.address, None)
                 running = asyncio.create_task(carry_out(Track("mine", "", tasks), order, store, said.append))
                 while not (stuck := list(starts.glob("stuck.*"))) and not running.done():
                     await asyncio.sleep(0.05)

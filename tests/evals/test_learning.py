@@ -6,10 +6,18 @@ from random import Random
 
 import pytest
 
-from assay.evals.learning import FEWEST_TASKS, Failure, corrections, effect_in_trial, grouped, held_out, tried
-from assay.history.bandit import Arm, Choice, Tally, arms_of
+from assay.evals.learning.trials import (
+    FEWEST_TASKS,
+    PastFailure,
+    corrections,
+    effect_in_trial,
+    grouped,
+    held_out,
+    tried,
+)
+from assay.history.bandit import BanditArm, LessonDraw, Tally, arms_of
 from assay.history.journal import Entry
-from assay.history.lessons import Lesson, Trial
+from assay.history.lessons import Lesson, LessonTrial
 from mock_model import fenced
 from projects import cli
 
@@ -21,7 +29,7 @@ async def promoted(seed, gain):
     chance = Random(seed)
     odds = {f"task {n}": chance.uniform(0.05, 0.6) for n in range(60)}
     failed = [task for task, share in odds.items() if chance.random() > share]
-    (group,) = grouped(Failure(task, "t.py::t fails: KeyError: 'a'") for task in failed)
+    (group,) = grouped(PastFailure(task, "t.py::t fails: KeyError: 'a'") for task in failed)
 
     async def run(tasks, given):
         assert not {*tasks} & {source.task for source in group.sources}
@@ -42,7 +50,7 @@ def retired(seed, gain):
     chance, entries = Random(seed), []
     lesson = Lesson("l", "user", Path(), "active", "", "text", ())
     for number in range(1, 601):
-        choice, hard = Choice({}, 0.1, chance), chance.random() < 0.8
+        choice, hard = LessonDraw({}, 0.1, chance), chance.random() < 0.8
         choice.consider([lesson] * hard)
         verdict = (
             "verified" if chance.random() < (0.55 if hard else 0.95) + gain * len(choice.given) else "failed"
@@ -64,17 +72,21 @@ def test_a_harmful_lesson_is_retired_and_one_that_only_meets_hard_tasks_is_not(g
 
 
 def test_the_fewest_tasks_are_the_fewest_that_can_be_won():
-    sweeps = (Trial(tasks=n, helped=n, hurt=0) for n in (FEWEST_TASKS - 1, FEWEST_TASKS))
+    sweeps = (LessonTrial(tasks=n, helped=n, hurt=0) for n in (FEWEST_TASKS - 1, FEWEST_TASKS))
     assert [*map(effect_in_trial, sweeps)] == [None, "helps"]
 
 
 def test_where_the_bandit_and_the_evals_disagree_it_says_so():
-    (found,) = corrections("active", Trial(tasks=20, helped=9, hurt=0), Arm(Tally(20, 100), Tally(12, 15)))
+    (found,) = corrections(
+        "active", LessonTrial(tasks=20, helped=9, hurt=0), BanditArm(Tally(20, 100), Tally(12, 15))
+    )
     assert (
         found.status == "retired"
         and "disagree: it helps on eval tasks, but hurts in your own" in found.reason
     )
-    assert not [*corrections("active", Trial(tasks=9, helped=3, hurt=0), Arm(Tally(9, 9), Tally(6, 9)))]
+    assert not [
+        *corrections("active", LessonTrial(tasks=9, helped=3, hurt=0), BanditArm(Tally(9, 9), Tally(6, 9)))
+    ]
 
 
 def test_a_lesson_is_learned_from_an_eval_and_waits_to_be_accepted(tmp_path, model):

@@ -7,15 +7,15 @@ import pytest
 from assay.core.errors import InputError
 from assay.evals.arms import arms_from, recorded, resolved
 from assay.evals.harness import flags_of
-from assay.evals.page import page_of
-from assay.evals.practical import Fix
-from assay.evals.publishing import publish
-from assay.evals.results import Arm, Grade, Result
-from assay.evals.resuming import Order, carry_out
+from assay.evals.reporting.page import page_of
+from assay.evals.reporting.publishing import publish
+from assay.evals.reporting.summary import summarise
+from assay.evals.reporting.tables import markdown, tables
+from assay.evals.results import Arm, EvalResult, Grade
+from assay.evals.resuming import EvalOrder, carry_out
 from assay.evals.store import Store
-from assay.evals.summary import summarise
-from assay.evals.tables import markdown, tables
-from assay.evals.tracks import Track
+from assay.evals.tracks.catalogue import Track
+from assay.evals.tracks.practical import Fix
 from assay.history.lessons import load_lessons, write_lesson
 from assay.workspace.config import load_settings
 
@@ -42,7 +42,7 @@ async def start(folder, *arms, tasks=("x", "y"), trials=1, data="tasks 1", retry
     async def found(*_):
         return [Counted(name, log) for name in tasks]
 
-    order = Order(arms, [], {}, 0, None, trials, retry, None, None)
+    order = EvalOrder(arms, [], {}, 0, None, trials, retry, None, None)
     await carry_out(Track("mine", data, found), order, Store(folder), lambda _: None)
     return log
 
@@ -92,7 +92,7 @@ async def test_an_error_is_a_failure_until_it_is_retried(tmp_path):
 def test_writers_of_different_arms_share_a_folder_and_of_one_arm_do_not(tmp_path):
     def write(name):
         with Store(tmp_path).claim("mine", "", [Arm(name=name)]):
-            Store(tmp_path).add(Result(task="a/b", arm=name, trial=1))
+            Store(tmp_path).add(EvalResult(task="a/b", arm=name, trial=1))
 
     with Store(tmp_path).claim("mine", "", [Arm(name="held")]), ThreadPoolExecutor(6) as pool:
         list(pool.map(write, "abcdef"))
@@ -113,7 +113,7 @@ async def test_a_folder_is_bound_by_its_results_or_by_a_run_under_way(tmp_path):
 def test_any_text_can_be_stored_and_a_copied_file_counts_once(tmp_path):
     store, task = Store(tmp_path), "题" * 60
     with store.claim("mine", "caf\udce9.jsonl 1", [Arm(name="a")]):
-        store.add(Result(task=task, arm="a", trial=1, error="No caf\udce9.py", checks={"\udce9": False}))
+        store.add(EvalResult(task=task, arm="a", trial=1, error="No caf\udce9.py", checks={"\udce9": False}))
     [file] = tmp_path.glob("results/a/*")
     file.with_stem(f"{file.stem} copy").write_bytes(file.read_bytes())
     summary = publish(store)
@@ -169,7 +169,7 @@ def test_an_arms_lessons_folder_must_exist_and_is_found_from_anywhere(tmp_path, 
 def result(task, arm, success, verdict="verified", fit=5, **more):
     report = {"verdict": verdict, "seconds": 10, "tokens": 100, "cost": 0.5, "iterations": 2}
     review = {"review": {"fit": fit}} if verdict == "verified" else {}
-    return Result(task=task, arm=arm, trial=1, success=success, report=report | review, **more)
+    return EvalResult(task=task, arm=arm, trial=1, success=success, report=report | review, **more)
 
 
 def test_failures_are_charged_to_the_successes():
@@ -177,7 +177,7 @@ def test_failures_are_charged_to_the_successes():
         result("1", "a", True),
         result("2", "a", False, fit=3),
         result("3", "a", False, "question"),
-        Result(task="4", arm="a", trial=1, error="The disk is full."),
+        EvalResult(task="4", arm="a", trial=1, error="The disk is full."),
         *(result(task, "b", True) for task in "123"),
     ]
     summary = summarise("humanevalfix", "", [Arm(name="a"), Arm(name="b"), Arm(name="unrun")], results)
@@ -194,7 +194,7 @@ def test_failures_are_charged_to_the_successes():
 @pytest.mark.parametrize(("runs", "p90"), [(1, 1), (9, 9), (10, 9), (11, 10), (70, 63)])
 def test_the_90th_percentile_is_by_nearest_rank(runs, p90):
     results = [
-        Result(task=str(n), arm="a", trial=1, success=True, report={"verdict": "verified", "seconds": n})
+        EvalResult(task=str(n), arm="a", trial=1, success=True, report={"verdict": "verified", "seconds": n})
         for n in range(1, runs + 1)
     ]
     assert summarise("mine", "", [Arm(name="a")], results).arms[0].p90_seconds_to_verified == p90
@@ -203,7 +203,7 @@ def test_the_90th_percentile_is_by_nearest_rank(runs, p90):
 def test_a_run_that_ends_in_an_error_does_not_shrink_the_tests_that_there_were_to_pass():
     results = [
         result("1", "a", True, passed=100, total=100),
-        Result(task="2", arm="a", trial=1, error="Gone."),
+        EvalResult(task="2", arm="a", trial=1, error="Gone."),
     ]
     assert "50.0 of 100.0" in markdown(summarise("mine", "", [Arm(name="a")], results))
 
@@ -213,7 +213,7 @@ def test_a_comparison_of_lessons_says_in_how_many_runs_one_was_given(tmp_path):
 
     def add(task, arm, model_calls, *lessons):
         report = {"verdict": "failed", "model_calls": model_calls, "lessons": lessons}
-        store.add(Result(task=task, arm=arm, trial=1, report=report))
+        store.add(EvalResult(task=task, arm=arm, trial=1, report=report))
 
     def rows():
         return next(table.rows for table in tables(publish(store)) if table.title == "Lessons given")
@@ -225,7 +225,7 @@ def test_a_comparison_of_lessons_says_in_how_many_runs_one_was_given(tmp_path):
     add("2", "on", 2, "loops", "indexes")
     add("3", "on", 5, "indexes")
     add("4", "on", 0, "unread")
-    store.add(Result(task="5", arm="on", trial=1, error="The disk is full."))
+    store.add(EvalResult(task="5", arm="on", trial=1, error="The disk is full."))
     assert rows() == [
         ["off", "1 of 1 (100%)", "0 of 1 (0%)", "-"],
         ["on", "3 of 5 (60%)", "2 of 5 (40%)", "indexes (2), loops (1)"],

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from assay.history.bandit import Arm, Choice, Tally
+from assay.history.bandit import BanditArm, LessonDraw, Tally
 from assay.history.journal import Journal
 from assay.history.lessons import load_lessons, read_lesson, user_folder, with_status
 from assay.workspace.config import load_settings
@@ -111,10 +111,10 @@ def test_the_bandit_prefers_the_lesson_that_gains_most_within_the_budget(tmp_pat
         f"-- {name}.md --\n---\nmatch: {{keywords: [a]}}\n---\n{'x' * 700}\n" for name in ("easy", "hard")
     )
     settings = load_settings([], flags={"lessons_folder": write(tmp_path, text)})[0]
-    arms = {"easy": Arm(Tally(90, 100), Tally(18, 20)), "hard": Arm(Tally(50, 100), Tally(4, 20))}
+    arms = {"easy": BanditArm(Tally(90, 100), Tally(18, 20)), "hard": BanditArm(Tally(50, 100), Tally(4, 20))}
     chosen, chance = Counter(), Random(1)
     for _ in range(200):
-        choice = Choice(arms, 0.1, chance)
+        choice = LessonDraw(arms, 0.1, chance)
         choice.consider(load_lessons(settings, None)[0])
         chosen[
             (*(lesson.id for lesson in choice.given), "|", *(lesson.id for lesson in choice.withheld))

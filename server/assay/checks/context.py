@@ -32,7 +32,7 @@ class CheckContext:
         return self.tester.settings
 
 
-class Check(Protocol):
+class CheckModule(Protocol):
     __name__: str
 
     async def run(self, change: Change, goal: Goal, context: CheckContext) -> Iterable[Finding]:

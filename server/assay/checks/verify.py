@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from assay.checks import policy, workflows
-from assay.checks.context import Check, CheckContext
+from assay.checks.context import CheckContext, CheckModule
 from assay.checks.source import dependencies, module_shadowing, sparse_checkout, valid_source
 from assay.checks.static import lint, quality, type_errors
 from assay.checks.testing import (
@@ -35,7 +35,7 @@ _HEAD_START = 3.0
 
 @dataclass(frozen=True)
 class Stage:
-    checks: Sequence[Check]
+    checks: Sequence[CheckModule]
     """They run side by side. The one whose objections say most comes first."""
     conclusive: bool = True
     """Its objections end even a thorough verification."""
@@ -90,7 +90,7 @@ def _rejects(job: asyncio.Future[list[Finding]]) -> bool:
     return job.done() and any(finding.level == "reject" for finding in job.result())
 
 
-async def _run_check(check: Check, change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+async def _run_check(check: CheckModule, change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     try:
         findings = list(await check.run(change, goal, context))
     except CheckError as error:

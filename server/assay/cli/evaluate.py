@@ -44,19 +44,21 @@ def evaluate(
     as_json: Annotated[bool, _option("Print the summary as JSON, and nothing else.", "--json")] = False,
 ) -> None:
     """Measure Assay on a set of tasks, and compare models, prompts or settings."""
-    from assay.evals import tables
     from assay.evals.arms import parse_settings
-    from assay.evals.publishing import PAGE, publish
-    from assay.evals.resuming import Order, carry_out
+    from assay.evals.reporting import tables
+    from assay.evals.reporting.publishing import PAGE, publish
+    from assay.evals.resuming import EvalOrder, carry_out
     from assay.evals.store import Store
-    from assay.evals.tracks import load_track
+    from assay.evals.tracks.catalogue import load_track
 
     store = Store(out)
     if track != "report":
         if ide and via not in (None, "ide"):
             raise InputError(f"--ide and --via {via} name two ways in. Give one.")
         shared = parse_settings(settings or []) | ({"via": via or "ide"} if via or ide else {})
-        order = Order(arm or [], compare or [], shared, skip, tasks, trials, retry_errors, cluster, baseline)
+        order = EvalOrder(
+            arm or [], compare or [], shared, skip, tasks, trials, retry_errors, cluster, baseline
+        )
         try:
             asyncio.run(carry_out(load_track(track, data, repos or [], _say), order, store, _say))
         except KeyboardInterrupt:

@@ -66,7 +66,7 @@ def lessons(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from assay.evals.learning import corrections, effect_in_use, gain_in_use
+    from assay.evals.learning.trials import corrections, effect_in_use, gain_in_use
     from assay.history.bandit import arms_of, why_never_given
     from assay.history.journal import Journal
 
@@ -130,11 +130,11 @@ def learn(
     import tempfile
 
     from assay.evals.arms import resolved
-    from assay.evals.learning import grouped
-    from assay.evals.learning_runs import Teacher, failures_in
+    from assay.evals.learning.teacher import Teacher, failures_in
+    from assay.evals.learning.trials import grouped
     from assay.evals.results import Arm
     from assay.evals.store import Store
-    from assay.evals.tracks import load_track
+    from assay.evals.tracks.catalogue import load_track
     from assay.history.journal import Journal
 
     root, settings, known = _loaded()

@@ -14,8 +14,8 @@ from assay.core.wording import plain
 
 if TYPE_CHECKING:
     from assay.core.settings import Settings
-    from assay.history.trace_tree import Tree
-    from assay.history.trulens_store import Recorded
+    from assay.history.traces.tree import SpanTree
+    from assay.history.traces.trulens_store import Recorded
 
 _COLOURS = {"": "", "good": "green", "doubtful": "yellow", "bad": "red"}
 
@@ -24,31 +24,31 @@ def _one_line(text: str) -> str:
     return plain(" ".join(text.split())).encode(errors="replace").decode()
 
 
-def _show_tree(tree: "Tree") -> None:
+def _show_tree(tree: "SpanTree") -> None:
     from rich.console import Console
     from rich.text import Text
 
     from assay.core.markdown import facts
-    from assay.history.trace_nodes import Node
-    from assay.history.trace_rows import duration, row_of
-    from assay.history.trace_tree import UNFINISHED
+    from assay.history.traces.rows import duration, row_of
+    from assay.history.traces.span import Span
+    from assay.history.traces.tree import UNFINISHED
 
     console = Console(highlight=False, soft_wrap=True)
     fork, end, trunk = ("|- ", "`- ", "|  ") if console.options.ascii_only else ("├─ ", "└─ ", "│  ")
 
-    def show(node: Node, lead: str, indent: str) -> None:
-        row, caller = row_of(node), node.text("assay.caller")
+    def show(span: Span, lead: str, indent: str) -> None:
+        row, caller = row_of(span), span.text("assay.caller")
         parts = [
             (row.label, "bold"),
             (caller and f"[{caller}]", "magenta" if caller == "model" else "dim"),
             (row.outcome, _COLOURS[row.tone]),
-            (duration(node.end - node.start), "dim"),
+            (duration(span.end - span.start), "dim"),
             (row.detail, ""),
         ]
         words = Text("  ").join(Text(_one_line(text), style) for text, style in parts if text)
         console.print(Text.assemble((lead, "dim"), words))
-        for child in node.children:
-            last = child is node.children[-1]
+        for child in span.children:
+            last = child is span.children[-1]
             show(child, indent + (end if last else fork), indent + ("   " if last else trunk))
 
     show(tree.root, "", "")
@@ -59,9 +59,9 @@ def _show_tree(tree: "Tree") -> None:
         console.print(Text.assemble((f"  {name:<14}", "dim"), _one_line(value)))
 
 
-def _write_page(settings: "Settings", tree: "Tree", file: Path | None) -> None:
-    from assay.history.trace_page import page_of
-    from assay.history.traces import page_file
+def _write_page(settings: "Settings", tree: "SpanTree", file: Path | None) -> None:
+    from assay.history.traces.page import page_of
+    from assay.history.traces.store import page_file
 
     if not file and not sys.stdout.isatty():
         sys.stdout.buffer.write(page_of(tree))
@@ -76,7 +76,7 @@ def _write_page(settings: "Settings", tree: "Tree", file: Path | None) -> None:
 
 
 def _show_scores(recorded: "Recorded") -> None:
-    from assay.history.metrics import PASS_OR_FAIL
+    from assay.history.traces.metrics import PASS_OR_FAIL
 
     for trace_id, scores in recorded.scores.items():
         print(trace_id)
@@ -102,9 +102,9 @@ def _scores_as_json(recorded: "Recorded") -> dict[str, object]:
     return {"database": recorded.database, "runs": runs, "pass_rates": recorded.pass_rates}
 
 
-def _read(ids: list[str]) -> tuple["Settings", list["Tree"]]:
-    from assay.history.trace_tree import tree_of
-    from assay.history.traces import latest_trace_id, read_trace
+def _read(ids: list[str]) -> tuple["Settings", list["SpanTree"]]:
+    from assay.history.traces.store import latest_trace_id, read_trace
+    from assay.history.traces.tree import tree_of
 
     root, settings = here()
     ids = ids or [latest_trace_id(settings, root)]
@@ -140,7 +140,7 @@ def trace(
         raise InputError("--database is for TruLens. Add --trulens.")
     settings, trees = _read(ids)
     if trulens:
-        from assay.history.trulens_store import record_in_trulens
+        from assay.history.traces.trulens_store import record_in_trulens
 
         recorded = record_in_trulens(settings, trees, database)
         if as_json:
@@ -150,9 +150,10 @@ def trace(
     elif html:
         _write_page(settings, trees[0], Path(files[0]) if files else None)
     elif as_json:
-        from assay.history import spans
+        from assay.history.traces import opentelemetry_spans
 
-        print(json.dumps([spans.as_json(s) for tree in trees for s in spans.spans_of(tree, content=True)]))
+        spans = [span for tree in trees for span in opentelemetry_spans.spans_of(tree, content=True)]
+        print(json.dumps([opentelemetry_spans.as_json(span) for span in spans]))
     else:
         for tree in trees:
             _show_tree(tree)

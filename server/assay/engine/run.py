@@ -20,7 +20,7 @@ from assay.core.report import Report, Round
 from assay.core.task import Candidate
 from assay.engine.session import Session
 from assay.history.recall import Recall
-from assay.history.traces import TraceWriter, new_trace_id
+from assay.history.traces.store import TraceWriter, new_trace_id
 from assay.proposers.base import Models
 from assay.workspace.project import Project
 

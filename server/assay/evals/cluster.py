@@ -16,8 +16,8 @@ from typing import Any
 from assay.core.errors import InputError
 from assay.evals.arms import recorded, resolved
 from assay.evals.harness import Harness
-from assay.evals.jobs import Job
-from assay.evals.results import Grade, Result
+from assay.evals.jobs import EvalJob
+from assay.evals.results import EvalResult, Grade
 from assay.evals.running import OnResult, result_of, run_job
 
 _CONNECT_SECONDS = 10
@@ -29,7 +29,7 @@ _warm: tuple[asyncio.Runner, Harness] | None = None
 """A worker's engine, and the loop that its processes belong to."""
 
 
-def _work(job: Job) -> Result:
+def _work(job: EvalJob) -> EvalResult:
     global _warm
     with _turn:
         ours, theirs = recorded(job.arm), recorded(resolved(job.arm, None))
@@ -69,7 +69,7 @@ def require_dask() -> Any:
         raise InputError("--cluster needs Dask. Install it with `pip install 'assay-ls[dask]'`.") from None
 
 
-async def run_on_cluster(address: str, jobs: Sequence[Job], on_result: OnResult) -> None:
+async def run_on_cluster(address: str, jobs: Sequence[EvalJob], on_result: OnResult) -> None:
     dask = require_dask()
     try:
         dask.comm.resolve_address(address)  # A client that fails on this leaves warnings behind.
@@ -92,16 +92,16 @@ async def run_on_cluster(address: str, jobs: Sequence[Job], on_result: OnResult)
         await client.close()
 
 
-async def _spread(dask: Any, client: Any, waiting: list[Job], on_result: OnResult) -> None:
+async def _spread(dask: Any, client: Any, waiting: list[EvalJob], on_result: OnResult) -> None:
     """Only as many jobs are out as there are workers, which keeps their order and makes a stop prompt."""
 
-    async def remote(job: Job) -> Result:
+    async def remote(job: EvalJob) -> EvalResult:
         try:
             return await client.submit(_work, job, key=f"assay-{uuid.uuid4().hex}")
         except dask.KilledWorker:
             return result_of(job, Grade(error="Every worker that took this task died."))
 
-    out: set[asyncio.Task[Result]] = set()
+    out: set[asyncio.Task[EvalResult]] = set()
     try:
         while waiting or out:
             room = max(len(await client.nthreads()), 1) - len(out)

@@ -7,7 +7,7 @@ from assay.evals.harness import Harness
 from assay.evals.results import Arm, Grade
 
 
-class Task(Protocol):
+class EvalTask(Protocol):
     """Anything that can be tried and graded. It must survive pickling, to reach a cluster."""
 
     @property
@@ -23,8 +23,8 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True)
-class Job:
-    task: Task
+class EvalJob:
+    task: EvalTask
     arm: Arm
     trial: int
     """Counted from 1."""

@@ -44,7 +44,7 @@ class Grade(BaseModel):
     """Why the run or its grading did not finish."""
 
 
-class Result(Grade):
+class EvalResult(Grade):
     format: int = FORMAT
     task: str
     arm: str

@@ -9,17 +9,17 @@ from pathlib import Path
 from assay.core.errors import InputError, ModelError
 from assay.evals.arms import arms_from, resolved_all
 from assay.evals.cluster import require_dask, run_on_cluster
-from assay.evals.jobs import Job
-from assay.evals.results import Result
+from assay.evals.jobs import EvalJob
+from assay.evals.results import EvalResult
 from assay.evals.running import jobs_for, run_jobs
 from assay.evals.store import Store
-from assay.evals.tracks import Say, Track
+from assay.evals.tracks.catalogue import Say, Track
 from assay.history.lessons import user_folder
 from assay.workspace.config import load_settings
 
 
 @dataclass(frozen=True)
-class Order:
+class EvalOrder:
     """What the command line asks for."""
 
     arms: Sequence[str]
@@ -33,7 +33,7 @@ class Order:
     baseline: str | None
 
 
-async def carry_out(track: Track, order: Order, store: Store, say: Say) -> None:
+async def carry_out(track: Track, order: EvalOrder, store: Store, say: Say) -> None:
     if order.cluster:
         require_dask()
     written = arms_from(order.arms, order.presets, {**track.defaults, **order.settings})
@@ -72,10 +72,10 @@ def _bring_lessons(home: Path) -> None:
         ) from None
 
 
-async def _run(jobs: Sequence[Job], cluster: str | None, store: Store, say: Say) -> None:
+async def _run(jobs: Sequence[EvalJob], cluster: str | None, store: Store, say: Say) -> None:
     began, count = time.monotonic(), 0
 
-    def keep(result: Result) -> None:
+    def keep(result: EvalResult) -> None:
         nonlocal count
         store.add(result)
         count += 1
@@ -90,7 +90,7 @@ async def _run(jobs: Sequence[Job], cluster: str | None, store: Store, say: Say)
         ) from None
 
 
-def _line(result: Result) -> str:
+def _line(result: EvalResult) -> str:
     outcome = "success" if result.success else "failure"
     if result.error is not None:
         outcome = f"error ({' '.join(result.error.split())[:200]})"

@@ -16,8 +16,8 @@ from pydantic import BaseModel
 from assay.core.errors import InputError
 from assay.core.secrets import each_text
 from assay.evals.arms import recorded
-from assay.evals.results import FORMAT, Arm, Result
-from assay.evals.usage import Usage
+from assay.evals.results import FORMAT, Arm, EvalResult
+from assay.evals.usage import OwnUsage
 from assay.history.journal import storable
 
 M = TypeVar("M", bound=BaseModel)
@@ -31,7 +31,7 @@ class _Versioned(BaseModel):
 
 class _Usages(BaseModel):
     format: int = FORMAT
-    rows: list[Usage]
+    rows: list[OwnUsage]
 
 
 class Manifest(BaseModel):
@@ -58,24 +58,26 @@ class Store:
             raise InputError(f"There is no eval in {self.folder}. Give the folder that --out named.")
         return _read(self._manifest, Manifest)
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[EvalResult]:
         """Oldest first. A copy of a file, as a file manager or a syncing tool leaves, is not another run."""
-        found = sorted(self.read_all("results/*", Result), key=lambda result: (result.finished, result.key))
+        found = sorted(
+            self.read_all("results/*", EvalResult), key=lambda result: (result.finished, result.key)
+        )
         latest = {result.key: result for result in found}
         return [result for result in found if latest[result.key] is result]
 
     def read_all(self, folders: str, kind: type[M]) -> list[M]:
         return [_read(file, kind) for file in self.folder.glob(f"{folders}/*.json")]
 
-    def usage(self) -> list[Usage]:
+    def usage(self) -> list[OwnUsage]:
         file = self.folder / "usage.json"
         return _read(file, _Usages).rows if file.exists() else []
 
-    def set_usage(self, rows: list[Usage]) -> None:
+    def set_usage(self, rows: list[OwnUsage]) -> None:
         self.put("usage.json", _Usages(rows=rows))
 
-    def add(self, result: Result) -> None:
-        result = Result.model_validate(each_text(result.model_dump(), storable))
+    def add(self, result: EvalResult) -> None:
+        result = EvalResult.model_validate(each_text(result.model_dump(), storable))
         if len(name := quote(result.task, safe="")) > _LONGEST_NAME:
             name = hashlib.sha256(name.encode()).hexdigest()
         self.put(f"results/{result.arm}/{name}.{result.trial}.json", result)

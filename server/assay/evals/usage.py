@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from assay.history.journal import Entry
 
 
-class Usage(BaseModel):
+class OwnUsage(BaseModel):
     action: str
     model: str
     runs: int
@@ -20,12 +20,12 @@ class Usage(BaseModel):
     """Only those that the user gave."""
 
 
-def usage_of(entries: Sequence[Entry]) -> list[Usage]:
+def usage_of(entries: Sequence[Entry]) -> list[OwnUsage]:
     groups: dict[tuple[str, str], list[Entry]] = {}
     for entry in entries:
         groups.setdefault((entry.action or "other", entry.model or "none"), []).append(entry)
     return [
-        Usage(
+        OwnUsage(
             action=action,
             model=model,
             runs=len(found),

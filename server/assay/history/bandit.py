@@ -19,12 +19,13 @@ class Tally:
     runs: int = 0
 
     def add(self, succeeded: bool) -> None:
-        self.successes += succeeded
+        if succeeded:
+            self.successes += 1
         self.runs += 1
 
 
 @dataclass
-class Arm:
+class BanditArm:
     given: Tally = field(default_factory=Tally)
     withheld: Tally = field(default_factory=Tally)
 
@@ -37,8 +38,8 @@ class Arm:
         return given - withheld
 
 
-def arms_of(entries: Iterable[Entry]) -> defaultdict[str, Arm]:
-    arms: defaultdict[str, Arm] = defaultdict(Arm)
+def arms_of(entries: Iterable[Entry]) -> defaultdict[str, BanditArm]:
+    arms: defaultdict[str, BanditArm] = defaultdict(BanditArm)
     for entry in entries:
         for name in entry.lessons:
             arms[name].given.add(entry.succeeded)
@@ -55,17 +56,17 @@ def why_never_given(lesson: Lesson) -> str | None:
     return None
 
 
-class Choice:
+class LessonDraw:
     """The lessons of one run. More may come to match as its candidates fail, and each is decided once."""
 
-    def __init__(self, arms: Mapping[str, Arm], withholding: float, chance: Random) -> None:
+    def __init__(self, arms: Mapping[str, BanditArm], withholding: float, chance: Random) -> None:
         self._arms, self._withholding, self._chance = arms, withholding, chance
         self.given: list[Lesson] = []
         self.withheld: list[Lesson] = []
 
     def consider(self, matching: Sequence[Lesson]) -> None:
         fresh = [lesson for lesson in matching if lesson not in (*self.given, *self.withheld)]
-        draws = {lesson.id: self._arms.get(lesson.id, Arm()).draw(self._chance) for lesson in fresh}
+        draws = {lesson.id: self._arms.get(lesson.id, BanditArm()).draw(self._chance) for lesson in fresh}
         for lesson in sorted(fresh, key=lambda lesson: -draws[lesson.id]):
             # A withheld lesson keeps its place, or the comparison would be with its stand-in.
             chosen = [*self.given, *self.withheld, lesson]

@@ -39,7 +39,7 @@ class _Match(BaseModel, coerce_numbers_to_str=True):
         return [value] if isinstance(value, str) else value or []
 
 
-class Trial(BaseModel):
+class LessonTrial(BaseModel):
     """How a lesson fared on tasks that it was not drawn from."""
 
     tasks: int
@@ -53,7 +53,7 @@ class _Head(BaseModel, coerce_numbers_to_str=True):
     id: str | None = None
     status: str = "active"
     match: _Match = _Match()
-    trial: Trial | None = None
+    trial: LessonTrial | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Lesson:
     triggers: tuple[str, ...]
     """Regular expressions."""
     tools: tuple[str, ...] = ()
-    trial: Trial | None = None
+    trial: LessonTrial | None = None
 
     @property
     def text(self) -> str:

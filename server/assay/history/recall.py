@@ -12,7 +12,7 @@ from assay.core.settings import Settings
 from assay.history.journal import Entry, Journal
 
 if TYPE_CHECKING:
-    from assay.history.bandit import Choice
+    from assay.history.bandit import LessonDraw
     from assay.history.lessons import Lesson
 
 _MOST_EARLIER, _MOST_RUNS = 2, 2000
@@ -57,8 +57,8 @@ class Recall:
         return frozenset(self._read(lambda journal: journal.rejected_edits(self._root)))
 
     @cached_property
-    def _lessons(self) -> "tuple[list[Lesson], Choice]":
-        from assay.history.bandit import Choice, arms_of
+    def _lessons(self) -> "tuple[list[Lesson], LessonDraw]":
+        from assay.history.bandit import LessonDraw, arms_of
         from assay.history.lessons import load_lessons
 
         lessons, notices = load_lessons(self._settings, self._root)
@@ -67,7 +67,7 @@ class Recall:
         # With no journal to record it, withholding would teach nothing.
         withholding = self._settings.withhold_lessons * self._settings.journal
         arms = arms_of(self._read(lambda journal: journal.with_lessons(_MOST_RUNS)))
-        return [lesson for lesson in lessons if lesson.status == "active"], Choice(
+        return [lesson for lesson in lessons if lesson.status == "active"], LessonDraw(
             arms, withholding, Random()
         )
 

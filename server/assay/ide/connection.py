@@ -51,7 +51,7 @@ def _plain_converter() -> Converter:
     return converter
 
 
-class Connection(JsonRPCClient):
+class ServerConnection(JsonRPCClient):
     def __init__(self, on_exit: Callable[[], None]) -> None:
         super().__init__(converter_factory=_plain_converter)
         self.stderr = ""

@@ -11,7 +11,7 @@ from pygls.uris import to_fs_path
 
 from assay.core.encoding import decode, encode
 from assay.ide.buffer import Buffer
-from assay.ide.connection import Connection, Json
+from assay.ide.connection import Json, ServerConnection
 from assay.ide.profile import Profile
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Ide:
         self._environment = {**os.environ, **(environment or {})}
         self._patience = patience
         self._signal = asyncio.Event()
-        self.connection = Connection(on_exit=self._signal.set)
+        self.connection = ServerConnection(on_exit=self._signal.set)
 
     async def __aenter__(self) -> Self:
         self._listen()

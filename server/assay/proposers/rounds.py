@@ -12,7 +12,7 @@ from assay.proposers.models.exchange import Query, Reply
 from assay.proposers.models.link import Link
 from assay.proposers.prompting import approaches
 from assay.proposers.prompting.approaches import Approach
-from assay.proposers.prompting.prompt import ROOMY, TIGHT, TIGHT_WITH_TOOLS, Brief, Limits
+from assay.proposers.prompting.prompt import ROOMY, TIGHT, TIGHT_WITH_TOOLS, Brief, PromptLimits
 from assay.proposers.replies.code_blocks import Defect
 from assay.proposers.replies.splice import splice
 from assay.workspace.import_index import source_of
@@ -50,7 +50,7 @@ class Rounds:
         return (self.case.attempts if self.is_polishing else self.attempts or [None])[-1]
 
     @property
-    def limits(self) -> Limits:
+    def limits(self) -> PromptLimits:
         tight = TIGHT_WITH_TOOLS if self.case.uses_tools else TIGHT
         usual = (tight if self.choice.is_small else ROOMY).within(self.case.settings)
         smaller = [limits for limits in (TIGHT, replace(TIGHT, context=0)) if limits.context < usual.context]

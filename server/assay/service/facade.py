@@ -181,14 +181,14 @@ class Service:
         self, where: Where, event: str | None, branch: str | None, job: str | None, listener: Listener
     ) -> CiReport:
         from assay.checks.workflows.head import read_head
-        from assay.checks.workflows.running import Order, run_workflows
+        from assay.checks.workflows.running import WorkflowOrder, run_workflows
         from assay.checks.workflows.triggers import likely_triggers
 
         async with self._open(where) as session:
             if outside := [file for file in where.buffers if not file.is_relative_to(session.root)]:
                 raise InputError(f"The patch changes {outside[0]}, which is outside the workspace.")
             head, tester = read_head(session.root), (await session.checks()).tester
-            order = Order(head, likely_triggers(head, event, branch), job)
+            order = WorkflowOrder(head, likely_triggers(head, event, branch), job)
             report = await run_workflows(
                 tester, session.snapshot, order, lambda now: listener(Stage("test", now))
             )

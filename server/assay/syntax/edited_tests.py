@@ -29,7 +29,7 @@ _TOKEN = re.compile(r"\w+|\S")
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditedTest:
     """Some lines of a test, before and after."""
 
     path: str
@@ -114,7 +114,7 @@ def only_adds_tests(change: SourceDiff) -> bool:
     )
 
 
-def edited_examples(change: SourceDiff) -> Iterator[tuple[str, Edit]]:
+def edited_examples(change: SourceDiff) -> Iterator[tuple[str, EditedTest]]:
     """The docstring examples that now want something else, each with the name of its owner."""
     after = examples(change.new) if change.comparable and touches_examples(change) else {}
     for owner, now in after.items():
@@ -122,7 +122,7 @@ def edited_examples(change: SourceDiff) -> Iterator[tuple[str, Edit]]:
             others = [example for example in now if example[0] == source and example not in before]
             if others and (source, want, options) not in now:
                 line = change.new[: max(change.new.find(source.partition("\n")[0]), 0)].count("\n") + 1
-                edit = Edit(change.path, line, f">>> {source}{want}", f">>> {source}{others[0][1]}")
+                edit = EditedTest(change.path, line, f">>> {source}{want}", f">>> {source}{others[0][1]}")
                 yield f"the docstring of {owner or change.path}", edit
 
 
@@ -228,7 +228,7 @@ class Expectations:
             else (1, "")
         )
 
-    def edit_of(self, test: TestResult) -> Edit | None:
+    def edit_of(self, test: TestResult) -> EditedTest | None:
         """In the test itself, or else in the fixtures, helpers and data that it may rest on."""
         path, name = self.successor(test.id) or test.id.function
         if path in self._sources:
@@ -244,7 +244,7 @@ class Expectations:
                 return edit
         return None
 
-    def _support_edit(self, path: str) -> Edit | None:
+    def _support_edit(self, path: str) -> EditedTest | None:
         if not (source := self._sources.get(path)):
             sides = (side.read(path) or b"" for side in (self._change.base, self._change.head))
             return _first_edit(path, 1, *(data.decode(errors="replace") for data in sides))
@@ -265,7 +265,7 @@ class Expectations:
         shown = (
             "\n".join(ast.unparse(node).partition("\n")[0] for node in nodes[:10]) for nodes in (old, new)
         )
-        return Edit(path, own_lines(new[0])[0] if new else 1, *shown)
+        return EditedTest(path, own_lines(new[0])[0] if new else 1, *shown)
 
     def follows_a_rename(self, test: TestResult) -> bool:
         """For a test whose expectations stand: it failed for a name that the code no longer has."""
@@ -273,7 +273,7 @@ class Expectations:
         return bool(_MISSING_NAME.search(test.message) and named)
 
 
-def _first_edit(path: str, start: int, old: str, new: str) -> Edit | None:
+def _first_edit(path: str, start: int, old: str, new: str) -> EditedTest | None:
     before, after = split_lines(old), split_lines(new)
     if not (changed := list(hunks(before, after))):
         return None
@@ -281,4 +281,4 @@ def _first_edit(path: str, start: int, old: str, new: str) -> Edit | None:
         "".join(line for hunk in changed for line in lines[hunk[at] : hunk[at + 1]])
         for lines, at in ((before, 0), (after, 2))
     )
-    return Edit(path, start + changed[0][2], was[:2000], now[:2000])
+    return EditedTest(path, start + changed[0][2], was[:2000], now[:2000])

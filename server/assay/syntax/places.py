@@ -11,7 +11,7 @@ from assay.syntax.symbols import function_at, function_named
 
 
 @dataclass(frozen=True)
-class Place:
+class ChangedPlace:
     path: str
     name: str | None = None
     """A function. None stands for the rest of the file."""
@@ -29,9 +29,9 @@ def _owners(old: str, new: str) -> Iterator[tuple[str | None, int, int, list[str
         yield touched.name if touched and function_named(old, touched.name) else None, i, j, after[k:m]
 
 
-def unasked_places(change: Change, goal: Goal) -> list[Place]:
+def unasked_places(change: Change, goal: Goal) -> list[ChangedPlace]:
     """New tests are welcome, and so are imports and definitions beside a target, and what the request names."""
-    found: list[Place] = []
+    found: list[ChangedPlace] = []
     for path in change.paths:
         targets = [target for target in goal.focus if target.path == path]
         if change.head.is_test(path) or any(target.kind == "file" for target in targets):
@@ -42,11 +42,11 @@ def unasked_places(change: Change, goal: Goal) -> list[Place]:
                 rf"(?<!\w){re.escape(word)}(?!\w)", goal.request
             )
             if not asked and (name or j > i or not targets):
-                found.append(Place(path, name))
+                found.append(ChangedPlace(path, name))
     return list(dict.fromkeys(found))
 
 
-def revert(change: Change, place: Place) -> str | None:
+def revert(change: Change, place: ChangedPlace) -> str | None:
     """The file's text in the head, with that place as it is in the base."""
     old = change.base.get(place.path)
     lines = split_lines(old or "")

@@ -20,7 +20,7 @@ class FileInput(Input):
     path: str
 
 
-class Finding(BaseModel):
+class ToolFinding(BaseModel):
     path: str
     line: int
     rule: str
@@ -29,13 +29,13 @@ class Finding(BaseModel):
 
 
 class Findings(BaseModel):
-    findings: list[Finding]
+    findings: list[ToolFinding]
     total: int
 
 
 def _findings(found: Sequence[Diagnostic]) -> Findings:
     shown = [
-        Finding(
+        ToolFinding(
             path=d.path,
             line=d.line,
             rule=d.rule,
@@ -65,13 +65,13 @@ class QualityInput(FileInput):
     function: str | None = Field(None, description="Or Class.method. Default: the one that scores lowest.")
 
 
-class Score(BaseModel):
+class QualityScore(BaseModel):
     function: str
     score: int
     findings: list[str]
 
 
-async def quality(context: ToolContext, given: QualityInput) -> Score:
+async def quality(context: ToolContext, given: QualityInput) -> QualityScore:
     """Score a function from 0 to 100, and list what costs points. 85 is good."""
     path, view = context.python_file(given.path), context.view
     names = [function.name for function in functions(view.text(path))]
@@ -80,7 +80,7 @@ async def quality(context: ToolContext, given: QualityInput) -> Score:
     score = await scorer(path, view.text(path), await context.checks.checkers.diagnose("types", view, [path]))
     name = given.function or min(names, key=lambda name: score({name}).score, default="")
     found = score({name})
-    return Score(function=name, score=found.score, findings=list(found.findings))
+    return QualityScore(function=name, score=found.score, findings=list(found.findings))
 
 
 class TestsInput(Input):

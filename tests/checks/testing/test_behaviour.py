@@ -9,8 +9,8 @@ from assay.core.goal import Goal
 from assay.core.task import Request
 from assay.engine.request.targets import task_for
 from assay.testing.baseline import survey_tests
-from assay.testing.differential.differences import Rules, is_partly_unread
-from assay.testing.differential.speculative_inputs import drop_refuted
+from assay.testing.differential.differences import Tolerances, is_partly_unread
+from assay.testing.differential.inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
 from assay.testing.selection import reach_of_targets
 from mock_model import fenced
@@ -468,4 +468,4 @@ def test_which_prompts_ask_for_speed():
     ],
 )
 def test_which_values_are_alike(old, new, alike):
-    assert Rules().alike(old, new) is alike
+    assert Tolerances().alike(old, new) is alike

@@ -6,7 +6,7 @@ import pytest
 
 from assay.checks.testing.session_end import judge_failure, judge_subtests
 from assay.core.results import SessionEnd, TestId, TestResult
-from assay.history.traces import read_trace
+from assay.history.traces.store import read_trace
 from projects import commit, write
 
 SHOP = """

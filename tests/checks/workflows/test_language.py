@@ -2,7 +2,7 @@
 
 import pytest
 
-from assay.checks.workflows.expressions import Scope
+from assay.checks.workflows.expressions import ExpressionScope
 from assay.checks.workflows.installs import only_installs
 from assay.checks.workflows.job import assignments
 from assay.checks.workflows.matrix import combinations
@@ -11,7 +11,7 @@ from assay.checks.workflows.triggers import Trigger, selects
 from assay.checks.workflows.values import UnsupportedError
 from assay.core.errors import InputError
 
-SCOPE = Scope(
+SCOPE = ExpressionScope(
     {
         "github": {"ref": "refs/heads/main", "labels": [{"name": "bug"}, {"name": "easy"}]},
         "needs": {"unit-tests": {"result": "success"}, "lint": {"result": "failure"}},
@@ -80,7 +80,7 @@ def test_filling_keeps_the_type_of_a_sole_expression():
     ],
 )
 def test_conditions(condition, after_success, after_failure):
-    failed = Scope(SCOPE.contexts, SCOPE.hash_files, succeeded=False, failed=True)
+    failed = ExpressionScope(SCOPE.contexts, SCOPE.hash_files, succeeded=False, failed=True)
     assert (SCOPE.holds(condition), failed.holds(condition)) == (after_success, after_failure)
 
 

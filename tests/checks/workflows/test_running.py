@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from assay.checks.workflows.head import read_head
-from assay.checks.workflows.running import Order, run_workflows
+from assay.checks.workflows.running import WorkflowOrder, run_workflows
 from assay.checks.workflows.triggers import likely_triggers
 from assay.core.errors import InputError
 from assay.execution.sandbox_levels import available_levels
@@ -23,7 +23,7 @@ FIXTURE = Path(__file__).parents[3] / "fixtures" / "workflow"
 async def run(workspace, text, job=None, seconds=60, **flags):
     write(workspace.root, f"-- .github/workflows/ci.yml --\non: push\n{textwrap.dedent(text)}")
     session, head = workspace.open(**flags), read_head(workspace.root)
-    order = Order(head, likely_triggers(head), job, seconds=seconds)
+    order = WorkflowOrder(head, likely_triggers(head), job, seconds=seconds)
     return await run_workflows((await session.checks()).tester, session.snapshot, order)
 
 

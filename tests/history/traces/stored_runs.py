@@ -7,9 +7,9 @@ from pathlib import Path
 from assay.core.events import Checked, Finished, Judged, ModelCalled, Started, ToolCalled
 from assay.core.report import Report, Round, TestCounts
 from assay.core.secrets import Redactor
-from assay.history.trace_rows import row_of
-from assay.history.trace_tree import tree_of
-from assay.history.traces import TraceWriter, new_trace_id, read_trace
+from assay.history.traces.rows import row_of
+from assay.history.traces.store import TraceWriter, new_trace_id, read_trace
+from assay.history.traces.tree import tree_of
 from assay.workspace.config import load_settings
 from mock_model import fenced
 

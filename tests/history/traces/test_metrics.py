@@ -4,7 +4,7 @@ import pytest
 
 from assay.core.events import Checked, Started
 from assay.core.report import TestCounts
-from assay.history.metrics import PASS_OR_FAIL, model_tool_calls, tool_usage
+from assay.history.traces.metrics import PASS_OR_FAIL, model_tool_calls, tool_usage
 from history.traces.stored_runs import (
     BASELINE,
     CHECKS,

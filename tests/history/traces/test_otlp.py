@@ -9,8 +9,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from assay.core.events import Checked, Noticed, Stage, Started
 from assay.core.settings import Settings
-from assay.history.otlp import endpoint_of
-from assay.history.spans import spans_of
+from assay.history.traces.opentelemetry_spans import spans_of
+from assay.history.traces.otlp import endpoint_of
 from history.traces.stored_runs import BASELINE, CHECKS, STARTED, asked, finished, judged, store, tool, tree
 
 PRIVATE_RUN = [
@@ -78,7 +78,7 @@ def in_a_process(code):
         from assay.core.events import Finished, Started
         from assay.core.report import Report
         from assay.core.secrets import Redactor
-        from assay.history.traces import TraceWriter
+        from assay.history.traces.store import TraceWriter
         from assay.workspace.config import load_settings
         writer = TraceWriter(load_settings([])[0], "ab" * 16, Path(), Redactor())
         writer(Started("fix", "", ""))

@@ -5,8 +5,8 @@ from pathlib import Path
 from opentelemetry import trace
 
 from assay.core.events import Checked, Stage
-from assay.history.spans import as_json, spans_of
-from assay.history.trace_tree import tree_of
+from assay.history.traces.opentelemetry_spans import as_json, spans_of
+from assay.history.traces.tree import tree_of
 from history.traces.stored_runs import (
     BASELINE,
     CHECKS,

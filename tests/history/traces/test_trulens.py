@@ -11,8 +11,8 @@ import pytest
 
 from assay.core.task import Request
 from assay.engine.engine import Engine
-from assay.history.metrics import PASS_OR_FAIL
-from assay.history.traces import new_trace_id
+from assay.history.traces.metrics import PASS_OR_FAIL
+from assay.history.traces.store import new_trace_id
 from history.traces.stored_runs import MEAN, RIGHT, shape, tree, wrong
 from mock_model import MockModel, Reply, fenced
 from projects import Workspace, cli, write

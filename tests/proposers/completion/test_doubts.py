@@ -1,7 +1,7 @@
 from assay.core.budget import Budget
 from assay.core.settings import Settings
 from assay.proposers.completion.logprob_repair import doubted_versions
-from assay.proposers.models.exchange import Query, Reply, Token
+from assay.proposers.models.exchange import Query, Reply, ScoredToken
 from mock_model import fenced
 
 CODE = """\
@@ -17,12 +17,12 @@ def f(xs):
 
 # What the model writes after the last word of its opening. A token without odds was guessed ahead.
 WRITES = {
-    "    total": [Token(" =", {}), Token(" 0", {})],
-    "    total =": [Token(" 0", {" 0": -0.1, " 1": -2})],
-    "    for": [Token(" item", {" item": 0, " x": -20}), Token(" in xs:", {})],
-    "        total": [Token(" +=", {" +=": 0, " -=": -9}), Token(" x", {})],
-    "    mark": [Token(" =", {}), Token(" 'a'", {})],
-    "    return": [Token(" total", {})],
+    "    total": [ScoredToken(" =", {}), ScoredToken(" 0", {})],
+    "    total =": [ScoredToken(" 0", {" 0": -0.1, " 1": -2})],
+    "    for": [ScoredToken(" item", {" item": 0, " x": -20}), ScoredToken(" in xs:", {})],
+    "        total": [ScoredToken(" +=", {" +=": 0, " -=": -9}), ScoredToken(" x", {})],
+    "    mark": [ScoredToken(" =", {}), ScoredToken(" 'a'", {})],
+    "    return": [ScoredToken(" total", {})],
 }
 
 

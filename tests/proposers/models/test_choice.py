@@ -13,7 +13,7 @@ from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice, choose_model, needs_consent
 from assay.proposers.models.consent import record_consent
-from assay.proposers.models.exchange import Usage
+from assay.proposers.models.exchange import TokenUsage
 from assay.proposers.models.local.catalogue import CATALOGUE, FALLBACKS, checkpoint_files, recommended
 from assay.proposers.models.prices import compute_cost
 
@@ -152,7 +152,7 @@ OPENAI, GATEWAY = "https://api.openai.com/v1", "https://gateway.test/v1"
     ],
 )
 def test_prices(fixed_prices, url, name, said, prices, cost, known):
-    usage = Usage(MILLION, MILLION, **said)
+    usage = TokenUsage(MILLION, MILLION, **said)
     assert compute_cost(ModelChoice("compatible", name, url), Settings(**prices), usage) == (cost, known)
 
 

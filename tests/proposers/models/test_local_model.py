@@ -12,7 +12,7 @@ from assay.core.errors import ModelError
 from assay.core.goal import Goal
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.client import Client
+from assay.proposers.models.client import ModelClient
 from assay.proposers.models.exchange import Query
 from assay.proposers.models.local.server import server_for
 from assay.proposers.models.local.store import Weights, default_weights
@@ -58,7 +58,7 @@ async def test_cancelling_stops_the_writing(weights):
     choice = ModelChoice("local", weights.name, server.url, server.key)
     process = psutil.Process(server.child.process.pid)
     endless = Query("Count.", "Count to 5000.", 0, 3000, opening=", ".join(map(str, range(1, 12))))
-    asking = asyncio.ensure_future(Client(choice, Settings()).ask(endless))
+    asking = asyncio.ensure_future(ModelClient(choice, Settings()).ask(endless))
     started = process.cpu_times().user
     while process.cpu_times().user < started + 5 and not asking.done():
         await asyncio.sleep(0.1)
@@ -66,7 +66,7 @@ async def test_cancelling_stops_the_writing(weights):
     # The server takes one call at a time, so this one waits for as long as the count goes on.
     async with asyncio.timeout(30):
         assert (
-            await Client(choice, Settings(max_tokens=1)).ask(Query("Count.", "Hi.", 0))
+            await ModelClient(choice, Settings(max_tokens=1)).ask(Query("Count.", "Hi.", 0))
         ).output_tokens == 1
 
 

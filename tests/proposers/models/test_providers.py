@@ -18,7 +18,7 @@ from assay.core.events import ModelCalled, Noticed
 from assay.core.settings import Settings
 from assay.engine.doctor import examine_model
 from assay.proposers.models.choice import choose_model
-from assay.proposers.models.client import Client
+from assay.proposers.models.client import ModelClient
 from assay.proposers.models.exchange import PromptTooLong, Query, ToolSpec, ToolsRefused
 
 KEY = "a-key-of-ours"
@@ -204,7 +204,7 @@ def play(monkeypatch, fixed_prices):
                 monkeypatch.setenv(variable, server.provider.url)
             monkeypatch.setenv("OPENAI_API_KEY", key)
             chosen, events = Settings(model=server.provider.model, **settings), []
-            return Client(choose_model(chosen, Path()), chosen, events.append), events, server.bodies
+            return ModelClient(choose_model(chosen, Path()), chosen, events.append), events, server.bodies
 
         yield start
         server.shutdown()

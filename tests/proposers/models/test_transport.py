@@ -9,7 +9,7 @@ import pytest
 from assay.core.errors import ModelError
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.client import Client
+from assay.proposers.models.client import ModelClient
 from assay.proposers.models.exchange import Query
 from mock_model import MockModel, Reply, fenced
 
@@ -109,7 +109,7 @@ async def test_openai_itself_is_asked_by_the_responses_api(monkeypatch, status):
     body = {"id": "r", "status": status, "output": [message], "usage": usage}
     requests = answer_in_process(monkeypatch, httpx2.Response(200, json=body))
     choice = ModelChoice("openai", "gpt-5-mini", "http://localhost/v1", "key")
-    reply = await Client(choice, Settings()).ask(Query("Be brief.", "Negate.", 0.8))
+    reply = await ModelClient(choice, Settings()).ask(Query("Be brief.", "Negate.", 0.8))
     sent = json.loads(requests[0].content)
     assert (requests[0].url.path, sent["store"], "temperature" in sent) == ("/v1/responses", False, False)
     assert (reply.input_tokens, reply.output_tokens) == (7, 9)
@@ -122,6 +122,6 @@ async def test_openai_itself_is_asked_by_the_responses_api(monkeypatch, status):
 async def test_an_answer_that_is_not_the_api_is_explained(monkeypatch, body):
     answer_in_process(monkeypatch, httpx2.Response(200, text=body))
     with pytest.raises(ModelError, match="does not answer like a model server"):
-        await Client(ModelChoice("compatible", "m", "http://localhost/v1"), Settings()).ask(
+        await ModelClient(ModelChoice("compatible", "m", "http://localhost/v1"), Settings()).ask(
             Query("", "Hi", 0)
         )

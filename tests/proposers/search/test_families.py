@@ -9,7 +9,7 @@ import pytest
 from assay.core.text import apply_edits
 from assay.proposers.search import families
 from assay.proposers.search.families.undo import undone
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.scope import NamesInScope
 from assay.syntax.site import Site
 from assay.syntax.symbols import functions
 
@@ -22,7 +22,7 @@ def site_of(text):
 
 
 def versions(text):
-    scope = Scope(site := site_of(text), KINDS, "", "")
+    scope = NamesInScope(site := site_of(text), KINDS, "", "")
     edits = [edit for family in (*families.SMALL, *families.LARGE) for edit in family(scope)]
     return {apply_edits(text, edit.changes) for edit in (*edits, *families.repeated(site, edits))}
 
@@ -100,7 +100,7 @@ def test_nearly_every_edit_of_real_code_parses():
     for found in functions(text)[-4:]:
         site = Site("textwrap.py", text, found.name, found.node)
         for family in (*families.SMALL, *families.LARGE):
-            for edit in family(Scope(site, {}, "", "")):
+            for edit in family(NamesInScope(site, {}, "", "")):
                 tried += 1
                 try:
                     ast.parse(site.edited(edit.changes))

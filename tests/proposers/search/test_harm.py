@@ -1,7 +1,7 @@
 """Which edits do harm, told from what the old and the new code did on some calls."""
 
 from assay.core.text import TextEdit
-from assay.proposers.search.harm import Call, harm_in, takes_back_a_slip
+from assay.proposers.search.harm import ComparedCall, harm_in, takes_back_a_slip
 from assay.syntax.mutants import sites_in
 
 (SITE,) = sites_in("m.py", "def f(n):\n    if n < 0:\n        return 0\n    m = n * 2\n    return m\n")
@@ -14,28 +14,36 @@ def harm(*calls):
 
 
 def made_up(path, difference, count=20):
-    return [Call(f"f({n})", False, path, path, difference) for n in range(count)]
+    return [ComparedCall(f"f({n})", False, path, path, difference) for n in range(count)]
 
 
 def test_an_edit_after_which_nothing_gets_past_a_guard_is_certain_harm():
-    found = harm(Call("f(1)", True, MAIN, EARLY, CHANGED), Call("f(2)", False, MAIN, EARLY, CHANGED))
+    found = harm(
+        ComparedCall("f(1)", True, MAIN, EARLY, CHANGED), ComparedCall("f(2)", False, MAIN, EARLY, CHANGED)
+    )
     assert (found.certain, found.reason) == (True, "leaves the code from m.py:4 on unreachable")
 
 
 def test_an_edit_may_change_many_results_like_the_failing_one():
-    tested = Call("f(1)", True, MAIN, MAIN, CHANGED), Call("f(-1)", True, EARLY, EARLY, None)
+    tested = ComparedCall("f(1)", True, MAIN, MAIN, CHANGED), ComparedCall("f(-1)", True, EARLY, EARLY, None)
     assert harm(*tested, *made_up(MAIN, CHANGED), *made_up(EARLY, None)) is None
 
 
 def test_it_may_not_change_many_where_the_tests_saw_no_change():
-    tested = [Call("f(-1)", True, EARLY, EARLY, CHANGED), *[Call("f(1)", True, MAIN, MAIN, None)] * 3]
+    tested = [
+        ComparedCall("f(-1)", True, EARLY, EARLY, CHANGED),
+        *[ComparedCall("f(1)", True, MAIN, MAIN, None)] * 3,
+    ]
     found = harm(*tested, *made_up(MAIN, CHANGED), *made_up(MAIN, None, 4))
     assert not found.certain
     assert found.reason.endswith("which no test checks: before, it returns 1, and now it returns 2")
 
 
 def test_a_wide_bug_may_have_a_wide_fix():
-    tested = [*[Call("f(1)", True, MAIN, MAIN, CHANGED)] * 3, Call("f(0)", True, MAIN, MAIN, None)]
+    tested = [
+        *[ComparedCall("f(1)", True, MAIN, MAIN, CHANGED)] * 3,
+        ComparedCall("f(0)", True, MAIN, MAIN, None),
+    ]
     assert harm(*tested, *made_up(MAIN, CHANGED)) is None
 
 

@@ -16,7 +16,8 @@ from assay.core.wording import counted, listed
 from assay.syntax.renames import only_renames
 from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
 from assay.testing.baseline import Survey
-from assay.testing.differential.fuzz import Comparison, Fuzzer
+from assay.testing.differential.comparer import Comparer
+from assay.testing.differential.fuzz import Fuzzer, FuzzResult
 from assay.testing.differential.speed import asks_for_speed, judge_speed, measure, workloads
 from assay.testing.differential.subjects import subjects_of
 from assay.testing.differential.versions import Version
@@ -38,22 +39,23 @@ async def _unreached(fuzzers: Sequence[Fuzzer], changes: Sequence[SourceDiff]) -
     for fuzzer in fuzzers:
         left = await fuzzer.unreached(left)
     places = [f"{path}:{line}" for path, line in sorted({(path, min(lines)) for path, lines in left})]
-    shown = ", ".join(places[:_SHOWN]) + ", ..." * (len(places) > _SHOWN)
+    shown = ", ".join([*places[:_SHOWN], "..."] if len(places) > _SHOWN else places)
     return f"no input on which the old and new code could be compared ran {shown}" if places else None
 
 
 async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -> list[Finding]:
     snapshot, edited, changes = change.base, change.head, source_diffs(change)
-    comparisons: list[Comparison] = []
+    comparisons: list[FuzzResult] = []
     fuzzers: list[Fuzzer] = []
     speedups: dict[str, float] = {}
     for subject in subjects_of(snapshot, edited, goal.focus, changes):
-        old = Version(PatchRunner(tester, snapshot, survey.selection.suite), subject.old)
+        comparer = Comparer(PatchRunner(tester, snapshot, survey.selection.suite), subject)
+        old = comparer.reference
         new = Version(PatchRunner(tester, edited, survey.selection.suite), subject.new)
-        fuzzer = Fuzzer(subject, old, new)
+        fuzzer = Fuzzer(comparer, new)
         fuzzers.append(fuzzer)
         timed = asks_for_speed(goal.request) and not subject.obstacle
-        await fuzzer.gather(survey)
+        await fuzzer.gather(survey.run.having("passed"))
         large = await workloads(old, fuzzer.typical) if timed else []
         comparison = await fuzzer.compare(large)
         if comparison.objection:

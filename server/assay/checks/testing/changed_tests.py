@@ -16,14 +16,14 @@ from assay.core.snapshot import Snapshot
 from assay.core.task import is_about_tests
 from assay.core.wording import listed
 from assay.execution.suite import Suite
-from assay.syntax.edited_tests import Edit, Expectations, edited_examples, only_adds_tests, reaches_out
+from assay.syntax.edited_tests import EditedTest, Expectations, edited_examples, only_adds_tests, reaches_out
 from assay.syntax.statement_diff import source_diffs
 from assay.testing.tester import Tester
 from assay.workspace.import_index import source_of
 from assay.workspace.pytest_config import pytest_options
 
 
-def _edited(test: str, edit: Edit) -> Finding:
+def _edited(test: str, edit: EditedTest) -> Finding:
     old, new = (" ".join(side.split())[:120] for side in (edit.old, edit.new))
     what = f"`{old}` became `{new}`" if old and new else f"`{old}` is gone" if old else f"`{new}` is new"
     data = {"test": test, "old": edit.old, "new": edit.new}

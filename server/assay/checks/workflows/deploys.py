@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from assay.checks.workflows.expressions import status_calls
-from assay.checks.workflows.reading import Job, Workflow
+from assay.checks.workflows.reading import Workflow, WorkflowJob
 from assay.checks.workflows.results import JobResult
 from assay.core.errors import cannot_write
 from assay.execution.mirror import remove
@@ -21,15 +21,15 @@ _KEPT = 20
 _SHORT_OF_PASSING = {"failed": "failed", "tolerated": "had a failure", "incomplete": "ran only in part"}
 
 
-def _words(name: str, job: Job) -> str:
+def _words(name: str, job: WorkflowJob) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\$\{\{.*?\}\}|[\W_]", " ", f"{name} {job.name}").lower()
 
 
-def is_deploy(name: str, job: Job) -> bool:
+def is_deploy(name: str, job: WorkflowJob) -> bool:
     return bool(job.environment or re.search(r"\b(deploy|publish|release)", _words(name, job)))
 
 
-def may_be_a_check(name: str, job: Job) -> bool:
+def may_be_a_check(name: str, job: WorkflowJob) -> bool:
     """As `test-and-deploy` may."""
     return bool(re.search(r"\b(test|lint|check)(s|ing)?\b", _words(name, job)))
 
@@ -39,7 +39,7 @@ def comes_late(workflow: Workflow, name: str) -> bool:
     return any(is_deploy(other, workflow.jobs[other]) for other in (name, *workflow.ancestors(name)))
 
 
-def reason_to_hold(earlier: Iterable[tuple[Job, JobResult]]) -> str | None:
+def reason_to_hold(earlier: Iterable[tuple[WorkflowJob, JobResult]]) -> str | None:
     """Why a deploy must not follow these jobs, whatever its own `if` says."""
     passed = False
     for job, result in earlier:

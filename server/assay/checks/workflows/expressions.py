@@ -35,7 +35,7 @@ _STATUS_CALL = re.compile(r"(?i)\b(success|failure|cancelled|always)\s*\(")
 
 
 @dataclass(frozen=True)
-class Scope:
+class ExpressionScope:
     """What an expression can see."""
 
     contexts: Mapping[str, Value]
@@ -43,7 +43,7 @@ class Scope:
     succeeded: bool = True
     failed: bool = False
 
-    def adding(self, **contexts: Value) -> "Scope":
+    def adding(self, **contexts: Value) -> "ExpressionScope":
         return replace(self, contexts={**self.contexts, **contexts})
 
     def evaluate(self, source: str) -> Value:
@@ -106,7 +106,7 @@ def _sole_expression(text: str) -> str | None:
     return found[1] if found and found[0] == text.strip() else None
 
 
-_Term = Callable[[Scope], Value]
+_Term = Callable[[ExpressionScope], Value]
 
 
 class _Filtered(list[Value]):
@@ -120,7 +120,7 @@ def _children(value: Value) -> list[Value]:
 def _select(subject: _Term, key: _Term | None) -> _Term:
     """`key` is None for `*`."""
 
-    def selected(scope: Scope) -> Value:
+    def selected(scope: ExpressionScope) -> Value:
         value = subject(scope)
         items = value if isinstance(value, _Filtered) else [value]
         if key is None:

@@ -10,9 +10,9 @@ import time
 from dataclasses import dataclass, replace
 
 from assay.checks.workflows.actions import CHECKOUT, action_name, stand_in
-from assay.checks.workflows.expressions import Scope
+from assay.checks.workflows.expressions import ExpressionScope
 from assay.checks.workflows.installs import only_installs, write_stand_ins
-from assay.checks.workflows.reading import Job, Step, Workflow
+from assay.checks.workflows.reading import Step, Workflow, WorkflowJob
 from assay.checks.workflows.results import JobStatus, StepResult
 from assay.checks.workflows.values import UnsupportedError, Value, as_number, as_text, member, truthy
 from assay.execution.sandbox import Sandbox
@@ -53,14 +53,14 @@ def assignments(text: str) -> dict[str, str]:
     return found
 
 
-def _variables(scope: Scope, env: Value) -> dict[str, str]:
+def _variables(scope: ExpressionScope, env: Value) -> dict[str, str]:
     filled = scope.fill(env) or {}
     if not isinstance(filled, dict):
         raise UnsupportedError("`env` is not a mapping")
     return {name: as_text(value) for name, value in filled.items()}
 
 
-def _seconds(scope: Scope, minutes: Value) -> float:
+def _seconds(scope: ExpressionScope, minutes: Value) -> float:
     number = _JOB_MINUTES if minutes is None else as_number(scope.fill(minutes))
     if not 0 < number < math.inf:
         raise UnsupportedError("`timeout-minutes` is not a positive number")
@@ -80,7 +80,7 @@ def _why_it_failed(ran: Ran) -> str:
 
 
 @dataclass(frozen=True)
-class Place:
+class JobPlace:
     """Where a job runs."""
 
     shell: Shell
@@ -90,7 +90,7 @@ class Place:
 
 
 class JobRun:
-    def __init__(self, place: Place, workflow: Workflow, job: Job, scope: Scope) -> None:
+    def __init__(self, place: JobPlace, workflow: Workflow, job: WorkflowJob, scope: ExpressionScope) -> None:
         self._place, self._shell, self._job = place, place.shell, job
         self._defaults = job.defaults.run, workflow.defaults.run
         self._own = place.shell.home / OWN_FOLDER
@@ -111,7 +111,7 @@ class JobRun:
         (self._own / "event.json").write_text(json.dumps(member(scope.contexts["github"], "event")))
 
     @property
-    def _scope(self) -> Scope:
+    def _scope(self) -> ExpressionScope:
         failed = any(step.status == "failed" for step in self.steps)
         job: Value = {"status": "failure" if failed else "success"}
         scope = self._base.adding(env={**self._env}, steps=self._by_id, job=job)
@@ -135,7 +135,7 @@ class JobRun:
         for one in step.parallel if plain_group else () if step.only_waits else (step,):
             await self._take_one(one, scope, env)
 
-    async def _take_one(self, step: Step, scope: Scope, env: dict[str, str]) -> None:
+    async def _take_one(self, step: Step, scope: ExpressionScope, env: dict[str, str]) -> None:
         began, outputs = time.monotonic(), dict[str, str]()
         result = StepResult(name=step.title, status="skipped")
         try:
@@ -166,7 +166,7 @@ class JobRun:
             conclusion = "success" if result.status == "tolerated" else outcome
             self._by_id[step.id] = {"outputs": {**outputs}, "outcome": outcome, "conclusion": conclusion}
 
-    async def _use(self, step: Step, scope: Scope, result: StepResult) -> None:
+    async def _use(self, step: Step, scope: ExpressionScope, result: StepResult) -> None:
         sandbox = self._place.sandbox
         result.status, result.detail = stand_in(
             step.uses, scope.fill(step.inputs), sandbox.interpreter.version
@@ -177,7 +177,7 @@ class JobRun:
             # On GitHub the edit would be committed, so `git diff --exit-code` must not see it.
             await self._shell.run(_COMMIT.split(), seconds=60, cwd=str(sandbox.root))
 
-    def _command(self, step: Step, scope: Scope, script: str) -> list[str]:
+    def _command(self, step: Step, scope: ExpressionScope, script: str) -> list[str]:
         name = scope.text(step.shell or self._defaults[0].shell or self._defaults[1].shell)
         try:
             words = shlex.split(_SHELLS.get(name, name))
@@ -187,7 +187,7 @@ class JobRun:
             raise UnsupportedError(f"the shell {name} is not supported")
         return [word.replace("{0}", script) for word in words]
 
-    def _environment(self, scope: Scope, env: dict[str, str]) -> dict[str, str]:
+    def _environment(self, scope: ExpressionScope, env: dict[str, str]) -> dict[str, str]:
         path = [*self._path, str(self._own / "bin"), env.get("PATH") or self._shell.path]
         return {
             "CI": "true",
@@ -200,7 +200,9 @@ class JobRun:
             "PATH": os.pathsep.join(path),
         }
 
-    async def _run(self, step: Step, scope: Scope, env: dict[str, str], result: StepResult) -> dict[str, str]:
+    async def _run(
+        self, step: Step, scope: ExpressionScope, env: dict[str, str], result: StepResult
+    ) -> dict[str, str]:
         """Returns the step's outputs."""
         shell, own, script = self._shell, self._own, scope.text(step.run)
         file = own / f"step-{len(self.steps)}"

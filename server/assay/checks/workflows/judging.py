@@ -7,7 +7,7 @@ from assay.checks.workflows.deploys import may_be_a_check
 from assay.checks.workflows.head import read_head
 from assay.checks.workflows.reading import FOLDER, read_workflows, workflow_files
 from assay.checks.workflows.results import CiReport, JobResult, StepResult
-from assay.checks.workflows.running import Order, run_workflows
+from assay.checks.workflows.running import WorkflowOrder, run_workflows
 from assay.checks.workflows.triggers import USUAL_BRANCHES, Trigger, likely_triggers
 from assay.core.errors import InputError
 from assay.core.finding import Finding, gap, note, reject
@@ -80,7 +80,7 @@ async def check_workflows(tester: Tester, snapshot: Snapshot, edited: Snapshot) 
     head = await asyncio.to_thread(read_head, tester.state.project.root)
     # The edit is bound for the main branch in the end, so what runs only there counts too.
     triggers = (*likely_triggers(head), *(Trigger("push", branch) for branch in USUAL_BRANCHES))
-    order = Order(head, triggers, deploy=False, seconds=tester.limits.total)
+    order = WorkflowOrder(head, triggers, deploy=False, seconds=tester.limits.total)
 
     async def run(code: Snapshot) -> CiReport | InputError:
         try:

@@ -98,7 +98,7 @@ class Step(_Part):
         return bool(self.wait or self.wait_all or self.cancel)
 
 
-class Job(_Part):
+class WorkflowJob(_Part):
     name: _Text = ""
     needs: Annotated[list[str], BeforeValidator(_listed)] = []
     condition: _Text = Field("", alias="if")
@@ -140,7 +140,7 @@ class _Header(_Part):
 class Workflow(_Header):
     env: Any = None
     defaults: Defaults = Defaults()
-    jobs: dict[str, Job] = Field(min_length=1)
+    jobs: dict[str, WorkflowJob] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from assay.checks.workflows import deploys
-from assay.checks.workflows.expressions import Scope
+from assay.checks.workflows.expressions import ExpressionScope
 from assay.checks.workflows.head import Head
-from assay.checks.workflows.job import OWN_FOLDER, SYSTEM, JobRun, Place
+from assay.checks.workflows.job import OWN_FOLDER, SYSTEM, JobPlace, JobRun
 from assay.checks.workflows.matrix import Combination, combinations
-from assay.checks.workflows.reading import Job, Workflow, read_workflows
+from assay.checks.workflows.reading import Workflow, WorkflowJob, read_workflows
 from assay.checks.workflows.results import CiReport, JobResult, conclude
 from assay.checks.workflows.triggers import Trigger, hash_files
 from assay.checks.workflows.values import UnsupportedError, Value, as_text, member
@@ -30,7 +30,7 @@ UNCONFINED = (
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkflowOrder:
     """What to run."""
 
     head: Head
@@ -42,7 +42,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _JobInRun:
     """A job that is to run, with where it comes from."""
 
     file: str
@@ -51,7 +51,7 @@ class _Entry:
     id: str
 
     @property
-    def job(self) -> Job:
+    def job(self) -> WorkflowJob:
         return self.workflow.jobs[self.id]
 
     @property
@@ -65,7 +65,7 @@ class _Entry:
         )
 
 
-def _chosen(entries: list[_Entry], name: str) -> list[_Entry]:
+def _chosen(entries: list[_JobInRun], name: str) -> list[_JobInRun]:
     """The job, what it needs and, if it deploys, all that must pass first."""
     if not (named := [entry for entry in entries if name in (entry.id, entry.job.name)]):
         known = listed(list(dict.fromkeys(entry.id for entry in entries)), 12)
@@ -84,7 +84,7 @@ def _outcome(results: Sequence[JobResult]) -> str:
     return "success" if any(r.steps or r.status == "unsupported" for r in results) else "skipped"
 
 
-def _label(entry: _Entry, scope: Scope, combination: Combination) -> str:
+def _label(entry: _JobInRun, scope: ExpressionScope, combination: Combination) -> str:
     name = scope.text(entry.job.name) or entry.id
     if not combination or "matrix" in entry.job.name:
         return name
@@ -92,7 +92,7 @@ def _label(entry: _Entry, scope: Scope, combination: Combination) -> str:
     return f"{name} ({', '.join(values)})"
 
 
-def _system(job: Job, scope: Scope) -> str:
+def _system(job: WorkflowJob, scope: ExpressionScope) -> str:
     """A word on the machine that the job asks for, if it is not like this one."""
     if job.uses:
         raise UnsupportedError(f"it calls the workflow {job.uses}")
@@ -121,17 +121,17 @@ def _redacted(job: JobResult, redactor: Redactor) -> JobResult:
 
 class _Run:
     def __init__(
-        self, tester: Tester, snapshot: Snapshot, order: Order, progress: Callable[[str], None]
+        self, tester: Tester, snapshot: Snapshot, order: WorkflowOrder, progress: Callable[[str], None]
     ) -> None:
         self._tester, self._snapshot, self._order, self._progress = tester, snapshot, order, progress
         self._runner = tester.state.runner
         self._deadline = time.monotonic() + order.seconds
-        self.done: list[tuple[_Entry, JobResult]] = []
+        self.done: list[tuple[_JobInRun, JobResult]] = []
 
-    def _results(self, entry: _Entry, *jobs: str) -> list[JobResult]:
+    def _results(self, entry: _JobInRun, *jobs: str) -> list[JobResult]:
         return [result for other, result in self.done if other.file == entry.file and other.id in jobs]
 
-    def _scope(self, entry: _Entry) -> Scope:
+    def _scope(self, entry: _JobInRun) -> ExpressionScope:
         needs: dict[str, Value] = {}
         for name in entry.job.needs:
             results = self._results(entry, name)
@@ -146,9 +146,9 @@ class _Run:
             **{name: {} for name in ("secrets", "vars", "matrix", "strategy")},
         }
         succeeded = all(outcome == "success" for outcome in before)
-        return Scope(contexts, partial(hash_files, self._snapshot), succeeded, "failure" in before)
+        return ExpressionScope(contexts, partial(hash_files, self._snapshot), succeeded, "failure" in before)
 
-    def _hold(self, entry: _Entry) -> str | None:
+    def _hold(self, entry: _JobInRun) -> str | None:
         ancestors = self._results(entry, *entry.workflow.ancestors(entry.id))
         if held := [result.name for result in ancestors if result.status == "held"]:
             return f"it needs {held[0]}, which was held back"
@@ -162,7 +162,7 @@ class _Run:
             if not other.late or result in ancestors or result.status in ("failed", "tolerated")
         )
 
-    async def take(self, entry: _Entry) -> None:
+    async def take(self, entry: _JobInRun) -> None:
         scope, result, job = self._scope(entry), entry.result(), entry.job
         try:
             # One that its own `if` would skip even if all had passed is not being held back.
@@ -184,13 +184,13 @@ class _Run:
             result.status, result.detail = "unsupported", str(error)
         self.done.append((entry, result))
 
-    async def _run(self, entry: _Entry, scope: Scope, combination: Combination) -> JobResult:
+    async def _run(self, entry: _JobInRun, scope: ExpressionScope, combination: Combination) -> JobResult:
         result = entry.result(_label(entry, scope, combination))
         try:
             result.detail = _system(entry.job, scope)
             async with self._runner.shell(self._snapshot) as shell:
                 run = JobRun(
-                    Place(shell, self._runner.sandbox, self._deadline), entry.workflow, entry.job, scope
+                    JobPlace(shell, self._runner.sandbox, self._deadline), entry.workflow, entry.job, scope
                 )
                 result.steps = run.steps
                 for number, step in enumerate(entry.job.steps, 1):
@@ -220,17 +220,17 @@ def _notes(file: str, workflow: Workflow, trigger: Trigger) -> Iterator[str]:
 
 
 async def run_workflows(
-    tester: Tester, snapshot: Snapshot, order: Order, progress: Callable[[str], None] = lambda _: None
+    tester: Tester, snapshot: Snapshot, order: WorkflowOrder, progress: Callable[[str], None] = lambda _: None
 ) -> CiReport:
     workflows = read_workflows(snapshot, lambda one: any(trigger.starts(one) for trigger in order.triggers))
     sandbox = tester.state.runner.sandbox
     if sandbox.level == "copy":
         raise InputError(UNCONFINED)
-    entries: list[_Entry] = []
+    entries: list[_JobInRun] = []
     notes: list[str] = []
     for file, workflow in workflows.items():
         if trigger := next((trigger for trigger in order.triggers if trigger.starts(workflow)), None):
-            entries += [_Entry(file, workflow, trigger, name) for name in workflow.in_order()]
+            entries += [_JobInRun(file, workflow, trigger, name) for name in workflow.in_order()]
             notes += _notes(file, workflow, trigger)
         else:
             notes.append(f"{file} did not run: {order.triggers[0]} does not start it")

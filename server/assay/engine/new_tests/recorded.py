@@ -13,7 +13,7 @@ from assay.syntax.names import bound_by, module_names
 from assay.syntax.new_tests import WrittenTests, read_tests
 from assay.syntax.site import Site
 from assay.syntax.symbols import parse, parse_strictly
-from assay.testing.differential.patches import PatchComparer
+from assay.testing.differential.comparer import Comparer
 from assay.testing.differential.recording import Recorder, Style
 from assay.testing.mutation import MutationTester
 from assay.testing.patch_runner import PatchRunner
@@ -37,7 +37,7 @@ async def record_tests(
     A *witness* is a call on which a survivor and the real code differ. The calls that are witnesses for the most
     survivors come first, so that few tests are needed.
     """
-    comparer = PatchComparer(PatchRunner(mutation.tester, mutation.snapshot, mutation.suite), site)
+    comparer = Comparer.for_patches(PatchRunner(mutation.tester, mutation.snapshot, mutation.suite), site)
     recorder = Recorder(comparer.subject.old, site.text, style)
     pairs = [
         (survivor.mutant, witness) for survivor in survivors for witness in survivor.separation.witnesses

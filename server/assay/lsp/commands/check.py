@@ -5,7 +5,7 @@ from typing import Any
 from lsprotocol import types
 
 from assay.core.task import CheckRequest
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import CheckArgument
 from assay.lsp.client.progress import Stopped
 from assay.lsp.commands.ending import without_edit

@@ -8,7 +8,7 @@ from lsprotocol import types
 from assay.core.errors import BlockedError, InputError
 from assay.core.task import Request
 from assay.core.verdict import abort
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import SelectionArgument
 from assay.lsp.client.announcements import announcement
 from assay.lsp.client.progress import Progress, Stopped

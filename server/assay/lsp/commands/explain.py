@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
 from assay.core.task import Request
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import SelectionArgument
 from assay.lsp.client.progress import Progress, Stopped
 from assay.lsp.state import ServerState

@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import NextText
 from assay.lsp.client.progress import Stopped
 from assay.lsp.commands.ending import without_edit

@@ -9,7 +9,7 @@ from assay.core.events import Judged
 from assay.core.markdown import render
 from assay.core.settings import Settings
 from assay.core.verdict import abort
-from assay.history import traces
+from assay.history.traces import store
 from assay.lsp.arguments import ScopeArgument, ScopedTrace
 from assay.lsp.state import ServerState
 
@@ -17,8 +17,8 @@ _MOST_RUNS = 30
 
 
 def _rendered(settings: Settings, trace_id: str) -> str:
-    report = traces.read_report(settings, trace_id)
-    judged = [one for one in traces.read_trace(settings, trace_id) if one.get("event") == Judged.__name__]
+    report = store.read_report(settings, trace_id)
+    judged = [one for one in store.read_trace(settings, trace_id) if one.get("event") == Judged.__name__]
     rounds = (tried.model_dump(mode="json") for tried in report.rounds)
     return render(report, [next((one["diff"] for one in judged if one["round"] == r), "") for r in rounds])
 
@@ -47,7 +47,7 @@ async def history(state: ServerState, params: object) -> dict[str, object]:
 def _summary(settings: Settings, trace_id: str, at: float) -> dict[str, Any] | None:
     with suppress(InputError):
         fields = {"trace_id", "action", "target", "verdict", "message"}
-        return traces.read_report(settings, trace_id).model_dump(include=fields) | {"at": at}
+        return store.read_report(settings, trace_id).model_dump(include=fields) | {"at": at}
     return None
 
 
@@ -56,7 +56,7 @@ async def _recent(state: ServerState, uri: str | None, count: int) -> list[dict[
     runs: dict[str, dict[str, Any]] = {}
     for place in [uri] if uri else state.documents.folder_uris or [d.uri for d in state.documents.all()]:
         workspace = (await state.sessions.open_workspace(place)).workspace
-        found = traces.recent_traces(workspace.settings, workspace.root)
+        found = store.recent_traces(workspace.settings, workspace.root)
         ended = filter(None, (_summary(workspace.settings, *one) for one in found))
         runs |= {run["trace_id"]: run for run in islice(ended, count)}
     return sorted(runs.values(), key=lambda run: -run["at"])[:count]

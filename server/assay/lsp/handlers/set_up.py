@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from assay.core.errors import InputError
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import DoctorArgument, PullArgument
 from assay.lsp.client.progress import Progress, Stopped
 from assay.lsp.state import ServerState

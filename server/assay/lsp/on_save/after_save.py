@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from assay.core.errors import InputError
 from assay.core.task import Request
-from assay.history.traces import new_trace_id
+from assay.history.traces.store import new_trace_id
 from assay.lsp.client.announcements import announcement
 from assay.lsp.client.capabilities import ClientFeatures
 from assay.lsp.client.editor import Editor

@@ -17,7 +17,7 @@ from assay.core.evidence import Attempt
 from assay.proposers.agent.toolkit import Toolkit
 from assay.proposers.agent.transcript import Transcript
 from assay.proposers.base import Case, GaveUp
-from assay.proposers.models.client import Client
+from assay.proposers.models.client import ModelClient
 from assay.proposers.models.exchange import PromptTooLong, Query, Reply, ToolSpec, ToolsRefused
 from assay.proposers.prompting.prompt import rendered
 from assay.syntax.layout import in_style_of, plain_lines
@@ -54,7 +54,7 @@ def _parse(arguments: str) -> dict[str, Any]:
 class Conversation:
     query: Query
 
-    def __init__(self, case: Case, model: Client) -> None:
+    def __init__(self, case: Case, model: ModelClient) -> None:
         assert case.checks
         self._case, self._model = case, model
         self._draft = Draft()

@@ -18,7 +18,14 @@ from assay.core.events import Listener, ModelCalled, Noticed, Purpose
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.dialect import Dialect
-from assay.proposers.models.exchange import Call, EditorModel, Query, Reply, Usage, estimate_tokens
+from assay.proposers.models.exchange import (
+    EditorModel,
+    Query,
+    Reply,
+    TokenUsage,
+    ToolRequest,
+    estimate_tokens,
+)
 from assay.proposers.models.faults import Fault, explain_fault
 from assay.proposers.models.http_client import NotAModel, Wire
 from assay.proposers.models.prices import HIGH_PRICES, compute_cost
@@ -56,7 +63,11 @@ def _say(text: str) -> agents.ModelResponse:
 
 def _read_reply(response: agents.ModelResponse, opening: str) -> Reply:
     output = response.output
-    calls = (Call(item.call_id, item.name, item.arguments) for item in output if item.type == "function_call")
+    calls = (
+        ToolRequest(item.call_id, item.name, item.arguments)
+        for item in output
+        if item.type == "function_call"
+    )
     parts = (part for item in output if item.type == "message" for part in item.content)
     text = "".join(part.text if part.type == "output_text" else part.refusal for part in parts)
     text = text if text.startswith(opening.rstrip()) else opening + text
@@ -104,7 +115,7 @@ def _connect(choice: ModelChoice, wire: Wire) -> agents.Model:
 
 
 @dataclass(eq=False)
-class Client(agents.Model):
+class ModelClient(agents.Model):
     """Give it to an `Agent` as its model, or `ask` it one question.
 
     Each call takes the user's settings, is timed out and retried, and emits `ModelCalled` with its cost.
@@ -181,7 +192,7 @@ class Client(agents.Model):
                 response = await self._ask_server(request, wire)
             reply = replace(_read_reply(response, request.opening), cut_off=wire.cut_off, tokens=wire.tokens)
             usage = wire.usage
-        *failed, last = usage or [Usage()]
+        *failed, last = usage or [TokenUsage()]
         self._charge(request, reply, last, failed, time.monotonic() - start)
         return response, replace(reply, input_tokens=last.read, output_tokens=last.written)
 
@@ -238,7 +249,7 @@ class Client(agents.Model):
             raise _explain_unreachable(choice, error) from None
 
     def _charge(
-        self, request: _Request, reply: Reply, last: Usage, failed: list[Usage], seconds: float
+        self, request: _Request, reply: Reply, last: TokenUsage, failed: list[TokenUsage], seconds: float
     ) -> None:
         said = "\n".join([reply.text, *(f"{call.name}({call.arguments})" for call in reply.calls)])
         sent = request.instructions + "".join(str(item.get("content") or item) for item in request.items)
@@ -267,7 +278,7 @@ class Client(agents.Model):
             if name != "max_tokens" and getattr(self.settings, setting, None) is not None:
                 self._notice(f"{self.choice.label} refuses the setting {setting}, so it was left out.")
 
-    def _price(self, usage: list[Usage]) -> float | None:
+    def _price(self, usage: list[TokenUsage]) -> float | None:
         if self.choice.kind == "editor" and None in (self.settings.input_price, self.settings.output_price):
             return None  # It is paid for by a subscription, and the editor does not say which model it is.
         costs = [compute_cost(self.choice, self.settings, one) for one in usage]

@@ -14,7 +14,7 @@ from assay.core.settings import Settings
 from assay.workspace.folders import data_folder
 
 
-class _Answers(BaseModel):
+class _Consents(BaseModel):
     version: Literal[1] = 1
     workspaces: dict[str, bool] = {}
 
@@ -23,12 +23,12 @@ def _file(settings: Settings) -> Path:
     return data_folder(settings) / "consent.json"
 
 
-def _read(settings: Settings) -> _Answers:
+def _read(settings: Settings) -> _Consents:
     try:
-        return _Answers.model_validate_json(_file(settings).read_bytes())
+        return _Consents.model_validate_json(_file(settings).read_bytes())
     except (OSError, ValidationError):
         # What cannot be read is not consent, so the user is asked again.
-        return _Answers()
+        return _Consents()
 
 
 def consent_for(settings: Settings, root: Path) -> bool | None:

@@ -18,7 +18,7 @@ class ToolSpec:
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolRequest:
     id: str
     name: str
     arguments: str
@@ -46,14 +46,14 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Token:
+class ScoredToken:
     text: str
     odds: Mapping[str, float]
     """The log probabilities of the likeliest tokens at this place."""
 
 
 @dataclass(frozen=True)
-class Usage:
+class TokenUsage:
     """What a server says that one response took."""
 
     read: int = 0
@@ -73,8 +73,8 @@ class Reply:
     """0 if the server did not say."""
     output_tokens: int = 0
     cut_off: bool = False
-    tokens: tuple[Token, ...] = ()
-    calls: tuple[Call, ...] = ()
+    tokens: tuple[ScoredToken, ...] = ()
+    calls: tuple[ToolRequest, ...] = ()
 
 
 class PromptTooLong(ModelError):

@@ -8,7 +8,7 @@ import httpx2
 
 from assay.proposers.models.choice import ModelChoice
 from assay.proposers.models.dialect import Dialect
-from assay.proposers.models.exchange import Token, Usage
+from assay.proposers.models.exchange import ScoredToken, TokenUsage
 from assay.proposers.models.faults import Fault, read_fault
 from assay.proposers.models.local import json_calls
 
@@ -69,13 +69,13 @@ def _parse(response: httpx2.Response) -> Any:
         return response.text
 
 
-def _read_usage(body: dict[str, Any]) -> Usage:
+def _read_usage(body: dict[str, Any]) -> TokenUsage:
     usage: dict[str, Any] = body.get("usage") or {}
     reading, writing = ("input", "output") if "output" in body else ("prompt", "completion")
     read, written = int(usage.get(f"{reading}_tokens") or 0), int(usage.get(f"{writing}_tokens") or 0)
     details: dict[str, Any] = usage.get(f"{reading}_tokens_details") or {}
     billed = usage.get("cost") if isinstance(usage.get("cost"), int | float) else None
-    return Usage(
+    return TokenUsage(
         read,
         # Gemini bills its thinking, and counts it only in the total.
         max(written, int(usage.get("total_tokens") or 0) - read) if read else written,
@@ -97,9 +97,9 @@ class Wire(httpx2.AsyncClient):
         self.fault: Fault | None = None
         """Of the last response."""
         self.cut_off = False
-        self.usage: list[Usage] = []
+        self.usage: list[TokenUsage] = []
         """Of each response, since one that failed may be billed too."""
-        self.tokens: tuple[Token, ...] = ()
+        self.tokens: tuple[ScoredToken, ...] = ()
         # A proxy would carry the code somewhere that the user did not choose.
         direct = choice.on_loopback or (self._private and not choice.paid)
         super().__init__(transport=httpx2.AsyncHTTPTransport() if direct else None)
@@ -149,7 +149,7 @@ class Wire(httpx2.AsyncClient):
             self._dialect.normalize_calls(choice["message"], self._offered)
         self.cut_off = any(choice.get("finish_reason") == "length" for choice in body["choices"])
         self.tokens = tuple(
-            Token(token["token"], {other["token"]: other["logprob"] for other in token["top_logprobs"]})
+            ScoredToken(token["token"], {other["token"]: other["logprob"] for other in token["top_logprobs"]})
             for choice in body["choices"]
             if choice.get("logprobs")
             for token in choice["logprobs"].get("content") or ()

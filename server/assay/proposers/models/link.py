@@ -14,7 +14,7 @@ from assay.proposers.models.exchange import EditorModel, Query, Reply
 from assay.proposers.models.local.server import server_for
 
 if TYPE_CHECKING:
-    from assay.proposers.models.client import Client
+    from assay.proposers.models.client import ModelClient
 
 
 def _load(choice: ModelChoice) -> None:
@@ -23,7 +23,7 @@ def _load(choice: ModelChoice) -> None:
         importlib.import_module("genai_prices.data")
 
 
-class Caller(Protocol):
+class ModelCaller(Protocol):
     @property
     def settings(self) -> Settings: ...
     @property
@@ -31,17 +31,17 @@ class Caller(Protocol):
 
 
 class Link:
-    def __init__(self, caller: Caller, choice: ModelChoice, editor: EditorModel | None) -> None:
+    def __init__(self, caller: ModelCaller, choice: ModelChoice, editor: EditorModel | None) -> None:
         self._caller = caller
         self._choice = choice
         self._editor = editor
 
     @cached_property
-    def model(self) -> "Client":
+    def model(self) -> "ModelClient":
         """For the Agents SDK's Runner, once the link is open."""
-        from assay.proposers.models.client import Client
+        from assay.proposers.models.client import ModelClient
 
-        return Client(self._choice, self._caller.settings, self._caller.emit, self._editor)
+        return ModelClient(self._choice, self._caller.settings, self._caller.emit, self._editor)
 
     async def open(self) -> None:
         """Do the slow loading in threads, so that the event loop goes on serving the editor."""

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from assay.core.settings import Settings
 from assay.proposers.models.choice import ModelChoice
-from assay.proposers.models.exchange import Usage
+from assay.proposers.models.exchange import TokenUsage
 
 HIGH_PRICES = 15.0, 75.0
 """US dollars for a million tokens read and written. With these, `cost_budget` holds for an unlisted model too."""
 
 
-def _find_listed(choice: ModelChoice, usage: Usage) -> tuple[float, float] | None:
+def _find_listed(choice: ModelChoice, usage: TokenUsage) -> tuple[float, float] | None:
     """The cost of reading and of writing."""
     import genai_prices
 
@@ -28,7 +28,7 @@ def _find_listed(choice: ModelChoice, usage: Usage) -> tuple[float, float] | Non
     return None
 
 
-def compute_cost(choice: ModelChoice, settings: Settings, usage: Usage) -> tuple[float, bool]:
+def compute_cost(choice: ModelChoice, settings: Settings, usage: TokenUsage) -> tuple[float, bool]:
     """In US dollars, and whether it is known. The user's prices come first, and then the server's own bill."""
     given = settings.input_price, settings.output_price
     if usage.billed is not None and given == (None, None):

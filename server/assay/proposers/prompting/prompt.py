@@ -33,7 +33,7 @@ _LONGEST_REWRITE = 40
 
 
 @dataclass(frozen=True)
-class Limits:
+class PromptLimits:
     context: int
     """Characters of outline."""
     items: int
@@ -46,7 +46,7 @@ class Limits:
     suspects: int = 0
     """Characters of a whole prompt with guesses, which stand in for the outline and the other code."""
 
-    def within(self, settings: Settings) -> "Limits":
+    def within(self, settings: Settings) -> "PromptLimits":
         if settings.context_tokens is None:
             return self
         room = settings.context_tokens * 4
@@ -56,8 +56,8 @@ class Limits:
         )
 
 
-ROOMY = Limits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=22_000)
-TIGHT = Limits(context=900, items=1, message=400, test_lines=4, related=0)
+ROOMY = PromptLimits(context=6000, items=3, message=1200, test_lines=12, related=10_000, suspects=22_000)
+TIGHT = PromptLimits(context=900, items=1, message=400, test_lines=4, related=0)
 TIGHT_WITH_TOOLS = replace(TIGHT, items=2, suspects=2500)
 
 
@@ -98,7 +98,7 @@ class Brief:
     `small` is for the embedded model, which is given the start of its reply and writes only the rest.
     """
 
-    def __init__(self, case: Case, targets: list[Target], limits: Limits, small: bool) -> None:
+    def __init__(self, case: Case, targets: list[Target], limits: PromptLimits, small: bool) -> None:
         self._case = case
         self._limits = limits
         self._small = small

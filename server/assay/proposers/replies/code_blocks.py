@@ -33,7 +33,7 @@ class Defect(Exception):
 
 
 @dataclass(frozen=True)
-class Block:
+class CodeBlock:
     """Code that parses, starting at the left margin."""
 
     lines: list[str]
@@ -107,7 +107,7 @@ def _code_in_tool_call(reply: str) -> str | None:
     return next((text for text in reversed(texts) if re.search(r"(?m)^\s*(async )?def \w", text)), None)
 
 
-def code_blocks(reply: str) -> list[Block]:
+def code_blocks(reply: str) -> list[CodeBlock]:
     """The Python in a reply, in order. Raises Defect if there is none, or a definition does not parse."""
     reply = _THINKING.sub("", reply)
     if len(reply) > _MAX_REPLY:
@@ -116,7 +116,7 @@ def code_blocks(reply: str) -> list[Block]:
     if not "".join(lines).strip():
         raise Defect("The reply was empty.")
     found = [lines] if _parses(lines) and any(map(_CODE_START.match, lines)) else list(_fenced(lines))
-    blocks: list[Block] = []
+    blocks: list[CodeBlock] = []
     broken = None
     for part in (part for code in found or _unfenced(lines) for part in _parts(code)):
         try:
@@ -126,7 +126,7 @@ def code_blocks(reply: str) -> list[Block]:
                 broken = f"The code has a syntax error: {error.msg}: {(error.text or '').strip()}"
             continue
         if tree.body:
-            blocks.append(Block(part, tree))
+            blocks.append(CodeBlock(part, tree))
         if any(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) for node in ast.walk(tree)):
             broken = None
     if broken or not blocks:

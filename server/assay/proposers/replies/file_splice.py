@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 
 from assay.core.task import Target
-from assay.proposers.replies.code_blocks import Block, Defect, refuse_elisions
+from assay.proposers.replies.code_blocks import CodeBlock, Defect, refuse_elisions
 from assay.proposers.replies.restore import function_in, keep_comments, keep_writing
-from assay.proposers.replies.routing import HEADING, Defining, Definition, Place, definitions
+from assay.proposers.replies.routing import HEADING, Defining, Definition, Destination, definitions
 from assay.syntax.imports import with_imports
 from assay.syntax.layout import in_style_of, indent_of, indent_unit, parse_start, plain_lines, reindent
 from assay.syntax.names import attributes, bound_by, free_names, module_names
@@ -53,8 +53,8 @@ class FileSplice:
         self,
         path: str,
         text: str,
-        blocks: list[Block],
-        routes: Mapping[ast.stmt, Place],
+        blocks: list[CodeBlock],
+        routes: Mapping[ast.stmt, Destination],
         request: str,
         earlier: str,
     ) -> None:
@@ -70,7 +70,7 @@ class FileSplice:
             if found.node in self._routes
             or (found.node not in routes and (found.may_be_for(path) or not is_named))
         ]
-        self._earlier = Block(plain_lines(earlier), parse_start(plain_lines(earlier)))
+        self._earlier = CodeBlock(plain_lines(earlier), parse_start(plain_lines(earlier)))
         self._original = plain_lines(text)
         self._lines = list(self._original)
         self._unit = indent_unit(self._lines) or "    "
@@ -83,7 +83,7 @@ class FileSplice:
         offered = [node for block in (self._earlier, *self._blocks) for node in block.tree.body]
         return in_style_of(self._text, with_imports(self._lines, self._taken, offered))
 
-    def _version_of(self, place: Place, old: list[str]) -> Definition | None:
+    def _version_of(self, place: Destination, old: list[str]) -> Definition | None:
         matches = [found for found in self._offered if self._routes.get(found.node) == place]
         was = function_in(old)
         alike = [found for found in matches if found.lines[0].startswith("@") and found.lines[0] == old[0]]
@@ -92,7 +92,7 @@ class FileSplice:
         changed = [found for found in matches if not was or ast.dump(found.node) != ast.dump(was)]
         return (changed or matches or [None])[-1]
 
-    def replace(self, place: Place) -> None:
+    def replace(self, place: Destination) -> None:
         """The lines below `place` move."""
         rows = slice(place.start - 1, place.end)
         base = indent_of(self._lines[rows.start])
@@ -260,7 +260,7 @@ class FileSplice:
                 code = self._take(found, indent_of(self._lines[node.body[-1].lineno - 1]))
                 self._lines = _inserted(self._lines, node.end_lineno or 0, code, 1)
 
-    def _replace_region(self, region: slice, block: Block, old: ast.Module) -> None:
+    def _replace_region(self, region: slice, block: CodeBlock, old: ast.Module) -> None:
         before = self._lines[region]
         refuse_elisions(block.lines, before)
         lines, body = list(block.lines), list(block.tree.body)

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from assay.core.task import Target, Task
-from assay.proposers.replies.code_blocks import Block
+from assay.proposers.replies.code_blocks import CodeBlock
 from assay.syntax.layout import parse_start, plain_lines, reindent
 from assay.syntax.names import bound_by
 from assay.syntax.symbols import Function, FunctionNode, first_line, functions
@@ -49,7 +49,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Place:
+class Destination:
     """A function or an assignment that a reply may replace."""
 
     path: str
@@ -59,7 +59,7 @@ class Place:
     is_function: bool
 
 
-def definitions(block: Block) -> list[Definition]:
+def definitions(block: CodeBlock) -> list[Definition]:
     headings = {row: found[1] for row, line in enumerate(block.lines) if (found := HEADING.match(line))}
 
     def visit(body: Sequence[ast.stmt], prefix: str) -> Iterator[Definition]:
@@ -89,44 +89,46 @@ def function_of(text: str, target: Target) -> Function | None:
     return (inside or same or [None])[-1]
 
 
-def _assignments(body: Sequence[ast.stmt], path: str, prefix: str = "") -> Iterator[Place]:
+def _assignments(body: Sequence[ast.stmt], path: str, prefix: str = "") -> Iterator[Destination]:
     for node in body:
         if isinstance(node, ast.Assign | ast.AnnAssign):
-            yield Place(path, prefix + next(bound_by(node), ""), node.lineno, node.end_lineno or 0, False)
+            yield Destination(
+                path, prefix + next(bound_by(node), ""), node.lineno, node.end_lineno or 0, False
+            )
         elif isinstance(node, ast.ClassDef):
             yield from _assignments(node.body, path, f"{prefix}{node.name}.")
 
 
-def _places(task: Task, read: Read) -> dict[Place, float]:
+def _places(task: Task, read: Read) -> dict[Destination, float]:
     """Each with how much it is favoured. Those with 0 merely lie in a file that has a suspect."""
-    places: dict[Place, float] = {}
+    places: dict[Destination, float] = {}
     for rank, target in enumerate((*task.targets, *task.suspects)):
         if target.kind == "function" and (found := function_of(read(target.path) or "", target)):
             places.setdefault(
-                Place(target.path, found.name, found.start, found.end, True), 0.1 + 0.1 / (1 + rank)
+                Destination(target.path, found.name, found.start, found.end, True), 0.1 + 0.1 / (1 + rank)
             )
     opened = [target.path for target in task.targets if target.kind == "file"]
     opened += [path for path in (task.earlier.texts if task.earlier else ()) if path.endswith(".py")]
     for path in dict.fromkeys([*opened, *(target.path for target in task.suspects)]):
         text = read(path) or ""
-        found = [Place(path, f.name, f.start, f.end, True) for f in functions(text)]
+        found = [Destination(path, f.name, f.start, f.end, True) for f in functions(text)]
         for place in (*found, *_assignments(parse_start(plain_lines(text)).body, path)):
             places.setdefault(place, 0.05 * (path in opened))
     return places
 
 
-def _likeness(found: Definition, place: Place, read: Read) -> float:
+def _likeness(found: Definition, place: Destination, read: Read) -> float:
     old = [line.strip() for line in plain_lines(read(place.path) or "")[place.start - 1 : place.end]]
     before, after = (re.findall(r"\w+", "\n".join(lines))[:400] for lines in (old, found.lines))
     same_decorator = old[0].startswith("@") and old[0] == found.lines[0]
     return SequenceMatcher(None, before, after, autojunk=False).ratio() + 0.5 * same_decorator
 
 
-def route(offered: Sequence[Definition], task: Task, read: Read) -> dict[ast.stmt, Place]:
+def route(offered: Sequence[Definition], task: Task, read: Read) -> dict[ast.stmt, Destination]:
     """By the file that the reply names and by class, and where that leaves a choice, by which code it resembles."""
-    places, routes = _places(task, read), dict[ast.stmt, Place]()
+    places, routes = _places(task, read), dict[ast.stmt, Destination]()
     paths = {place.path for place in places}
-    by_name: dict[tuple[str, bool], list[Place]] = {}
+    by_name: dict[tuple[str, bool], list[Destination]] = {}
     for place in places:
         by_name.setdefault((place.name.rpartition(".")[2], place.is_function), []).append(place)
     for found in (found for found in offered if not isinstance(found.node, ast.ClassDef)):

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from assay.core.roles import is_test_file
 from assay.core.task import Target, Task
-from assay.proposers.replies.code_blocks import Block, Defect, code_blocks, refuse_elisions
+from assay.proposers.replies.code_blocks import CodeBlock, Defect, code_blocks, refuse_elisions
 from assay.proposers.replies.file_splice import FileSplice
-from assay.proposers.replies.routing import HEADING, Place, Read, definitions, route
+from assay.proposers.replies.routing import HEADING, Destination, Read, definitions, route
 from assay.syntax.layout import in_style_of, parse_start, plain_lines
 from assay.syntax.names import bound_by
 
@@ -14,7 +14,7 @@ _COPIED, _FEWEST_LINES = 0.85, 30
 """A block that has this share of a file's lines, of which there are so many, was copied from it with care."""
 
 
-def _is_copy(block: Block, old: list[str]) -> bool:
+def _is_copy(block: CodeBlock, old: list[str]) -> bool:
     lines = [line for line in old if line.strip()]
     new = set(block.lines)
     if (
@@ -28,9 +28,9 @@ def _is_copy(block: Block, old: list[str]) -> bool:
     return lines[-1] in new or any(names & {found.name for found in definitions(block)} for names in last)
 
 
-def _copies(blocks: Sequence[Block], paths: Sequence[str], read: Read) -> dict[str, Block]:
+def _copies(blocks: Sequence[CodeBlock], paths: Sequence[str], read: Read) -> dict[str, CodeBlock]:
     """The blocks that are whole files. They are taken as they are, with what they delete."""
-    found: dict[str, Block] = {}
+    found: dict[str, CodeBlock] = {}
     for block in (block for block in blocks if len(block.lines) >= _FEWEST_LINES * _COPIED):
         heading = HEADING.match(block.lines[0])
         likeliest = sorted(paths, key=lambda path: not (heading and path.endswith(heading[1])))
@@ -39,14 +39,14 @@ def _copies(blocks: Sequence[Block], paths: Sequence[str], read: Read) -> dict[s
     return found
 
 
-def _take_whole(block: Block, text: str) -> str:
+def _take_whole(block: CodeBlock, text: str) -> str:
     old = plain_lines(text)
     refuse_elisions(block.lines, old)
     lines = block.lines[bool(HEADING.match(block.lines[0]) and block.lines[0] != old[0]) :]
     return in_style_of(text, "\n".join(lines).strip("\n").split("\n"))
 
 
-def _work_in(edit: FileSplice, targets: Sequence[Target], places: Sequence[Place]) -> None:
+def _work_in(edit: FileSplice, targets: Sequence[Target], places: Sequence[Destination]) -> None:
     if whole := next((target for target in targets if target.kind == "file"), None):
         names = edit.rewrite(whole)
     else:

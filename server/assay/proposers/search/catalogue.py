@@ -5,13 +5,13 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from assay.proposers.search import families
-from assay.proposers.search.edit import Edit
+from assay.proposers.search.edit import SmallEdit
 from assay.proposers.search.families.undo import undone
 from assay.proposers.search.line_scores import LineScores
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.scope import NamesInScope
 from assay.proposers.search.screening import Observation
-from assay.proposers.search.subject import Subject
+from assay.proposers.search.subject import SearchSubject
 from assay.syntax.site import Site
 
 _UNSUSPECTED = 1.5
@@ -28,7 +28,7 @@ _MOST_LARGE = 20_000
 class Catalogue:
     def __init__(
         self,
-        subject: Subject,
+        subject: SearchSubject,
         seen: Observation,
         scores: LineScores,
         earlier: Mapping[str, str],
@@ -38,7 +38,8 @@ class Catalogue:
             f"{t.message} {' '.join(frame.code for frame in t.frames)}" for t in subject.failing[:5]
         )
         self._scopes = [
-            Scope(site, kinds, prompt, said) for site, kinds in zip(subject.sites, seen.kinds, strict=True)
+            NamesInScope(site, kinds, prompt, said)
+            for site, kinds in zip(subject.sites, seen.kinds, strict=True)
         ]
         self._scores, self._earlier = scores, earlier
         words = set(re.findall(r"\w+", prompt))
@@ -53,7 +54,7 @@ class Catalogue:
         self.unreached: list[Patch] = []
         """Small edits of lines that no failing test ran. A first edit may lead the tests to them."""
 
-    def _deletes_behaviour(self, site: Site, edit: Edit) -> bool:
+    def _deletes_behaviour(self, site: Site, edit: SmallEdit) -> bool:
         """Dropping the call that raises, or the check that objects, silences a test without fixing anything."""
         if edit.family != "surplus statement":
             return False
@@ -67,7 +68,7 @@ class Catalogue:
             for line in range(n.lineno, (n.end_lineno or 0) + 1)
         )
 
-    def _priced(self, scope: Scope, edits: Iterable[Edit]) -> Iterator[Patch]:
+    def _priced(self, scope: NamesInScope, edits: Iterable[SmallEdit]) -> Iterator[Patch]:
         site = scope.site
         for edit in edits:
             if self._deletes_behaviour(site, edit):

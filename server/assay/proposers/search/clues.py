@@ -10,7 +10,7 @@ from assay.core.text import TextEdit, apply_edits
 from assay.proposers.base import Case
 from assay.proposers.search import naming
 from assay.proposers.search.families import calls, statements
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.scope import NamesInScope
 from assay.syntax.mutation import called
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, function_at, functions, parse
@@ -52,12 +52,12 @@ def _clues(case: Case, path: str) -> Iterator[_Clue]:
             yield _Clue(found.line, f"{found.rule} {found.message}")
 
 
-def _scope_at(path: str, text: str, line: int) -> Scope | None:
+def _scope_at(path: str, text: str, line: int) -> NamesInScope | None:
     function, tree = function_at(text, line), parse(text)
     if function and function.node:
-        return Scope(Site(path, text, function.name, function.node), {}, "", "")
+        return NamesInScope(Site(path, text, function.name, function.node), {}, "", "")
     around = (node for node in (tree.body if tree else ()) if node.lineno <= line <= (node.end_lineno or 0))
-    return next((Scope(Site(path, text, "", node), {}, "", "") for node in around), None)
+    return next((NamesInScope(Site(path, text, "", node), {}, "", "") for node in around), None)
 
 
 def _word(pattern: re.Pattern[str], message: str) -> str | None:
@@ -82,7 +82,7 @@ def _lacks_self(site: Site) -> bool:
     return not {"self", "cls"} & {given.arg for given in (*root.args.posonlyargs, *root.args.args)}
 
 
-def _undefined(case: Case, scope: Scope, name: str) -> Iterator[_Cure]:
+def _undefined(case: Case, scope: NamesInScope, name: str) -> Iterator[_Cure]:
     site = scope.site
     uses = [n for n in ast.walk(site.root) if isinstance(n, ast.Name) and n.id == name]
 
@@ -103,7 +103,7 @@ def _undefined(case: Case, scope: Scope, name: str) -> Iterator[_Cure]:
     yield from (*typos, *imports) if is_local else (*imports, *typos)
 
 
-def _misspelt(case: Case, scope: Scope, clue: _Clue) -> Iterator[_Cure]:
+def _misspelt(case: Case, scope: NamesInScope, clue: _Clue) -> Iterator[_Cure]:
     site = scope.site
     attribute, keyword, imported = (
         _word(pattern, clue.message) for pattern in (_ATTRIBUTE, _KEYWORD, _IMPORTED)
@@ -127,7 +127,7 @@ def _misspelt(case: Case, scope: Scope, clue: _Clue) -> Iterator[_Cure]:
         yield _Cure("near-miss name", tuple(TextEdit(at, at + len(old), new) for at in places))
 
 
-def _not_awaited(scope: Scope, line: int) -> Iterator[_Cure]:
+def _not_awaited(scope: NamesInScope, line: int) -> Iterator[_Cure]:
     """The call is on that line, or its result was kept in a variable before it."""
     site = scope.site
     ours = {f.node.name for f in functions(site.text) if isinstance(f.node, ast.AsyncFunctionDef)}
@@ -137,7 +137,7 @@ def _not_awaited(scope: Scope, line: int) -> Iterator[_Cure]:
             yield _Cure("missing await", (change,))
 
 
-def _not_returned(scope: Scope) -> Iterator[_Cure]:
+def _not_returned(scope: NamesInScope) -> Iterator[_Cure]:
     """Only the evident ones: a last statement whose value is dropped, or the variable that was last set."""
     root = scope.site.root
     if not isinstance(root, FunctionNode):

@@ -7,7 +7,7 @@ from assay.core.text import TextEdit
 
 
 @dataclass(frozen=True)
-class Edit:
+class SmallEdit:
     changes: tuple[TextEdit, ...]
     """In order, with offsets in the whole file."""
     cost: float
@@ -17,5 +17,5 @@ class Edit:
     """Where it is made."""
 
 
-def edit(family: str, cost: float, node: ast.AST, *changes: TextEdit) -> Edit:
-    return Edit(tuple(sorted(changes)) if len(changes) > 1 else changes, cost, family, node)
+def edit(family: str, cost: float, node: ast.AST, *changes: TextEdit) -> SmallEdit:
+    return SmallEdit(tuple(sorted(changes)) if len(changes) > 1 else changes, cost, family, node)

@@ -1,4 +1,12 @@
-"""What an edit that passes the tests does beyond them. Among thousands of edits, a harmful one may well pass."""
+"""What an edit that passes the tests does beyond them. Among thousands of edits, a harmful one may well pass.
+
+The old and the new code are run on the tests' own calls, and on made-up calls like them. A fix must change some
+results, so a change is no harm in itself. `harm_in` looks for the signs of an edit that games the tests instead. Say
+that one test of `price` fails, and that changing `if n < 0: return 0` to `if n < 9: return 0` makes it pass:
+
+- If every test now returns early, no test runs the rest of the function. Those lines are *stranded*.
+- If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
+"""
 
 import ast
 from collections import defaultdict
@@ -10,21 +18,20 @@ from math import comb
 from assay.core.text import TextEdit, hunks, split_lines
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
-from assay.proposers.search.subject import Subject
+from assay.proposers.search.subject import SearchSubject
 from assay.syntax.mutants import counterpart, sites_in
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode
+from assay.testing.differential.comparer import Comparer
 from assay.testing.differential.differences import Difference, crashed, reason_to_skip
 from assay.testing.differential.formatting import size
 from assay.testing.differential.inputs import TYPICAL
-from assay.testing.differential.patches import PatchComparer
 from assay.testing.differential.versions import Seen
 
 _SECONDS = 2.0
 _FEWEST_CHANGED = 5
-_MOSTLY = 3
+_UNCHANGED_PER_CHANGED = 3
 _CHANCE = 0.03
-"""The tests would seldom have missed a change so wide, unless the edit had been picked for their missing it."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +43,13 @@ class Harm:
 
 
 @dataclass(frozen=True)
-class Call:
+class ComparedCall:
     text: str
     tested: bool
     before: frozenset[int]
     """The lines that the old code ran."""
     after: frozenset[int]
-    """Those that the new code ran, by their numbers in the old text."""
+    """The lines that the new code ran, by their numbers in the old text."""
     difference: Difference | None
     size: tuple[int, float] = (0, 0.0)
     needs_branch: bool = True
@@ -70,47 +77,61 @@ def _without_branch(site: Site, patch: Patch) -> dict[Site, list[TextEdit]] | No
     return {site: [off, *changes]} if off.end <= changes[0].start else None
 
 
-async def _calls(screener: Screener, subject: Subject, site: Site, patch: Patch) -> list[Call]:
-    comparer, numbers = PatchComparer(screener.runner, site), _old_numbers(site, patch)
+async def _calls(screener: Screener, subject: SearchSubject, site: Site, patch: Patch) -> list[ComparedCall]:
+    comparer, numbers = Comparer.for_patches(screener.runner, site), _old_numbers(site, patch)
     examples = [call for index, call, _ in subject.examples if subject.sites[index] is site]
     inputs = await comparer.gather(screener.quick_tests(), TYPICAL, patch.changes, examples)
     versions = [{}, patch.changes, *filter(None, [_without_branch(site, patch)])]
-    rows = await comparer.run(versions, [*inputs.tested, *inputs.made_up], _SECONDS, trace=True)
+    rows = await comparer.run_patches(versions, [*inputs.tested, *inputs.made_up], _SECONDS, trace=True)
 
     def lines(seen: Seen) -> list[int]:
         return [line for _, line in seen.get("ran", ()) if site.first <= line]
 
-    return [
-        Call(
-            comparer.format_call(old),
-            tested,
-            frozenset(line for line in lines(old) if line <= site.last),
-            frozenset(numbers[line] for line in lines(new) if line in numbers),
-            comparer.rules.difference(old, new),
-            size(old),
-            not off or any("skipped" in s for s in (new, *off)) or bool(comparer.rules.difference(new, *off)),
+    calls: list[ComparedCall] = []
+    for index, (old, new, *without_branch) in enumerate(row.seen for row in rows):
+        tested = index < len(inputs.tested)
+        # A made-up call that crashed before cannot be made worse.
+        if reason_to_skip(old) or (crashed(old) and not tested):
+            continue
+        if "skipped" in new and new["skipped"] != "slow":
+            continue
+        same_without = without_branch and "skipped" not in new and comparer.repeats(new, without_branch[0])
+        calls.append(
+            ComparedCall(
+                text=comparer.format_call(old),
+                tested=tested,
+                before=frozenset(line for line in lines(old) if line <= site.last),
+                after=frozenset(numbers[line] for line in lines(new) if line in numbers),
+                difference=comparer.difference(old, new),
+                size=size(old),
+                needs_branch=not same_without,
+            )
         )
-        for index, (old, new, *off) in enumerate(row.seen for row in rows)
-        for tested in [index < len(inputs.tested)]
-        # What crashed before cannot be made worse.
-        if not reason_to_skip(old) and (tested or not crashed(old)) and new.get("skipped", "slow") == "slow"
-    ]
+    return calls
 
 
-def _is_too_wide(calls: Sequence[Call]) -> bool:
-    """Whether it changes far more of the made-up calls than it does of the tests' own."""
-    tested, made_up = ([bool(c.difference) for c in calls if c.tested is kind] for kind in (True, False))
+def _is_too_wide(calls: Sequence[ComparedCall]) -> bool:
+    """Whether the edit changes far more of the made-up calls than of the tests' own.
+
+    If it changes 20 of 24 made-up calls, then tests drawn at random would have seen about five changes in six. That
+    only one of four did is so unlikely that the edit was probably picked for slipping past them.
+    """
+    tested, made_up = [c for c in calls if c.tested], [c for c in calls if not c.tested]
+    tested_changed = len([call for call in tested if call.difference])
+    made_up_changed = len([call for call in made_up if call.difference])
     # Where many of the tests' calls change too, the bug is wide, and so must its fix be.
-    if sum(made_up) < _FEWEST_CHANGED or len(tested) - sum(tested) < _MOSTLY * max(sum(tested), 1):
+    mostly_unchanged = len(tested) - tested_changed >= _UNCHANGED_PER_CHANGED * max(tested_changed, 1)
+    if made_up_changed < _FEWEST_CHANGED or not mostly_unchanged:
         return False
-    share, n = sum(made_up) / len(made_up), len(tested)
-    return sum(comb(n, k) * share**k * (1 - share) ** (n - k) for k in range(sum(tested) + 1)) < _CHANCE
+    share, n = made_up_changed / len(made_up), len(tested)
+    chance_of_so_few = sum(comb(n, k) * share**k * (1 - share) ** (n - k) for k in range(tested_changed + 1))
+    return chance_of_so_few < _CHANCE
 
 
-def _changes(calls: Sequence[Call], failing: Sequence[Call]) -> Harm | None:
-    """Told by the changed call that is least like any that had to change."""
+def _shown_by_example(calls: Sequence[ComparedCall], failing: Sequence[ComparedCall]) -> Harm | None:
+    """The harm, shown by the changed call that is least like the `failing` calls, which had to change."""
 
-    def rank(call: Call) -> tuple[object, ...]:
+    def rank(call: ComparedCall) -> tuple[object, ...]:
         likeness = (SequenceMatcher(None, call.text, other.text).ratio() for other in failing)
         return round(max(likeness, default=0), 1), call.size
 
@@ -121,32 +142,56 @@ def _changes(calls: Sequence[Call], failing: Sequence[Call]) -> Harm | None:
     return Harm(f"also changes {call.text}, which no test checks: before, it {old}, and now it {new}")
 
 
-def harm_in(site: Site, calls: Sequence[Call], kept: Collection[int], tested: Collection[int]) -> Harm | None:
-    """`kept` are the old lines that are still there, and `tested` those that the tests run with the edit."""
-    assert isinstance(site.root, FunctionNode)
-    tested = {*tested, *(line for call in calls if call.tested for line in call.after)}
-    failing = [call for call in calls if call.tested and call.difference]
-    starts = {node.lineno for node in site.nodes[1:] if isinstance(node, ast.stmt)}
-    # Tests ran these, and run them no more. So nothing shows that the edit sends the right calls there.
-    stranded = {line for call in calls if call.tested for line in call.before & starts} - tested
-    # A statement that was removed may well be surplus, unless the calls that were right never came to it.
-    right = [call.before for call in calls if call.tested and not call.difference]
-    stranded = {n for n in stranded if n in kept or (right and all(n not in lines for lines in right))}
-    dead = stranded.intersection(kept) - {line for call in calls for line in call.after}
-    if len(dead) > 1 and (main := dead & {node.lineno for node in site.root.body}):
-        return Harm(f"leaves the code from {site.path}:{min(main)} on unreachable", certain=True)
-    diverted = [call for call in calls if stranded & (call.before - call.after)]
-    if harm := _changes(diverted, failing):
-        return harm
-    # A branch that used to work something out, and that now might as well not be there.
-    results = {call.difference[0] for call in calls if call.difference}
-    if len(results) >= _FEWEST_CHANGED and not any(call.needs_branch for call in calls):
-        return _changes(calls, failing)
-    by_path: defaultdict[frozenset[int], list[Call]] = defaultdict(list)
+def _stranded(
+    site: Site, calls: Sequence[ComparedCall], kept: Collection[int], tested: Collection[int]
+) -> set[int]:
+    """The statements that the tests ran before the edit, and that they run no more."""
+    of_tests = [call for call in calls if call.tested]
+    statements = {node.lineno for node in site.nodes[1:] if isinstance(node, ast.stmt)}
+    ran_before = {line for call in of_tests for line in call.before & statements}
+    run_now = {*tested, *(line for call in of_tests for line in call.after)}
+    # The edit may have removed a statement. If a call that was right ran it, and is still right, it was surplus.
+    right = [call for call in of_tests if not call.difference]
+    return {
+        line
+        for line in ran_before - run_now
+        if line in kept or (right and not any(line in call.before for call in right))
+    }
+
+
+def _empties_a_branch(calls: Sequence[ComparedCall]) -> bool:
+    """Whether the edited branch used to give many different results, and could now be deleted with no effect."""
+    old_results = {call.difference[0] for call in calls if call.difference}
+    return len(old_results) >= _FEWEST_CHANGED and not any(call.needs_branch for call in calls)
+
+
+def _too_wide_a_group(calls: Sequence[ComparedCall]) -> Sequence[ComparedCall] | None:
+    """The calls that took one path through the old code, or else all calls, if the edit is too wide for them."""
+    by_path: defaultdict[frozenset[int], list[ComparedCall]] = defaultdict(list)
     for call in calls:
         by_path[call.before].append(call)
-    if wide := next(filter(_is_too_wide, (*by_path.values(), calls)), None):
-        return _changes(wide, failing)
+    return next(filter(_is_too_wide, (*by_path.values(), calls)), None)
+
+
+def harm_in(
+    site: Site, calls: Sequence[ComparedCall], kept: Collection[int], tested: Collection[int]
+) -> Harm | None:
+    """`kept` are the old lines that are still there, and `tested` those that the tests run with the edit."""
+    assert isinstance(site.root, FunctionNode)
+    failing = [call for call in calls if call.tested and call.difference]
+    stranded = _stranded(site, calls, kept, tested)
+    dead = stranded.intersection(kept) - {line for call in calls for line in call.after}
+    dead_at_top_level = dead & {node.lineno for node in site.root.body}
+    if len(dead) > 1 and dead_at_top_level:
+        return Harm(f"leaves the code from {site.path}:{min(dead_at_top_level)} on unreachable", certain=True)
+    # No test shows that a call which used to reach a stranded line is right to pass it by now.
+    diverted = [call for call in calls if stranded & (call.before - call.after)]
+    if harm := _shown_by_example(diverted, failing):
+        return harm
+    if _empties_a_branch(calls):
+        return _shown_by_example(calls, failing)
+    if group := _too_wide_a_group(calls):
+        return _shown_by_example(group, failing)
     return Harm(f"leaves {site.path}:{min(dead)} unreachable on every input that was tried") if dead else None
 
 
@@ -160,7 +205,7 @@ def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mappi
 
 
 async def find_harm(
-    screener: Screener, subject: Subject, patch: Patch, lines: Sequence[int] | None
+    screener: Screener, subject: SearchSubject, patch: Patch, lines: Sequence[int] | None
 ) -> Harm | None:
     """`lines` are those that the tests ran in the new text of the patch's first site, if that is known."""
     if not await screener.cures_reliably(patch):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from assay.core.text import split_lines
 from assay.proposers.search.families.undo import changed_lines
 from assay.proposers.search.screening import Observation
-from assay.proposers.search.subject import Subject
+from assay.proposers.search.subject import SearchSubject
 from assay.syntax.site import Site
 from assay.syntax.statement_diff import own_lines
 from assay.syntax.symbols import FunctionNode
@@ -23,7 +23,7 @@ _SHOWN = 5
 
 
 class LineScores:
-    def __init__(self, subject: Subject, seen: Observation, earlier: Mapping[str, str]) -> None:
+    def __init__(self, subject: SearchSubject, seen: Observation, earlier: Mapping[str, str]) -> None:
         """`earlier` has the text of files before their recent changes."""
         by_test = suspect_lines(subject.failing, subject.passing)
         by_assertion = ochiai(*([ran for held, ran in seen.checks if held is kind] for kind in (False, True)))

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 
 from assay.core.roles import is_test_file
 from assay.core.snapshot import Snapshot
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.scope import NamesInScope
 from assay.syntax.imports import with_imports
 from assay.syntax.layout import in_style_of, plain_lines
 from assay.syntax.names import bound_by, imported_name
@@ -46,7 +46,7 @@ def _defined(text: str) -> set[str]:
     return set(bound_by(parse(text) or ast.Pass()))
 
 
-def visible(scope: Scope) -> set[str]:
+def visible(scope: NamesInScope) -> set[str]:
     return {*scope.locals, *scope.functions, *_defined(scope.site.text), *dir(builtins)}
 
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from assay.core.text import TextEdit, apply_edits
-from assay.proposers.search.edit import Edit
+from assay.core.text import TextEdit, apply_edits, hunks, split_lines
+from assay.proposers.search.edit import SmallEdit
 from assay.proposers.search.families import LEAST_LARGE
 from assay.syntax.site import Site
 
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    parts: tuple[tuple[Site, Edit], ...]
+    parts: tuple[tuple[Site, SmallEdit], ...]
     cost: float
     """That of its edits, plus how little their lines are suspected."""
     blind: bool = False
@@ -52,3 +52,17 @@ class Patch:
             path: apply_edits(text, [c for site in changes if site.path == path for c in changes[site]])
             for path, text in {site.path: site.text for site in changes}.items()
         }
+
+
+def describe_patch(patch: Patch) -> str:
+    said: list[str] = []
+    for site, changes in patch.changes.items():
+        old, new = split_lines(site.source), split_lines(site.edited(changes))
+        for old_start, old_end, new_start, new_end in hunks(old, new):
+            before = "; ".join(line.strip() for line in old[old_start:old_end])
+            after = "; ".join(line.strip() for line in new[new_start:new_end])
+            if before and after:
+                said.append(f"`{before}` to `{after}`")
+            else:
+                said.append(f"add `{after}`" if after else f"drop `{before}`")
+    return " and ".join(said)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.screening import Outcome
+from assay.proposers.search.screening import Screened
 from assay.syntax.mutation import number
 from assay.syntax.site import Site
 from assay.syntax.statement_diff import own_lines
@@ -22,16 +22,27 @@ _COSTS = {
 }
 _MISSED_EXAMPLE = 1.5
 _NOT_RUN = 1.0
+_REMOVES_AN_ODDITY = 0.3
 
 
 def _tree(site: Site, source: str) -> ast.AST:
-    """With the line numbers of the file."""
-    nested = source[0] in " \t"
-    return parse_strictly("\n" * (site.first - 1 - nested) + "if 1:\n" * nested + source)
+    """The tree of the site's `source`, with the line numbers of the file."""
+    if source[0] in " \t":  # A method is indented, so it parses only inside a block.
+        return parse_strictly("\n" * (site.first - 2) + "if 1:\n" + source)
+    return parse_strictly("\n" * (site.first - 1) + source)
+
+
+def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bool:
+    """As in `2 + 3`, `x + 0` or `x * 1`."""
+    if number(left) is not None and number(right) is not None:
+        return True
+    if isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor | ast.LShift | ast.RShift):
+        return False
+    return number(right) == (0 if isinstance(op, ast.Add | ast.Sub) else 1)
 
 
 def _is_idle(node: ast.AST) -> bool:
-    """It compares a thing with itself, says one thing twice, or does nothing."""
+    """Whether the node compares a thing with itself, says one thing twice, or does nothing."""
     match node:
         case ast.Compare(left, _, [right]):
             return ast.dump(left) == ast.dump(right) or all(
@@ -42,17 +53,7 @@ def _is_idle(node: ast.AST) -> bool:
         ) == ast.dump(right):
             return True
         case ast.BinOp(left, op, right) | ast.AugAssign(left, op, right):
-            neutral = (
-                0
-                if isinstance(op, ast.Add | ast.Sub)
-                else None
-                if isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor)
-                else 1
-            )
-            constant = number(left) is not None and number(right) is not None
-            return constant or (
-                number(right) == neutral is not None and not isinstance(op, ast.LShift | ast.RShift)
-            )
+            return _is_idle_arithmetic(left, op, right)
         case ast.BoolOp(_, items) | ast.Set(items) | ast.Call(ast.Name("min" | "max"), items):
             return len(set(map(ast.dump, items))) < len(items)
         case ast.Call(ast.Name("range"), [start, _]):
@@ -108,7 +109,7 @@ def _oddities(tree: ast.AST) -> Iterator[str]:
     yield from unused.values()
 
 
-def _not_run(tree: ast.AST, outcome: Outcome) -> list[ast.AST]:
+def _not_run(tree: ast.AST, outcome: Screened) -> list[ast.AST]:
     function = next((node for node in ast.walk(tree) if isinstance(node, FunctionNode)), None)
     if outcome.lines is None or not function:
         return []
@@ -118,10 +119,10 @@ def _not_run(tree: ast.AST, outcome: Outcome) -> list[ast.AST]:
     return [node for node in statements if isinstance(node, acting) and ran.isdisjoint(own_lines(node))]
 
 
-class Survivor:
-    """A survivor's cost, once what it does to the code is counted."""
+class PassingEdit:
+    """An edit that passes the tests, with its cost once what it does to the code is counted."""
 
-    def __init__(self, patch: Patch, outcome: Outcome) -> None:
+    def __init__(self, patch: Patch, outcome: Screened) -> None:
         self.patch, self.misses = patch, outcome.misses
         trees = {site: _tree(site, site.edited(changes)) for site, changes in patch.changes.items()}
         gained, lost = Counter[str](), Counter[str]()
@@ -129,7 +130,9 @@ class Survivor:
             before, after = Counter(_oddities(_tree(site, site.source))), Counter(_oddities(tree))
             gained, lost = gained + (after - before), lost + (before - after)
         self.cost = patch.cost + sum(_COSTS[oddity] * count for oddity, count in gained.items())
-        self.cost += _MISSED_EXAMPLE * min(outcome.misses, 2) - 0.3 * bool(lost)
+        self.cost += _MISSED_EXAMPLE * min(outcome.misses, 2)
+        if lost:
+            self.cost -= _REMOVES_AN_ODDITY
         idle = _not_run(next(iter(trees.values())), outcome)
         self.not_run = len(idle)
         self.site = next(iter(trees))
@@ -140,10 +143,10 @@ class Survivor:
         """It passes by no longer looking at one of its arguments, or by a guard that no test gets past."""
 
 
-def costs(survivors: list[Survivor]) -> dict[Patch, float]:
+def costs(passing: list[PassingEdit]) -> dict[Patch, float]:
     """Cheapest first. Statements that no test runs count only against an edit that has more than its rivals."""
     least: dict[Site, int] = {}
-    for one in survivors:
-        least[one.site] = min(one.not_run, least.get(one.site, one.not_run))
-    found = {one.patch: one.cost + _NOT_RUN * min(one.not_run - least[one.site], 2) for one in survivors}
+    for edit in passing:
+        least[edit.site] = min(edit.not_run, least.get(edit.site, edit.not_run))
+    found = {edit.patch: edit.cost + _NOT_RUN * min(edit.not_run - least[edit.site], 2) for edit in passing}
     return dict(sorted(found.items(), key=lambda item: item[1]))

@@ -13,20 +13,14 @@ from assay.core.wording import counted
 from assay.proposers.base import Case, Hint, Proposals
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.clues import clued_candidates
-from assay.proposers.search.disambiguate import (
-    Decision,
-    Rivals,
-    ask_about,
-    compare_rivals,
-    describe_patch,
-    unless_chance,
-)
+from assay.proposers.search.doubts import Decision, doubt_by_chance, doubt_by_harm, with_doubt
 from assay.proposers.search.harm import find_harm, takes_back_a_slip
 from assay.proposers.search.line_scores import LineScores
-from assay.proposers.search.patch import Patch
+from assay.proposers.search.patch import Patch, describe_patch
+from assay.proposers.search.rivals import Rivals, compare_rivals
 from assay.proposers.search.screening import Screener
 from assay.proposers.search.stages import MARGIN, Stages
-from assay.proposers.search.subject import Subject, subject_of
+from assay.proposers.search.subject import SearchSubject, subject_of
 from assay.testing.baseline import survey_tests
 from assay.testing.selection import reach_of_targets
 from assay.testing.tester import Tester
@@ -59,7 +53,7 @@ async def propose(case: Case) -> Proposals:
                     attempt = yield await proposals.asend(attempt)
 
 
-def _earlier(case: Case, subject: Subject) -> dict[str, str]:
+def _earlier(case: Case, subject: SearchSubject) -> dict[str, str]:
     texts = {site.path: site.text for site in subject.sites}
     return {path: found for path, text in texts.items() if (found := earlier_text(case.root, path, text))}
 
@@ -118,11 +112,10 @@ class _Search:
         stages = Stages(screener, catalogue, seen.merit, self._announce)
         checks = max(len(seen.checks), len(subject.failing)) + len(subject.passing) + len(subject.examples)
         for _ in range(_MOST_VERIFIED if screener.usable else 0):
-            decision = await self._harmless(subject, screener, stages, earlier)
+            decision = await self._best(subject, screener, stages, earlier, checks)
             self._report(stages, decision and decision.patch)
             if not decision:
                 break
-            decision = unless_chance(decision, checks, self._answers)
             paused = time.monotonic()
             attempt = yield Candidate(
                 decision.patch.texts(),
@@ -148,23 +141,30 @@ class _Search:
         if hint := scores.hint():
             yield Hint(hint)
 
-    async def _harmless(
-        self, subject: Subject, screener: Screener, stages: Stages, earlier: Mapping[str, str]
+    async def _best(
+        self,
+        subject: SearchSubject,
+        screener: Screener,
+        stages: Stages,
+        earlier: Mapping[str, str],
+        checks: int,
     ) -> Decision | None:
-        """The likeliest survivor that is not plainly harmful. One that may be is only asked about."""
+        """The likeliest passing edit that does no certain harm, with a question if there is any doubt about it."""
         for _ in range(_MOST_HARMFUL):
             if not (decision := await self._decide(subject, screener, stages)):
                 break
             paused, patch = time.monotonic(), decision.patch
             harm = await find_harm(screener, subject, patch, stages.outcomes[patch].lines)
             self._deadline += time.monotonic() - paused
-            if not (harm and harm.certain):
-                harm = None if takes_back_a_slip(patch.changes, earlier) else harm
-                return ask_about(decision, harm.reason, self._answers) if harm else decision
-            stages.discard(patch)
+            if harm and harm.certain:
+                stages.discard(patch)
+            elif harm and not takes_back_a_slip(patch.changes, earlier):
+                return with_doubt(decision, doubt_by_harm(patch, harm.reason), self._answers)
+            else:
+                return with_doubt(decision, doubt_by_chance(patch, checks), self._answers)
         return None
 
-    async def _decide(self, subject: Subject, screener: Screener, stages: Stages) -> Decision | None:
+    async def _decide(self, subject: SearchSubject, screener: Screener, stages: Stages) -> Decision | None:
         costs = await stages.survivors(self._seconds)
         if len(costs) < 2:
             return next(map(Decision, costs), None)
@@ -178,7 +178,7 @@ class _Search:
         return Rivals(rivals, calls, behaviours).decide(self._answers)
 
     def _unscreened(
-        self, subject: Subject, screener: Screener, stages: Stages, small: Sequence[Patch]
+        self, subject: SearchSubject, screener: Screener, stages: Stages, small: Sequence[Patch]
     ) -> list[Patch]:
         def is_open(patch: Patch) -> bool:
             kind = stages.outcomes[patch].kind if patch in stages.outcomes else None

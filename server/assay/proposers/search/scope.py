@@ -65,7 +65,7 @@ def _attributes(text: str) -> Mapping[str, Counter[str]]:
     return found
 
 
-class Scope:
+class NamesInScope:
     def __init__(self, site: Site, seen: Mapping[str, Collection[str]], prompt: str, tests: str) -> None:
         """`seen` is what the variables were seen to hold, and `tests` is the text of the failures."""
         self.site, self._seen, self.tests = site, seen, tests

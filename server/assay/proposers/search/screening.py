@@ -10,8 +10,8 @@ from assay.core.snapshot import Snapshot
 from assay.execution.suite import Suite
 from assay.proposers.search.assertion_counting import counted_tests
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.subject import Subject
-from assay.testing.differential.differences import Rules
+from assay.proposers.search.subject import SearchSubject
+from assay.testing.differential.differences import Tolerances
 from assay.testing.differential.key_order import settled
 from assay.testing.patch_runner import Event, PatchRunner
 from assay.testing.tester import Tester
@@ -25,7 +25,7 @@ _OTHERS_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Screened:
     kind: Literal["rejected", "slow", "unswappable", "survived", "graded"]
     merit: float = 0.0
     misses: int = 0
@@ -50,19 +50,19 @@ def _known_seconds(test: TestResult) -> float:
     return 0.0 if endless else test.seconds
 
 
-def _outcome(event: Event) -> Outcome:
+def _outcome(event: Event) -> Screened:
     # An example is written by a person, who means nothing by the order of its keys, or by 2 for 2.0.
     examples = (settled(pair, lambda _: True) for pair in event.get("examples", ()))
     wrong = sum(
-        not (found and wanted and Rules(floats=True).alike(wanted, found)) for found, wanted in examples
+        not (found and wanted and Tolerances(floats=True).alike(wanted, found)) for found, wanted in examples
     )
-    return Outcome(
+    return Screened(
         event["outcome"], event.get("merit", 0), event.get("misses", 0) + wrong, event.get("lines")
     )
 
 
 class Screener:
-    def __init__(self, tester: Tester, snapshot: Snapshot, suite: Suite, subject: Subject) -> None:
+    def __init__(self, tester: Tester, snapshot: Snapshot, suite: Suite, subject: SearchSubject) -> None:
         self.runner, self._subject = PatchRunner(tester, snapshot, suite, subject.sites), subject
         self._runnable = [test for test in subject.failing if not test.id.is_file]
         self._observed: dict[str, dict[str, Any]] = {}
@@ -107,7 +107,7 @@ class Screener:
 
     async def screen(
         self, patches: Sequence[Patch], seconds: float, margin: float, patience: int = 1, grade: bool = False
-    ) -> dict[Patch, Outcome]:
+    ) -> dict[Patch, Screened]:
         """Try patches, cheapest first, for as long as they cost at most `margin` more than a survivor."""
         began = time.monotonic()
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from assay.proposers.search.catalogue import Catalogue
 from assay.proposers.search.families import LEAST_LARGE
 from assay.proposers.search.patch import Patch
-from assay.proposers.search.plausibility import Survivor, costs
-from assay.proposers.search.screening import Outcome, Screener
+from assay.proposers.search.plausibility import PassingEdit, costs
+from assay.proposers.search.screening import Screened, Screener
 
 MARGIN = 1.2
 """Edits that cost this much more than the best survivor are still tried, as its rivals."""
@@ -29,8 +29,8 @@ class Stages:
         self._small: list[Patch] | None = None
         self._larger: list[Patch] | None = None
         self._patience: dict[Patch, int] = {}
-        self._survivors: dict[Patch, Survivor] = {}
-        self.outcomes: dict[Patch, Outcome] = {}
+        self._survivors: dict[Patch, PassingEdit] = {}
+        self.outcomes: dict[Patch, Screened] = {}
 
     async def small(self) -> list[Patch]:
         if self._small is None:
@@ -73,12 +73,12 @@ class Stages:
             if not batch or not self._note(await self._screener.screen(batch, self._seconds, MARGIN)):
                 return
 
-    def _note(self, outcomes: dict[Patch, Outcome]) -> bool:
+    def _note(self, outcomes: dict[Patch, Screened]) -> bool:
         self.outcomes |= outcomes
         for patch, outcome in outcomes.items():
             if outcome.kind == "survived":
                 with suppress(SyntaxError):  # The project's Python may be newer than ours.
-                    if not (survivor := Survivor(patch, outcome)).deletes_behaviour:
+                    if not (survivor := PassingEdit(patch, outcome)).deletes_behaviour:
                         self._survivors[patch] = survivor
         return bool(outcomes)
 

@@ -22,7 +22,7 @@ _MOST_ALSO_FAILING = 5
 
 
 @dataclass(frozen=True)
-class Subject:
+class SearchSubject:
     sites: Sequence[Site]
     """Likeliest first."""
     failing: Sequence[TestResult]
@@ -91,7 +91,7 @@ def _examples(sites: Sequence[Site], prompt: str) -> list[tuple[int, str, str]]:
     return found[:_MOST_EXAMPLES]
 
 
-def subject_of(case: Case, survey: Survey) -> Subject:
+def subject_of(case: Case, survey: Survey) -> SearchSubject:
     sites, aim = _sites(case), {test.id for test in case.goal.must_pass}
 
     def runs_one(test: TestResult) -> bool:
@@ -104,7 +104,7 @@ def subject_of(case: Case, survey: Survey) -> Subject:
     others = [
         t for t in survey.run.results.values() if t.id not in aim and t.id not in survey.flaky and runs_one(t)
     ]
-    return Subject(
+    return SearchSubject(
         sites,
         sorted(case.goal.must_pass, key=lambda test: test.seconds > 0.05),
         [test for test in others if test.status == "passed"],

@@ -18,7 +18,7 @@ from assay.testing.differential.versions import Seen
 
 _TOLERANCE = 1e-9
 _WIDEST, _ROUNDING = 1e-6, 1e-12
-"""Beyond this gap, only this share is forgiven. A billionth of a timestamp is over a second."""
+"""Floats further apart than `_WIDEST` get the tighter `_ROUNDING`, since a billionth of a timestamp is a second."""
 _CACHE = re.compile(r"(?i)_.*(cache|memo(?!ry))")
 WRONG_TYPE = {"TypeError", "AttributeError"}
 _Did = dict[str, Any]
@@ -28,9 +28,14 @@ Difference = tuple[str, str]
 
 
 def crashed(seen: Seen) -> bool:
-    """It raised, and not by a `raise` of the project's own."""
+    """Whether the call raised, and not by a `raise` of the project's own."""
     raised = seen["calls"][0].get("raises")
     return bool(raised) and not raised["meant"]
+
+
+def was_not_followed(new: Seen) -> bool:
+    """Whether nothing can be said of what the new code did. That it hung or ended its process does say something."""
+    return "skipped" in new and new["skipped"] not in ("slow", "died")
 
 
 def reason_to_skip(seen: Seen) -> str | None:
@@ -45,7 +50,7 @@ def reason_to_skip(seen: Seen) -> str | None:
 
 
 def is_partly_unread(seen: Seen) -> bool:
-    """Its result holds something that cannot be inspected, so agreement on the rest proves little."""
+    """Whether its result holds something that cannot be inspected, so agreement on the rest proves little."""
 
     def unread(value: Serialized) -> bool:
         # An object's fields often hold a lock or a connection, which is no part of the answer.
@@ -68,31 +73,33 @@ def scale_of(tested: Iterable[Seen], tried: Iterable[Seen]) -> float:
     return min(1.0, max(_magnitudes(tried), default=1.0), *_magnitudes(tested))
 
 
-def _fields_alike(old: dict[str, Serialized], new: dict[str, Serialized], rules: "Rules") -> bool:
+def _fields_alike(old: dict[str, Serialized], new: dict[str, Serialized], tolerances: "Tolerances") -> bool:
     """The new code may keep private fields of its own."""
     names = (name for name in old.keys() | new.keys() if name in old or not name.startswith("_"))
     return all(
-        name in old and name in new and rules.alike(old[name], new[name])
+        name in old and name in new and tolerances.alike(old[name], new[name])
         for name in names
         if not _CACHE.match(name)
     )
 
 
 @dataclass(frozen=True)
-class Rules:
+class Tolerances:
+    """What two versions of one function may differ in, and still count as doing the same."""
+
     floats: bool = False
     """The result is annotated as a float, which an int may stand for."""
     keys: frozenset[str] = frozenset()
-    """Those that the old code takes every record to have."""
+    """The keys that the old code takes every record to have."""
     cleans_up: bool = False
     """What the old code leaves behind after an error is no accident."""
     loose: frozenset[Where] = frozenset()
     """The dicts whose order the old code takes from a set."""
     scale: float = 1.0
-    """What is far below this is taken for zero with a rounding error."""
+    """A float that is far smaller than this is taken for zero with a rounding error."""
 
     def is_malformed(self, old: Seen, new: Seen) -> bool:
-        """A made-up record lacks such a key, and the old code got by only because it never came to read it."""
+        """Whether a made-up record lacks one of `keys`, and the old code got by only because it never read that key."""
         if "skipped" in new or "raises" in old["calls"][0] or not crashed(new):
             return False
         raised = new["calls"][0]["raises"]
@@ -130,7 +137,7 @@ class Rules:
         return next(self._differences(old, new), None)
 
     def only_order_differs(self, old: Seen, new: Seen) -> bool:
-        """Of two that differ."""
+        """Whether the two would agree if the keys of every dict were sorted."""
         return not self.difference(settled(old, lambda _: True), settled(new, lambda _: True))
 
     def _differences(self, old: Seen, new: Seen) -> Iterator[Difference]:
@@ -138,7 +145,7 @@ class Rules:
             crash = "raises" in was and not was["raises"]["meant"] and not self.cleans_up
             for before, after in self._outcomes(was, now) if crash else self._effects(old, new, was, now):
                 yield opening + before, opening + after
-            if crash:  # How far it got before that is an accident.
+            if crash:  # What the old code had done by the time that it crashed is an accident.
                 return
         for name in sorted(old["shared"].keys() | new["shared"].keys()):
             untouched = [(old["shared"].get(name) or new["shared"][name])[0]] * 2
@@ -159,13 +166,11 @@ class Rules:
         else:
             same = not before and not after and self.alike(was["returns"], now["returns"])
         if not same:
-            verb = "returns " * (
-                describe_outcome(was).startswith("returns") and describe_outcome(now).startswith("returns")
-            )
-            before, after = contrasted(
-                describe_outcome(was).removeprefix(verb), describe_outcome(now).removeprefix(verb)
-            )
-            yield verb + before, verb + after
+            before, after = describe_outcome(was), describe_outcome(now)
+            if before.startswith("returns") and after.startswith("returns"):
+                yield _both("returns", before.removeprefix("returns "), after.removeprefix("returns "))
+            else:
+                yield contrasted(before, after)
 
     def _effects(self, old: Seen, new: Seen, was: _Did, now: _Did) -> Iterator[Difference]:
         yield from self._outcomes(was, now)

@@ -1,15 +1,20 @@
-"""Inputs for a function: what its tests pass, variations of that, and values of its parameters' types."""
+"""Inputs for a function: what its tests pass, variations of that, and values of its parameters' types.
+
+Some inputs go beyond the types in the tests, or into an object's private fields, such as None in a list that the tests
+fill with numbers. The function may never be meant for those, so they count for less. Such an input has a `guess`, a
+number that it shares with the inputs which put the same value in a like place, and it may be marked `doubtful`.
+"""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import cycle, zip_longest
 from typing import Any
 
 from assay.core.results import TestResult
-from assay.testing.differential.speculative_inputs import guesses
-from assay.testing.differential.subjects import Subject
-from assay.testing.differential.versions import Input, Version
+from assay.testing.differential.differences import WRONG_TYPE, crashed, is_partly_unread, reason_to_skip
+from assay.testing.differential.subjects import ComparedFunction
+from assay.testing.differential.versions import Input, Seen, Version
 from assay.testing.patch_runner import Patch
 
 ENDLESS, SLOWER = 1.0, 20
@@ -18,11 +23,11 @@ _TEST_SECONDS, _MOST_TESTS = 1.0, 40
 
 
 @dataclass(frozen=True)
-class Profile:
+class InputProfile:
     edges: int
     """Inputs that differ from a test's in one place."""
     combined: int
-    """Those that differ in several."""
+    """Inputs that differ in several places."""
     seconds: float
     """Of the processor's time, for one input that no test passed."""
     typical: bool = False
@@ -31,13 +36,13 @@ class Profile:
     """Inputs are also guessed, and made from type hints though there are tests to go by."""
 
 
-THOROUGH = Profile(350, 200, 0.025, speculative=True)
-TYPICAL = Profile(50, 50, 0.005, typical=True)
-EDGES = Profile(160, 80, 0.005)
+THOROUGH = InputProfile(350, 200, 0.025, speculative=True)
+TYPICAL = InputProfile(50, 50, 0.005, typical=True)
+EDGES = InputProfile(160, 80, 0.005)
 
 
 @dataclass(frozen=True)
-class Inputs:
+class GatheredInputs:
     tested: list[Input] = field(default_factory=list[Input])
     made_up: list[Input] = field(default_factory=list[Input])
     slowest: float = 0.0
@@ -49,7 +54,7 @@ class Inputs:
 
 
 def _quickest(tests: Sequence[TestResult]) -> list[TestResult]:
-    """In the order given."""
+    """The quickest tests that fit in a second, and at least one, in the order given."""
     ranked, spent = sorted(tests, key=lambda test: test.seconds), 0.0
     quick = [test for test in ranked if (spent := spent + test.seconds) <= _TEST_SECONDS][:_MOST_TESTS]
     chosen = {test.id for test in quick or ranked[:1]}
@@ -58,12 +63,12 @@ def _quickest(tests: Sequence[TestResult]) -> list[TestResult]:
 
 async def gather_inputs(
     version: Version,
-    subject: Subject,
+    subject: ComparedFunction,
     tests: Sequence[TestResult],
-    profile: Profile,
+    profile: InputProfile,
     patch: Patch | None = None,
     examples: Sequence[str] = (),
-) -> Inputs:
+) -> GatheredInputs:
     """`tests` run the function, and are followed with `patch` in place. `examples` are calls, as source."""
     tests = _quickest(tests)
     slowest = max((test.seconds for test in tests), default=0.0)
@@ -86,12 +91,13 @@ async def gather_inputs(
     shapes: dict[str, Any] = said.get("hints", {}).get("shapes", {})
     by_hints = profile.speculative or not (seeds or profile.typical)
     hinted = await _from_hints(subject, shapes, seeds) if by_hints else []
-    guessed = guesses(said.get("guesses", {}).get("groups", ()))
+    guessed = _guesses(said.get("guesses", {}).get("groups", ()))
+    # The kinds take turns, so that each is tried before time runs out. Edge cases get two turns in five.
     rows = zip_longest(edges[::2], edges[1::2], hinted, combined, guessed)
     fresh = {str(given): given for row in rows for given in row if given and given not in seeds}
     unkept = said.get("seeds", {}).get("trouble")
     cause = f"the tests' arguments cannot be copied ({unkept})" if unkept else "no test was seen to call it"
-    return Inputs(
+    return GatheredInputs(
         [{**given, "seconds": patience} for given in seeds],
         [{**given, "seconds": profile.seconds + min(slowest, 0.5)} for given in fresh.values()],
         slowest,
@@ -100,7 +106,7 @@ async def gather_inputs(
     )
 
 
-async def _from_hints(subject: Subject, shapes: dict[str, Any], seeds: list[Input]) -> list[Input]:
+async def _from_hints(subject: ComparedFunction, shapes: dict[str, Any], seeds: list[Input]) -> list[Input]:
     """Parameters without a usable hint keep what a test gave them."""
     needed = subject.needed
     if not shapes or not (seeds or needed <= shapes.keys()):
@@ -120,3 +126,32 @@ async def _from_hints(subject: Subject, shapes: dict[str, Any], seeds: list[Inpu
         rest = ({name: recipe for name, recipe in each.items() if name != first} for each in found[::2])
         inputs[::2] = [{**base, "recipes": recipes} for recipes, base in zip(rest, cycle(seeds))]
     return inputs
+
+
+def _guesses(groups: Iterable[dict[str, Any]]) -> list[Input]:
+    """The first input of each group, then the second of each, and so on."""
+    rows = (
+        [{"pickled": pickled, "guess": number, "doubtful": group["doubtful"]} for pickled in group["pickles"]]
+        for number, group in enumerate(groups)
+    )
+    return [given for column in zip_longest(*rows) for given in column if given]
+
+
+def was_taken(old: Seen) -> bool:
+    """Whether the old code accepted a guess. A result that cannot be inspected may only have put off its crash."""
+    return not (reason_to_skip(old) or crashed(old) or is_partly_unread(old))
+
+
+def drop_refuted(tried: Sequence[tuple[Input, Seen]]) -> list[tuple[Input, Seen]]:
+    """If the old code ever failed on a guess, that value is not meant for it, so drop every input with that guess."""
+    wrong = {given["guess"] for given, old in tried if "guess" in given and not was_taken(old)}
+    return [(given, old) for given, old in tried if given.get("guess") not in wrong]
+
+
+def is_doubtful(given: Input, new: Seen) -> bool:
+    """Whether a difference on this input is too little to reject an edit."""
+    if "guess" not in given:
+        return False
+    # Old code often takes a None by chance, as an f-string does.
+    refused = "calls" in new and crashed(new) and new["calls"][0]["raises"]["type"] in WRONG_TYPE
+    return given["doubtful"] or refused

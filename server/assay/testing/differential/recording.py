@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.syntax.symbols import function_named, functions, parse
-from assay.testing.differential.differences import Rules
+from assay.testing.differential.differences import Tolerances
 from assay.testing.differential.formatting import Serialized, numbers_in
 from assay.testing.differential.separation import Witness
 
@@ -101,7 +101,7 @@ class Recorder:
                 if (
                     name.isidentifier()
                     and name[0] != "_"
-                    and not (name in others and Rules().alike(part, others[name]))
+                    and not (name in others and Tolerances().alike(part, others[name]))
                 ):
                     return self._compare(f"{actual}.{name}", part, others.get(name))
             raise Unwritable
@@ -137,7 +137,7 @@ class Recorder:
             yield from self._compare(f"sorted({self._call(given)})", items, None)
         elif unordered:
             raise Unwritable
-        elif not other or "raises" in mutated or not Rules(floats=True).alike(result, other):
+        elif not other or "raises" in mutated or not Tolerances(floats=True).alike(result, other):
             yield from self._compare(self._call(given), result, other)
         else:
             yield from self._effect(before, real, mutated)
@@ -148,7 +148,7 @@ class Recorder:
         given = {name: self._source(value) for name, value in before.items()}
         for name, value in before.items():
             after, other = (did["leaves"].get(name, value) for did in (real, mutated))
-            if not Rules().alike(after, other):
+            if not Tolerances().alike(after, other):
                 kept = "subject" if name == "self" else name
                 return [
                     f"{kept} = {given[name]}",

@@ -5,17 +5,23 @@ from dataclasses import dataclass, field
 
 from assay.core.results import TestResult
 from assay.syntax.mutants import Mutant
-from assay.testing.differential.differences import Difference, crashed, is_partly_unread, reason_to_skip
+from assay.testing.differential.comparer import Comparer
+from assay.testing.differential.differences import (
+    Difference,
+    crashed,
+    is_partly_unread,
+    reason_to_skip,
+    was_not_followed,
+)
 from assay.testing.differential.formatting import size
 from assay.testing.differential.inputs import EDGES, SLOWER, TYPICAL
-from assay.testing.differential.patches import PatchComparer
 from assay.testing.differential.versions import Input, Seen
 from assay.testing.patch_runner import PatchRunner
 
 _SECONDS, _SHORTEST = 0.5, 0.02
 _FIRST_INPUTS, _MOST_KEPT = 30, 12
 _FEWEST_INPUTS = 10
-"""With fewer that the real code takes, inputs cannot really be made."""
+"""If the real code accepts fewer inputs than this, agreeing on them all does not make a mutant equivalent."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Separation:
     agreed: list[Seen] = field(default_factory=list[Seen])
     """What both did, on the inputs that ran the mutant's lines."""
     equivalent: bool = False
-    """It agreed on every input, and there were enough to mean something."""
+    """The mutant agreed on every input, and there were enough to mean something."""
 
 
 def _reaches(seen: Seen, mutant: Mutant) -> bool:
@@ -44,27 +50,30 @@ def _reaches(seen: Seen, mutant: Mutant) -> bool:
 
 
 async def _compare(
-    comparer: PatchComparer, found: dict[Mutant, Separation], real: Sequence[tuple[Input, Seen]]
+    comparer: Comparer, found: dict[Mutant, Separation], real: Sequence[tuple[Input, Seen]]
 ) -> set[Mutant]:
-    """Returns the mutants for which some input had no clear result."""
+    """Run the mutants that have no witness yet on the inputs in `real`, and add what they did to `found`.
+
+    Returns the mutants for which some input had no clear result.
+    """
     mutants = [
         m for m, known in found.items() if not known.witnesses and any(_reaches(s, m) for _, s in real)
     ]
     real = [(given, seen) for given, seen in real if any(_reaches(seen, mutant) for mutant in mutants)]
     inputs = [{**given, "seconds": _SHORTEST + SLOWER * seen["seconds"]} for given, seen in real]
     # The real code runs again, last: the clock, or what earlier calls left, may be to blame for a difference.
-    rows = await comparer.run(
+    rows = await comparer.run_patches(
         [*(mutant.patch for mutant in mutants), {}], inputs, _SECONDS * (2 + len(mutants))
     )
     unclear: set[Mutant] = set()
     for (given, seen), (*answers, again) in zip(real, (row.seen for row in rows), strict=True):
-        steady = "skipped" not in again and not comparer.rules.difference(seen, again)
+        steady = comparer.repeats(seen, again)
         for mutant, answer in zip(mutants, answers, strict=True):
             if not _reaches(seen, mutant):
                 continue
-            if not steady or answer.get("skipped", "slow") not in ("slow", "died"):
+            if not steady or was_not_followed(answer):
                 unclear.add(mutant)
-            elif difference := comparer.rules.difference(seen, answer):
+            elif difference := comparer.difference(seen, answer):
                 found[mutant].witnesses.append(
                     Witness(comparer.format_call(seen), given, seen, answer, difference)
                 )
@@ -77,7 +86,10 @@ async def separate(
     runner: PatchRunner, mutants: Sequence[Mutant], tests: Sequence[TestResult]
 ) -> dict[Mutant, Separation]:
     """The mutants are of one function, which `tests` run. Inputs like the tests' are tried before edge cases."""
-    comparer, found = PatchComparer(runner, mutants[0].site), {mutant: Separation() for mutant in mutants}
+    comparer, found = (
+        Comparer.for_patches(runner, mutants[0].site),
+        {mutant: Separation() for mutant in mutants},
+    )
     tried, taken, unclear = set[str](), 0, set[Mutant]()
     for profile in (TYPICAL, EDGES):
         if all(known.witnesses for known in found.values()):
@@ -85,7 +97,7 @@ async def separate(
         gathered = await comparer.gather(tests, profile)
         inputs = [given for given in (*gathered.tested, *gathered.made_up) if str(given) not in tried]
         tried.update(map(str, inputs))
-        rows = await comparer.run([{}], inputs, _SECONDS, trace=True)
+        rows = await comparer.run_patches([{}], inputs, _SECONDS, trace=True)
         # An input that crashes the real code is not what the function is for.
         real = [
             (r.given, r.seen[0]) for r in rows if not reason_to_skip(r.seen[0]) and not crashed(r.seen[0])

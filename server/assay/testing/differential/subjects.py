@@ -19,7 +19,7 @@ _FOLLOWED = 2
 
 
 @dataclass(frozen=True)
-class Subject:
+class ComparedFunction:
     """A function that both versions have. `old` and `new` tell a worker where it is and how to call it."""
 
     name: str
@@ -44,7 +44,7 @@ class Subject:
 
 def subjects_of(
     snapshot: Snapshot, edited: Snapshot, focus: Sequence[Target], changes: Sequence[SourceDiff]
-) -> Iterator[Subject]:
+) -> Iterator[ComparedFunction]:
     changed = [(c.path, name) for c in changes if c.path.endswith(".py") for name in sorted(c.functions)]
     target = [(first.path, first.name) for first in focus[:1] if first.name]
     for path, name in dict.fromkeys([*target, *changed]):
@@ -63,7 +63,7 @@ def subjects_of(
             yield replace(subject, required=required, obstacle=obstacle)
 
 
-def describe_subject(old: Site, new: Site) -> Subject:
+def describe_subject(old: Site, new: Site) -> ComparedFunction:
     was, now = old.root, new.root
     assert isinstance(was, FunctionNode) and isinstance(now, FunctionNode)
     # A decorator that stays is left out: it may want a request, or a command line.
@@ -76,7 +76,7 @@ def describe_subject(old: Site, new: Site) -> Subject:
         "decorated": _decorators(was) != _decorators(now),
     }
     ours, theirs = list(_constants(old.text, was)), list(_constants(new.text, now))
-    return Subject(
+    return ComparedFunction(
         old.name,
         old.path,
         range(old.first, old.last + 1),

@@ -46,7 +46,10 @@ class Version:
         return await self.ask("replay", inputs=inputs, shared=self.shared, **job)
 
     async def replay(self, inputs: Sequence[Input], budget: float, **options: object) -> list[Seen]:
-        """What it does with each input, for as many as fit in `budget` seconds of the processor's time."""
+        """What this version does with each input, for as many as fit in `budget` seconds of the processor's time.
+
+        An input may end the worker's process. It is then marked as `died`, and a new process goes on with the rest.
+        """
         seen: list[Seen] = []
         for _ in range(_MOST_DEATHS if inputs else 0):
             events = await self._replay(inputs[len(seen) :], budget=budget, **options)
@@ -58,12 +61,8 @@ class Version:
                 break
         return seen
 
-    async def shuffled(self, inputs: Sequence[Input], times: int, budget: float) -> list[Seen]:
-        """What it does with these inputs so many times over, walking each set in a new order."""
-        return await self.replay([*inputs] * times, budget, shuffle=len(inputs))
-
     async def around(self, given: Input, budget: float) -> list[tuple[Input, Seen]]:
-        """What it does with this input, and then with simpler ones."""
+        """What this version does with the input, and then with simpler ones."""
         events = await self._replay([given], budget=budget, shrink=True, hurry=True, most_slow=20)
         inputs = next((event["inputs"] for event in events if event["event"] == "inputs"), [given])
         return list(

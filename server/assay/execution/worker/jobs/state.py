@@ -64,7 +64,7 @@ def _keep_class(kind: type) -> Callable[[], None]:
     return restore
 
 
-class State:
+class SavedState:
     """The project's mutable values that some functions can reach: globals, classes, defaults, closures, caches."""
 
     def __init__(self, root: str, used: Iterable[object], nearby: Iterable[ModuleType]) -> None:
@@ -166,10 +166,10 @@ class State:
         return ()
 
 
-def keep_state(root: str, patcher: Patcher, used: Iterable[object] = ()) -> State:
+def keep_state(root: str, patcher: Patcher, used: Iterable[object] = ()) -> SavedState:
     """From now on, each patch starts from the present state. `used` is what else may be touched."""
     present = [unit for unit in patcher.units if unit]
     functions = [unit.function for unit in present if isinstance(unit, LiveFunction)]
-    state = State(root, [*functions, *used], {unit.module for unit in present})
+    state = SavedState(root, [*functions, *used], {unit.module for unit in present})
     patcher.restore_state = state.restore
     return state

@@ -6,7 +6,7 @@ import psutil
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueModel:
     repo: str
     file: str
     memory_gb: int
@@ -15,9 +15,11 @@ class Entry:
 
 # Best first. All are under Apache-2.0, and answer at once: thinking first takes minutes on a CPU.
 CATALOGUE = (
-    Entry("unsloth/Qwen3-Coder-30B-A3B-Instruct-GGUF", "Qwen3-Coder-30B-A3B-Instruct-Q4_K_M.gguf", 44),
-    Entry("Qwen/Qwen2.5-Coder-7B-Instruct-GGUF", "qwen2.5-coder-7b-instruct-q4_k_m.gguf", 15),
-    Entry("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "qwen2.5-coder-1.5b-instruct-q4_k_m.gguf", 0),
+    CatalogueModel(
+        "unsloth/Qwen3-Coder-30B-A3B-Instruct-GGUF", "Qwen3-Coder-30B-A3B-Instruct-Q4_K_M.gguf", 44
+    ),
+    CatalogueModel("Qwen/Qwen2.5-Coder-7B-Instruct-GGUF", "qwen2.5-coder-7b-instruct-q4_k_m.gguf", 15),
+    CatalogueModel("Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF", "qwen2.5-coder-1.5b-instruct-q4_k_m.gguf", 0),
 )
 
 FALLBACKS = ("HuggingFaceTB/SmolLM3-3B", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
@@ -32,7 +34,7 @@ _CHECKPOINTS = {
 }
 
 
-def recommended() -> Entry:
+def recommended() -> CatalogueModel:
     memory_gb = psutil.virtual_memory().total / 2**30
     return next(entry for entry in CATALOGUE if memory_gb >= entry.memory_gb)
 

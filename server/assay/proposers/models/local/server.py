@@ -13,7 +13,7 @@ from assay.proposers.models.local.store import Weights
 
 
 @dataclass(frozen=True)
-class Server:
+class LocalServer:
     file: Path
     url: str
     key: str = field(repr=False)
@@ -21,7 +21,7 @@ class Server:
 
 
 _lock = threading.Lock()
-_running: Server | None = None
+_running: LocalServer | None = None
 
 
 def _first_line(child: Child, abandoned: Callable[[], bool]) -> str:
@@ -50,7 +50,7 @@ def convert(weights: Weights, abandoned: Callable[[], bool] = bool) -> None:
         )
 
 
-def server_for(weights: Weights, abandoned: Callable[[], bool] = bool) -> Server:
+def server_for(weights: Weights, abandoned: Callable[[], bool] = bool) -> LocalServer:
     """Blocks until the model is loaded, or until `abandoned` says that nobody waits for it."""
     global _running
     with _lock:
@@ -68,5 +68,5 @@ def server_for(weights: Weights, abandoned: Callable[[], bool] = bool) -> Server
                 f"{weights.name} did not load: {child.stop()}. Check that {weights.file} is a whole "
                 "GGUF file, and that there is memory enough for it."
             )
-        _running = Server(weights.file, f"{address}/v1", key, child)
+        _running = LocalServer(weights.file, f"{address}/v1", key, child)
         return _running

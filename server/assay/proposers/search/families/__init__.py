@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
-from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.edit import SmallEdit, edit
 from assay.proposers.search.families import calls, conditions, literals, operators, statements, variables
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.scope import NamesInScope
 from assay.syntax.site import Site
 
-Family = Callable[[Scope], Iterator[Edit]]
+Family = Callable[[NamesInScope], Iterator[SmallEdit]]
 
 SMALL: tuple[Family, ...] = (
     operators.comparisons,
@@ -57,9 +57,9 @@ LARGE: tuple[Family, ...] = (
 LEAST_LARGE = 3.6
 
 
-def repeated(site: Site, edits: Iterable[Edit]) -> Iterator[Edit]:
+def repeated(site: Site, edits: Iterable[SmallEdit]) -> Iterator[SmallEdit]:
     """The same mistake in several places."""
-    twins: defaultdict[tuple[str, str], dict[int, Edit]] = defaultdict(dict)
+    twins: defaultdict[tuple[str, str], dict[int, SmallEdit]] = defaultdict(dict)
     for found in edits:
         if len(found.changes) == 1 and found.cost <= 2.5:
             change = found.changes[0]

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 
 from assay.core.text import TextEdit
-from assay.proposers.search.edit import Edit, edit
-from assay.proposers.search.scope import COLLECTIONS, NUMBERS, SEQUENCES, Scope, alike, is_only
+from assay.proposers.search.edit import SmallEdit, edit
+from assay.proposers.search.scope import COLLECTIONS, NUMBERS, SEQUENCES, NamesInScope, alike, is_only
 from assay.syntax import precedence
 from assay.syntax.mutation import called, is_value
 from assay.syntax.site import insertion
@@ -70,7 +70,7 @@ _KEYWORDS = {
 _MOST_FUNCTIONS = 10
 
 
-def siblings(scope: Scope) -> Iterator[Edit]:
+def siblings(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         if not isinstance(node, ast.Name | ast.Attribute):
@@ -91,7 +91,7 @@ def siblings(scope: Scope) -> Iterator[Edit]:
                 yield edit("sibling function", cost, node, TextEdit(end - len(old), end, new))
 
 
-def surplus(scope: Scope) -> Iterator[Edit]:
+def surplus(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         if not isinstance(node, ast.Call):
@@ -106,7 +106,7 @@ def surplus(scope: Scope) -> Iterator[Edit]:
             yield edit("surplus argument", 2.1, node, change)
 
 
-def _with_argument(scope: Scope, node: ast.Call, text: str) -> TextEdit:
+def _with_argument(scope: NamesInScope, node: ast.Call, text: str) -> TextEdit:
     site = scope.site
     given: list[ast.AST] = [*node.args, *(node.keywords if "=" in text else ())]
     if not given:
@@ -118,7 +118,7 @@ def _with_argument(scope: Scope, node: ast.Call, text: str) -> TextEdit:
     return insertion(site.bracketed(last)[1], f", {text}")
 
 
-def arguments(scope: Scope) -> Iterator[Edit]:
+def arguments(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         if not isinstance(node, ast.Call):
@@ -140,7 +140,7 @@ def arguments(scope: Scope) -> Iterator[Edit]:
                 yield edit("missing argument", 3.0, node, _with_argument(scope, node, f"{name}={name}"))
 
 
-def _wrapped(scope: Scope, node: ast.expr, form: str) -> TextEdit:
+def _wrapped(scope: NamesInScope, node: ast.expr, form: str) -> TextEdit:
     site = scope.site
     if '"' in form and site.source.count("'") > site.source.replace('"""', "").count('"'):
         form = form.replace('"', "'")
@@ -149,7 +149,7 @@ def _wrapped(scope: Scope, node: ast.expr, form: str) -> TextEdit:
     return site.put(node, form.format(site.operand(node, precedence.LAMBDA)))
 
 
-def missing(scope: Scope) -> Iterator[Edit]:
+def missing(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     unary = [name for name, takes in scope.functions.items() if 1 in takes and name != site.name][:4]
     for node in site.expressions:
@@ -174,7 +174,7 @@ def missing(scope: Scope) -> Iterator[Edit]:
                 yield edit("missing call", cost, node, _wrapped(scope, node, form))
 
 
-def both_sides(scope: Scope) -> Iterator[Edit]:
+def both_sides(scope: NamesInScope) -> Iterator[SmallEdit]:
     """Values that had to be converted before they were compared."""
     for node in scope.site.expressions:
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
@@ -187,7 +187,7 @@ def both_sides(scope: Scope) -> Iterator[Edit]:
                         )
 
 
-def idioms(scope: Scope) -> Iterator[Edit]:
+def idioms(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         match node:
@@ -221,7 +221,7 @@ def idioms(scope: Scope) -> Iterator[Edit]:
                 pass
 
 
-def limits(scope: Scope) -> Iterator[Edit]:
+def limits(scope: NamesInScope) -> Iterator[SmallEdit]:
     """A number that had to be kept within another."""
     site = scope.site
     for node in site.expressions:
@@ -233,7 +233,7 @@ def limits(scope: Scope) -> Iterator[Edit]:
                         yield edit("missing call", 4.2, node, _wrapped(scope, node, form))
 
 
-def awaited(scope: Scope, node: ast.expr) -> TextEdit | None:
+def awaited(scope: NamesInScope, node: ast.expr) -> TextEdit | None:
     site = scope.site
     owner = next((a for a in site.ancestors(node) if isinstance(a, FunctionNode | ast.Lambda)), None)
     if not isinstance(owner, ast.AsyncFunctionDef) or isinstance(site.parents[node], ast.Await):
@@ -241,7 +241,7 @@ def awaited(scope: Scope, node: ast.expr) -> TextEdit | None:
     return site.put(node, f"await {site.operand(node)}", precedence.AWAIT)
 
 
-def awaits(scope: Scope) -> Iterator[Edit]:
+def awaits(scope: NamesInScope) -> Iterator[SmallEdit]:
     for node in scope.site.expressions:
         if isinstance(node, ast.Call) and (change := awaited(scope, node)):
             yield edit("missing await", 1.2, node, change)

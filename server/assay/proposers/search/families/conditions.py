@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from assay.core.text import TextEdit
-from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.edit import SmallEdit, edit
 from assay.proposers.search.families.literals import quoted
-from assay.proposers.search.scope import COLLECTIONS, NUMBERS, Scope, alike, is_only, names_in
+from assay.proposers.search.scope import COLLECTIONS, NUMBERS, NamesInScope, alike, is_only, names_in
 from assay.syntax import precedence
 from assay.syntax.mutation import is_condition, number
 from assay.syntax.symbols import FunctionNode
@@ -17,7 +17,7 @@ _MOST_VARIABLES = 7
 _EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "tuple": "()", "int": "0", "float": "0.0"}
 
 
-def _about_one(scope: Scope, name: str) -> dict[str, float]:
+def _about_one(scope: NamesInScope, name: str) -> dict[str, float]:
     held = scope.held(name)
     found: dict[str, float] = {}
     if not held or "none" in held:
@@ -30,7 +30,7 @@ def _about_one(scope: Scope, name: str) -> dict[str, float]:
     return found
 
 
-def _about_two(scope: Scope, one: str, other: str) -> dict[str, float]:
+def _about_two(scope: NamesInScope, one: str, other: str) -> dict[str, float]:
     these, those = scope.held(one), scope.held(other)
     found: dict[str, float] = {}
     if these and those and alike(these, those):
@@ -45,7 +45,7 @@ def _about_two(scope: Scope, one: str, other: str) -> dict[str, float]:
     return found
 
 
-def _tests(scope: Scope, node: ast.AST) -> dict[str, float]:
+def _tests(scope: NamesInScope, node: ast.AST) -> dict[str, float]:
     """Simple conditions that could be checked here, each with what it adds to an edit's cost."""
     words = re.findall(r"[\w.]+", scope.site.written(node))
     names = sorted(scope.values(node), key=lambda name: name not in words)[:_MOST_VARIABLES]
@@ -60,7 +60,7 @@ def _tests(scope: Scope, node: ast.AST) -> dict[str, float]:
     return found
 
 
-def _analogues(scope: Scope, node: ast.expr) -> Iterator[str]:
+def _analogues(scope: NamesInScope, node: ast.expr) -> Iterator[str]:
     """The comparisons of a condition, each for other variables or another number."""
     site = scope.site
     said = dict.fromkeys(
@@ -85,7 +85,7 @@ def _analogues(scope: Scope, node: ast.expr) -> Iterator[str]:
                 yield from (text[:left] + value + text[right:] for value in list(said)[:6])
 
 
-def clauses(scope: Scope) -> Iterator[Edit]:
+def clauses(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         parent = site.parents[node]
@@ -112,7 +112,7 @@ def clauses(scope: Scope) -> Iterator[Edit]:
                 yield edit("condition", 4.0 + extra, node, site.put(node, test, precedence.NOT))
 
 
-def truthiness(scope: Scope) -> Iterator[Edit]:
+def truthiness(scope: NamesInScope) -> Iterator[SmallEdit]:
     """Zero and empty values taken for None, and the reverse."""
     site = scope.site
     for node in site.expressions:
@@ -138,7 +138,7 @@ def truthiness(scope: Scope) -> Iterator[Edit]:
             yield edit("surplus condition", 2.5, node.ifs[0], TextEdit(start, end, ""))
 
 
-def filters(scope: Scope) -> Iterator[Edit]:
+def filters(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         if isinstance(node, ast.comprehension) and not node.ifs:
@@ -148,7 +148,7 @@ def filters(scope: Scope) -> Iterator[Edit]:
                     yield edit("missing condition", 3.7 + extra, node.iter, TextEdit(end, end, f" if {test}"))
 
 
-def _answers(scope: Scope, function: ast.AST) -> dict[str, float]:
+def _answers(scope: NamesInScope, function: ast.AST) -> dict[str, float]:
     """What a function could return early."""
     values = [n.value for n in ast.walk(function) if isinstance(n, ast.Return) and n.value]
     if not values:
@@ -163,7 +163,7 @@ def _answers(scope: Scope, function: ast.AST) -> dict[str, float]:
     return {f"return {value}": cost for value, cost in found.items()}
 
 
-def guards(scope: Scope) -> Iterator[Edit]:
+def guards(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for block in site.blocks:
         owner = site.parents[block[0]]

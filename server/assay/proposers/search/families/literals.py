@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from assay.core.text import TextEdit
-from assay.proposers.search.edit import Edit, edit
-from assay.proposers.search.scope import Scope
+from assay.proposers.search.edit import SmallEdit, edit
+from assay.proposers.search.scope import NamesInScope
 from assay.syntax import precedence
 from assay.syntax.mutation import called, is_value, number, put_number
 from assay.syntax.site import Site, insertion
@@ -32,7 +32,7 @@ def _is_idle(site: Site, node: ast.AST, value: float) -> bool:
     )
 
 
-def _nearby_numbers(scope: Scope) -> dict[float, float]:
+def _nearby_numbers(scope: NamesInScope) -> dict[float, float]:
     # The numbers in examples are data for one case, and say nothing of the code.
     prose = re.sub(r".*(>>>|\w\(|[\[\]]).*", "", scope.prose)
     said = [ast.literal_eval(text) for text in _NUMBER.findall(prose) if not re.match(r"0\d", text)]
@@ -42,7 +42,7 @@ def _nearby_numbers(scope: Scope) -> dict[float, float]:
     return {**dict.fromkeys(range(11), 3.3), **dict.fromkeys(used[:12], 2.4), **dict.fromkeys(said[:12], 2.0)}
 
 
-def numbers(scope: Scope) -> Iterator[Edit]:
+def numbers(scope: NamesInScope) -> Iterator[SmallEdit]:
     site, nearby = scope.site, _nearby_numbers(scope)
     for node in site.expressions:
         old = number(node)
@@ -88,7 +88,7 @@ def quoted(value: str, like: str) -> str:
     return repr(value) if quote in value else quote + repr(value)[1:-1] + quote
 
 
-def _variations(old: str, scope: Scope) -> Iterator[tuple[str, float]]:
+def _variations(old: str, scope: NamesInScope) -> Iterator[tuple[str, float]]:
     yield from ((new, 2.2) for new in (old.lower(), old.upper(), old.capitalize(), old.strip()))
     yield from ((new, 2.6) for new in (f"{old} ", f" {old}", old[::-1], old * 2))
     if len(old) <= 3:
@@ -109,7 +109,7 @@ def _variations(old: str, scope: Scope) -> Iterator[tuple[str, float]]:
         yield from ((old + letter, 3.0) for letter in letters if letter not in old)
 
 
-def strings(scope: Scope) -> Iterator[Edit]:
+def strings(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     found = [
         (n, n.value) for n in site.expressions if isinstance(n, ast.Constant) and isinstance(n.value, str)
@@ -124,9 +124,9 @@ def strings(scope: Scope) -> Iterator[Edit]:
                 yield edit("string", cost, node, site.put(node, quoted(new, site.written(node))))
 
 
-def truths(scope: Scope) -> Iterator[Edit]:
+def truths(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
-    returned: dict[ast.AST, list[Edit]] = {}
+    returned: dict[ast.AST, list[SmallEdit]] = {}
     for node in site.expressions:
         written, parent = site.written(node), site.parents[node]
         if written in ("True", "False"):
@@ -151,7 +151,7 @@ def truths(scope: Scope) -> Iterator[Edit]:
             yield edit("constant", 1.8, flips[-1].node, *(flip.changes[0] for flip in flips))
 
 
-def _shifted(site: Site, node: ast.expr, cost: float) -> Iterator[Edit]:
+def _shifted(site: Site, node: ast.expr, cost: float) -> Iterator[SmallEdit]:
     if (
         isinstance(node, ast.BinOp)
         and isinstance(node.op, ast.Add | ast.Sub)
@@ -163,7 +163,7 @@ def _shifted(site: Site, node: ast.expr, cost: float) -> Iterator[Edit]:
         yield edit("bound", cost, node, site.put(node, text, precedence.SUM))
 
 
-def bounds(scope: Scope) -> Iterator[Edit]:
+def bounds(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         parent = site.parents[node]
@@ -179,7 +179,7 @@ def bounds(scope: Scope) -> Iterator[Edit]:
         yield from _shifted(site, node, 1.7 if counts else 2.5)
 
 
-def ranges(scope: Scope) -> Iterator[Edit]:
+def ranges(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         match node:
@@ -205,7 +205,7 @@ def ranges(scope: Scope) -> Iterator[Edit]:
                 pass
 
 
-def _slices(site: Site, node: ast.Slice) -> Iterator[Edit]:
+def _slices(site: Site, node: ast.Slice) -> Iterator[SmallEdit]:
     lower, upper, step = (site.written(part) if part else "" for part in (node.lower, node.upper, node.step))
     options = [
         (upper, lower, step),

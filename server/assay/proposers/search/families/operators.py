@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from assay.core.text import TextEdit
-from assay.proposers.search.edit import Edit, edit
-from assay.proposers.search.scope import NUMBERS, Scope, is_only
+from assay.proposers.search.edit import SmallEdit, edit
+from assay.proposers.search.scope import NUMBERS, NamesInScope, is_only
 from assay.syntax import precedence
 from assay.syntax.mutation import confused_with, is_condition, is_value, negate, operators_of
 from assay.syntax.precedence import BINARY
@@ -24,7 +24,7 @@ def _others(old: str, group: tuple[str, ...], cost: float) -> dict[str, float]:
     return {new: cost for new in group if new != old and old in group} | near
 
 
-def comparisons(scope: Scope) -> Iterator[Edit]:
+def comparisons(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         if isinstance(node, ast.Compare):
@@ -48,7 +48,7 @@ def _arithmetic(old: str, right: ast.expr) -> dict[str, float]:
     return {new: cost for new, cost in others.items() if new not in idle}
 
 
-def operators(scope: Scope) -> Iterator[Edit]:
+def operators(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         match node:
@@ -77,7 +77,7 @@ def _exchanged(site: Site, one: ast.expr, other: ast.expr) -> tuple[TextEdit, Te
     return site.move(one, other), site.move(other, one)
 
 
-def order(scope: Scope) -> Iterator[Edit]:
+def order(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         items: list[ast.expr] = []
@@ -107,7 +107,7 @@ def order(scope: Scope) -> Iterator[Edit]:
             yield edit("swapped", 1.6, node, *_exchanged(site, one, other))
 
 
-def grouping(scope: Scope) -> Iterator[Edit]:
+def grouping(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         parent, span, outer = site.parents[node], site.span(node), site.bracketed(node)
@@ -131,7 +131,7 @@ def _operands(node: ast.AST) -> list[ast.expr]:
     return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
 
 
-def surplus(scope: Scope) -> Iterator[Edit]:
+def surplus(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         match node:
@@ -160,7 +160,7 @@ def surplus(scope: Scope) -> Iterator[Edit]:
                 pass
 
 
-def surplus_in_chains(scope: Scope) -> Iterator[Edit]:
+def surplus_in_chains(scope: NamesInScope) -> Iterator[SmallEdit]:
     """An operand with the operator after it, as from `a ** 2 * b` to `a ** b`, which no subtree gives."""
     site = scope.site
     for node in site.expressions:
@@ -173,7 +173,7 @@ def surplus_in_chains(scope: Scope) -> Iterator[Edit]:
                 yield edit("surplus operand", 2.4, node, site.without([left, right.left], 1))
 
 
-def signs(scope: Scope) -> Iterator[Edit]:
+def signs(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.expressions:
         parent = site.parents[node]
@@ -187,7 +187,7 @@ def signs(scope: Scope) -> Iterator[Edit]:
             yield edit("missing sign", 2.7, node, site.put(node, negative, precedence.PRODUCT))
 
 
-def terms(scope: Scope) -> Iterator[Edit]:
+def terms(scope: NamesInScope) -> Iterator[SmallEdit]:
     """A missing operand."""
     site = scope.site
     for node in site.expressions:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from assay.core.text import TextEdit, split_lines
-from assay.proposers.search.edit import Edit, edit
-from assay.proposers.search.scope import Scope, alike, names_in
+from assay.proposers.search.edit import SmallEdit, edit
+from assay.proposers.search.scope import NamesInScope, alike, names_in
 from assay.syntax.site import Site, insertion
 from assay.syntax.symbols import FunctionNode
 
@@ -22,10 +22,10 @@ def _rows(site: Site, first: ast.stmt, last: ast.stmt | None = None, indent: str
     return [line if indent is None or not line.strip() else indent + line.removeprefix(old) for line in lines]
 
 
-def keywords(scope: Scope) -> Iterator[Edit]:
+def keywords(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
 
-    def reworded(node: ast.stmt, old: str, new: str, cost: float) -> Edit:
+    def reworded(node: ast.stmt, old: str, new: str, cost: float) -> SmallEdit:
         start = site.span(node)[0]
         return edit("keyword", cost, node, TextEdit(start, start + len(old), new))
 
@@ -48,7 +48,7 @@ def keywords(scope: Scope) -> Iterator[Edit]:
             yield reworded(node, "if", "elif", 2.2)
 
 
-def results(scope: Scope) -> Iterator[Edit]:
+def results(scope: NamesInScope) -> Iterator[SmallEdit]:
     """A result that is worked out and then dropped."""
     site = scope.site
     for block in site.blocks:
@@ -76,7 +76,7 @@ def results(scope: Scope) -> Iterator[Edit]:
             yield edit("keyword", 1.4, last, TextEdit(site.span(last)[0], site.span(last.value)[0], "raise "))
 
 
-def surplus(scope: Scope) -> Iterator[Edit]:
+def surplus(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for block in site.blocks:
         for node in block:
@@ -96,7 +96,7 @@ def surplus(scope: Scope) -> Iterator[Edit]:
                 yield edit("surplus statement", 3.3, node, TextEdit(start, rows[1], ""))
 
 
-def surplus_runs(scope: Scope) -> Iterator[Edit]:
+def surplus_runs(scope: NamesInScope) -> Iterator[SmallEdit]:
     """Two or three assignments in a row."""
     site = scope.site
     for block in site.blocks:
@@ -111,7 +111,7 @@ def surplus_runs(scope: Scope) -> Iterator[Edit]:
                     )
 
 
-def misplaced(scope: Scope) -> Iterator[Edit]:
+def misplaced(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for block in site.blocks:
         if any(site.indent(node) is None for node in block):
@@ -147,7 +147,7 @@ def _last_block(node: ast.stmt) -> list[ast.stmt]:
     return getattr(node, "orelse", None) or node.body
 
 
-def _lifted(site: Site, node: ast.stmt, indent: str | None) -> Iterator[Edit]:
+def _lifted(site: Site, node: ast.stmt, indent: str | None) -> Iterator[SmallEdit]:
     inner = _last_block(node)
     if len(inner) < 2 or site.indent(inner[-1]) is None or site.indent(inner[0]) is None:
         return
@@ -160,7 +160,7 @@ def _lifted(site: Site, node: ast.stmt, indent: str | None) -> Iterator[Edit]:
         yield edit("indentation", 2.8, inner[0], moved, TextEdit(*site.rows(inner[0]), ""))
 
 
-def branches(scope: Scope) -> Iterator[Edit]:
+def branches(scope: NamesInScope) -> Iterator[SmallEdit]:
     """Two cases that are tested in the wrong order."""
     site = scope.site
     for node in site.nodes:
@@ -171,7 +171,7 @@ def branches(scope: Scope) -> Iterator[Edit]:
             yield edit("order", 2.6, node, TextEdit(*spans[0], texts[1]), TextEdit(*spans[1], texts[0]))
 
 
-def _updates(scope: Scope, node: ast.stmt) -> dict[str, float]:
+def _updates(scope: NamesInScope, node: ast.stmt) -> dict[str, float]:
     """Statements that could be missing beside this one."""
     site, names = scope.site, scope.values(node)[:10]
     loops = [a for a in site.ancestors(node) if isinstance(a, ast.For | ast.While)]
@@ -200,7 +200,7 @@ def _updates(scope: Scope, node: ast.stmt) -> dict[str, float]:
     return found
 
 
-def missing(scope: Scope) -> Iterator[Edit]:
+def missing(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for block in site.blocks:
         for index, node in enumerate(block):
@@ -220,7 +220,7 @@ def missing(scope: Scope) -> Iterator[Edit]:
                         )
 
 
-def shared_defaults(scope: Scope) -> Iterator[Edit]:
+def shared_defaults(scope: NamesInScope) -> Iterator[SmallEdit]:
     """A default list, set or dictionary, which every call shares."""
     site, root = scope.site, scope.site.root
     if (

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from assay.core.text import hunks, split_lines
-from assay.proposers.search.edit import Edit, edit
+from assay.proposers.search.edit import SmallEdit, edit
 from assay.syntax.site import Site
 
 _LONGEST_HUNK = 30
@@ -41,7 +41,7 @@ def _is_writing(lines: list[str], restored: list[str]) -> bool:
     return any(found not in kept for line in lines for found in re.findall(r"#.*|\bdef \w+\(.*", line))
 
 
-def undone(site: Site, earlier: str) -> Iterator[Edit]:
+def undone(site: Site, earlier: str) -> Iterator[SmallEdit]:
     old, new = _plain(earlier), _plain(site.text)
     starts = [0, *accumulate(map(len, split_lines(site.text)))]
     statements = [node for node in site.nodes if isinstance(node, ast.stmt)]

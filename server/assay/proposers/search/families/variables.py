@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from assay.core.text import TextEdit
-from assay.proposers.search.edit import Edit, edit
-from assay.proposers.search.scope import COLLECTIONS, SEQUENCES, Kinds, Scope, alike, is_only, names_in
+from assay.proposers.search.edit import SmallEdit, edit
+from assay.proposers.search.scope import COLLECTIONS, SEQUENCES, Kinds, NamesInScope, alike, is_only, names_in
 from assay.syntax import precedence
 from assay.syntax.mutation import is_value, number
 
@@ -19,7 +19,7 @@ def _mismatch(these: Kinds, those: Kinds) -> float:
     return 0.0 if these & those else 0.3 if alike(these, those) else 1.0
 
 
-def names(scope: Scope) -> Iterator[Edit]:
+def names(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     constants = sorted(scope.constants, key=lambda name: name not in site.source)[:_MOST_CONSTANTS]
     for node in site.nodes:
@@ -43,7 +43,7 @@ def names(scope: Scope) -> Iterator[Edit]:
                 yield edit("variable", cost, node, TextEdit(*site.span(node), name))
 
 
-def attributes(scope: Scope) -> Iterator[Edit]:
+def attributes(scope: NamesInScope) -> Iterator[SmallEdit]:
     site = scope.site
     for node in site.nodes:
         if isinstance(node, ast.Attribute):
@@ -59,7 +59,7 @@ def attributes(scope: Scope) -> Iterator[Edit]:
                 yield edit("attribute", 2.9, node, site.put(node, f"{node.id}.{name}"))
 
 
-def exchanges(scope: Scope) -> Iterator[Edit]:
+def exchanges(scope: NamesInScope) -> Iterator[SmallEdit]:
     """Two variables mixed up in a statement, or one mistaken for another all through it."""
     site = scope.site
     uses: defaultdict[ast.stmt, defaultdict[str, list[ast.Name]]] = defaultdict(lambda: defaultdict(list))
@@ -82,7 +82,7 @@ def exchanges(scope: Scope) -> Iterator[Edit]:
                     yield edit("variable", 2.5, statement, *renamed(nodes, new))
 
 
-def stand_ins(scope: Scope) -> Iterator[Edit]:
+def stand_ins(scope: NamesInScope) -> Iterator[SmallEdit]:
     """A variable where a literal or a whole expression stands, and the reverse."""
     site = scope.site
     for node in site.expressions:
@@ -101,7 +101,7 @@ def stand_ins(scope: Scope) -> Iterator[Edit]:
                     yield edit("variable", 2.6 if literal else 3.2, node, site.put(node, name))
 
 
-def _borrowable(scope: Scope) -> list[ast.expr]:
+def _borrowable(scope: NamesInScope) -> list[ast.expr]:
     site = scope.site
     wanted = (ast.Call, ast.Subscript, ast.BinOp, ast.Attribute)
     found = {site.written(n): n for n in site.expressions if isinstance(n, wanted) and is_value(site, n)}
@@ -109,7 +109,7 @@ def _borrowable(scope: Scope) -> list[ast.expr]:
     return [found[text] for text in short[:_MOST_BORROWED]]
 
 
-def expressions(scope: Scope) -> Iterator[Edit]:
+def expressions(scope: NamesInScope) -> Iterator[SmallEdit]:
     """An expression that the function has elsewhere, or a length or an item, where something else stands."""
     site, borrowable = scope.site, [(node, names_in(node) & scope.locals) for node in _borrowable(scope)]
     for node in site.expressions:

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..swap import is_a, kind_of
-from .pickling import Call
-from .places import Place, places
+from .pickling import CapturedCall
+from .places import ValuePlace, places
 from .serialize import is_record
-from .subject import Subject
+from .subject import LoadedFunction
 from .type_hints import resolved
 
 _EMPTY: tuple[Any, ...] = (0, "", [], {})
@@ -22,7 +22,7 @@ _SEEDS, _PLACES = 4, 40
 class Blank(NamedTuple):
     """One value, in the places that have one label."""
 
-    calls: list[Callable[[], Call]]
+    calls: list[Callable[[], CapturedCall]]
     doubtful: bool
     """The program may well never make these calls."""
 
@@ -32,7 +32,7 @@ def _is_open(hint: Any) -> bool:
     return free or hint is Any or hint is object
 
 
-def _hint_at(place: Place, subject: Subject) -> Any:
+def _hint_at(place: ValuePlace, subject: LoadedFunction) -> Any:
     """Any, where nothing is said."""
     if place.within is None:
         return resolved(subject.function).get(place.label, Any)
@@ -59,9 +59,9 @@ def _item_hint(hint: Any, collection: Any, key: Any) -> Any:
     return parts[key] if is_a(collection, tuple) and len(parts) == len(collection) else parts[-1]
 
 
-def blanks(subject: Subject, seeds: list[Call]) -> list[Blank]:
+def blanks(subject: LoadedFunction, seeds: list[CapturedCall]) -> list[Blank]:
     """None for an item of a collection, and empty values where the tests have nothing but None."""
-    alike: defaultdict[str, list[Place]] = defaultdict(list)
+    alike: defaultdict[str, list[ValuePlace]] = defaultdict(list)
     for seed in seeds[:_SEEDS]:
         for place in places(seed, subject, private=True)[:_PLACES]:
             alike[place.label].append(place)

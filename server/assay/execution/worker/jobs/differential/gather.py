@@ -20,11 +20,11 @@ from ...plans import Alarm, Collected
 from ..swap import Patcher, codes_in, is_a, kind_of
 from .blanks import blanks
 from .module_state import ModuleState
-from .pickling import Call, pack, unpack
+from .pickling import CapturedCall, pack, unpack
 from .places import items_of
 from .serialize import fields, is_record
 from .side_effects import Refused, SideEffectGuard, temporary_folder
-from .subject import Subject
+from .subject import LoadedFunction
 from .type_hints import resolved, shape_of
 from .variations import Variations
 
@@ -34,7 +34,7 @@ _LARGEST, _LARGEST_VARIED, _MOST_FILES = 400_000, 20_000, 20
 _SECONDS = 0.3
 
 
-def _paths(value: Any, subject: Subject, depth: int = 2) -> Iterator[str]:
+def _paths(value: Any, subject: LoadedFunction, depth: int = 2) -> Iterator[str]:
     if is_a(value, str, PurePath):
         yield str(value)
     elif depth and (is_a(value, list, tuple, dict) or is_record(value, subject.root)):
@@ -43,7 +43,7 @@ def _paths(value: Any, subject: Subject, depth: int = 2) -> Iterator[str]:
             yield from _paths(part, subject, depth - 1)
 
 
-def _files(arguments: dict[str, Any], subject: Subject) -> dict[str, Any]:
+def _files(arguments: dict[str, Any], subject: LoadedFunction) -> dict[str, Any]:
     """A test's temporary files are gone by the time that its arguments are used again."""
     found: dict[str, Any] = {}
     pending = [path for path in _paths(arguments, subject, 3) if path.startswith(temporary_folder())]
@@ -62,7 +62,7 @@ def _files(arguments: dict[str, Any], subject: Subject) -> dict[str, Any]:
 
 
 class _Recorder:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: LoadedFunction) -> None:
         self._subject, self._code = subject, subject.function.__code__
         self._room = 0
         self.pickles: dict[str, None] = {}
@@ -111,7 +111,7 @@ class _Recorder:
         subject = self._subject
         try:
             given = {p.name: names[p.name] for p in subject.parameters if names[p.name] is not p.default}
-            pickled = pack(Call(given, _files(given, subject)), subject.module)
+            pickled = pack(CapturedCall(given, _files(given, subject)), subject.module)
         except Exception as error:  # noqa: BLE001 - Pickling runs the project's code.
             self.trouble = str(error)[:200]
             self._room -= 1
@@ -122,7 +122,7 @@ class _Recorder:
         self.pickles.update({} if len(pickled) > _LARGEST else {pickled: None})
 
 
-def _shapes(subject: Subject, binding: str) -> dict[str, Any]:
+def _shapes(subject: LoadedFunction, binding: str) -> dict[str, Any]:
     hints = resolved(subject.function)
     shapes: dict[str, Any] = {}
     for index, parameter in enumerate(subject.parameters):
@@ -137,7 +137,7 @@ def _shapes(subject: Subject, binding: str) -> dict[str, Any]:
     return shapes
 
 
-def _named_constants(subject: Subject) -> Iterator[Any]:
+def _named_constants(subject: LoadedFunction) -> Iterator[Any]:
     """The values behind the names that it uses, which may come from another file."""
     for code in codes_in(subject.function.__code__):
         for name in code.co_names:
@@ -147,7 +147,7 @@ def _named_constants(subject: Subject) -> Iterator[Any]:
                 yield from part if kind_of(part) is tuple else [part]
 
 
-def packed(makers: Iterable[Callable[[], Call]], subject: Subject, most: int) -> list[str]:
+def packed(makers: Iterable[Callable[[], CapturedCall]], subject: LoadedFunction, most: int) -> list[str]:
     found: dict[str, None] = {}
     end = processor_time() + _SECONDS
     for make in makers:
@@ -158,16 +158,18 @@ def packed(makers: Iterable[Callable[[], Call]], subject: Subject, most: int) ->
     return list(found)
 
 
-def _bare_call(subject: Subject, binding: str) -> list[str]:
+def _bare_call(subject: LoadedFunction, binding: str) -> list[str]:
     """Where no argument is needed, a call can be made without a test."""
     needed = [p for p in subject.parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
     needed += [p for p in subject.parameters if p.default is p.empty and p.kind is p.KEYWORD_ONLY]
     if binding == "class" and len(needed) == 1:
-        return [pack(Call({needed[0].name: subject.owner}, {}), subject.module)]
-    return [] if needed else [pack(Call({}, {}), subject.module)]
+        return [pack(CapturedCall({needed[0].name: subject.owner}, {}), subject.module)]
+    return [] if needed else [pack(CapturedCall({}, {}), subject.module)]
 
 
-def _guesses(subject: Subject, seeds: list[Call], variations: Variations) -> Iterator[dict[str, Any]]:
+def _guesses(
+    subject: LoadedFunction, seeds: list[CapturedCall], variations: Variations
+) -> Iterator[dict[str, Any]]:
     for blank in blanks(subject, seeds)[:_BLANKS]:
         yield {"pickles": packed(blank.calls, subject, _CALLS_A_BLANK), "doubtful": blank.doubtful}
     for pickled in packed(variations.private_edges(), subject, _PRIVATE):
@@ -176,7 +178,7 @@ def _guesses(subject: Subject, seeds: list[Call], variations: Variations) -> Ite
 
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
     try:
-        subject = Subject(root, job["unit"])
+        subject = LoadedFunction(root, job["unit"])
     except BaseException as error:  # noqa: BLE001 - An import may raise anything.
         send("unusable", message=describe(error, root)["message"])
         return
@@ -189,7 +191,7 @@ def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[...
     pickles = list(dict.fromkeys([*recorder.pickles, *_bare_call(subject, binding)]))
     send("seeds", pickles=pickles, trouble=recorder.trouble)
     with SideEffectGuard(root):
-        seeds: list[Call] = []
+        seeds: list[CapturedCall] = []
         for pickled in pickles:
             with suppress(Exception, Refused):
                 seeds += [unpack(pickled)] if len(pickled) < _LARGEST_VARIED else []

@@ -14,14 +14,14 @@ from typing import Any
 from ..swap import is_a
 from .pickling import frozen
 from .serialize import Serializer, is_record
-from .subject import Subject, holds, owns
+from .subject import LoadedFunction, holds, owns
 
 _LARGEST = 50_000
 _CACHE = re.compile(r"(?i)cache|memo(?!ry)")
 _GONE = object()
 
 
-def _holders(subject: Subject) -> Iterator[tuple[str, Any]]:
+def _holders(subject: LoadedFunction) -> Iterator[tuple[str, Any]]:
     yield "", subject.module
     for name, value in list(vars(subject.module).items()):
         own_class = is_a(value, type) and owns(subject.root, value) and not issubclass(value, Enum)
@@ -30,7 +30,7 @@ def _holders(subject: Subject) -> Iterator[tuple[str, Any]]:
 
 
 class _Variable:
-    def __init__(self, subject: Subject, holder: Any, name: str) -> None:
+    def __init__(self, subject: LoadedFunction, holder: Any, name: str) -> None:
         self._subject, self._holder, self._name = subject, holder, name
         self._value = holder.__dict__[name]
         self._mutable = is_a(self._value, list, dict, set, deque) or is_record(self._value, subject.root)
@@ -69,7 +69,7 @@ class _Variable:
 
 
 class ModuleState:
-    def __init__(self, subject: Subject, names: Collection[str] | None = None) -> None:
+    def __init__(self, subject: LoadedFunction, names: Collection[str] | None = None) -> None:
         self._subject = subject
         data: Any = (type(None), int, float, str, bytes, tuple, list, dict, set, deque, Enum)
         self._variables = {

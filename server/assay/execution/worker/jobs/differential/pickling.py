@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..swap import is_a, kind_of
 
 
-class Call(NamedTuple):
+class CapturedCall(NamedTuple):
     arguments: dict[str, Any]
     """By the old parameters' names. One that takes its default is left out."""
     files: dict[str, Any]
@@ -87,9 +87,9 @@ def frozen(value: object, home: ModuleType) -> bytes:
     return stream.getvalue()
 
 
-def pack(call: Call, home: ModuleType) -> str:
+def pack(call: CapturedCall, home: ModuleType) -> str:
     return base64.b64encode(frozen(tuple(call), home)).decode()
 
 
-def unpack(pickled: str) -> Call:
-    return Call(*pickle.loads(base64.b64decode(pickled)))
+def unpack(pickled: str) -> CapturedCall:
+    return CapturedCall(*pickle.loads(base64.b64decode(pickled)))

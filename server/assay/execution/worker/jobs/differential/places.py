@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..swap import is_a, kind_of
-from .pickling import Call
+from .pickling import CapturedCall
 from .serialize import fields, is_record
 from .side_effects import temporary_folder
-from .subject import Subject
+from .subject import LoadedFunction
 
 _DEEPEST, _WIDEST = 4, 12
 _CACHE = re.compile(r"(?i)_.*(cache|memo(?!ry))")
@@ -21,7 +21,7 @@ SEQUENCES: tuple[Any, ...] = (list, tuple, deque)
 SETS: tuple[Any, ...] = (set, frozenset)
 
 
-class Place(NamedTuple):
+class ValuePlace(NamedTuple):
     label: str
     """The same for values that play the same part, such as `orders[].price`."""
     value: Any
@@ -29,7 +29,7 @@ class Place(NamedTuple):
     """Gives a copy of the whole with another value here."""
     key: Any = None
     """Its name, key or index in what holds it."""
-    within: Place | None = None
+    within: ValuePlace | None = None
     private: bool = False
     """It is a private field, or inside one."""
 
@@ -67,51 +67,55 @@ def _with_field(record: Any, name: str, value: Any) -> Any:
     return made
 
 
-def _parts(value: Any, subject: Subject) -> Iterator[Place]:
+def _parts(value: Any, subject: LoadedFunction) -> Iterator[ValuePlace]:
     if is_record(value, subject.root):
         for name, field in fields(value).items():
             if not _CACHE.match(name):
                 put = partial(_with_field, value, name)
-                yield Place(f".{name}", field, put, name, private=name[0] == "_")
+                yield ValuePlace(f".{name}", field, put, name, private=name[0] == "_")
     elif is_a(value, dict, *SEQUENCES, *SETS):
         items = items_of(value)
         for index in sorted({*range(min(len(items), _WIDEST)), len(items) - 1} - {-1}):
             put = partial(_with_item, value, index)
             if is_a(value, dict):
-                yield Place(f"[{items[index][0]!r}]", items[index][1], put, items[index][0])
+                yield ValuePlace(f"[{items[index][0]!r}]", items[index][1], put, items[index][0])
             else:
-                yield Place(f"[{index}]" if is_a(value, tuple) else "[]", items[index], put, index)
+                yield ValuePlace(f"[{index}]" if is_a(value, tuple) else "[]", items[index], put, index)
 
 
 def _through(outer: Callable[[Any], Any], inner: Callable[[Any], Any], value: Any) -> Any:
     return outer(inner(value))
 
 
-def _with_argument(call: Call, name: str, value: Any) -> Call:
-    return Call({**call.arguments, name: value}, call.files)
+def _with_argument(call: CapturedCall, name: str, value: Any) -> CapturedCall:
+    return CapturedCall({**call.arguments, name: value}, call.files)
 
 
-def _with_file(call: Call, path: str, text: Any) -> Call:
-    return Call(call.arguments, {**call.files, path: text})
+def _with_file(call: CapturedCall, path: str, text: Any) -> CapturedCall:
+    return CapturedCall(call.arguments, {**call.files, path: text})
 
 
-def _inner(place: Place, part: Place) -> Place:
+def _inner(place: ValuePlace, part: ValuePlace) -> ValuePlace:
     put = partial(_through, place.put, part.put)
-    return Place(place.label + part.label, part.value, put, part.key, place, place.private or part.private)
+    return ValuePlace(
+        place.label + part.label, part.value, put, part.key, place, place.private or part.private
+    )
 
 
-def places(call: Call, subject: Subject, private: bool = False) -> list[Place]:
+def places(call: CapturedCall, subject: LoadedFunction, private: bool = False) -> list[ValuePlace]:
     """Outermost first. Parameters that were left to their defaults are among them.
 
     Private fields are left out unless asked for: they must agree in ways that only their class knows.
     """
     defaults = {p.name: p.default for p in subject.parameters if p.default is not p.empty}
     level = [
-        Place(name, value, partial(_with_argument, call, name))
+        ValuePlace(name, value, partial(_with_argument, call, name))
         for name, value in {**defaults, **call.arguments}.items()
     ]
     level += [
-        Place("<file>", text, partial(_with_file, call, path)) for path, text in call.files.items() if text
+        ValuePlace("<file>", text, partial(_with_file, call, path))
+        for path, text in call.files.items()
+        if text
     ]
     found = list(level)
     for _ in range(_DEEPEST):
@@ -141,12 +145,12 @@ def _smaller_values(value: Any) -> list[Any]:
     return [refilled(value, kept) for kept in fewer if len(kept) < len(items)]
 
 
-def smaller(call: Call, subject: Subject) -> Iterator[Callable[[], Call]]:
+def smaller(call: CapturedCall, subject: LoadedFunction) -> Iterator[Callable[[], CapturedCall]]:
     """Ways to make a call simpler by one step."""
     for parameter in subject.parameters:
         if parameter.default is not parameter.empty and parameter.name in call.arguments:
             rest = {name: value for name, value in call.arguments.items() if name != parameter.name}
-            yield partial(Call, rest, call.files)
+            yield partial(CapturedCall, rest, call.files)
     for place in places(call, subject):
         for value in _smaller_values(place.value):
             yield partial(place.put, value)

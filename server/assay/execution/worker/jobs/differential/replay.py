@@ -23,12 +23,12 @@ from ..state import keep_state
 from ..swap import Patcher, is_a, kind_of
 from .gather import packed
 from .module_state import ModuleState
-from .pickling import Call, unpack
+from .pickling import CapturedCall, unpack
 from .places import smaller
 from .serialize import Serializer, TooLarge, fields, steady
 from .set_order import shuffle_sets
 from .side_effects import Refused, SideEffectGuard
-from .subject import Subject, Yielded, holds
+from .subject import LoadedFunction, Yielded, holds
 from .type_hints import build
 
 _MEMORY = 512 << 20
@@ -39,9 +39,9 @@ _PATIENCE = 4
 """After so many slow inputs, the rest get less time."""
 
 
-def opened(given: dict[str, Any]) -> Call:
+def opened(given: dict[str, Any]) -> CapturedCall:
     """An input has a `pickled` call, `recipes` for some of the arguments, or both."""
-    call = unpack(given["pickled"]) if "pickled" in given else Call({}, {})
+    call = unpack(given["pickled"]) if "pickled" in given else CapturedCall({}, {})
     call.arguments.update({name: build(recipe) for name, recipe in given.get("recipes", {}).items()})
     return call
 
@@ -66,7 +66,7 @@ def seed_chance() -> None:
         numpy.seed(0)
 
 
-def _raised(error: BaseException, subject: Subject) -> dict[str, Any]:
+def _raised(error: BaseException, subject: LoadedFunction) -> dict[str, Any]:
     last: Any = error.__traceback__
     while last.tb_next:
         last = last.tb_next
@@ -107,7 +107,7 @@ def _sharing(values: dict[str, tuple[Any, Serializer]]) -> Iterator[str]:
 
 
 class Observer:
-    def __init__(self, subject: Subject, shared: list[str], once: bool) -> None:
+    def __init__(self, subject: LoadedFunction, shared: list[str], once: bool) -> None:
         """Unless it is to call only `once`, a second call shows what the first left in a default or a cache."""
         self._labels = ("the result", "the next result")[: 1 if once else 2]
         self._subject, self._limiter = subject, Limiter(subject.root)
@@ -152,7 +152,7 @@ class Observer:
 
     def _call(
         self,
-        call: Call,
+        call: CapturedCall,
         seconds: float,
         seen: dict[str, Any],
         results: dict[str, tuple[Any, Serializer]],
@@ -185,7 +185,7 @@ class Observer:
         return did
 
     def _attempt(
-        self, call: Call, seconds: float, midway: Callable[[], None]
+        self, call: CapturedCall, seconds: float, midway: Callable[[], None]
     ) -> tuple[Any, BaseException | None]:
         positional, named = self._subject.spread(call.arguments)
         result, error = None, None
@@ -205,7 +205,7 @@ class Observer:
 
 def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
     try:
-        subject = Subject(root, job["unit"])
+        subject = LoadedFunction(root, job["unit"])
     except BaseException as error:  # noqa: BLE001 - An import may raise anything.
         send("unusable", message=describe(error, root)["message"])
         return

@@ -17,7 +17,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from ..swap import codes_in, kind_of
-from .subject import Subject, holds
+from .subject import LoadedFunction, holds
 
 _HOOK = "__assay_shuffled__"
 _WALKERS = {
@@ -55,7 +55,7 @@ def _rewritten(file: str) -> list[CodeType]:
     return []
 
 
-def _files_run(subject: Subject, rehearse: Callable[[], object]) -> list[str]:
+def _files_run(subject: LoadedFunction, rehearse: Callable[[], object]) -> list[str]:
     files: set[str] = set()
 
     def note(frame: FrameType, _event: str, _argument: object) -> None:
@@ -69,7 +69,7 @@ def _files_run(subject: Subject, rehearse: Callable[[], object]) -> list[str]:
     return [file for file in files if holds(subject.root, file)]
 
 
-def shuffle_sets(subject: Subject, rehearse: Callable[[], object]) -> None:
+def shuffle_sets(subject: LoadedFunction, rehearse: Callable[[], object]) -> None:
     """For the rest of this process, in the files that `rehearse` runs."""
     chance = Random(0)
 

@@ -55,7 +55,7 @@ def _import(file: str) -> None:
     import_module(".".join(parts))
 
 
-class Subject:
+class LoadedFunction:
     """`unit` is as for a LiveFunction. It also has the old `parameters`, and says whether to call it `decorated`."""
 
     def __init__(self, root: str, unit: dict[str, Any]) -> None:

@@ -19,12 +19,12 @@ from ...plans import Collected
 from ..limits import Limiter
 from ..swap import is_a, kind_of
 from .module_state import ModuleState
-from .pickling import Call, pack
+from .pickling import CapturedCall, pack
 from .places import SETS, items_of, places, refilled
 from .replay import opened, prepare, seed_chance
 from .serialize import fields, is_record
 from .side_effects import Refused, SideEffectGuard
-from .subject import Subject
+from .subject import LoadedFunction
 
 _WORTH_TIMING = 0.004
 _SIZES = (4, 8, 12, 16, 20, 24, 32, 64, 128, 256, 512, 1024, 2048)
@@ -41,7 +41,7 @@ def _waits() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
-def _distinct(item: Any, number: int, subject: Subject) -> Any:
+def _distinct(item: Any, number: int, subject: LoadedFunction) -> Any:
     """Another item like this one. Mere repeats would let a search or a set finish at once."""
     kind = kind_of(item)
     if kind in (int, float):
@@ -60,7 +60,7 @@ def _distinct(item: Any, number: int, subject: Subject) -> Any:
     return made
 
 
-def _enlarged(value: Any, size: int, subject: Subject) -> Any:
+def _enlarged(value: Any, size: int, subject: LoadedFunction) -> Any:
     if kind_of(value) is int:
         return max(value, size)
     if kind_of(value) is str:
@@ -74,14 +74,16 @@ def _enlarged(value: Any, size: int, subject: Subject) -> Any:
     return refilled(value, items + more)
 
 
-def _grown(call: Call, labels: list[str], subject: Subject, size: int) -> Call:
+def _grown(call: CapturedCall, labels: list[str], subject: LoadedFunction, size: int) -> CapturedCall:
     for label in labels:
         place = next(place for place in places(call, subject) if place.label == label)
         call = place.put(_enlarged(place.value, size, subject))
     return call
 
 
-def _ways_to_grow(call: Call, subject: Subject) -> Iterator[tuple[Callable[[int], Call], tuple[int, ...]]]:
+def _ways_to_grow(
+    call: CapturedCall, subject: LoadedFunction
+) -> Iterator[tuple[Callable[[int], CapturedCall], tuple[int, ...]]]:
     outer = [place for place in places(call, subject) if "[" not in place.label]
     sized = [p.label for p in outer if is_a(p.value, str, list, dict, deque, *SETS) and p.value]
     collections = [p.label for p in outer if p.label in sized and not is_a(p.value, str)]
@@ -93,7 +95,7 @@ def _ways_to_grow(call: Call, subject: Subject) -> Iterator[tuple[Callable[[int]
 
 
 class _Stopwatch:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: LoadedFunction) -> None:
         self._subject, self._shared = subject, ModuleState(subject)
         self._limiter, self.guard = Limiter(subject.root), SideEffectGuard(subject.root)
         self._defaults = [
@@ -123,7 +125,7 @@ class _Stopwatch:
                 gc.enable()
                 self._subject.abandon_tasks()
 
-    def _time(self, call: Call) -> float:
+    def _time(self, call: CapturedCall) -> float:
         self.guard.lay_out(call.files)
         positional, named = self._subject.spread(call.arguments)
         seed_chance()
@@ -153,7 +155,9 @@ class _Stopwatch:
         return min(times)
 
 
-def _workloads(subject: Subject, watch: _Stopwatch, inputs: list[dict[str, Any]], limit: float) -> list[Any]:
+def _workloads(
+    subject: LoadedFunction, watch: _Stopwatch, inputs: list[dict[str, Any]], limit: float
+) -> list[Any]:
     """The inputs that keep the function busiest."""
     found: list[tuple[float, dict[str, Any]]] = []
     for given in inputs:
@@ -170,7 +174,7 @@ def _workloads(subject: Subject, watch: _Stopwatch, inputs: list[dict[str, Any]]
 
 
 def _largest(
-    subject: Subject, watch: _Stopwatch, grow: Callable[[int], Call], sizes: tuple[int, ...]
+    subject: LoadedFunction, watch: _Stopwatch, grow: Callable[[int], CapturedCall], sizes: tuple[int, ...]
 ) -> list[tuple[float, dict[str, Any]]]:
     found: list[tuple[float, dict[str, Any]]] = []
     for size in sizes:
@@ -186,7 +190,7 @@ def _largest(
 
 
 def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:
-    subject = Subject(root, job["unit"])
+    subject = LoadedFunction(root, job["unit"])
     prepare()
     watch, inputs = _Stopwatch(subject), job["inputs"]
     if job["grow"]:

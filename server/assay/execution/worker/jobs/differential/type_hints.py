@@ -21,7 +21,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..swap import is_a, kind_of
-from .subject import Subject, owns
+from .subject import LoadedFunction, owns
 
 _DEEPEST = 5
 _SCALARS: dict[Any, str] = {
@@ -95,7 +95,7 @@ def _at(address: str) -> Any:
     return reduce(getattr, name.split("."), import_module(module))
 
 
-def shape_of(hint: Any, subject: Subject, depth: int = 0) -> list[Any] | None:
+def shape_of(hint: Any, subject: LoadedFunction, depth: int = 0) -> list[Any] | None:
     """None where values cannot be made."""
     origin: Any = typing.get_origin(hint) or hint
     if depth > _DEEPEST or not is_a(origin, abc.Hashable):
@@ -135,7 +135,7 @@ def _literal(value: Any) -> list[Any] | None:
     return None if is_a(value, bytes) else ["just", ["value", value]]
 
 
-def _class_shape(kind: Any, subject: Subject, depth: int) -> list[Any] | None:
+def _class_shape(kind: Any, subject: LoadedFunction, depth: int) -> list[Any] | None:
     if is_a(kind, kind_of(Enum)):
         return _any_of([*map(_literal, kind)])
     if hasattr(kind, "__required_keys__"):

@@ -17,9 +17,9 @@ from random import Random
 from typing import Any
 
 from ..swap import is_a, kind_of
-from .pickling import Call
-from .places import SEQUENCES, SETS, Place, items_of, places, refilled
-from .subject import Subject
+from .pickling import CapturedCall
+from .places import SEQUENCES, SETS, ValuePlace, items_of, places, refilled
+from .subject import LoadedFunction
 
 _NUMBERS: tuple[Any, ...] = (int, float, Decimal, Fraction)
 _INTEGERS = (0, 1, -1, 2, 3, -2, -3, 4, 5, 7, 9, 10, -7, 12, 25, 100, 1500)
@@ -37,7 +37,9 @@ def in_turn(groups: Sequence[Sequence[Any]]) -> list[Any]:
 
 
 class Variations:
-    def __init__(self, subject: Subject, seeds: list[Call], constants: list[Any], typical: bool) -> None:
+    def __init__(
+        self, subject: LoadedFunction, seeds: list[CapturedCall], constants: list[Any], typical: bool
+    ) -> None:
         """`typical` keeps to the tests' ranges, since what lies beyond may not be what the function is for."""
         self._subject, self._seeds, self._typical, self._chance = subject, seeds, typical, Random(0)
         self._numbers = [c for c in constants if kind_of(c) in _NUMBERS and abs(c) < 1e18][:_MOST_CONSTANTS]
@@ -59,19 +61,19 @@ class Variations:
             if parameter.default is None:
                 self._peers[parameter.name].insert(0, None)
 
-    def edges(self) -> list[Callable[[], Call]]:
+    def edges(self) -> list[Callable[[], CapturedCall]]:
         """Each differs from a test's call in one place."""
         if self._typical:
             return in_turn(self._single(private=False))
         summing = (list(self._summing(seed)) for seed in self._seeds[:3])
         return in_turn([*self._single(private=False), list(self._long()), *summing])
 
-    def private_edges(self) -> list[Callable[[], Call]]:
+    def private_edges(self) -> list[Callable[[], CapturedCall]]:
         """Each differs from a test's call in one private field."""
         return in_turn(self._single(private=True))
 
-    def _single(self, private: bool) -> list[list[Callable[[], Call]]]:
-        groups: defaultdict[str, list[list[Callable[[], Call]]]] = defaultdict(list)
+    def _single(self, private: bool) -> list[list[Callable[[], CapturedCall]]]:
+        groups: defaultdict[str, list[list[Callable[[], CapturedCall]]]] = defaultdict(list)
         for seed in self._seeds[:8]:
             found = places(seed, self._subject, private)
             for place in [place for place in found if place.private == private][:40]:
@@ -79,15 +81,15 @@ class Variations:
         # Each value is tried once in some seed before any is tried in a second.
         return [_diagonals(rows) for rows in groups.values()]
 
-    def _long(self) -> Iterator[Callable[[], Call]]:
+    def _long(self) -> Iterator[Callable[[], CapturedCall]]:
         """Longer than a recursion can go."""
         for name in self._seeds[0].arguments:
             seed = next((s for s in self._seeds if _is_filled_list(s.arguments.get(name))), None)
             if seed and kind_of((items := seed.arguments[name])[0]) in (str, int, float):
                 long = (items * _PAST_THE_STACK)[:_PAST_THE_STACK]
-                yield partial(Call, {**seed.arguments, name: long}, seed.files)
+                yield partial(CapturedCall, {**seed.arguments, name: long}, seed.files)
 
-    def _summing(self, call: Call) -> Iterator[Callable[[], Call]]:
+    def _summing(self, call: CapturedCall) -> Iterator[Callable[[], CapturedCall]]:
         """With one item in each list and 1 for the other numbers, a total or a product meets a constant too."""
         with suppress(Exception):
             for _ in range(_MOST_CONSTANTS):
@@ -103,7 +105,7 @@ class Variations:
                     if kind_of(place.value) in _NUMBERS:
                         yield partial(place.put, kind_of(place.value)(number))
 
-    def combined(self) -> Call:
+    def combined(self) -> CapturedCall:
         """Differs from a test's call in several places."""
         call = self._chance.choice(self._seeds)
         for _ in range(self._chance.choice((2, 2, 3, 4, 6))):
@@ -114,7 +116,7 @@ class Variations:
                 call = place.put(others[int(len(others) * self._chance.random() ** 1.5)])
         return call
 
-    def _others(self, place: Place, beside: list[Place]) -> list[Any]:
+    def _others(self, place: ValuePlace, beside: list[ValuePlace]) -> list[Any]:
         value, peers = place.value, self._peers[place.label][:8]
         if value is None:
             value = next((peer for peer in peers if peer is not None), None)

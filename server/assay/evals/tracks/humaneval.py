@@ -14,9 +14,9 @@ from assay.core.task import Request
 from assay.engine.actions.edit import edit
 from assay.engine.request.bare_asserts import as_test_module
 from assay.evals.arms import require_model
-from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, Grade, returns_edit
+from assay.evals.tracks.datafile import read_rows
 from assay.execution.suite import Plan, Suite
 
 DEFAULTS: Mapping[str, object] = {"test_timeout": 5}
@@ -65,7 +65,7 @@ def test_case(number):
 """
 
 
-class Row(BaseModel):
+class HumanEvalRow(BaseModel):
     id: str = Field(min_length=1, max_length=60)
     entry_point: str = Field(pattern=r"^[^\W\d]\w*$")
     instruction: str
@@ -101,7 +101,7 @@ class Row(BaseModel):
 
 @dataclass(frozen=True)
 class FunctionTask:
-    row: Row
+    row: HumanEvalRow
     action: Literal["fix", "generate"]
 
     @property
@@ -190,4 +190,4 @@ def _project(harness: Harness, name: str) -> Path:
 
 
 def load(file: Path, action: Literal["fix", "generate"]) -> list[FunctionTask]:
-    return [FunctionTask(row, action) for row in read_rows(file, Row, lambda row: row.id)]
+    return [FunctionTask(row, action) for row in read_rows(file, HumanEvalRow, lambda row: row.id)]

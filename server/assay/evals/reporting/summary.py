@@ -7,12 +7,12 @@ from statistics import fmean, median
 from pydantic import BaseModel
 
 from assay.core.errors import InputError
-from assay.evals.results import FORMAT, Arm, Result
+from assay.evals.results import FORMAT, Arm, EvalResult
 from assay.evals.statistics import Agreement, Interval, agreement, by_task, paired_means, paired_rates, rate
-from assay.evals.usage import Usage
+from assay.evals.usage import OwnUsage
 
 GOOD_FIT = 4
-Measure = Callable[[Result], float | None]
+Measure = Callable[[EvalResult], float | None]
 
 
 class Cost(BaseModel):
@@ -69,7 +69,7 @@ class ArmSummary(BaseModel):
     lessons: LessonUse = LessonUse()
 
 
-class Comparison(BaseModel):
+class ArmComparison(BaseModel):
     """Each interval is of the arm minus the baseline, on the tasks that both ran."""
 
     arm: str
@@ -90,23 +90,23 @@ class Summary(BaseModel):
     data: str
     confidence: float = 0.95
     arms: list[ArmSummary]
-    comparisons: list[Comparison]
+    comparisons: list[ArmComparison]
     errors: list[str]
-    usage: list[Usage] = []
+    usage: list[OwnUsage] = []
     """For the practical track, from the journal."""
 
 
-def successes(results: Sequence[Result], arm: str) -> dict[str, list[float]]:
+def successes(results: Sequence[EvalResult], arm: str) -> dict[str, list[float]]:
     """An arm's outcomes, as `statistics.rate` and `statistics.paired_rates` take them."""
     return _measured(results, arm, lambda result: result.success)
 
 
-def _measured(results: Sequence[Result], arm: str, measure: Measure) -> dict[str, list[float]]:
+def _measured(results: Sequence[EvalResult], arm: str, measure: Measure) -> dict[str, list[float]]:
     pairs = ((result.task, measure(result)) for result in results if result.arm == arm)
     return by_task((task, value) for task, value in pairs if value is not None)
 
 
-def _cost(reported: Sequence[Result], over: int) -> Cost | None:
+def _cost(reported: Sequence[EvalResult], over: int) -> Cost | None:
     if not (over and reported):
         return None
     dollars = [result.reported("cost") for result in reported]
@@ -117,7 +117,7 @@ def _cost(reported: Sequence[Result], over: int) -> Cost | None:
     )
 
 
-def _category(results: Sequence[Result]) -> Category:
+def _category(results: Sequence[EvalResult]) -> Category:
     return Category(
         runs=len(results),
         successes=sum(result.success for result in results),
@@ -126,13 +126,13 @@ def _category(results: Sequence[Result]) -> Category:
     )
 
 
-def _lessons(results: Sequence[Result]) -> LessonUse:
+def _lessons(results: Sequence[EvalResult]) -> LessonUse:
     lists = [result.reported("lessons", []) for result in results if result.reported("model_calls")]
     counts = Counter(name for names in lists for name in names)
     return LessonUse(asked=len(lists), given=sum(map(bool, lists)), by_lesson=dict(counts.most_common()))
 
 
-def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
+def _arm(arm: Arm, results: Sequence[EvalResult]) -> ArmSummary:
     whole, reported = _category(results), [result for result in results if result.report]
     graded = [result for result in reported if result.error is None]
     verified = [result for result in graded if result.reported("verdict") == "verified"]
@@ -174,19 +174,22 @@ def _arm(arm: Arm, results: Sequence[Result]) -> ArmSummary:
     )
 
 
-def _share_passed(result: Result) -> float:
+def _share_passed(result: EvalResult) -> float:
     return result.passed / result.total if result.total else result.success
 
 
-def compare(results: Sequence[Result], arm: str, baseline: str) -> Comparison:
+def compare(results: Sequence[EvalResult], arm: str, baseline: str) -> ArmComparison:
     def both(measure: Measure) -> tuple[dict[str, list[float]], dict[str, list[float]]]:
         return _measured(results, arm, measure), _measured(results, baseline, measure)
 
     ours, theirs = both(lambda result: result.success)
     success = paired_rates(ours, theirs)
     gains = [fmean(ours[task]) - fmean(theirs[task]) for task in ours.keys() & theirs.keys()]
-    direction = "better" if success.estimate > 0 else "worse"
-    return Comparison(
+    if success.detectable:
+        finding = "better" if success.estimate > 0 else "worse"
+    else:
+        finding = "no detectable difference" if gains else "no task in common"
+    return ArmComparison(
         arm=arm,
         baseline=baseline,
         success=success,
@@ -195,16 +198,12 @@ def compare(results: Sequence[Result], arm: str, baseline: str) -> Comparison:
         share_passed=paired_rates(*both(_share_passed)),
         seconds=paired_means(*both(lambda result: result.reported("seconds"))),
         tokens=paired_means(*both(lambda result: result.reported("tokens"))),
-        finding=direction
-        if success.detectable
-        else "no detectable difference"
-        if gains
-        else "no task in common",
+        finding=finding,
     )
 
 
 def summarise(
-    track: str, data: str, arms: Sequence[Arm], results: Sequence[Result], baseline: str | None = None
+    track: str, data: str, arms: Sequence[Arm], results: Sequence[EvalResult], baseline: str | None = None
 ) -> Summary:
     """Every arm is compared with `baseline`, which is the first unless it is named."""
     ran = {arm.name: arm for arm in arms if any(result.arm == arm.name for result in results)}

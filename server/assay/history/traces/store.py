@@ -18,7 +18,7 @@ from assay.core.events import Event, Finished
 from assay.core.report import Report
 from assay.core.secrets import Redactor, each_text
 from assay.core.settings import Settings
-from assay.history.otlp import sender_for
+from assay.history.traces.otlp import sender_for
 from assay.workspace.folders import data_folder
 
 FORMAT = 1

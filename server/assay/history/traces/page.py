@@ -1,15 +1,13 @@
 """A run as one HTML page, which has no script and loads nothing."""
 
 from datetime import UTC, datetime
-from importlib.resources import files
-
-from jinja2 import Environment, StrictUndefined
 
 from assay.core.diff import patch_lines
 from assay.core.markdown import facts
-from assay.history.trace_nodes import Node
-from assay.history.trace_rows import duration, row_of, sections_of
-from assay.history.trace_tree import UNFINISHED, Tree
+from assay.history.pages import render_page
+from assay.history.traces.rows import duration, row_of, sections_of
+from assay.history.traces.span import Span
+from assay.history.traces.tree import UNFINISHED, SpanTree
 
 
 def _diff_lines(diff: str) -> list[tuple[str, str]]:
@@ -20,19 +18,16 @@ def _diff_lines(diff: str) -> list[tuple[str, str]]:
     ]
 
 
-def page_of(tree: Tree) -> bytes:
+def page_of(tree: SpanTree) -> bytes:
     root, report = tree.root, tree.report
     whole = max(tree.latest.end - root.start, 1e-6)
 
-    def bar(node: Node) -> str:
-        left, width = (node.start - root.start) / whole, (node.end - node.start) / whole
+    def bar(span: Span) -> str:
+        left, width = (span.start - root.start) / whole, (span.end - span.start) / whole
         return f"margin-left: {left:.2%}; width: {width:.2%}"
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string(files("assay.history").joinpath("trace_page.jinja").read_text("utf-8"))
-    page = template.render(
+    page = render_page(
+        "assay.history.traces",
         tree=tree,
         ending=row_of(tree.latest),
         message=report.message if report else f"{UNFINISHED.capitalize()}.",

@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from assay.core.errors import InputError
 from assay.core.settings import Settings
-from assay.history.metrics import PASS_OR_FAIL, Score
-from assay.history.trace_tree import Tree
+from assay.history.traces.metrics import PASS_OR_FAIL, MetricScore
+from assay.history.traces.tree import SpanTree
 from assay.workspace.folders import data_folder
 
 
@@ -22,7 +22,7 @@ from assay.workspace.folders import data_folder
 class Recorded:
     database: str
     """Its URL, with no password."""
-    scores: dict[str, dict[str, Score]]
+    scores: dict[str, dict[str, MetricScore]]
     """By trace id, then by metric, as TruLens gave them back."""
 
     @property
@@ -46,7 +46,7 @@ def _undisturbed() -> Generator[None]:
         os.environ.update(hidden)
 
 
-def record_in_trulens(settings: Settings, trees: Sequence[Tree], database: str | None = None) -> Recorded:
+def record_in_trulens(settings: Settings, trees: Sequence[SpanTree], database: str | None = None) -> Recorded:
     """Record the runs, score them there, and read the scores back. Never call it in the language server."""
     if not all(map(find_spec, ("trulens", "trulens.core", "trulens.feedback"))):
         raise InputError("TruLens is not installed. Install it with `pip install 'assay-ls[trulens]'`.")
@@ -66,7 +66,7 @@ def record_in_trulens(settings: Settings, trees: Sequence[Tree], database: str |
         with FileLock(folder / "lock"), _undisturbed():
             from trulens.core.database.exceptions import DatabaseVersionException
 
-            from assay.history.trulens_records import scored
+            from assay.history.traces.trulens_records import scored
 
             try:
                 scores = scored(url, trees)

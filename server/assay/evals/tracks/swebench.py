@@ -15,10 +15,10 @@ from assay.core.results import TestResult
 from assay.core.task import Request
 from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
-from assay.evals.checkouts import Checkout, has_commit
-from assay.evals.datafile import read_rows
 from assay.evals.harness import Harness, failures, flags_of
-from assay.evals.results import Arm, Grade, Result, returns_edit
+from assay.evals.results import Arm, EvalResult, Grade, returns_edit
+from assay.evals.tracks.checkouts import Checkout, has_commit
+from assay.evals.tracks.datafile import read_rows
 from assay.execution.suite import Plan, Suite
 from assay.testing.fault_localization import locate
 from assay.workspace.git import GitError
@@ -156,7 +156,7 @@ def load(file: Path, clones: Sequence[Path]) -> list[InstanceTask]:
     return [InstanceTask(row, places) for row in read_rows(file, Instance, lambda row: row.instance_id)]
 
 
-def predictions(results: Sequence[Result]) -> dict[str, str]:
+def predictions(results: Sequence[EvalResult]) -> dict[str, str]:
     """The official format, as a file's text by its name. An instance may appear only once in each."""
     files: dict[str, str] = {}
     for result in sorted(results, key=lambda result: result.key):

@@ -61,7 +61,7 @@ def _wait_a_little() -> None:
 
 def _load() -> None:
     with suppress(Exception):  # Sending meets the same error, and reports it.
-        importlib.import_module("assay.history.spans")
+        importlib.import_module("assay.history.traces.opentelemetry_spans")
         importlib.import_module("opentelemetry.exporter.otlp.proto.http.trace_exporter")
 
 
@@ -96,8 +96,8 @@ class Sender:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.trace.export import SpanExportResult
 
-        from assay.history.spans import spans_of
-        from assay.history.trace_tree import tree_of
+        from assay.history.traces.opentelemetry_spans import spans_of
+        from assay.history.traces.tree import tree_of
 
         spans = spans_of(tree_of(read()), content=self.content, only_latest=True)
         exporter = OTLPSpanExporter(self.endpoint)

@@ -9,32 +9,32 @@ from typing import Any, cast
 
 from assay.core.evidence import GOOD_QUALITY
 from assay.core.wording import counted, listed
-from assay.history.trace_nodes import Node, is_edit, said
+from assay.history.traces.span import Span, is_edit, said
 
 MOST_ITERATIONS = 2
 MODEL_TOOL_CALLS = "ModelToolCalls"
 
 
 @dataclass(frozen=True)
-class Score:
+class MetricScore:
     value: float
     """1 for a pass and 0 for a fail, or else a share."""
     reason: str
 
 
-def _latest(root: Node) -> Node:
+def _latest(root: Span) -> Span:
     return [*root.walk("run")][-1]
 
 
-def _no_final_code(run: Node) -> Score | None:
+def _no_final_code(run: Span) -> MetricScore | None:
     """Without this, giving up early would pass on the strength of the code that was there before."""
     verdict = run.text("assay.verdict")
     if run.facts.get("assay.edited") or verdict == "clean":
         return None
-    return Score(0, f"the verdict is {verdict}, with no edit" if verdict else "the run did not finish")
+    return MetricScore(0, f"the verdict is {verdict}, with no edit" if verdict else "the run did not finish")
 
 
-def _had_tests(root: Node) -> bool:
+def _had_tests(root: Span) -> bool:
     """Whether the tests that ran can have been the project's, and not only those that came with the edit."""
     run = _latest(root)
     if run.text("assay.verdict") in ("verified", "clean") or run.text("assay.action") == "verify":
@@ -43,40 +43,40 @@ def _had_tests(root: Node) -> bool:
     return any(check.count("assay.tests.passed") + check.count("assay.tests.failed") for check in checks)
 
 
-def code_functionality(root: Node) -> Score:
+def code_functionality(root: Span) -> MetricScore:
     run = _latest(root)
     passed, failed, left = (run.count(f"assay.tests.{name}") for name in ("passed", "failed", "unfinished"))
     if missing := _no_final_code(run):
         return missing
     if failed or left:
-        return Score(0, f"{counted(failed or left, 'test')} {'failed' if failed else 'did not finish'}")
+        return MetricScore(0, f"{counted(failed or left, 'test')} {'failed' if failed else 'did not finish'}")
     if run.count("assay.tests.unloaded"):
-        return Score(0, "there was no time to load some test files")
+        return MetricScore(0, "there was no time to load some test files")
     if not passed:
-        return Score(0, "no test ran")
+        return MetricScore(0, "no test ran")
     if not _had_tests(root):
-        return Score(0, "only tests that came with the edit ran")
-    return Score(1, f"{counted(passed, 'test')} passed")
+        return MetricScore(0, "only tests that came with the edit ran")
+    return MetricScore(1, f"{counted(passed, 'test')} passed")
 
 
-def code_quality(root: Node) -> Score:
+def code_quality(root: Span) -> MetricScore:
     run = _latest(root)
     if missing := _no_final_code(run):
         return missing
     if "assay.quality" not in run.facts:
-        return Score(0, "quality was not measured")
+        return MetricScore(0, "quality was not measured")
     quality = run.count("assay.quality")
-    return Score(int(quality >= GOOD_QUALITY), f"quality is {quality}, and {GOOD_QUALITY} is needed")
+    return MetricScore(int(quality >= GOOD_QUALITY), f"quality is {quality}, and {GOOD_QUALITY} is needed")
 
 
-def refinement_iterations(root: Node) -> Score:
+def refinement_iterations(root: Span) -> MetricScore:
     run = _latest(root)
     rounds = run.count("assay.iterations")
     reason = f"{counted(rounds, 'round')}, and {MOST_ITERATIONS} are allowed"
-    return _no_final_code(run) or Score(int(rounds <= MOST_ITERATIONS), reason)
+    return _no_final_code(run) or MetricScore(int(rounds <= MOST_ITERATIONS), reason)
 
 
-def _arguments(call: Node) -> dict[str, Any]:
+def _arguments(call: Span) -> dict[str, Any]:
     written = call.text("gen_ai.tool.call.arguments")
     try:
         value = json.loads(written or "{}")
@@ -96,26 +96,26 @@ def _was_pointed_to(path: str, seen: list[str]) -> bool:
     return any(map(pattern.search, seen))
 
 
-def _faults_of_calls(root: Node) -> Iterator[str]:
+def _faults_of_calls(root: Span) -> Iterator[str]:
     """For each call that the model chose, what was wrong with it, or ""."""
     seen = [root.text("assay.target"), root.text("assay.prompt")]
     asked: set[tuple[str, str]] = set()
-    for node in root.walk():
-        if node.kind == "model":
-            seen.append(said(node.text("gen_ai.input.messages")))
-        if node.kind == "round" and not node.facts.get("assay.round.repeat"):
+    for span in root.walk():
+        if span.kind == "model":
+            seen.append(said(span.text("gen_ai.input.messages")))
+        if span.kind == "round" and not span.facts.get("assay.round.repeat"):
             asked.clear()  # The edit of the round before may have come in a reply, or been apply_safe_fixes.
-        if node.kind != "tool":
+        if span.kind != "tool":
             continue
-        tool, arguments = node.text("gen_ai.tool.name"), _arguments(node)
+        tool, arguments = span.text("gen_ai.tool.name"), _arguments(span)
         call, path = (tool, json.dumps(arguments, sort_keys=True)), str(arguments.get("path") or "")
-        if not node.facts.get("assay.tool.ok"):
+        if not span.facts.get("assay.tool.ok"):
             yield f"{tool} was refused"
             continue
         if "__" in tool:
             # The user's own. What it means by a path, and whether its answer changes, is not known.
             yield ""
-        elif is_edit(node):
+        elif is_edit(span):
             asked.clear()
             yield ""
         elif call in asked:
@@ -125,23 +125,23 @@ def _faults_of_calls(root: Node) -> Iterator[str]:
         else:
             yield f"{tool} was given {path}, which nothing pointed to"
         asked.add(call)
-        seen += [path, node.text("gen_ai.tool.call.result")]
+        seen += [path, span.text("gen_ai.tool.call.result")]
 
 
-def model_tool_calls(root: Node) -> Score:
+def model_tool_calls(root: Span) -> MetricScore:
     """Only for a run in which the model called a tool."""
     faults = list(_faults_of_calls(root))
     wrong = [fault for fault in faults if fault]
     right = len(faults) - len(wrong)
     reason = f"{right} right, of {counted(len(faults), 'call')}"
-    return Score(right / len(faults), f"{reason}: {'; '.join(wrong[:3])}" if wrong else reason)
+    return MetricScore(right / len(faults), f"{reason}: {'; '.join(wrong[:3])}" if wrong else reason)
 
 
-def _checks(*groups: Node) -> set[str]:
+def _checks(*groups: Span) -> set[str]:
     return {check.text("assay.check") for group in groups for check in group.walk("check")}
 
 
-def _faults_of_steps(root: Node) -> Iterator[str]:
+def _faults_of_steps(root: Span) -> Iterator[str]:
     run, rounds = _latest(root), list(root.walk("round"))
     # Each project has its own checkers, and the baseline shows which.
     needed = {"tests", *_checks(*root.walk("baseline"))} | (
@@ -162,15 +162,15 @@ def _faults_of_steps(root: Node) -> Iterator[str]:
         yield "no edit reached a check"
 
 
-def tool_usage(root: Node) -> Score:
+def tool_usage(root: Span) -> MetricScore:
     calls = list(_faults_of_calls(root))
     if faults := list(dict.fromkeys([*_faults_of_steps(root), *filter(None, calls)])):
-        return Score(0, "; ".join(faults[:3]))
+        return MetricScore(0, "; ".join(faults[:3]))
     checks = counted(len([*root.walk("check")]), "check")
-    return Score(1, f"{checks} by the engine, {counted(len(calls), 'call')} by the model")
+    return MetricScore(1, f"{checks} by the engine, {counted(len(calls), 'call')} by the model")
 
 
-PASS_OR_FAIL: dict[str, Callable[[Node], Score]] = {
+PASS_OR_FAIL: dict[str, Callable[[Span], MetricScore]] = {
     "CodeFunctionalityTest": code_functionality,
     "ToolUsageCorrectness": tool_usage,
     "CodeQualityScore": code_quality,

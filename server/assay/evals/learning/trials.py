@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import Literal
 
 from assay.evals.statistics import Interval, rate, unpaired_rates
-from assay.history.bandit import Arm, Tally
-from assay.history.lessons import Trial
+from assay.history.bandit import BanditArm, Tally
+from assay.history.lessons import LessonTrial
 
 CHANCE = 0.025
 """A useless lesson passes its trial at most this often."""
@@ -29,7 +29,7 @@ _KINDS = (
 
 
 @dataclass(frozen=True)
-class Failure:
+class PastFailure:
     task: str
     """An eval's task, or the target of a run in the journal."""
     objection: str
@@ -39,7 +39,7 @@ class Failure:
 class Group:
     keyword: str
     """What its objections share, which is also what triggers its lesson."""
-    sources: tuple[Failure, ...]
+    sources: tuple[PastFailure, ...]
     """The few that a lesson is drawn from, each from another task."""
     others: frozenset[str]
     """The other tasks that failed this way."""
@@ -54,9 +54,9 @@ def _keyword(objection: str) -> str | None:
     return next((form.format(found[1]) for kind, form in _KINDS if (found := re.search(kind, first))), None)
 
 
-def grouped(failures: Iterable[Failure]) -> list[Group]:
+def grouped(failures: Iterable[PastFailure]) -> list[Group]:
     """Commonest first. A failure on one task alone is no pattern."""
-    by_keyword: defaultdict[str, dict[str, Failure]] = defaultdict(dict)
+    by_keyword: defaultdict[str, dict[str, PastFailure]] = defaultdict(dict)
     for failure in failures:
         if keyword := _keyword(failure.objection):
             by_keyword[keyword].setdefault(failure.task, failure)
@@ -80,13 +80,13 @@ Runner = Callable[[Sequence[str], bool], Awaitable[Outcomes]]
 """Runs tasks with or without the lesson."""
 
 
-async def tried(tasks: Sequence[str], run: Runner) -> Trial:
+async def tried(tasks: Sequence[str], run: Runner) -> LessonTrial:
     """Both sides run afresh: the failures that chose these tasks were partly bad luck, which would not repeat."""
     without, given = await run(tasks, False), await run(tasks, True)
     gains = [
         fmean(given[task]) - fmean(without[task]) for task in tasks if given.get(task) and without.get(task)
     ]
-    return Trial(
+    return LessonTrial(
         tasks=len(gains), helped=sum(gain > 0 for gain in gains), hurt=sum(gain < 0 for gain in gains)
     )
 
@@ -98,7 +98,7 @@ def _at_least(wins: int, tosses: int) -> float:
     return sum(math.comb(tosses, n) for n in range(wins, tosses + 1)) / 2**tosses
 
 
-def effect_in_trial(trial: Trial) -> Effect:
+def effect_in_trial(trial: LessonTrial) -> Effect:
     """By the sign test on the tasks that differ, which is exact however few they are."""
     differing = trial.helped + trial.hurt
     if _at_least(trial.helped, differing) <= CHANCE:
@@ -116,14 +116,14 @@ def _better(one: Tally, other: Tally) -> float:
     return sum(ways) / math.comb(runs, one.runs)
 
 
-def effect_in_use(arm: Arm) -> Effect:
+def effect_in_use(arm: BanditArm) -> Effect:
     """Runs that were given the lesson, against runs that it was chosen for and withheld from by chance."""
     if _better(arm.given, arm.withheld) <= _LOG_CHANCE:
         return "helps"
     return "hurts" if _better(arm.withheld, arm.given) <= _LOG_CHANCE else None
 
 
-def gain_in_use(arm: Arm) -> Interval | None:
+def gain_in_use(arm: BanditArm) -> Interval | None:
     """What leaving the lesson out costs in success rate. Its confidence is that of `effect_in_use`."""
     given, withheld = (
         rate({run: [run < tally.successes] for run in range(tally.runs)}, 1 - 2 * _LOG_CHANCE)
@@ -139,7 +139,7 @@ class Correction:
     reason: str
 
 
-def corrections(status: str, trial: Trial | None, arm: Arm) -> Iterator[Correction]:
+def corrections(status: str, trial: LessonTrial | None, arm: BanditArm) -> Iterator[Correction]:
     """Where the evidence is against a lesson's status, or against itself."""
     by_trial, in_use = trial and effect_in_trial(trial), effect_in_use(arm)
     if by_trial and in_use and by_trial != in_use:

@@ -1,9 +1,9 @@
 """The files that an eval ends in."""
 
-from assay.evals.page import page_of
+from assay.evals.reporting.page import page_of
+from assay.evals.reporting.summary import Summary, summarise
 from assay.evals.store import Store
-from assay.evals.summary import Summary, summarise
-from assay.evals.swebench import predictions
+from assay.evals.tracks.swebench import predictions
 
 PAGE = "report.html"
 

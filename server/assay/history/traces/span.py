@@ -24,7 +24,7 @@ def _encodable(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Record:
+class TraceLine:
     """A line of a trace, from any release: a field that is missing, or of another type, reads as empty."""
 
     line: int
@@ -58,9 +58,9 @@ class Record:
     def flag(self, name: str, default: bool = False) -> bool:
         return bool(self.fields.get(name, default))
 
-    def inner(self, name: str) -> "Record":
+    def inner(self, name: str) -> "TraceLine":
         value = self.fields.get(name)
-        return Record(self.line, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
+        return TraceLine(self.line, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Moment:
 
 
 @dataclass
-class Node:
+class Span:
     """A span, before it has anything to do with OpenTelemetry."""
 
     kind: Kind
@@ -88,10 +88,10 @@ class Node:
     """All that may quote the user or their project. It is exported only if they ask."""
     error: str = ""
     """In Assay's own words, so that it is no content."""
-    children: list["Node"] = field(default_factory=list["Node"])
+    children: list["Span"] = field(default_factory=list["Span"])
     moments: list[Moment] = field(default_factory=list[Moment])
 
-    def walk(self, kind: Kind | None = None) -> Iterator["Node"]:
+    def walk(self, kind: Kind | None = None) -> Iterator["Span"]:
         if kind in (None, self.kind):
             yield self
         for child in self.children:
@@ -122,7 +122,7 @@ def said(messages: str) -> str:
     return "\n".join(part["content"] for item in items for part in item.get("parts", [item]))
 
 
-def run_node(started: Record) -> Node:
+def run_span(started: TraceLine) -> Span:
     action = started.text("action")
     facts = {
         "gen_ai.operation.name": "invoke_agent",
@@ -131,10 +131,10 @@ def run_node(started: Record) -> Node:
     }
     content = {"assay.target": started.text("target"), "assay.prompt": started.text("prompt")}
     name = f"assay {action}".strip()
-    return Node("run", name, started.line, started.at, started.at, _present(facts), _present(content))
+    return Span("run", name, started.line, started.at, started.at, _present(facts), _present(content))
 
 
-def add_report(run: Node, report: Report) -> None:
+def add_report(run: Span, report: Report) -> None:
     run.facts |= _present(
         {
             "assay.verdict": report.verdict,
@@ -157,10 +157,10 @@ def add_report(run: Node, report: Report) -> None:
     run.error = "the run failed" if report.verdict == "failed" else ""
 
 
-def add_judgement(node: Node, judged: Record, earlier_diffs: set[str]) -> None:
+def add_judgement(span: Span, judged: TraceLine, earlier_diffs: set[str]) -> None:
     tried, diff = judged.inner("round"), judged.text("diff")
     objections = tried.texts("objections")
-    node.facts |= _present(
+    span.facts |= _present(
         {
             "assay.proposer": tried.text("proposer"),
             "assay.round.passed": tried.flag("passed"),
@@ -168,26 +168,26 @@ def add_judgement(node: Node, judged: Record, earlier_diffs: set[str]) -> None:
             "assay.quality": tried.optional("quality"),
         }
     )
-    node.content |= _present(
+    span.content |= _present(
         {
             "assay.round.approach": tried.text("approach"),
             "assay.round.objections": "\n".join(objections),
             "assay.diff": diff,
         }
     )
-    node.end = max(node.end, judged.at)
+    span.end = max(span.end, judged.at)
 
 
-def check_node(record: Record) -> Node:
+def check_span(record: TraceLine) -> Span:
     check, summary = record.text("check"), record.text("summary")
     facts: Attributes = {"assay.caller": "engine", "assay.check": check}
     if check == "tests" and (counts := _TEST_COUNTS.match(summary)):
         facts |= {"assay.tests.passed": int(counts[1]), "assay.tests.failed": int(counts[2])}
     content = _present({"assay.summary": summary})
-    return Node("check", f"check {check}", record.line, record.began, record.at, facts, content)
+    return Span("check", f"check {check}", record.line, record.began, record.at, facts, content)
 
 
-def model_node(record: Record) -> Node:
+def model_span(record: TraceLine) -> Span:
     provider, _, model = record.text("model").partition(":")
     facts = {
         "assay.caller": "engine",
@@ -206,10 +206,10 @@ def model_node(record: Record) -> Node:
     }
     content: Attributes = {name: json.dumps(value, ensure_ascii=False) for name, value in messages.items()}
     name = f"chat {model or provider}"
-    return Node("model", name, record.line, record.began, record.at, _present(facts), content)
+    return Span("model", name, record.line, record.began, record.at, _present(facts), content)
 
 
-def tool_node(record: Record) -> Node:
+def tool_span(record: TraceLine) -> Span:
     # A model can put anything where a name belongs, code included.
     tool = record.text("tool") if _TOOL_NAME.fullmatch(record.text("tool")) else "unknown"
     ok = record.flag("ok", True)
@@ -228,8 +228,8 @@ def tool_node(record: Record) -> Node:
         }
     )
     error = "" if ok else "the call was refused"
-    return Node("tool", f"execute_tool {tool}", record.line, record.began, record.at, facts, content, error)
+    return Span("tool", f"execute_tool {tool}", record.line, record.began, record.at, facts, content, error)
 
 
-def is_edit(node: Node) -> bool:
-    return node.text("gen_ai.tool.name") == "edit_file" and bool(node.facts.get("assay.tool.ok"))
+def is_edit(span: Span) -> bool:
+    return span.text("gen_ai.tool.name") == "edit_file" and bool(span.facts.get("assay.tool.ok"))

@@ -14,23 +14,23 @@ from assay.core.goal import Goal
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
-from assay.core.task import Task as Job
-from assay.evals.jobs import Task
-from assay.evals.learning import (
+from assay.core.task import Task
+from assay.evals.jobs import EvalTask
+from assay.evals.learning.trials import (
     FEWEST_TASKS,
     Effect,
-    Failure,
     Group,
     Outcomes,
+    PastFailure,
     effect_in_trial,
     held_out,
     tried,
 )
-from assay.evals.results import Arm, Result
+from assay.evals.results import Arm, EvalResult
 from assay.evals.running import evaluate
 from assay.evals.statistics import by_task
 from assay.history.journal import Entry
-from assay.history.lessons import Lesson, Trial, user_folder, write_lesson
+from assay.history.lessons import Lesson, LessonTrial, user_folder, write_lesson
 from assay.proposers.base import Case, Models
 from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, choose_model
 from assay.proposers.prompting.draft_lesson import draft_lesson
@@ -42,19 +42,19 @@ from assay.workspace.project import find_project
 class Learned:
     group: Group
     rule: str
-    trial: Trial
+    trial: LessonTrial
     effect: Effect
     lesson: Lesson | None
     """Written as `proposed`, and only if it helped."""
 
 
-def _objections(task: str, rounds: Sequence[Any]) -> Iterator[Failure]:
+def _objections(task: str, rounds: Sequence[Any]) -> Iterator[PastFailure]:
     for attempt in rounds:
         if attempt["proposer"] == "agent":
-            yield from (Failure(task, objection) for objection in attempt["objections"])
+            yield from (PastFailure(task, objection) for objection in attempt["objections"])
 
 
-def failures_in(results: Sequence[Result], entries: Sequence[Entry]) -> Iterator[Failure]:
+def failures_in(results: Sequence[EvalResult], entries: Sequence[Entry]) -> Iterator[PastFailure]:
     for result in results:
         yield from _objections(result.task, result.reported("rounds", ()))
     for entry in entries:
@@ -67,8 +67,10 @@ async def _draft(settings: Settings, root: Path, group: Group) -> tuple[str, str
     if not choice:
         raise InputError(f"Drafting a lesson needs a model, and there is none. {HOW_TO_GET_A_MODEL}")
     snapshot = Snapshot(Files(find_project(root)))
-    job, budget, models = Job("fix", ()), Budget(settings), Models(choice)
-    case = Case(job, Goal(), root, snapshot, Baseline(), settings, budget, Redactor(), lambda _: None, models)
+    task, budget, models = Task("fix", ()), Budget(settings), Models(choice)
+    case = Case(
+        task, Goal(), root, snapshot, Baseline(), settings, budget, Redactor(), lambda _: None, models
+    )
     examples = [re.sub(r"\s+", " ", failure.objection)[:240] for failure in group.sources]
     return (await draft_lesson(case, examples))[:400], choice.label
 
@@ -77,7 +79,7 @@ async def _draft(settings: Settings, root: Path, group: Group) -> tuple[str, str
 class Teacher:
     settings: Settings
     root: Path
-    tasks: Sequence[Task]
+    tasks: Sequence[EvalTask]
     shared: dict[str, object]
     """Settings for both sides of a trial."""
     most_tasks: int
@@ -103,7 +105,7 @@ class Teacher:
                 lesson = write_lesson(user_folder(self.settings) / f"{group.name}.md", front, body)
             yield Learned(group, rule, trial, effect, lesson)
 
-    async def _try(self, front: dict[str, Any], body: str, names: Sequence[str]) -> Trial:
+    async def _try(self, front: dict[str, Any], body: str, names: Sequence[str]) -> LessonTrial:
         with tempfile.TemporaryDirectory(prefix="assay-lesson-") as folder:
             write_lesson(Path(folder, "lessons", "draft.md"), front, body)
 

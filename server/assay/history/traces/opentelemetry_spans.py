@@ -1,4 +1,4 @@
-"""A run's tree as OpenTelemetry spans. Loading the SDK is slow, so import this only when it is needed."""
+"""A run's spans in OpenTelemetry's form. Loading the SDK is slow, so import this only when it is needed."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -10,15 +10,15 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
-from assay.history.trace_nodes import Attributes, Node
-from assay.history.trace_tree import Tree
+from assay.history.traces.span import Attributes, Span
+from assay.history.traces.tree import SpanTree
 
 KIND, LINE = "assay.kind", "assay.line"
 VERSION = version("assay-ls")
 _SCOPE = InstrumentationScope("assay", VERSION)
 
 
-def _context(tree: Tree, node: Node) -> SpanContext:
+def _context(tree: SpanTree, node: Span) -> SpanContext:
     # A group begins on the same line as its first call, and its kind may change as the trace grows.
     role = node.kind if node.kind in ("run", "model", "tool", "check") else "group"
     digest = hashlib.sha256(f"{tree.trace_id}:{role}:{node.line}".encode()).digest()
@@ -32,11 +32,11 @@ def _nanoseconds(seconds: float) -> int:
 
 
 def spans_of(
-    tree: Tree,
+    tree: SpanTree,
     *,
     content: bool,
     only_latest: bool = False,
-    more: Callable[[Node], Attributes] = lambda _: {},
+    more: Callable[[Span], Attributes] = lambda _: {},
 ) -> list[ReadableSpan]:
     """Parents come first. `only_latest` leaves out what came before the edit was last carried over.
 
@@ -47,7 +47,7 @@ def spans_of(
     resource = Resource({"service.name": "assay", "service.version": VERSION})
     resource = resource.merge(OTELResourceDetector().detect())
 
-    def below(node: Node, parent: Node | None) -> Iterator[ReadableSpan]:
+    def below(node: Span, parent: Span | None) -> Iterator[ReadableSpan]:
         attributes = {KIND: node.kind, LINE: node.line, **node.facts, **(node.content if content else {})}
         yield ReadableSpan(
             name=node.name,

@@ -17,9 +17,9 @@ from assay.core.roles import is_test_file
 from assay.core.task import Request
 from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
-from assay.evals.checkouts import Checkout, read
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import FORMAT, Arm, Grade, returns_edit
+from assay.evals.tracks.checkouts import Checkout, read
 from assay.execution.suite import Plan, Suite
 from assay.workspace.git import GitError
 

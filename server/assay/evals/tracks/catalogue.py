@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.core.errors import InputError
-from assay.evals import datafile, humaneval, practical, scenario_tasks, swebench
 from assay.evals.behavioural import scenarios
-from assay.evals.jobs import Task
+from assay.evals.jobs import EvalTask
 from assay.evals.results import Arm
 from assay.evals.store import Store
+from assay.evals.tracks import datafile, humaneval, practical, swebench
+from assay.evals.tracks import scenarios as scenario_tasks
 from assay.evals.usage import usage_of
 from assay.history.journal import Journal
 from assay.workspace.config import load_settings
@@ -27,14 +28,14 @@ class Track:
     name: str
     data: str
     """What the tasks come from, as the manifest records it."""
-    tasks: Callable[[Store, Arm, int | None], Awaitable[Sequence[Task]]]
+    tasks: Callable[[Store, Arm, int | None], Awaitable[Sequence[EvalTask]]]
     """Finds them, and may stop at a number. The arm has the interpreter for any tests that this takes."""
     defaults: Mapping[str, object] = field(default_factory=dict[str, object])
     """Settings that suit its tasks."""
 
 
-def _listed(name: str, data: str, tasks: Sequence[Task], **defaults: object) -> Track:
-    async def found(*_: object) -> Sequence[Task]:
+def _listed(name: str, data: str, tasks: Sequence[EvalTask], **defaults: object) -> Track:
+    async def found(*_: object) -> Sequence[EvalTask]:
         return tasks
 
     return Track(name, data, found, defaults)
@@ -46,10 +47,10 @@ def _practical(folder: Path, say: Say) -> Track:
     project = find_project(folder.resolve())
     root, (settings, _) = project.root, load_settings([project.root, project.folder])
 
-    async def mine(store: Store, arm: Arm, most: int | None) -> Sequence[Task]:
+    async def mine(store: Store, arm: Arm, most: int | None) -> Sequence[EvalTask]:
         practical.check_arm(arm)
         store.set_usage(usage_of(Journal(settings).entries(workspace=root)))
-        known, tasks = store.read_all("commits", practical.Fix), list[Task]()
+        known, tasks = store.read_all("commits", practical.Fix), list[EvalTask]()
         async with aclosing(practical.examine_all(root, arm, known)) as fixes:
             async for fix, obstacle in fixes:
                 # Where nothing passed, the environment may be at fault, and may be mended by the next start.

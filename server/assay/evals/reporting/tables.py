@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from assay.core.wording import counted
+from assay.evals.reporting.summary import GOOD_FIT, ArmSummary, Cost, Summary
 from assay.evals.statistics import Interval
-from assay.evals.summary import GOOD_FIT, ArmSummary, Cost, Summary
 
 _NONE = "-"
 _SUCCESS = {"humanevalfix": "Correct", "humaneval": "Correct", "swebench": "Resolved"}

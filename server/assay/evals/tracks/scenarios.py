@@ -41,7 +41,10 @@ class ScenarioTask:
 
 
 def identity(scenarios: Sequence[Scenario]) -> str:
-    """Of all that decides a result, which a description does not."""
+    """A digest of all that decides a result, which a scenario's description does not.
+
+    Stored evals hold it, and it goes by `repr`. So renaming a class or field in it would stop them being resumed.
+    """
     parts = [
         (s.id, s.state, s.request, s.path, s.writes_tests, s.choose, s.checks, s.hidden, s.bugs)
         for s in scenarios

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
-
-from assay.evals.results import Result
+from assay.evals.reporting.summary import Summary
+from assay.evals.reporting.tables import difference, tables
+from assay.evals.results import EvalResult
 from assay.evals.statistics import Interval
-from assay.evals.summary import Summary
-from assay.evals.tables import difference, tables
+from assay.history.pages import render_page
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777")
 """Okabe and Ito's, which stay apart for colour-blind readers."""
@@ -41,7 +39,7 @@ def _whisker(label: str, colour: str, interval: Interval, least: float, text: st
     return Whisker(label, colour, low, middle, high, text)
 
 
-def _curves(by_arm: dict[str, list[Result]], colours: dict[str, str], unit: str) -> Curves | None:
+def _curves(by_arm: dict[str, list[EvalResult]], colours: dict[str, str], unit: str) -> Curves | None:
     """For each arm, the share of its runs that had succeeded for at most so many seconds, or tokens."""
     spent = {
         arm: sorted(result.reported(unit, 0) for result in results if result.success and result.report)
@@ -60,33 +58,29 @@ def _curves(by_arm: dict[str, list[Result]], colours: dict[str, str], unit: str)
     return Curves(unit, [(n / 4, f"{n * step:g}") for n in range(5)], lines)
 
 
-def _cell(result: Result) -> tuple[str, str, str]:
-    """Its class, its sign, and what it says under the pointer."""
-    kind = (
-        "error"
-        if result.error
-        else "success"
-        if result.success
-        else "plausible"
-        if result.plausible
-        else "failure"
-    )
+def _cell(result: EvalResult) -> tuple[str, str, str]:
+    """A run's cell in the grid: its CSS class, its sign, and its tooltip."""
+    if result.error:
+        kind, sign = "error", "!"
+    elif result.success:
+        kind, sign = "success", "✓"
+    elif result.plausible:
+        kind, sign = "plausible", "~"
+    else:
+        kind, sign = "failure", "✗"
     said = [result.reported("verdict"), result.error or result.reported("message"), *result.failures[:1]]
     trace = result.reported("trace_id")
-    sign = {"success": "✓", "plausible": "~", "failure": "✗", "error": "!"}[kind]
     return kind, sign, "\n".join(filter(None, [f"Trial {result.trial}", *said, trace and f"Trace {trace}"]))
 
 
-def page_of(summary: Summary, results: Sequence[Result]) -> str:
+def page_of(summary: Summary, results: Sequence[EvalResult]) -> str:
     colours = {a.arm.name: _COLOURS[n % len(_COLOURS)] for n, a in enumerate(summary.arms)}
     by_arm = {name: [result for result in results if result.arm == name] for name in colours}
     grid: dict[str, dict[str, list[tuple[str, str, str]]]] = {result.task: {} for result in results}
     for result in sorted(results, key=lambda result: result.trial):
         grid[result.task].setdefault(result.arm, []).append(_cell(result))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(files("assay.evals").joinpath("page.jinja").read_text("utf-8")).render(
+    return render_page(
+        "assay.evals.reporting",
         summary=summary,
         colours=colours,
         tables=tables(summary),

@@ -1,19 +1,21 @@
-"""Choosing among edits that all pass the tests, or asking which is meant."""
+"""Choosing among edits that all pass the tests, or asking which is meant.
+
+Each edit has a cost, which says how unlikely it is to be the fix. The cheapest wins, unless an edit of nearly the same
+cost gives another answer on some call. Then the user is shown that call, with each answer as a choice.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from assay.core.question import LEAVE, Choice, Question
+from assay.core.question import Choice, Question
 from assay.core.secrets import each_text
-from assay.core.text import hunks, split_lines
-from assay.core.wording import counted
-from assay.proposers.search.patch import Patch
+from assay.proposers.search.doubts import Decision
+from assay.proposers.search.patch import Patch, describe_patch
 from assay.proposers.search.screening import Screener
-from assay.proposers.search.subject import Subject
-from assay.testing.differential.differences import Rules, crashed, describe_outcome
+from assay.proposers.search.subject import SearchSubject
+from assay.testing.differential.comparer import Comparer
+from assay.testing.differential.differences import Tolerances, crashed, describe_outcome
 from assay.testing.differential.formatting import short, size
 from assay.testing.differential.inputs import TYPICAL
-from assay.testing.differential.patches import PatchComparer
 from assay.testing.differential.versions import Seen
 
 EQUALLY_GOOD = 0.55
@@ -22,61 +24,10 @@ _SAME_SLIP = 0.75
 """The same for two edits of one kind at one place, such as `+` and `*` for a `-`."""
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
-_ENOUGH_CHECKS = 4
 _SECONDS = 3.0
 
 Behaviours = Sequence[str | None]
 """What an edit does on each call: empty where it crashes, and None where it was not seen to end."""
-
-
-@dataclass(frozen=True)
-class Decision:
-    patch: Patch
-    question: Question | None = None
-    hint: str | None = None
-    """The disagreement, for a model to read."""
-    chosen: bool = False
-    """The user picked its behaviour."""
-
-
-def unless_chance(decision: Decision, checks: int, answers: Sequence[str]) -> Decision:
-    """`checks` counts the assertions and tests that the edit had to pass."""
-    patch = decision.patch
-    if decision.question or decision.chosen or checks >= _ENOUGH_CHECKS or not patch.far_fetched:
-        return decision
-    if (keep := f"Yes: {describe_patch(patch)}") in answers:
-        return decision
-    text = (
-        f"The best edit found is an unlikely one, and may pass its {counted(checks, 'check')} by chance. "
-        "Is it right? If not, add an assertion that it fails, and fix again."
-    )
-    return Decision(patch, Question(text, (Choice(keep), LEAVE)))
-
-
-def ask_about(decision: Decision, harm: str, answers: Sequence[str]) -> Decision:
-    """The edit is then only a fallback, and a hint for the agent."""
-    keep = f"Yes: {describe_patch(decision.patch)}"
-    if decision.question or decision.chosen or keep in answers:
-        return decision
-    text = f"The best edit found passes the tests, but it {harm}. Is that right? If not, add a test of it."
-    hint = f"Changing {describe_patch(decision.patch)} passes the tests, but it {harm}. Find a fix that does no harm."
-    return Decision(decision.patch, Question(text, (Choice(keep), LEAVE)), hint)
-
-
-def describe_patch(patch: Patch) -> str:
-    said: list[str] = []
-    for site, changes in patch.changes.items():
-        old, new = split_lines(site.source), split_lines(site.edited(changes))
-        for i, j, k, m in hunks(old, new):
-            before, after = ("; ".join(line.strip() for line in lines) for lines in (old[i:j], new[k:m]))
-            said.append(
-                f"`{before}` to `{after}`"
-                if before and after
-                else f"add `{after}`"
-                if after
-                else f"drop `{before}`"
-            )
-    return " and ".join(said)
 
 
 def _margin(one: Patch, other: Patch) -> float:
@@ -84,33 +35,38 @@ def _margin(one: Patch, other: Patch) -> float:
     return _SAME_SLIP if mine == theirs else EQUALLY_GOOD
 
 
-def _describe(rules: Rules, row: Sequence[Seen]) -> list[str | None]:
-    """The same words for those that did the same, and other words for those that did not."""
+def _describe(tolerances: Tolerances, row: Sequence[Seen]) -> list[str | None]:
+    """What each patch did on one call. Two patches get the same words exactly if they did the same."""
     # A made-up input may be one that the function is not for, so a crash on it is no behaviour to ask about.
     said: list[str | None] = [None if "skipped" in seen else "" for seen in row]
     sound = [index for index, seen in enumerate(row) if "skipped" not in seen and not crashed(seen)]
-    first_alike = {n: next(m for m in sound if not rules.difference(row[m], row[n]) or m == n) for n in sound}
+    first_alike = {
+        n: next(m for m in sound if not tolerances.difference(row[m], row[n]) or m == n) for n in sound
+    }
     outcomes = {n: short(describe_outcome(row[n]["calls"][0])) for n in first_alike.values()}
     for index, first in first_alike.items():
         said[index] = outcomes[first]
+        # Two patches may return the same and differ in a side effect, which then has to be named.
         twins = [n for n in outcomes if n != first and outcomes[n] == outcomes[first]]
-        if twins and (difference := rules.difference(row[twins[0]], row[first])):
+        if twins and (difference := tolerances.difference(row[twins[0]], row[first])):
             said[index] = f"{outcomes[first]} and {difference[1]}"
     return said
 
 
 async def compare_rivals(
-    screener: Screener, subject: Subject, patches: Sequence[Patch]
+    screener: Screener, subject: SearchSubject, patches: Sequence[Patch]
 ) -> tuple[list[str], dict[Patch, Behaviours]]:
     """Calls like those of the tests, the simplest first, and what each patch does on each."""
     found: list[tuple[tuple[int, float], str, list[str | None]]] = []
     for site in subject.to_call(patches):
-        comparer = PatchComparer(screener.runner, site)
+        comparer = Comparer.for_patches(screener.runner, site)
         inputs = await comparer.gather(screener.quick_tests(), TYPICAL, patches[0].changes)
         changes = [patch.changes for patch in patches]
-        for row in await comparer.run(changes, [*inputs.tested, *inputs.made_up], _SECONDS):
+        for row in await comparer.run_patches(changes, [*inputs.tested, *inputs.made_up], _SECONDS):
             if first := next((seen for seen in row.seen if "given" in seen), None):
-                found.append((size(first), comparer.format_call(first), _describe(comparer.rules, row.seen)))
+                found.append(
+                    (size(first), comparer.format_call(first), _describe(comparer.tolerances, row.seen))
+                )
     found.sort(key=lambda item: item[:2])
     found = each_text(found, screener.runner.tester.redactor.redact_output)
     return [call for _, call, _ in found], {p: [said[n] for *_, said in found] for n, p in enumerate(patches)}
@@ -127,7 +83,8 @@ class Rivals:
         self._costs = dict(costs)
         for patch, found in behaviours.items():
             failures = [found[index] for index in answered if not self._answers[patch][index]]
-            self._costs[patch] += _NEVER_ENDS if None in failures else _CRASHES if failures else 0
+            if failures:  # It gave no answer on a call that some rival could answer.
+                self._costs[patch] += _NEVER_ENDS if None in failures else _CRASHES
 
     def _statements(self, patch: Patch) -> list[str | None]:
         return [
