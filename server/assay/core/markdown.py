@@ -48,7 +48,9 @@ def facts(report: Report) -> list[tuple[str, str]]:
 def survivors(report: Report) -> list[str]:
     """The first few bugs that the tests would miss."""
     found = [*map(str, report.strength.survivors)] if report.strength else []
-    return found[:_SURVIVORS] + [f"and {len(found) - _SURVIVORS} more"] * (len(found) > _SURVIVORS)
+    if len(found) > _SURVIVORS:
+        return [*found[:_SURVIVORS], f"and {len(found) - _SURVIVORS} more"]
+    return found
 
 
 def render(report: Report, diffs: Sequence[str] = ()) -> str:

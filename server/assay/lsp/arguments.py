@@ -20,7 +20,7 @@ class Argument(BaseModel):
             where = ".".join(map(str, problem["loc"]))
             fault = f"{where}: {problem['msg']}" if where else "it is not an object"
             fields = ", ".join(
-                name + "?" * (not field.is_required()) for name, field in cls.model_fields.items()
+                name if field.is_required() else f"{name}?" for name, field in cls.model_fields.items()
             )
             raise JsonRpcInvalidParams(
                 f"Bad argument for {of} ({fault}). Give one object with {fields}."

@@ -98,7 +98,9 @@ def _as_first(lines: list[str], tree: ast.Module, item: _Import) -> list[str]:
             row = len(list(takewhile(lambda line: line.startswith("#!") or "coding" in line, lines[:row])))
     rest = lines[row + len(list(takewhile(lambda line: not line.strip(), lines[row:]))) :]
     simple = body and not hasattr(body[0], "decorator_list")
-    return [*lines[:row], *[""] * bool(row), str(item), *[""] * (1 if simple else 2), *rest]
+    above = [*lines[:row], ""] if row else []
+    blanks = [""] if simple else ["", ""]
+    return [*above, str(item), *blanks, *rest]
 
 
 def _add(lines: list[str], item: _Import) -> list[str]:

@@ -48,7 +48,7 @@ def layout_of(lines: list[str]) -> Layout:
     opened: list[int] = []
     for token in _tokens(lines):
         row, kind = token.start[0] - 1, tokenize.tok_name[token.type]
-        depth += (kind == "INDENT") - (kind == "DEDENT")
+        depth += {"INDENT": 1, "DEDENT": -1}.get(kind, 0)
         if kind == "COMMENT":
             layout.comments[row] = token.start[1]
         # From Python 3.12 an f-string is several tokens.

@@ -65,7 +65,8 @@ class Mutant:
             " ".join(text.split())
             for text in (self.site.text[self.edit.start : self.edit.end], self.edit.new)
         )
-        old, new = (f"`{t[:_SHOWN]}{'...' * (len(t) > _SHOWN)}`" if t else "nothing" for t in texts)
+        shortened = (f"{text[:_SHOWN]}..." if len(text) > _SHOWN else text for text in texts)
+        old, new = (f"`{text}`" if text else "nothing" for text in shortened)
         return old, new
 
     @property
@@ -102,9 +103,9 @@ def _bolder(site: Site, node: ast.AST) -> Iterator[TextEdit]:
         if isinstance(parent, ast.BoolOp):
             yield site.without(parent.values, parent.values.index(node))
         elif not isinstance(node, ast.Constant):
-            yield from (
-                site.put(node, truth) for truth in ("False", "True")[: 2 - isinstance(parent, ast.While)]
-            )
+            yield site.put(node, "False")
+            if not isinstance(parent, ast.While):  # `while True` would only time out.
+                yield site.put(node, "True")
     match node:
         case ast.Call(function) if called(node) in _OPPOSITES:
             end = site.span(function)[1]
@@ -173,6 +174,7 @@ def seed(
     known, rows = {None, essence(site.source)}, split_lines(site.text)
 
     def mutants(owner: ast.AST) -> Iterator[Mutant]:
+        """The kinds take turns, so that a statement's few mutants are not all of one kind."""
         nodes, lines = parts[owner], _lines_of(site, owner)
         operators = [e for node in nodes if number(node) is None for e in slips(site, node)]
         numbers = [e for node in nodes if isinstance(node, ast.Constant) for e in slips(site, node)]
@@ -247,7 +249,11 @@ def _place(node: ast.AST) -> tuple[object, ...]:
 
 
 def undo_all(diffs: Sequence[SourceDiff]) -> Mutant | None:
-    """The old code. None if the change only adds code, or alters nothing that a test should notice."""
+    """One mutant that takes the whole change back, to learn whether any test tells the new code from the old.
+
+    None if the change only adds code, or alters nothing that a test should notice. Changed functions can be swapped
+    back where they are. If anything outside functions changed too, the mutant has the old text of each whole file.
+    """
     parts: list[Mutant] = []
     beyond: list[Mutant] = []
     for diff in diffs:

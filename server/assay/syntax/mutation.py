@@ -83,7 +83,7 @@ def slips(site: Site, node: ast.AST) -> Iterator[TextEdit]:
     """The likeliest slip of each operator or constant that is this node's own."""
     for old, left, right in operators_of(node):
         for new in list(confused_with(old))[:1]:
-            yield site.token(left, right, new + "=" * isinstance(node, ast.AugAssign))
+            yield site.token(left, right, f"{new}=" if isinstance(node, ast.AugAssign) else new)
     match node:
         case ast.Constant(bool() as value):
             yield site.put(node, str(not value))

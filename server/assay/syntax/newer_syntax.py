@@ -82,7 +82,8 @@ class _Lowering:
 
     def _parse_expression(self, start: int, end: int) -> ast.expr:
         line, column = self._place(start)
-        before = "(" + "\n" * (line - 1) + " " * (column - (line == 1))
+        # Padding gives the expression its true position. On the first line, the bracket takes up one column.
+        before = "(" + "\n" * (line - 1) + " " * (column - 1 if line == 1 else column)
         match parse_newest(f"{before}{self._text[start:end]})").body:
             case [ast.Expr(ast.Tuple([]))] if "(" not in self._text[start:end]:
                 raise self._refuse((line, column))
@@ -104,7 +105,8 @@ class _Lowering:
             parameter.annotation = self._parse_expression(bound[0][0].start, head[-1].end)
         _add_field(parameter, "stars", [token.text for token in tokens if token.text in ("*", "**")])
         if default:
-            first = default[0][default[0][0].text == "*" and len(default[0]) > 1]
+            starred = default[0][0].text == "*" and len(default[0]) > 1
+            first = default[0][1] if starred else default[0][0]
             _add_field(parameter, "default_value", self._parse_expression(first.start, tokens[-1].end))
         return parameter
 
@@ -142,7 +144,7 @@ class _Lowering:
         self._mends[self._place(keyword.start)] = ast.AnnAssign, mend
 
     def _lower_handler(self, tokens: list[Token]) -> None:
-        kinds = next(_split(tokens[tokens[0].text == "*" :], ":"), list[Token]())
+        kinds = next(_split(tokens[1:] if tokens[0].text == "*" else tokens, ":"), list[Token]())
         if "," in (token.text for token in kinds) and not _is_known("try: pass\nexcept A, B: pass"):
             start, end = kinds[0].start, kinds[-1].end
             self._substitute(start, end, self._parse_expression(start, end))

@@ -61,7 +61,7 @@ def needed(node: ast.AST, parent: ast.AST) -> int:
         case ast.BinOp(op=ast.Pow()):
             return AWAIT if node is parent.left else SIGN
         case ast.BinOp():
-            return of(parent) + (node is parent.right)
+            return of(parent) + 1 if node is parent.right else of(parent)
         case ast.BoolOp() | ast.UnaryOp():
             return of(parent)
         case ast.Compare() | ast.Starred():

@@ -134,7 +134,8 @@ class Site:
         found = re.search(r"is\s+not|not\s+in|[^\s()\\]+", between)
         start, end = (start + found.start(), start + found.end()) if found else (start, end)
         if new[0].isalpha():
-            new = " " * (not self.text[start - 1].isspace()) + new + " " * (not self.text[end].isspace())
+            before, after = ("" if self.text[at].isspace() else " " for at in (start - 1, end))
+            new = f"{before}{new}{after}"
         return TextEdit(start, end, new)
 
     def without(self, items: list[ast.expr] | list[ast.AST], index: int) -> TextEdit:

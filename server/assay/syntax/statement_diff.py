@@ -190,7 +190,8 @@ def compare(path: str, old: str, new: str) -> SourceDiff:
         touched = {
             n + 1
             for *_, k, m in hunks(split_lines(old), split_lines(new))
-            for n in range(k - (k == m), m + (k == m))
+            # A deletion leaves no line of its own, so it touches the lines on both sides.
+            for n in (range(k, m) if k < m else (k - 1, k))
         }
         spans = [
             range(f.start, f.end + 1) for f in functions(new) if touched & set(range(f.start, f.end + 1))

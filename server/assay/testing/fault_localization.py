@@ -195,11 +195,12 @@ def locate(
     scores = {symbol: score / best for symbol, score in alike.items()}
     for symbol in scores:
         owner, _, name = symbol.name.rpartition(".")
-        # A name that many files define, such as `get`, says little.
-        scores[symbol] += 0.3 * (name in words) / len(symbols.definers[name] or [name]) + 0.2 * (
-            owner in words
-        )
-        scores[symbol] += 0.3 * ("/".join(symbol.path.split("/")[-2:]) in report.replace("\\", "/"))
+        if name in words:  # A name that many files define, such as `get`, says little.
+            scores[symbol] += 0.3 / len(symbols.definers[name] or [name])
+        if owner in words:
+            scores[symbol] += 0.2
+        if "/".join(symbol.path.split("/")[-2:]) in report.replace("\\", "/"):
+            scores[symbol] += 0.3
     for symbol, share in by_quotes(scores, report).items():
         scores[symbol] += _QUOTED * share
     for depth, symbol in enumerate(s for s in reversed(frames) if _is_product(s, snapshot)):

@@ -42,7 +42,8 @@ def replace_text(path: str, text: str, old: str, new: str, everywhere: bool = Fa
         wanted, written = (re.sub(r"(?<=\n)(?=[^\r\n])", indent, side) for side in (old, new))
         pattern = _pattern(wanted)
         if everywhere:
-            pattern = r"\b" * bool(re.match(r"\w", old)) + pattern + r"\b" * bool(re.search(r"\w\Z", old))
+            pattern = rf"\b{pattern}" if re.match(r"\w", old) else pattern
+            pattern = rf"{pattern}\b" if re.search(r"\w\Z", old) else pattern
         found = len(re.findall(pattern, text)) if old else 0
         if found > 1 and not everywhere:
             raise InputError(f"`old` is in {path} {found} times. Include more of the lines around it.")

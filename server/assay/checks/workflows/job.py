@@ -76,7 +76,8 @@ def _why_it_failed(ran: Ran) -> str:
     if ran.status is None:
         return "it ran past timeout-minutes"
     missing = ran.status == 127 or "No module named" in ran.output[-300:]
-    return f"exit status {ran.status}" + ("; nothing is installed here, so install what it lacks" * missing)
+    advice = "; nothing is installed here, so install what it lacks" if missing else ""
+    return f"exit status {ran.status}{advice}"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ def as_number(value: Value) -> float:
 def order(left: Value, right: Value) -> float:
     """Negative, zero or positive; NaN where there is no order. Unlike types are compared as numbers."""
     if isinstance(left, str) and isinstance(right, str):
-        return (left.upper() > right.upper()) - (left.upper() < right.upper())
+        if left.upper() == right.upper():
+            return 0
+        return 1 if left.upper() > right.upper() else -1
     return 0 if left is right else as_number(left) - as_number(right)
 
 

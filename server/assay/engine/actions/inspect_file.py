@@ -12,7 +12,7 @@ from assay.testing.selection import Reach
 
 
 async def lint(session: Session) -> list[Diagnostic]:
-    """A project that has chosen another linter is not told of ruff's taste."""
+    """Ruff's findings. If the project has chosen another linter, only the likely bugs."""
     linter = TextLinter.of(session.project, session.settings, session.snapshot, session.path)
     found = await linter.violations(session.path, session.snapshot.text(session.path), named=False)
     return [
@@ -21,7 +21,7 @@ async def lint(session: Session) -> list[Diagnostic]:
 
 
 async def typecheck(session: Session) -> list[Diagnostic]:
-    """By pyright alone, the one type checker that keeps up with typing. Beside another, it names only certain bugs."""
+    """Pyright's findings, since no other keeps up with typing. If the project chose another, only certain bugs."""
     checkers, paths = (await session.checks()).checkers, [session.path]
     found = next((c for c in checkers.of(session.snapshot, paths) if isinstance(c, Pyright)), None)
     checker = checkers.pyright if found and found.missing else found

@@ -38,22 +38,31 @@ def _setting_aside(reason: object, tests: Sequence[TestId]) -> Choice:
 
 
 def _between_tests(case: Case, said: Sequence[Expectation]) -> Question | None:
+    """Ask if a failing test expects one result of a call, and another test expects a different result of it.
+
+    Each expected result becomes a choice, which sets aside the tests that contradict it.
+    """
     goal = {test.id for test in case.goal.must_pass}
-    for one in (expectation for expectation in said if expectation.test in goal):
-        same = [other for other in said if (other.signature, other.context) == (one.signature, one.context)]
+    for failing in (expectation for expectation in said if expectation.test in goal):
+        same = [
+            other
+            for other in said
+            if (other.signature, other.context) == (failing.signature, failing.context)
+        ]
         against = {
-            str(side): [other.test for other in same if other.contradicts(side)] for side in (one, *same)
+            str(side): [other.test for other in same if other.contradicts(side)] for side in (failing, *same)
         }
         # A test that expects two values of one call is watching some state change.
-        if against[str(one)] and not any(side.test in against[str(side)] for side in same):
-            other = next(other for other in same if other.contradicts(one))
-            text = f"No edit can pass both tests: {one.test} says that {one}, and {other.test} that {other}."
+        if against[str(failing)] and not any(side.test in against[str(side)] for side in same):
+            other = next(other for other in same if other.contradicts(failing))
+            text = f"No edit can pass both tests: {failing.test} says that {failing}, and {other.test} that {other}."
             choices = (_setting_aside(side, tests) for side, tests in against.items() if tests)
             return Question(f"{text} Which is right?", tuple(choices))
     return None
 
 
 def _against_an_example(case: Case, said: Sequence[Expectation]) -> Question | None:
+    """Ask if an example in the prompt contradicts a test that passes."""
     goal = {test.id for test in case.goal.must_pass}
     passing = [expectation for expectation in said if expectation.test not in goal]
     for call, value in claims(case.task.prompt, {e.name for e in passing}) if passing else ():
@@ -67,6 +76,7 @@ def _against_an_example(case: Case, said: Sequence[Expectation]) -> Question | N
 
 
 def _against_every_edit(case: Case, attempts: Sequence[Attempt]) -> Question | None:
+    """Ask if every edit of the model's was rejected only for breaking the same few assertions."""
     baseline, snapshot = case.baseline, case.snapshot
     goal = {test.id for test in case.goal.must_pass}
 
@@ -96,6 +106,7 @@ def _against_every_edit(case: Case, attempts: Sequence[Attempt]) -> Question | N
 
 
 def _what_is_wanted(case: Case) -> Question | None:
+    """Ask if the prompt is vague, nothing fails, and no docstring or comment says what the code is for."""
     task, snapshot = case.task, case.snapshot
     if case.goal.must_pass or case.goal.must_clear or not is_vague(task):
         return None
@@ -123,7 +134,7 @@ def already_as_chosen(excused: frozenset[TestId]) -> str:
 
 
 def as_answered(problem: Problem) -> Problem:
-    """The answer to what a vague request means is the request."""
+    """If the user has said what their vague prompt meant, that answer becomes the prompt."""
     task = problem.task
     if task.answers and is_vague(task) and not problem.failing and not task.answers[0].set_aside:
         return replace(problem, task=replace(task, prompt=task.answers[0].says, answers=task.answers[1:]))

@@ -63,7 +63,7 @@ def _literal(node: ast.expr) -> object:
 
 
 def _plain_call(node: ast.expr, names: Mapping[str, ast.expr]) -> ast.Call:
-    """With its variables filled in. Like all that reads a test, it raises ValueError for what is not plain."""
+    """The call, with its variables filled in. Raises ValueError unless it has arguments, and all are literals."""
 
     def filled(node: ast.expr) -> ast.expr:
         return names.get(node.id, node) if isinstance(node, ast.Name) else node
@@ -121,7 +121,11 @@ def _rows(node: FunctionNode) -> list[dict[str, ast.expr]]:
 
 
 def _opening(test: TestId, node: FunctionNode, row: Mapping[str, ast.expr]) -> Iterator[Expectation]:
-    """A test's assertions, up to the first statement that might be set-up for the next."""
+    """A test's plain assertions, up to the first statement that might be set-up for those after it.
+
+    `row` has the values of its parameters. A test with any other parameter uses a fixture, and so says nothing
+    plain. Once a test has called a second function, that call may have changed what the first would give.
+    """
     names, called = dict(row), set[str]()
     if {argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)} - {"self", *row}:
         return
@@ -142,6 +146,7 @@ def _opening(test: TestId, node: FunctionNode, row: Mapping[str, ast.expr]) -> I
 
 
 def _context(snapshot: Snapshot, path: str, test: str, call: ast.Call) -> object:
+    """A value that is equal for two tests only if they call the same function, after the same set-up."""
     text, root = snapshot.text(path), ast.unparse(call.func).partition(".")[0]
     body = tree.body if (tree := parse(text)) else []
     plain = ast.Import | ast.ImportFrom | FunctionNode | ast.ClassDef
@@ -159,7 +164,7 @@ def _context(snapshot: Snapshot, path: str, test: str, call: ast.Call) -> object
 
 
 def read_expectations(snapshot: Snapshot, goal: Goal, run: TestRun) -> list[Expectation]:
-    """Those of the tests that must come to pass, and of those that run the target and pass."""
+    """The expectations of the tests that must come to pass, and of the passing tests that run the target."""
     if is_about_tests(goal.focus) or any(_STATE.search(snapshot.get(t.path) or "") for t in goal.focus):
         return []
     tests = [*goal.must_pass, *(test for test in run.having("passed") if test.executed)]

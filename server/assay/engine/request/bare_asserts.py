@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from assay.syntax.prose_examples import claims
 from assay.syntax.symbols import FunctionNode, functions, parse, parse_strictly
@@ -15,16 +15,30 @@ globals().update({name: value for name, value in vars(solution).items() if not n
 """
 
 
-def _is_check(node: ast.stmt) -> bool:
-    if isinstance(node, FunctionNode | ast.ClassDef) or (
-        isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
-    ):
+def _is_check(node: ast.stmt, helpers: Collection[str]) -> bool:
+    """Whether a script's statement checks something: by an assert, a `with` or `try`, or a call of its own helper."""
+    if isinstance(node, FunctionNode | ast.ClassDef):
         return False
-    return (
-        isinstance(node, ast.With | ast.Try)
-        and not any(isinstance(n, ast.Import | ast.ImportFrom) for n in ast.walk(node))
-        or any(isinstance(inner, ast.Assert) for inner in ast.walk(node))
-    )
+    if isinstance(node, ast.If) and "__name__" in ast.unparse(node.test):
+        return False
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return ast.unparse(node.value.func) in helpers
+    inside = list(ast.walk(node))
+    imports = any(isinstance(inner, ast.Import | ast.ImportFrom) for inner in inside)
+    asserts = any(isinstance(inner, ast.Assert) for inner in inside)
+    return asserts or (isinstance(node, ast.With | ast.Try) and not imports)
+
+
+def _as_test(name: str, statements: Sequence[ast.stmt], variables: list[str]) -> ast.FunctionDef:
+    """The script's `variables` stay global, since its helpers may read them. A global cannot be annotated here."""
+    test = ast.parse(f"def {name}(): pass").body[0]
+    assert isinstance(test, ast.FunctionDef)
+    plain = [
+        ast.Assign([s.target], s.value, lineno=0) if isinstance(s, ast.AnnAssign) and s.value else s
+        for s in statements
+    ]
+    test.body = [ast.Global(variables), *plain] if variables else [*plain]
+    return test
 
 
 def as_test_module(tests: str) -> str:
@@ -33,19 +47,11 @@ def as_test_module(tests: str) -> str:
     future = [s for s in tree.body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
     body = [statement for statement in tree.body if statement not in future]
     head = "".join(f"{ast.unparse(statement)}\n" for statement in future) + _PRELUDE
-    defined = {function.name for function in functions(tests)}
-
-    def calls_checker(node: ast.stmt) -> bool:
-        return (
-            isinstance(node, ast.Expr)
-            and isinstance(node.value, ast.Call)
-            and ast.unparse(node.value.func) in defined
-        )
-
-    checks = [statement for statement in body if _is_check(statement) or calls_checker(statement)]
+    helpers = {function.name for function in functions(tests)}
+    checks = [statement for statement in body if _is_check(statement, helpers)]
     if not checks:
         return head + "\n".join(map(ast.unparse, body)) + "\n"
-    definitions = [
+    definitions: list[ast.stmt] = [
         s for s in body if isinstance(s, FunctionNode | ast.ClassDef | ast.Import | ast.ImportFrom)
     ]
     steps = [statement for statement in body if statement not in definitions]
@@ -54,15 +60,7 @@ def as_test_module(tests: str) -> str:
     shared = sorted(
         {n.id for s in steps for n in ast.walk(s) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     )
-    for number, group in enumerate(groups, 1):
-        test = ast.parse(f"def test_{number}(): pass").body[0]
-        assert isinstance(test, ast.FunctionDef)
-        plain = [
-            ast.Assign([s.target], s.value, lineno=0) if isinstance(s, ast.AnnAssign) and s.value else s
-            for s in group
-        ]
-        test.body = [ast.Global(shared), *plain] if shared else [*plain]
-        definitions.append(test)
+    definitions += [_as_test(f"test_{number}", group, shared) for number, group in enumerate(groups, 1)]
     return head + "\n\n" + "\n\n\n".join(map(ast.unparse, definitions)) + "\n"
 
 

@@ -53,7 +53,8 @@ def _comment_at(lines: list[str], first: int, last: int) -> tuple[str, int]:
         return content.startswith("#") and not _NOT_PROSE.match(content)
 
     blank = not "".join(lines[first - 1 : last]).strip()
-    start = end = next((n for n in range(first - blank, last + 1) if is_comment(n)), 0)
+    top = first - 1 if blank else first  # On an empty line, the user has just typed the comment above it.
+    start = end = next((n for n in range(top, last + 1) if is_comment(n)), 0)
     if not start:
         return "", last
     while is_comment(start - 1):
@@ -77,6 +78,10 @@ def _under_cursor(text: str, first: int, last: int) -> list[Function]:
 
 
 def _at_lines(path: str, text: str, request: Request, first: int, last: int) -> Task:
+    """The task for a cursor or a selection: the functions there, or the function below a comment, or new code.
+
+    With no prompt, a comment that the cursor is on is the prompt. For generate, so is a comment just above it.
+    """
     lines = split_lines(text)
     found = _under_cursor(text, first, last)
     comment, end = _comment_at(lines, first, last)
@@ -102,6 +107,7 @@ def _at_lines(path: str, text: str, request: Request, first: int, last: int) -> 
 def _in_whole_file(path: str, text: str, request: Request) -> tuple[Target, ...]:
     if request.action != "generate":
         return (whole_file(path, text),)
+    # An empty method with a decorator, such as `abstractmethod` or `overload`, is meant to stay empty.
     stubs = [
         f for f in functions(text) if is_stub(f) and not (f.node and f.node.decorator_list and "." in f.name)
     ]

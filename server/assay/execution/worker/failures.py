@@ -58,7 +58,9 @@ def _shown(value: Any, depth: int = 2) -> str:
         return f"<{kind.__name__}>"
     entries: Any = value.items() if kind is dict else zip(value)
     parts = [": ".join(_shown(part, depth - 1) for part in entry) for entry in islice(entries, _MAX_ITEMS)]
-    return _BRACKETS[kind].format(", ".join(parts + ["..."] * (len(value) > _MAX_ITEMS)))
+    if len(value) > _MAX_ITEMS:
+        parts.append("...")
+    return _BRACKETS[kind].format(", ".join(parts))
 
 
 def _values(error: BaseException, root: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from lsprotocol import types
 
+from assay.core.wording import counted
 from assay.lsp.handlers.offers import offer, offer_prepared
 from assay.lsp.live.failures import KnownFailure
 from assay.lsp.state import ServerState
@@ -23,7 +24,7 @@ def code_lens(state: ServerState, params: types.CodeLensParams) -> list[types.Co
         span = line_range(document.text, header, state.client.encoding)
         function = enclosing(lines, header)
         verb = "generate" if function and function.stub else "fix"
-        title = f"Assay: {verb} ({len(failing)} failing test{'s' * (len(failing) > 1)})"
+        title = f"Assay: {verb} ({counted(len(failing), 'failing test')})"
         prepared = state.prepared.covers(list(failing.values()))
         first = (
             offer_prepared(state, prepared)

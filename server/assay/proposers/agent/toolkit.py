@@ -57,10 +57,11 @@ def _plain(data: Mapping[str, Any]) -> str:
     """A result of Assay's own. Code stands as it is, since a model miscopies it from within a JSON string."""
     if "matches" in data:
         lines = [f"{match['path']}:{match['line']}: {match['text']}" for match in data["matches"]]
-        return "\n".join([*lines, *["There are more."] * data["more"]]) or "Nothing was found."
+        return "\n".join([*lines, "There are more."] if data["more"] else lines) or "Nothing was found."
     texts = {key: value for key, value in data.items() if isinstance(value, str) and "\n" in value}
     rest = {key: value for key, value in data.items() if key not in texts and value != []}
-    return "\n".join([*[json.dumps(rest, ensure_ascii=False)] * bool(rest), *texts.values()])
+    head = [json.dumps(rest, ensure_ascii=False)] if rest else []
+    return "\n".join([*head, *texts.values()])
 
 
 def _cause(error: BaseException) -> str:

@@ -123,9 +123,7 @@ def _ollama(name: str) -> ModelChoice:
     host = os.environ.get("OLLAMA_HOST", "").strip() or "127.0.0.1"
     bare = "://" not in host
     # The variable also tells Ollama where to listen, so it may hold a port alone, or every interface.
-    address = ("127.0.0.1" * host.startswith(":") + host).replace(
-        "0.0.0.0", "127.0.0.1", host.startswith("0.")
-    )
+    address = re.sub(r"^(0\.0\.0\.0|(?=:))", "127.0.0.1", host, count=1)
     parts = urlsplit(_checked(f"http://{address}" if bare else address, "OLLAMA_HOST"))
     if bare and parts.port is None:
         parts = parts._replace(netloc=f"{parts.netloc}:{_OLLAMA_PORT}")

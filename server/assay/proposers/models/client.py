@@ -143,7 +143,7 @@ class ModelClient(agents.Model):
             odds = {"temperature": 0, "stop": ["\n"], "logprobs": True, "top_logprobs": 20}
             return agents.ModelSettings(max_tokens=60 if query.extent == "line" else 1, extra_body=odds)
         # The limit ends a model that has begun to repeat itself.
-        limit = self.settings.max_tokens or 256 * (1 + 2 * with_tools) + 2 * query.expected_tokens
+        limit = self.settings.max_tokens or (768 if with_tools else 256) + 2 * query.expected_tokens
         ending = {"grammar": query.grammar} if query.grammar else {} if with_tools else {"stop": _STOPS}
         return agents.ModelSettings(temperature=query.temperature, max_tokens=limit, extra_body=ending)
 

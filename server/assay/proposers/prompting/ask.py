@@ -13,5 +13,5 @@ async def ask(case: Case, prompt: str, purpose: Purpose, temperature: float = 0.
     await link.open()
     case.emit(Stage("implement", f"asking {case.models.first.label}"))
     instructions, text = rendered("aside", prose=purpose != "tests"), case.redactor.redact(prompt)
-    query = Query(instructions, text, temperature, 300 * (not grammar), purpose=purpose, grammar=grammar)
+    query = Query(instructions, text, temperature, 0 if grammar else 300, purpose=purpose, grammar=grammar)
     return (await link.ask(query)).text

@@ -52,7 +52,7 @@ class PromptLimits:
         room = settings.context_tokens * 4
         outline = min(self.context, room // 3 if self.related else room)
         return replace(
-            self, context=outline, related=room - outline, suspects=max(room, _FEWEST) * bool(self.suspects)
+            self, context=outline, related=room - outline, suspects=max(room, _FEWEST) if self.suspects else 0
         )
 
 
@@ -169,6 +169,13 @@ class Brief:
         return [self._clipped(test.describe()) for test in failed if test.executed][: self._limits.items]
 
     def query(self, approach: Approach, last: Attempt | None, tools: bool = False) -> Query:
+        """The prompt for one round. `last` is the attempt that the round is to improve on.
+
+        - When `guessing`, Assay chose the targets, so the model is shown ranked suspects in place of one function.
+        - When `writing`, the model is asked for the function afresh, and is not shown its findings.
+        - A small model's reply is `prefilled` with the opening of a code block. If it is `continued`, the opening
+          also has the function's signature, so that the model can only write the body.
+        """
         case, items, polish = self._case, self._limits.items, approach is POLISH
         guessing = self._guessing and not polish and approach.body != "hidden"
         writing = (self._generating and not (guessing or case.task.earlier)) or approach.body == "hidden"

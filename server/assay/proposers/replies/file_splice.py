@@ -183,7 +183,13 @@ class FileSplice:
         owner, _, wanted = (target.name or "").rpartition(".")
         above = self._lines[target.end - 1] if 0 < target.end <= len(self._lines) else ""
         comment = above.lstrip().startswith("#")
-        base = self._unit * (owner.count(".") + 1) if owner else indent_of(above) if comment else ""
+        # A method is indented for its class. Code that a comment asks for is indented like the comment.
+        if owner:
+            base = self._unit * (owner.count(".") + 1)
+        elif comment:
+            base = indent_of(above)
+        else:
+            base = ""
         known = module_names(self._lines) | {function.name for function in functions(self._text)}
         new = {
             found.short_name: found
@@ -198,7 +204,12 @@ class FileSplice:
             for found in defined
             if not found.name.startswith(("test_", "Test")) and found.name != "main"
         ]
-        roots = [new[wanted]] if wanted in new else [] if wanted else meant or defined or list(new.values())
+        if wanted in new:
+            roots = [new[wanted]]
+        elif wanted:
+            roots = []
+        else:  # A reply often adds tests and a `main` to show its code off. They are taken only if there is no more.
+            roots = meant or defined or list(new.values())
         support = [] if base else self._support([found.node for found in roots], "")
         chosen = {id(found.node): found for found in (*support, *roots)}
         code: list[str] = []

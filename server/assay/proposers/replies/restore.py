@@ -78,9 +78,11 @@ def _keep_annotations(old: list[str], was: FunctionNode, new: list[str], now: Fu
     for arg in _parameters(now):
         if not arg.annotation and (annotation := annotations.get(arg.arg)):
             at = index.offset(arg.lineno - 1, arg.end_col_offset or 0, "utf-8")
-            default = text.startswith("=", at)
-            written = f": {ast.get_source_segment(source, annotation)}{' = ' * default}"
-            edits.append(TextEdit(at, at + default, written))
+            written = f": {ast.get_source_segment(source, annotation)}"
+            if text.startswith("=", at):  # `n=1` becomes `n: int = 1`.
+                edits.append(TextEdit(at, at + 1, f"{written} = "))
+            else:
+                edits.append(TextEdit(at, at, written))
     end = header_end(new, now)
     if was.returns and not now.returns and end:
         at = index.offset(end - 1, new[end - 1].rfind(":", 0, layout_of(new).comments.get(end - 1)))

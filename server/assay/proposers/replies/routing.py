@@ -1,8 +1,13 @@
-"""Which definition of which file each one in a reply stands for. A bare name never decides between two."""
+"""Which of the project's definitions each definition in a model's reply is meant to replace.
+
+A reply may hold a bare `def save(self)`, while the project has both `Order.save` and `Invoice.save`. The name alone
+never decides between them. A heading such as `# orders.py` or an enclosing class does, and failing those, the one whose
+code the reply resembles more.
+"""
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import takewhile
@@ -100,7 +105,7 @@ def _assignments(body: Sequence[ast.stmt], path: str, prefix: str = "") -> Itera
 
 
 def _places(task: Task, read: Read) -> dict[Destination, float]:
-    """Each with how much it is favoured. Those with 0 merely lie in a file that has a suspect."""
+    """Every possible destination, with how much it is favoured. Those with 0 merely lie in a suspect's file."""
     places: dict[Destination, float] = {}
     for rank, target in enumerate((*task.targets, *task.suspects)):
         if target.kind == "function" and (found := function_of(read(target.path) or "", target)):
@@ -113,7 +118,7 @@ def _places(task: Task, read: Read) -> dict[Destination, float]:
         text = read(path) or ""
         found = [Destination(path, f.name, f.start, f.end, True) for f in functions(text)]
         for place in (*found, *_assignments(parse_start(plain_lines(text)).body, path)):
-            places.setdefault(place, 0.05 * (path in opened))
+            places.setdefault(place, 0.05 if path in opened else 0)
     return places
 
 
@@ -121,37 +126,51 @@ def _likeness(found: Definition, place: Destination, read: Read) -> float:
     old = [line.strip() for line in plain_lines(read(place.path) or "")[place.start - 1 : place.end]]
     before, after = (re.findall(r"\w+", "\n".join(lines))[:400] for lines in (old, found.lines))
     same_decorator = old[0].startswith("@") and old[0] == found.lines[0]
-    return SequenceMatcher(None, before, after, autojunk=False).ratio() + 0.5 * same_decorator
+    likeness = SequenceMatcher(None, before, after, autojunk=False).ratio()
+    return likeness + 0.5 if same_decorator else likeness
+
+
+def _same_kind(found: Definition, namesakes: Sequence[Destination], read: Read) -> list[Destination]:
+    """Of the destinations with the same short name, those with the same full name, or the methods that it may be."""
+    exact = [place for place in namesakes if place.name == found.name]
+    if "." in found.name:
+        return exact
+    methods = [
+        place
+        for place in namesakes
+        if "." in place.name
+        and place.is_function
+        # A static method may come without its class, but a copy of some other function is not that method.
+        and (found.is_method or all(f.name != found.name for f in functions(read(place.path) or "")))
+    ]
+    return (methods or exact) if found.is_method else (exact or methods)
+
+
+def _likeliest(found: Definition, favour: Mapping[Destination, float], read: Read) -> Destination | None:
+    """None if only its name connects the definition with any of these, so that it is better taken as new code."""
+    if not favour:
+        return None
+    if len(favour) == 1 and favour[only := next(iter(favour))]:
+        return only
+    worth = {place: _likeness(found, place, read) + favour[place] for place in favour}
+    best = max(worth, key=worth.__getitem__)
+    is_pointed_to = favour[best] or found.heading or "." in found.name
+    return best if is_pointed_to or worth[best] >= _ALIKE else None
 
 
 def route(offered: Sequence[Definition], task: Task, read: Read) -> dict[ast.stmt, Destination]:
-    """By the file that the reply names and by class, and where that leaves a choice, by which code it resembles."""
+    """The destination of each offered definition that has one."""
     places, routes = _places(task, read), dict[ast.stmt, Destination]()
-    paths = {place.path for place in places}
+    # A heading such as `solution.py` may be the model's own idea, so it matters only where there is a choice of files.
+    headings_matter = task.suspects or len({place.path for place in places}) > 1
     by_name: dict[tuple[str, bool], list[Destination]] = {}
     for place in places:
         by_name.setdefault((place.name.rpartition(".")[2], place.is_function), []).append(place)
     for found in (found for found in offered if not isinstance(found.node, ast.ClassDef)):
-        named = by_name.get((found.short_name, isinstance(found.node, FunctionNode)), [])
-        # A heading such as `solution.py` may be the model's own idea. It matters only where there is a choice.
-        if task.suspects or len(paths) > 1:
-            named = [place for place in named if found.may_be_for(place.path)]
-        exact = [place for place in named if place.name == found.name]
-        methods = [
-            place
-            for place in named
-            if "." in place.name
-            and "." not in found.name
-            and place.is_function
-            # A static method may come without its class, but a copy of some other function is not that method.
-            and (found.is_method or all(f.name != found.name for f in functions(read(place.path) or "")))
-        ]
-        pool = (methods or exact) if found.is_method else (exact or methods)
-        if len(pool) == 1 and places[pool[0]]:
-            routes[found.node] = pool[0]
-        elif pool:
-            worth = {place: _likeness(found, place, read) + places[place] for place in pool}
-            best = max(pool, key=worth.__getitem__)
-            if places[best] or found.heading or "." in found.name or worth[best] >= _ALIKE:
-                routes[found.node] = best
+        namesakes = by_name.get((found.short_name, isinstance(found.node, FunctionNode)), [])
+        if headings_matter:
+            namesakes = [place for place in namesakes if found.may_be_for(place.path)]
+        favour = {place: places[place] for place in _same_kind(found, namesakes, read)}
+        if destination := _likeliest(found, favour, read):
+            routes[found.node] = destination
     return routes

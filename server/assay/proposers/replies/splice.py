@@ -1,6 +1,10 @@
-"""From a reply to the new text of each file that it has code for."""
+"""From a reply to the new text of each file that it has code for.
 
-from collections.abc import Iterable, Mapping, Sequence
+A block that is a copy of a whole file replaces that file. Any other block is taken apart into definitions, and each
+is put in the place of the definition that it stands for, so that whatever the model left out stays as it was.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from assay.core.roles import is_test_file
 from assay.core.task import Target, Task
@@ -11,7 +15,7 @@ from assay.syntax.layout import in_style_of, parse_start, plain_lines
 from assay.syntax.names import bound_by
 
 _COPIED, _FEWEST_LINES = 0.85, 30
-"""A block that has this share of a file's lines, of which there are so many, was copied from it with care."""
+"""A block is a copy of a whole file if the file has at least 30 lines, and the block has 85% of them."""
 
 
 def _is_copy(block: CodeBlock, old: list[str]) -> bool:
@@ -23,7 +27,7 @@ def _is_copy(block: CodeBlock, old: list[str]) -> bool:
         or sum(line in new for line in lines) < _COPIED * len(lines)
     ):
         return False
-    # One that stops short of the end is an excerpt.
+    # A block that stops short of the end is an excerpt.
     last = [set(bound_by(node)) for node in parse_start(old).body[-1:]]
     return lines[-1] in new or any(names & {found.name for found in definitions(block)} for names in last)
 
@@ -42,7 +46,8 @@ def _copies(blocks: Sequence[CodeBlock], paths: Sequence[str], read: Read) -> di
 def _take_whole(block: CodeBlock, text: str) -> str:
     old = plain_lines(text)
     refuse_elisions(block.lines, old)
-    lines = block.lines[bool(HEADING.match(block.lines[0]) and block.lines[0] != old[0]) :]
+    has_own_heading = HEADING.match(block.lines[0]) and block.lines[0] != old[0]
+    lines = block.lines[1:] if has_own_heading else block.lines
     return in_style_of(text, "\n".join(lines).strip("\n").split("\n"))
 
 
@@ -74,30 +79,43 @@ def splice(
     opened = [target.path for target in (*(t for t in task.targets if t.kind == "file"), *task.suspects)]
     copies = _copies(blocks, list(dict.fromkeys([*opened, *others])), read)
     texts = {path: _take_whole(block, read(path) or "") for path, block in copies.items()}
-    blocks = [block for block in blocks if all(block is not copy for copy in copies.values())]
-    offered = [found for block in blocks for found in definitions(block)]
-    routes = route(offered, task, read)
-    # Where Assay chose the targets, new code goes to the suspect's file or the test file that the reply names.
-    headings = {
-        found.heading for found in offered if found.heading and found.node not in routes and task.suspects
-    }
-    named = sorted(path for path in headings if path in opened or is_test_file(path))
-    paths = dict.fromkeys([*(place.path for place in routes.values()), *named])
-    if not (task.suspects and (paths or copies)):
-        paths = dict.fromkeys([*(target.path for target in task.targets), *paths])
-    for path in (path for path in paths if blocks and path not in copies):
-        text = read(path) or ""
-        edit = FileSplice(path, text, blocks, routes, task.prompt, (earlier or {}).get(path, ""))
-        places = [place for place in routes.values() if place.path == path]
-        if places or path not in named:
-            _work_in(edit, [target for target in task.targets if target.path == path], places)
-        if task.suspects:
-            edit.add_members()
-        if path in named:
-            edit.append()
-        if (result := edit.result()) is not None:
-            texts[path] = result
+    if rest := [block for block in blocks if all(block is not copy for copy in copies.values())]:
+        texts |= _splice_definitions(rest, task, read, earlier or {}, opened, copies)
     if not texts:
         wanted = f"`{task.target.name}`" if task.target.name else "anything new"
         raise Defect(f"The reply does not define {wanted}. Give the whole definition in a ```python block.")
     return {path: text for path, text in texts.items() if text != read(path)} or texts
+
+
+def _splice_definitions(
+    blocks: list[CodeBlock],
+    task: Task,
+    read: Read,
+    earlier: Mapping[str, str],
+    opened: Collection[str],
+    copied: Collection[str],
+) -> dict[str, str]:
+    """`opened` are the files that may change anywhere, and `copied` those that the reply has replaced whole."""
+    offered = [found for block in blocks for found in definitions(block)]
+    routes = route(offered, task, read)
+    # Where Assay chose the targets, new code goes to the suspect's file or the test file that its heading names.
+    new = [found for found in offered if found.node not in routes] if task.suspects else []
+    headings = {found.heading for found in new if found.heading}
+    appended_to = sorted(path for path in headings if path in opened or is_test_file(path))
+    paths = [*(place.path for place in routes.values()), *appended_to]
+    # The user's own targets are always tried. Guessed targets are tried only if the reply points nowhere else.
+    if not (task.suspects and (paths or copied)):
+        paths = [*(target.path for target in task.targets), *paths]
+    texts: dict[str, str] = {}
+    for path in dict.fromkeys(path for path in paths if path not in copied):
+        edit = FileSplice(path, read(path) or "", blocks, routes, task.prompt, earlier.get(path, ""))
+        places = [place for place in routes.values() if place.path == path]
+        if places or path not in appended_to:
+            _work_in(edit, [target for target in task.targets if target.path == path], places)
+        if task.suspects:
+            edit.add_members()
+        if path in appended_to:
+            edit.append()
+        if (result := edit.result()) is not None:
+            texts[path] = result
+    return texts

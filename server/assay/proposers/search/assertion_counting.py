@@ -61,7 +61,8 @@ def _unit(path: str, text: str, function: Function) -> dict[str, object]:
     node.body = _reporting(node.body)
     # Only the body can be moved by indenting, and unparse writes no other string over several lines.
     lines = ast.unparse(node).split("\n")
-    new = "".join(f"{' ' * nested}{line}\n" for line in lines)
+    margin = " " if nested else ""
+    new = "".join(f"{margin}{line}\n" for line in lines)
     return {"path": path, "name": function.name, "line": function.start, "source": source, "new_source": new}
 
 

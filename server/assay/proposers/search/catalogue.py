@@ -75,11 +75,13 @@ class Catalogue:
                 continue
             score = self._scores.of(site, edit.node)
             cost = edit.cost + _UNSUSPECTED * (1 - score)
-            cost += _NOT_ASKED_ABOUT * bool(self._asked and site not in self._asked)
+            if self._asked and site not in self._asked:
+                cost += _NOT_ASKED_ABOUT
             if scope.unused:
                 gained = {word for change in edit.changes for word in re.findall(r"\w+", change.new)}
                 lost = {word for c in edit.changes for word in re.findall(r"\w+", site.text[c.start : c.end])}
-                cost -= _PUTS_TO_USE * bool(scope.unused & (gained - lost))
+                if scope.unused & (gained - lost):
+                    cost -= _PUTS_TO_USE
             patch = Patch(((site, edit),), round(cost, 3))
             if score or edit.family in _MOVES:
                 yield patch

@@ -39,7 +39,7 @@ class LineScores:
                         (s for other in self._scores.values() for s in other.values()), default=1
                     )
                 if score:
-                    scores[line] = score + _RECENT * (line in recent)
+                    scores[line] = score + _RECENT if line in recent else score
             self._scores[site] = scores
         self._top = max((score for scores in self._scores.values() for score in scores.values()), default=1.0)
         self._statements: dict[ast.AST, float] = {}

@@ -27,7 +27,7 @@ def format_value(value: Serialized) -> str:
         return f"{value[2]}({format_value(value[:2])})"
     items = ", ".join(map(format_value, content))
     if kind == "tuple":
-        return f"({items}{',' * (len(content) == 1)})"
+        return f"({items},)" if len(content) == 1 else f"({items})"
     if kind == "set":
         return f"{{{items}}}" if items else "set()"
     return _BRACKETS.get(kind, f"{kind}([{{}}])").format(items)
@@ -35,7 +35,8 @@ def format_value(value: Serialized) -> str:
 
 def short(text: str, start: int = 0) -> str:
     shown = text[start : start + _SHOWN]
-    return f"{'...' * bool(start)}{shown}{'...' * (len(text) > start + _SHOWN)}"
+    shown = f"...{shown}" if start else shown
+    return f"{shown}..." if len(text) > start + _SHOWN else shown
 
 
 def contrasted(old: str, new: str) -> tuple[str, str]:

@@ -72,7 +72,7 @@ class Recorder:
         if kind == "pair" or (kind == "set" and not items):
             return items or "set()"
         form = _BRACKETS.get(kind, f"{kind}({_BRACKETS['dict' if kind == 'OrderedDict' else 'list']})")
-        return form.format(items + "," * (kind == "tuple" and len(content) == 1))
+        return form.format(f"{items}," if kind == "tuple" and len(content) == 1 else items)
 
     def _call(self, given: Mapping[str, str]) -> str:
         parts: list[str] = []
@@ -81,9 +81,10 @@ class Recorder:
             if name not in given:
                 skipped = True
             elif kind in ("*", "**"):
-                parts += [kind + given[name]] * (given[name] not in ("()", "{}"))
+                if given[name] not in ("()", "{}"):
+                    parts.append(kind + given[name])
             else:
-                parts.append(f"{name}=" * (skipped or kind == "keyword") + given[name])
+                parts.append(f"{name}={given[name]}" if skipped or kind == "keyword" else given[name])
         owner, _, name = unit["name"].rpartition(".")
         receiver = parts.pop(0) if unit["binding"] != "none" else owner
         call = ".".join(filter(None, [receiver, name]))

@@ -37,7 +37,9 @@ class Run(NamedTuple):
     @property
     def merit(self) -> float:
         """A wrong answer is a little nearer to the right one than a crash is."""
-        return self.passed + (self.failure is None) + 0.1 * (self.wrong or self.failure == "AssertionError")
+        reached = self.passed + 1 if self.failure is None else self.passed
+        wrong_answers = self.wrong or (1 if self.failure == "AssertionError" else 0)
+        return reached + 0.1 * wrong_answers
 
 
 class PatchedTests(Patcher):
@@ -80,7 +82,8 @@ class PatchedTests(Patcher):
             if self._passed > self._known:
                 self.limiter.lengthen(self._longer)
             return True
-        self._wrong += isinstance(error, AssertionError)
+        if isinstance(error, AssertionError):
+            self._wrong += 1
         self._first_failure = self._first_failure or type(error).__name__
         return self._lenient and not isinstance(error, MemoryError)
 

@@ -71,6 +71,7 @@ _MOST_FUNCTIONS = 10
 
 
 def siblings(scope: NamesInScope) -> Iterator[SmallEdit]:
+    """A function that was taken for a like one, as `min` for `max`, or for another that takes as many arguments."""
     site = scope.site
     for node in site.expressions:
         if not isinstance(node, ast.Name | ast.Attribute):
@@ -99,7 +100,7 @@ def surplus(scope: NamesInScope) -> Iterator[SmallEdit]:
         inner = [*node.args[:2], *([node.func.value] if isinstance(node.func, ast.Attribute) else [])]
         for kept in inner if not isinstance(site.parents[node], ast.Expr) else ():
             if not isinstance(kept, ast.Starred | ast.GeneratorExp):
-                yield edit("surplus call", 2.0 + 0.4 * (len(inner) > 1), node, site.move(kept, node))
+                yield edit("surplus call", 2.4 if len(inner) > 1 else 2.0, node, site.move(kept, node))
         given: list[ast.AST] = sorted([*node.args, *node.keywords], key=site.span)
         for index, argument in enumerate(given):
             change = site.without(given, index) if len(given) > 1 else TextEdit(*site.span(argument), "")
@@ -111,7 +112,7 @@ def _with_argument(scope: NamesInScope, node: ast.Call, text: str) -> TextEdit:
     given: list[ast.AST] = [*node.args, *(node.keywords if "=" in text else ())]
     if not given:
         at = site.text.index("(", site.span(node.func)[1]) + 1
-        return TextEdit(at, at, text + ", " * bool(node.keywords))
+        return TextEdit(at, at, f"{text}, " if node.keywords else text)
     last = max(given, key=site.span)
     if site.span(last)[1] == site.span(node)[1]:  # A generator that shares the call's parentheses.
         return TextEdit(*site.span(last), f"({site.written(last)}, {text})")
@@ -149,27 +150,36 @@ def _wrapped(scope: NamesInScope, node: ast.expr, form: str) -> TextEdit:
     return site.put(node, form.format(site.operand(node, precedence.LAMBDA)))
 
 
+def _forms(scope: NamesInScope, node: ast.expr, unary: list[str]) -> dict[str, float]:
+    """What the expression could be wrapped in, with `{}` in its place, such as `abs({})`. Each has its cost."""
+    kind, parent = scope.kind(node), scope.site.parents[node]
+    forms = {f"{name}({{}})": 3.1 for name in unary}
+    for kinds, wrappers in _WRAPPERS:
+        if scope.may_be(node, kinds):
+            forms |= {form: cost if kind else cost + 0.6 for form, cost in wrappers.items()}
+    if isinstance(node, ast.Name | ast.Attribute) and not isinstance(parent, ast.Attribute):
+        if scope.may_be(node, {"callable"}):
+            forms["{}()"] = 2.2
+        if kind & {"list", "dict", "set"}:
+            forms["{}.copy()"] = 2.7
+    for name in scope.variables(node) if kind & SEQUENCES else ():
+        if is_only(scope.held(name), "int"):
+            forms |= {f"{{}}[:{name}]": 3.3, f"{{}}[{name}:]": 3.3, f"{{}}[{name}]": 3.3}
+    return forms
+
+
 def missing(scope: NamesInScope) -> Iterator[SmallEdit]:
+    """A call that was left out, as in `x` for `abs(x)`."""
     site = scope.site
     unary = [name for name, takes in scope.functions.items() if 1 in takes and name != site.name][:4]
     for node in site.expressions:
         if isinstance(node, ast.Constant | ast.GeneratorExp | ast.UnaryOp) or not is_value(site, node):
             continue
-        kind, parent = scope.kind(node), site.parents[node]
-        if isinstance(node, ast.Name) and node.id not in scope.locals and not kind:
+        if isinstance(node, ast.Name) and node.id not in scope.locals and not scope.kind(node):
             continue
-        forms = {f"{name}({{}})": 3.1 for name in unary}
-        for kinds, more in _WRAPPERS:
-            forms |= {
-                form: cost + 0.6 * (not kind) for form, cost in more.items() if scope.may_be(node, kinds)
-            }
-        if isinstance(node, ast.Name | ast.Attribute) and not isinstance(parent, ast.Attribute):
-            forms |= {"{}()": 2.2} if scope.may_be(node, {"callable"}) else {}
-            forms |= {"{}.copy()": 2.7} if kind & {"list", "dict", "set"} else {}
-        for name in scope.variables(node) if kind & SEQUENCES else ():
-            if is_only(scope.held(name), "int"):
-                forms |= {f"{{}}[:{name}]": 3.3, f"{{}}[{name}:]": 3.3, f"{{}}[{name}]": 3.3}
-        for form, cost in forms.items():
+        parent = site.parents[node]
+        for form, cost in _forms(scope, node, unary).items():
+            # `abs(abs(x))` is no fix, but the project's own function may well be meant to apply twice.
             if not form.startswith((f"{called(node)}({{", f"{called(parent)}({{")) or form[:-4] in unary:
                 yield edit("missing call", cost, node, _wrapped(scope, node, form))
 

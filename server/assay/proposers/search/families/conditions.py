@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from assay.core.text import TextEdit
@@ -51,7 +51,9 @@ def _tests(scope: NamesInScope, node: ast.AST) -> dict[str, float]:
     names = sorted(scope.values(node), key=lambda name: name not in words)[:_MOST_VARIABLES]
     found: dict[str, float] = {}
     for name in names:
-        found |= {test: cost + 0.2 * (name not in words) for test, cost in _about_one(scope, name).items()}
+        found |= {
+            test: cost if name in words else cost + 0.2 for test, cost in _about_one(scope, name).items()
+        }
     for one, other in combinations(names, 2):
         found |= _about_two(scope, one, other)
     for inner in ast.walk(node) if isinstance(node, ast.expr) else ():
@@ -61,8 +63,9 @@ def _tests(scope: NamesInScope, node: ast.AST) -> dict[str, float]:
 
 
 def _analogues(scope: NamesInScope, node: ast.expr) -> Iterator[str]:
-    """The comparisons of a condition, each for other variables or another number."""
+    """Comparisons that the function has already, and their variants with two variables swapped or another number."""
     site = scope.site
+    # The small numbers that the docstring and the prompt name, but not those in examples of calls.
     said = dict.fromkeys(
         re.findall(r"(?<![\w.\[,-])\b[1-9]\d?\b(?![,\]])", re.sub(r".*\w\(.*", "", scope.prose))
     )
@@ -123,7 +126,8 @@ def truthiness(scope: NamesInScope) -> Iterator[SmallEdit]:
             case ast.Name() | ast.Attribute() if is_condition(site, node):
                 new = f"{site.written(node)} is not None"
             case ast.Compare(value, [ast.Is() | ast.IsNot() as op], [ast.Constant(None)]):
-                new = "not " * isinstance(op, ast.Is) + site.operand(value, precedence.NOT)
+                operand = site.operand(value, precedence.NOT)
+                new = f"not {operand}" if isinstance(op, ast.Is) else operand
             case ast.BoolOp(ast.Or(), [ast.Name() | ast.Attribute() as value, default]):
                 name = site.written(value)
                 chosen = f"{site.operand(default, precedence.OR)} if {name} is None else {name}"
@@ -163,7 +167,20 @@ def _answers(scope: NamesInScope, function: ast.AST) -> dict[str, float]:
     return {f"return {value}": cost for value, cost in found.items()}
 
 
+def _exits(scope: NamesInScope, block: Sequence[ast.stmt], node: ast.stmt) -> dict[str, float]:
+    """The statements by which a new guard above `node` could leave the block, each with its cost."""
+    owner = scope.site.parents[node]
+    if isinstance(owner, FunctionNode) and node is block[0]:
+        return _answers(scope, owner)
+    if isinstance(owner, FunctionNode) and node is block[-1]:
+        return {text: cost + 0.3 for text, cost in _answers(scope, owner).items()}
+    if isinstance(owner, ast.For | ast.While) and node is block[0]:
+        return {"continue": 0.3, "break": 0.4}
+    return {}
+
+
 def guards(scope: NamesInScope) -> Iterator[SmallEdit]:
+    """A missing `if`: one that leaves early, as in `if not items: return 0`, or one around a statement."""
     site = scope.site
     for block in site.blocks:
         owner = site.parents[block[0]]
@@ -171,13 +188,7 @@ def guards(scope: NamesInScope) -> Iterator[SmallEdit]:
             indent, (start, end) = site.indent(node), site.rows(node)
             if indent is None:
                 continue
-            exits: dict[str, float] = {}
-            if isinstance(owner, FunctionNode) and node in (block[0], block[-1]):
-                exits = {
-                    text: cost + 0.3 * (node is not block[0]) for text, cost in _answers(scope, owner).items()
-                }
-            elif isinstance(owner, ast.For | ast.While) and node is block[0]:
-                exits = {"continue": 0.3, "break": 0.4}
+            exits = _exits(scope, block, node)
             acts = isinstance(node, ast.Expr | ast.AugAssign | ast.Assign) and node.lineno == node.end_lineno
             for test, extra in _tests(scope, node).items() if exits or acts else ():
                 head = f"{indent}if {test}:"

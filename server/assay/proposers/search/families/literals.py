@@ -61,7 +61,7 @@ def numbers(scope: NamesInScope) -> Iterator[SmallEdit]:
             options.append((1 - old, 1.0))
         options += [(2, 2.2), (old + 2, 2.6), (old - 2, 2.6), (old * 10, 2.8), (old * 2, 3.0)]
         options += [(round(old / by, 12), 2.8) for by in (10, 2) if isinstance(old, float) or not old % by]
-        listed = 0.8 * (len(getattr(site.parents[node], "elts", ())) > 3)
+        listed = 0.8 if len(getattr(site.parents[node], "elts", ())) > 3 else 0
         for value, cost in options:
             if value != old and not _is_idle(site, node, value):
                 new = float(value) if isinstance(old, float) else int(value) if value == int(value) else value
@@ -125,6 +125,7 @@ def strings(scope: NamesInScope) -> Iterator[SmallEdit]:
 
 
 def truths(scope: NamesInScope) -> Iterator[SmallEdit]:
+    """A wrong `True` or `False`, a wrong empty value, or a number where an infinity should start a search."""
     site = scope.site
     returned: dict[ast.AST, list[SmallEdit]] = {}
     for node in site.expressions:
@@ -146,7 +147,7 @@ def truths(scope: NamesInScope) -> Iterator[SmallEdit]:
         if number(node) is not None and isinstance(parent, ast.Assign):
             for new in ("inf", "-inf"):
                 yield edit("constant", 3.0, node, site.put(node, f"float({quoted(new, site.source[::-1])})"))
-    for flips in returned.values():
+    for flips in returned.values():  # A function may have all of its answers the wrong way round.
         if len(flips) > 1:
             yield edit("constant", 1.8, flips[-1].node, *(flip.changes[0] for flip in flips))
 

@@ -119,9 +119,8 @@ def grouping(scope: NamesInScope) -> Iterator[SmallEdit]:
             # `a + b * c` was meant as `(a + b) * c`: take in the nearest operand of the tighter part.
             inner, around = _operands(node), _operands(parent)
             at = around.index(node)
-            spans = [(around[at - 1], inner[0])] * (at > 0) + [
-                (inner[-1], after) for after in around[at + 1 : at + 2]
-            ]
+            spans = [(around[at - 1], inner[0])] if at > 0 else []
+            spans += [(inner[-1], after) for after in around[at + 1 : at + 2]]
             for first, last in spans:
                 start, end = site.bracketed(first)[0], site.bracketed(last)[1]
                 yield edit("parentheses", 2.0, node, TextEdit(start, end, f"({site.text[start:end]})"))
@@ -139,14 +138,15 @@ def surplus(scope: NamesInScope) -> Iterator[SmallEdit]:
                 yield edit("surplus operator", 1.5, node, site.move(kept, node))
             case ast.BinOp(left, _, right) | ast.BoolOp(_, [left, right]):
                 for kept, lost in ((left, right), (right, left)):
-                    cost = (
-                        1.4
-                        if isinstance(lost, ast.Constant)
-                        else 3.2
-                        if isinstance(kept, ast.Constant)
-                        else 1.8
+                    if isinstance(lost, ast.Constant):
+                        cost = 1.4
+                    elif isinstance(kept, ast.Constant):
+                        cost = 3.2
+                    else:
+                        cost = 1.8
+                    yield edit(
+                        "surplus operand", cost + 0.2 if kept is right else cost, node, site.move(kept, node)
                     )
-                    yield edit("surplus operand", cost + 0.2 * (kept is right), node, site.move(kept, node))
             case ast.BoolOp(_, items) | ast.Tuple(items) | ast.List(items) | ast.Set(items) if len(items) > 1:
                 for index in range(min(len(items), 40)):
                     yield edit("surplus operand", 2.0, node, site.without(items, index))
@@ -188,7 +188,7 @@ def signs(scope: NamesInScope) -> Iterator[SmallEdit]:
 
 
 def terms(scope: NamesInScope) -> Iterator[SmallEdit]:
-    """A missing operand."""
+    """A missing operand, as in `total` for `total + tax`."""
     site = scope.site
     for node in site.expressions:
         if isinstance(node, ast.Constant) or not is_value(site, node):
@@ -197,14 +197,14 @@ def terms(scope: NamesInScope) -> Iterator[SmallEdit]:
         for name in (*scope.values(node), "2"):
             other = scope.held(name) or {"int"}
             numbers = scope.may_be(node, NUMBERS) and other & NUMBERS
-            for op in (
-                _ARITHMETIC[:6] if numbers else ["+"] if kind & other & {"str", "list", "tuple"} else []
-            ):
+            joinable = not numbers and kind & other & {"str", "list", "tuple"}
+            joins = ["+"] if joinable else []
+            for op in _ARITHMETIC[:6] if numbers else joins:
                 if name != site.written(node):
                     text = f"{site.operand(node, _BINDING[op])} {op} {name}"
-                    cost = 4.0 + 0.3 * (op not in "+-")
+                    cost = 4.0 if op in "+-" else 4.3
                     yield edit("missing operand", cost, node, site.put(node, text, _BINDING[op]))
-            if not numbers and kind & other & {"str", "list", "tuple"}:
+            if joinable:
                 text = f"{name} + {site.operand(node, precedence.SUM)}"
                 yield edit("missing operand", 4.2, node, site.put(node, text, precedence.SUM))
             elif is_only(kind, "list") and name != "2":

@@ -172,13 +172,14 @@ def branches(scope: NamesInScope) -> Iterator[SmallEdit]:
 
 
 def _updates(scope: NamesInScope, node: ast.stmt) -> dict[str, float]:
-    """Statements that could be missing beside this one."""
+    """The statements that could be missing beside `node`, each with its cost."""
     site, names = scope.site, scope.values(node)[:10]
     loops = [a for a in site.ancestors(node) if isinstance(a, ast.For | ast.While)]
+    # A variable that a `while` tests is the likeliest to lack its update.
     steering = {name for loop in loops if isinstance(loop, ast.While) for name in names_in(loop.test)}
     found = {"break": 3.7, "continue": 4.0} if loops else {}
     for name in names:
-        held, ease = scope.held(name), 0.5 * (name in steering)
+        held, ease = scope.held(name), 0.5 if name in steering else 0
         if "int" in held:
             found |= {f"{name} += 1": 4.1 - ease, f"{name} -= 1": 4.1 - ease, f"{name} = 0": 4.3}
         if "bool" in held:
@@ -207,14 +208,16 @@ def missing(scope: NamesInScope) -> Iterator[SmallEdit]:
             if (indent := site.indent(node)) is None:
                 continue
             start, end = site.rows(node)
-            places = [start] * (index == 0) + [end] * (not isinstance(node, _ENDS))
+            places = [start] if index == 0 else []
+            if not isinstance(node, _ENDS):
+                places.append(end)
             for text, cost in _updates(scope, node).items():
                 for at in places:
                     last = node is block[-1] and at == end
                     if last or text not in ("break", "continue"):
                         yield edit(
                             "missing statement",
-                            cost + 0.2 * (not last),
+                            cost if last else cost + 0.2,
                             node,
                             site.lines(at, at, [indent + text]),
                         )

@@ -53,7 +53,8 @@ def undone(site: Site, earlier: str) -> Iterator[SmallEdit]:
                 size = max(last - first, end - start)
                 # The more it throws away, the likelier it is that the user meant the change.
                 cost = 0.6 + 0.7 * (size - 1)
-                node = next((s for s in reversed(statements) if s.lineno <= start + (end > start)), site.root)
+                line = start + 1 if end > start else start  # For a deletion, the line above it.
+                node = next((s for s in reversed(statements) if s.lineno <= line), site.root)
                 yield edit(
                     "undo", min(cost, 5.0), node, site.lines(starts[start], starts[end], old[first:last])
                 )

@@ -36,10 +36,11 @@ def names(scope: NamesInScope) -> Iterator[SmallEdit]:
             continue
         for name in (*scope.values(node), *(() if stored else constants)):
             if name != node.id:
-                cost = 1.7 + _mismatch(scope.kind(node), scope.held(name)) + 0.8 * (not known)
-                cost += 0.4 * (
-                    (name in scope.locals) != (node.id in scope.locals) and not name.endswith(f".{node.id}")
-                )
+                cost = 1.7 + _mismatch(scope.kind(node), scope.held(name))
+                if not known:
+                    cost += 0.8
+                if (name in scope.locals) != (node.id in scope.locals) and not name.endswith(f".{node.id}"):
+                    cost += 0.4
                 yield edit("variable", cost, node, TextEdit(*site.span(node), name))
 
 
@@ -116,7 +117,7 @@ def expressions(scope: NamesInScope) -> Iterator[SmallEdit]:
         if not is_value(site, node) or number(site.parents[node]) is not None or len(site.written(node)) > 32:
             continue
         kind, visible = scope.kind(node), scope.variables(node)
-        extra = 0.5 * (not isinstance(node, ast.Name))
+        extra = 0 if isinstance(node, ast.Name) else 0.5
         for other, needs in borrowable:
             if alike(kind, scope.kind(other)) and needs <= set(visible) and other not in site.ancestors(node):
                 yield edit("expression", 3.6 + extra, node, site.move(other, node))

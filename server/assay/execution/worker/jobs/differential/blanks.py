@@ -70,10 +70,10 @@ def blanks(subject: LoadedFunction, seeds: list[CapturedCall]) -> list[Blank]:
         first = group[0]
         stored = first.within is not None and not is_record(first.within.value, subject.root)
         if all(place.value is None for place in group):
-            # Its type is a guess.
+            # The tests give only None here, so the type of any other value is a guess.
             values, doubtful = _EMPTY, True
         else:
-            values, doubtful = (None,) * stored, first.private
+            values, doubtful = (None,) if stored else (), first.private
         if values and _is_open(_hint_at(first, subject)):
             found += [Blank([partial(place.put, value) for place in group], doubtful) for value in values]
     return sorted(found, key=lambda blank: blank.doubtful)

@@ -118,8 +118,10 @@ class _Recorder:
             return
         if len(pickled) > _LARGEST:
             self.trouble = "they are too large"
-        self._room -= pickled not in self.pickles
-        self.pickles.update({} if len(pickled) > _LARGEST else {pickled: None})
+        if pickled not in self.pickles:
+            self._room -= 1
+        if len(pickled) <= _LARGEST:
+            self.pickles[pickled] = None
 
 
 def _shapes(subject: LoadedFunction, binding: str) -> dict[str, Any]:

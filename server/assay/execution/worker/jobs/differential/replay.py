@@ -229,7 +229,8 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
         watch.start()
         seen = observer.observe(given, given["seconds"] / (5 if hurried else 1))
         seen["ran"] = [(path, line) for _, path, line in watch.stop()]
-        slow += seen.get("skipped") == "slow"
+        if seen.get("skipped") == "slow":
+            slow += 1
         send("seen", seen=seen)
         if job["shrink"] and not index:
             with observer.guard:

@@ -243,7 +243,7 @@ def _range_of(seen: list[Any]) -> Callable[[Any], bool]:
         fits = _range_of(items)
     if several and len(lengths) == 1:
         return lambda value: len(value) in lengths and all(map(fits, value))
-    return lambda value: len(value) >= min(*lengths, 1 + several) and all(map(fits, value))
+    return lambda value: len(value) >= min(*lengths, 2 if several else 1) and all(map(fits, value))
 
 
 def _is_filled_list(value: Any) -> bool:
