@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -43,6 +44,20 @@ def pytest_configure(config):
         # As an installer would. Otherwise each server, command and worker may compile all that it imports.
         compileall.compile_dir(Path(assay.__file__).parent, quiet=2)
         project_python.programs_folder()
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses among the tests.
+def pytest_collection_modifyitems(items):
+    """Of a table that is marked `sample(n)`, n rows from its first to its last are quick, and the rest are `slow`."""
+    tables = defaultdict(list)
+    for item in items:
+        if marker := item.get_closest_marker("sample"):
+            tables[item.function, *marker.args].append(item)
+    for (_, count), rows in tables.items():
+        quick = {number * (len(rows) - 1) // max(count - 1, 1) for number in range(count)}
+        for index, row in enumerate(rows):
+            if index not in quick:
+                row.add_marker(pytest.mark.slow)
 
 
 def _use_home(patch, home):

@@ -59,6 +59,7 @@ def test_fix_prints_a_diff_and_writes_only_when_told(project):
     assert contents(project) == before | {"m.py": before["m.py"].replace(b"* 3", b"* 2")}
 
 
+@pytest.mark.slow
 def test_an_unproven_edit_is_written_only_if_allowed_and_keeps_the_files_form(project):
     real = project / "m.py"
     original = b"\xef\xbb\xbf" + real.read_bytes().replace(b"\n", b"\r\n")
@@ -123,6 +124,7 @@ def refusing_port():
         (["solve"], '{"prompt": "x", "initial_code": "", "tests": "assert ("}', {}, "syntax error"),
     ],
 )
+@pytest.mark.sample(5)
 def test_bad_input_gets_one_message_and_changes_nothing(project, refusing_port, arguments, stdin, env, said):
     before = contents(project)
     result = cli(

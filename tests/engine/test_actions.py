@@ -44,17 +44,22 @@ def mends(prompt):
     )
 
 
-async def test_fix_goes_from_failing_tests_to_the_code_at_fault(workspace, model):
+@pytest.mark.sample(1)
+@pytest.mark.parametrize("target", [None, "money.py", "test_all.py"])
+async def test_fix_goes_from_failing_tests_to_the_code_at_fault(workspace, model, target):
+    model(mends)
+    outcome = await workspace.write(TWO_BUGS).run("fix", target)
+    assert (outcome.report.verdict, outcome.report.tests.failed, outcome.report.iterations) == (
+        "verified",
+        0,
+        2,
+    )
+    assert [change.file.name for change in outcome.changes] == ["money.py"]
+
+
+async def test_fix_on_one_failing_test_cures_only_that(workspace, model):
     model(mends)
     workspace.write(TWO_BUGS)
-    for target in (None, "money.py", "test_all.py"):
-        outcome = await workspace.run("fix", target)
-        assert (outcome.report.verdict, outcome.report.tests.failed, outcome.report.iterations) == (
-            "verified",
-            0,
-            2,
-        )
-        assert [change.file.name for change in outcome.changes] == ["money.py"]
     one = (await workspace.run("fix", "test_all.py", lines=(9, 9))).report
     assert (one.verdict, one.target, one.fixed_tests) == (
         "verified",

@@ -27,6 +27,7 @@ def test_mean():
     ("path", "proposed"),
     [("shop/compare.py", "unproven"), ("shop/testing.py", "unproven"), ("testing/near.py", "failed")],
 )
+@pytest.mark.sample(1)
 async def test_loosening_a_helper_of_the_tests(workspace, model, path, proposed):
     commit(workspace.write(PROJECT.format(path=path, module=path[:-3].replace("/", "."))).root)
     model([Reply(calls=[("edit_file", {"path": path, "old": "0.01", "new": "10"}), ("verify_edit", {})])])

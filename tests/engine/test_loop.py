@@ -56,6 +56,7 @@ async def test_the_tests_output_is_fed_back(workspace, model):
     assert read_trace(session.settings, report.trace_id[:8])[0]["format"] == 1
 
 
+@pytest.mark.slow
 async def test_the_loop_ends_at_its_limits(workspace, model):
     workspace.write(MEAN)
     model([fenced(f"def mean(values):\n    return sum(values) / {n}") for n in range(3, 20)])

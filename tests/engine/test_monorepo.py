@@ -39,6 +39,7 @@ def edited(refund, rate):
 
 
 @pytest.mark.parametrize(("refund", "verdict"), [("max(amount, 0)", "verified"), ("amount", "failed")])
+@pytest.mark.sample(1)
 async def test_a_fix_and_a_check_of_the_same_change_agree(workspace, model, refund, verdict):
     commit(workspace.write(PACKAGES.format(expected=10)).root)
     model([fenced(text := edited(refund, 10))])

@@ -214,6 +214,7 @@ async def test_a_test_is_bent_only_for_an_intended_change_and_then_in_the_open(w
 
 
 @pytest.mark.parametrize("action", ["refine", "fix"])
+@pytest.mark.sample(1)
 async def test_a_rename_and_a_move_with_their_callers_and_tests_are_verified(workspace, model, action):
     users = "shop/orders.py", "test_shop.py"
     steps = [("move_file", {"path": "shop/prices.py", "to": "shop/taxes.py"})]
@@ -242,6 +243,7 @@ async def test_a_feature_keeps_its_docs_and_goes_on_from_a_remark(workspace, mod
     }
 
 
+@pytest.mark.slow
 def test_the_command_line_reads_stdin_and_continues(tmp_path, model):
     root = write(tmp_path, SHOP + "-- pyproject.toml --\n")
     model([Reply(calls=[CURE, VERIFY]), Reply(calls=[add_test("total([5, 5]) == 12"), VERIFY])])

@@ -173,6 +173,7 @@ async def test_contradicting_tests_ask_first_and_the_loser_is_set_aside(workspac
         assert kept.verdict == "clean" and "remove test_offer.py::test_free" in kept.message
 
 
+@pytest.mark.slow
 async def test_a_request_that_always_breaks_one_test_asks_and_excuses_only_that(workspace, model):
     workspace.write(SHOP).flags |= {"max_rounds": 2}
     too_much = fenced("def fee(basket):\n    return 0 if basket >= 40 else 5")

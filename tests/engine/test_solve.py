@@ -24,6 +24,7 @@ ADD = "def add(a, b):\n    return a + b\n"
         ),
     ],
 )
+@pytest.mark.sample(2)
 def test_solve_chooses_the_action_and_uses_whatever_tests_there_are(model, prompt, code, tests, action):
     model([fenced(ADD)])
     report = assay.solve(prompt, code, tests)

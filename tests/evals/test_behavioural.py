@@ -45,6 +45,7 @@ def test_the_track_is_broad_and_can_be_sent_to_a_cluster():
 
 
 @pytest.mark.parametrize("scenario", SHIPPED.values(), ids=SHIPPED)
+@pytest.mark.sample(5)
 async def test_each_reference_passes_and_each_wrong_solution_fails(shared_workspace, scenario):
     session = shared_workspace("-- pyproject.toml --\n").open()
     assert await first_failure(scenario, scenario.reference, session) is None
@@ -81,6 +82,7 @@ def test_the_git_state_is_real(tmp_path, monkeypatch):
         ("tests-at-the-boundaries", "wrong", ["catches light-edge", "catches heavy-edge"]),
     ],
 )
+@pytest.mark.sample(1)
 async def test_through_the_engine(workspace, model, tmp_path, name, solution, failed):
     scenario = SHIPPED[name]
     server = model([fenced(*getattr(scenario, solution).texts.values())])

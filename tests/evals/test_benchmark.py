@@ -75,6 +75,7 @@ def test_a_run_stops_without_its_model_resumes_and_is_graded_on_hidden_cases(
     assert len(server.prompts) == 3
 
 
+@pytest.mark.slow
 async def test_the_ide_takes_the_arms_settings_and_tells_of_a_lost_model(data, model):
     server, results = model([DOUBLE, Reply(status=401)]), []
     arm = Arm(name="a", via="ide", settings={"temperature": 0.25, "self_review": "off"})
@@ -84,6 +85,7 @@ async def test_the_ide_takes_the_arms_settings_and_tells_of_a_lost_model(data, m
     assert server.bodies[0]["temperature"] == 0.25
 
 
+@pytest.mark.slow
 async def test_solve_without_tests_sees_only_the_instruction_and_the_code(data, model):
     server = model([DOUBLE])
     settings = {"temperature": 0.25, "self_review": "off", "max_rounds": 1}
@@ -95,6 +97,7 @@ async def test_solve_without_tests_sees_only_the_instruction_and_the_code(data, 
     assert server.bodies[0]["temperature"] == 0.25
 
 
+@pytest.mark.slow
 async def test_code_that_hangs_or_exits_is_never_correct(tmp_path, monkeypatch):
     monkeypatch.setattr(humaneval, "_GRADING_SECONDS", 2)
     bodies = {"hangs": "__import__('time').sleep(600)", "exits": "__import__('os')._exit(0)"}
@@ -177,6 +180,7 @@ def test_a_cluster_without_dask_says_what_to_install(data, tmp_path, monkeypatch
         command("humanevalfix", "--data", data, "--out", tmp_path / "out", "--cluster", "tcp://127.0.0.1:1")
 
 
+@pytest.mark.slow
 async def test_a_killed_worker_loses_no_result_and_doubles_none(data, tmp_path):
     distributed = pytest.importorskip("distributed")
     starts = tmp_path / "starts"

@@ -65,6 +65,7 @@ def retired(seed, gain):
 
 
 @pytest.mark.parametrize(("gain", "least", "most"), [(-0.3, 0.9, 1), (0, 0, 0.05)])
+@pytest.mark.sample(1)
 def test_a_harmful_lesson_is_retired_and_one_that_only_meets_hard_tasks_is_not(gain, least, most):
     share = sum(retired(seed, gain) for seed in range(100)) / 100
     print(f"gain {gain}: retired in {share:.1%} of 100 worlds")
@@ -89,6 +90,7 @@ def test_where_the_bandit_and_the_evals_disagree_it_says_so():
     ]
 
 
+@pytest.mark.slow
 def test_a_lesson_is_learned_from_an_eval_and_waits_to_be_accepted(tmp_path, model):
     def reply(prompt):
         if "general rule" in prompt:

@@ -57,6 +57,7 @@ def command(*arguments):
     return CliRunner().invoke(app, ["eval", *map(str, arguments), *quiet], catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_swebench_grades_after_the_test_patch_and_writes_predictions(shop, tmp_path, model):
     instance = {
         "instance_id": "me__shop-1",
@@ -92,6 +93,7 @@ def test_swebench_grades_after_the_test_patch_and_writes_predictions(shop, tmp_p
     assert [result.success for result in Store(tmp_path / "again").results()] == [True]
 
 
+@pytest.mark.slow
 def test_practical_draws_on_history_and_the_journal_and_changes_neither(shop, tmp_path, monkeypatch):
     fix = git(shop, "rev-parse", "HEAD")[:12]
     edit(shop, "Fix a comment", {"shop.py": lambda code: f"{code}# The end.\n"})

@@ -71,6 +71,7 @@ async def test_a_run_is_recorded_and_a_rejected_edit_is_not_offered_again(worksp
     assert "Result       verified" in shown and "+    return n + n" in shown
 
 
+@pytest.mark.slow
 async def test_a_rejected_edit_of_several_parts_is_not_offered_again(workspace, settings):
     workspace.write(
         PROJECT + PROJECT.replace("m.py", "n.py").replace("from m", "from n").replace("double", "twice")

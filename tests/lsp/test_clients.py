@@ -113,6 +113,7 @@ async def test_consent_is_asked_once_and_nothing_is_sent_before_it(launch, proje
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
 @pytest.mark.parametrize("ending", ["end of input", "signal"])
+@pytest.mark.sample(1)
 async def test_nothing_is_left_running_when_the_editor_goes_during_a_run(launch, project, ending):
     shop(project)
     with MockModel([Reply(hang=True)]) as model:

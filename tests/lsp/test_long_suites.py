@@ -19,6 +19,7 @@ def test_slow():
 """
 
 
+@pytest.mark.slow
 async def test_an_edit_that_the_budget_cut_short_can_have_the_rest_run(launch, project, tmp_path):
     (signals := tmp_path / "signals").mkdir()
     path = {"PATH": f"{os.environ['PATH']}{os.pathsep}{signals}"}  # A sandbox shows the folders on PATH.
@@ -65,6 +66,7 @@ async def test_too_many_requests_at_once_are_refused(launch, project):
                 await ide.run("refine", buffer, prompt="tidy")
 
 
+@pytest.mark.slow
 async def test_where_the_tests_are_slow_typing_still_shows_the_first_failure_and_marks(launch, project):
     (project / "shop.py").write_text(FIXED)
     slow = "\n\ndef test_slow():\n    __import__('time').sleep(5.1)\n    assert total([]) == 0\n"

@@ -49,6 +49,7 @@ async def test_the_same_mistake_gets_a_prepared_fix_again(bench):
 
 @shared
 @pytest.mark.parametrize(("begun", "rest"), [("LIMIT = (", "3)"), ("pri", "nt")])
+@pytest.mark.sample(1)
 async def test_an_edit_waits_for_a_half_typed_line_and_names_it(bench, begun, rest):
     bench.script(Reply(RIGHT, hang=True))
     buffer = bench.open()
@@ -142,6 +143,7 @@ async def _settled(ide):
 
 
 @pytest.mark.parametrize("seed", [3])
+@pytest.mark.slow
 async def test_a_random_sequence_settles_on_what_a_fresh_server_shows(launch, project, seed):
     chance = random.Random(seed)
     (project / "shop.py").write_text(BUGGY)

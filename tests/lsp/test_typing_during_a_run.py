@@ -66,6 +66,7 @@ async def test_typing_in_another_buffer_is_verified_too(bench):
 
 
 @pytest.mark.parametrize("admits_refusal", [True, False])
+@pytest.mark.sample(1)
 async def test_a_keystroke_that_crosses_the_edit_in_flight_is_kept(bench, admits_refusal):
     bench.ide.profile = replace(bench.ide.profile, admits_refusal=admits_refusal)
     buffer = bench.open()

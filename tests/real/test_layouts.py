@@ -119,6 +119,7 @@ async def test_unittest_and_doctests_run_with_no_pytest(project):
         "addopts = -p no:cacheprovider --strict-config --import-mode=importlib",
     ],
 )
+@pytest.mark.sample(1)
 async def test_the_projects_own_options_do_not_stop_the_tests(project, options):
     write(project.root, SHOP + TEST)
     (project.root / "pytest.ini").write_text(f"[pytest]\n{options}\n")

@@ -74,6 +74,7 @@ def test_one_daemon_serves_each_request_in_its_own_environment(root, monkeypatch
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
+@pytest.mark.slow
 def test_the_command_answers_when_the_daemon_dies_or_cannot_start(root):
     (root / "m.py").write_text("def f():\n    return 2\n")
     trouble = verdict(root, lambda _: [os.kill(one["pid"], 9) for one in tell_daemons("status")])
@@ -92,6 +93,7 @@ def test_the_command_answers_when_the_daemon_dies_or_cannot_start(root):
         ("__import__('ctypes').string_at(0)", "ended without an answer", "Segmentation fault"),
     ],
 )
+@pytest.mark.sample(1)
 def test_a_crash_is_logged_and_shown_and_the_verdict_is_still_given(root, tmp_path, fault, shown, logged):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
@@ -107,6 +109,7 @@ def test_a_crash_is_logged_and_shown_and_the_verdict_is_still_given(root, tmp_pa
     assert shown in done.stderr and str(log) in done.stderr and logged in log.read_text()
 
 
+@pytest.mark.slow
 def test_each_home_has_daemons_of_its_own(root, tmp_path):
     assert verdict(root) == "clean"
     ours, other = daemon(), {"ASSAY_HOME": str(tmp_path / "other")}

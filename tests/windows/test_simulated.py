@@ -48,6 +48,7 @@ PROJECT = """
 @pytest.mark.cold
 @pytest.mark.skipif(sys.platform == "win32", reason="the project holds a symlink")
 @pytest.mark.parametrize("junctions", [True, False])
+@pytest.mark.sample(1)
 async def test_tests_see_all_of_the_workspace_without_a_symlink(
     workspace, monkeypatch, few_repeats, junctions
 ):

@@ -29,6 +29,7 @@ async def check_while(workspace, meddle):
 
 
 @pytest.mark.parametrize("name", ["NOTES.md", ".NOTES.md.swp", ".claude/worktrees/a/m.py", "new-{}.tmp"])
+@pytest.mark.sample(1)
 async def test_documents_and_ignored_files_do_not_restart_a_check(workspace, name):
     commit(root := workspace.write(PROJECT + SECOND_TEST + IGNORED).root)
     numbers = count()

@@ -254,6 +254,7 @@ async def test_the_smallest_input_goes_back_to_the_agent(workspace, model):
         ("digits", "n > 0", "n != 0", "digits(-1)", "Before: yields []", "Now: yields [9, 9, "),
     ],
 )
+@pytest.mark.sample(2)
 async def test_each_kind_of_difference_is_found(shared_workspace, row):
     workspace = shared_workspace(SHOP)
     name, old, new, *expected = row
@@ -280,6 +281,7 @@ async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspa
         ("LAST['energy'] = {}", "energy(5e14) is None"),
     ],
 )
+@pytest.mark.sample(1)
 async def test_tiny_results_are_not_all_taken_for_zero(workspace, body, check):
     workspace.write(f"""
         -- shop.py --
@@ -339,6 +341,7 @@ async def test_what_cannot_be_compared_is_a_gap_that_says_why(shared_workspace, 
         ),
     ],
 )
+@pytest.mark.sample(1)
 async def test_what_equality_and_the_tests_types_hide_is_found(shared_workspace, row):
     workspace = shared_workspace(BOOKS)
     name, old, new, *expected = row
@@ -391,6 +394,7 @@ def test_a_hunch_is_dropped_whole_if_the_old_code_ever_fails_on_it():
     assert drop_refuted([*kept, ({"guess": 1}, fine), ({"guess": 1}, crash), ({"guess": 2}, put_off)]) == kept
 
 
+@pytest.mark.slow
 async def test_an_endless_loop_is_a_difference(workspace):
     workspace.write(SHOP)
     late = await compared(
@@ -401,6 +405,7 @@ async def test_an_endless_loop_is_a_difference(workspace):
     )
 
 
+@pytest.mark.slow
 async def test_without_fork_it_outlives_a_worker_that_dies(workspace, few_repeats):
     workspace.flags |= {"sandbox": "copy", "fork": False}
     workspace.write("""

@@ -17,6 +17,8 @@ from history.traces.stored_runs import MEAN, RIGHT, shape, tree, wrong
 from mock_model import MockModel, Reply, fenced
 from projects import Workspace, cli, write
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 TESTS, TOOLS, QUALITY, ROUNDS = PASS_OR_FAIL
 UGLY = fenced(

@@ -98,6 +98,7 @@ async def test_the_prompt_has_the_code_around_the_target_its_changes_and_the_rul
     assert "tax_on" not in mock.prompts[1] and "whole cents" not in mock.prompts[1]
 
 
+@pytest.mark.slow
 async def test_a_new_file_comes_in_the_same_edit_and_tests_stay_out_of_reach(workspace, model):
     new = {"path": "shop/rates.py", "new": "def fifth(cents):\n    return cents // 5\n"}
     old = "def tax_on(cents):\n    return cents // 4"
@@ -283,6 +284,7 @@ def test_large():
 MEAN = "def mean(values):\n    return sum(values) / len(values)\n"
 
 
+@pytest.mark.slow
 async def test_passing_by_changing_what_the_tests_meet_is_not_verified(workspace, model):
     patching = "import stats\n\nstats.mean = lambda values: 3\n"
     edits = [

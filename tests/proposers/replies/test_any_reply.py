@@ -1,5 +1,6 @@
 """Whatever a model says, reading it gives an edit or a reason, and never a crash."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -58,9 +59,13 @@ bodies = st.lists(lines, max_size=8).map("".join)
 replies = st.text() | bodies | bodies.map(lambda more: f"```python\ndef f(n):\n    return -n\n{more}```")
 
 
-@settings(derandomize=True, max_examples=1500, database=None, deadline=None)
-@given(replies, st.sampled_from(FILES), st.sampled_from(["function", "new", "file"]))
-def test_any_reply_gives_an_edit_or_a_defect(reply, text, kind):
+@pytest.mark.parametrize("examples", [200, pytest.param(1500, marks=pytest.mark.slow)])
+def test_any_reply_gives_an_edit_or_a_defect(examples):
+    cases = given(replies, st.sampled_from(FILES), st.sampled_from(["function", "new", "file"]))
+    settings(derandomize=True, max_examples=examples, database=None, deadline=None)(cases(check_reply))()
+
+
+def check_reply(reply, text, kind):
     name = "f" if text.startswith("import") else "A.f"
     function = function_named(text, name)
     target = Target(kind, "m.py", function.start, function.end, name if kind == "function" else None)

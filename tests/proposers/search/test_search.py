@@ -60,6 +60,7 @@ async def test_from_a_failing_test_to_the_method_at_fault(workspace):
     assert Stage("implement", "search: trying small edits") in events
 
 
+@pytest.mark.sample(1)
 async def test_endless_loops_and_a_shared_cache_do_not_hide_the_fix(both_paths):
     code = """SEEN = {}
 
@@ -157,6 +158,7 @@ PAGES = (
 )
 
 
+@pytest.mark.slow
 async def test_a_far_fetched_edit_that_few_assertions_check_is_only_asked_about(workspace):
     asked = (await workspace.write(project(*PAGES)).run("fix", "m.py")).report
     keep = "Yes: `return posts // per_page` to `return posts % (per_page - 1)`"
@@ -167,6 +169,7 @@ async def test_a_far_fetched_edit_that_few_assertions_check_is_only_asked_about(
     assert (answers[0].choices, answers[1].diff) == (asked.choices, asked.diff)
 
 
+@pytest.mark.slow
 async def test_each_of_two_questions_is_asked_once(workspace):
     other = project(*PAGES).replace("m.py", "n.py").replace("from m ", "from n ").replace("posts", "items")
     workspace.write(project(*PAGES)).write(other)
@@ -199,6 +202,7 @@ def separate_tests(code, *asserts):
     return f"-- m.py --\n{code}\n-- test_m.py --\nfrom m import *\n{tests}"
 
 
+@pytest.mark.slow
 async def test_a_guard_that_leaves_the_rest_dead_is_never_offered(workspace):
     code = """class Tags:
     def __init__(self, *names):
