@@ -174,6 +174,7 @@ async def test_no_field_lets_a_secret_out(service, tmp_path, monkeypatch, field,
 
 
 @pytest.mark.parametrize("seed", range(len(SOURCES)), ids=SOURCES)
+@pytest.mark.slow
 async def test_no_source_of_a_secret_is_overlooked(service, tmp_path, monkeypatch, seed):
     canary = plant(tmp_path, monkeypatch, seed, ["comparison"])
     set_body(tmp_path, WRONG)
@@ -183,6 +184,7 @@ async def test_no_source_of_a_secret_is_overlooked(service, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("now", [None, "MAILGUN=rotated\n"])
+@pytest.mark.sample(1)
 async def test_a_secret_that_only_the_base_still_has_is_hidden(service, tmp_path, monkeypatch, now):
     canary = plant(tmp_path, monkeypatch, SOURCES.index("tracked .env"), [])
     (tmp_path / "test_mail.py").write_text(

@@ -94,6 +94,7 @@ def test_the_command_answers_when_the_daemon_dies_or_cannot_start(root):
     ],
 )
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 def test_a_crash_is_logged_and_shown_and_the_verdict_is_still_given(root, tmp_path, fault, shown, logged):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"

@@ -30,6 +30,7 @@ async def check_while(workspace, meddle):
 
 @pytest.mark.parametrize("name", ["NOTES.md", ".NOTES.md.swp", ".claude/worktrees/a/m.py", "new-{}.tmp"])
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_documents_and_ignored_files_do_not_restart_a_check(workspace, name):
     commit(root := workspace.write(PROJECT + SECOND_TEST + IGNORED).root)
     numbers = count()
@@ -41,6 +42,7 @@ async def test_documents_and_ignored_files_do_not_restart_a_check(workspace, nam
         assert (report.verdict, checks) == (verdict, 1) and pytest_says(root) == verdict
 
 
+@pytest.mark.slow
 async def test_code_that_keeps_changing_is_never_verified_and_may_still_fail(workspace):
     commit(root := workspace.write(PROJECT + SECOND_TEST).root)
     numbers = count()

@@ -44,6 +44,7 @@ def with_filter(workspace, commands):
 
 @pytest.mark.parametrize("name", FILTERS)
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_a_filtered_file_that_was_only_touched_is_the_same_on_both_sides(workspace, name):
     with_filter(workspace, FILTERS[name])
     assert (await check(workspace)).verdict == "clean"
@@ -74,6 +75,7 @@ async def test_new_line_endings_are_a_change_unless_git_converts_them(workspace)
 
 @pytest.mark.parametrize("options", [["--cone"], ["--cone", "--sparse-index"]])
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_tests_outside_a_sparse_checkout_judge_the_change_too(workspace, options):
     commit(root := workspace.write(PROJECT + SECOND_TEST).root)
     git(root, "sparse-checkout", "set", *options, "tests")
@@ -102,6 +104,7 @@ async def test_tests_that_a_partial_clone_lacks_are_a_gap_and_are_not_fetched(wo
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_a_file_that_git_was_told_not_to_watch_is_judged(workspace, mark):
     commit(workspace.write(PROJECT + SECOND_TEST).root)
     git(workspace.root, "update-index", mark, "m.py")
@@ -110,6 +113,7 @@ async def test_a_file_that_git_was_told_not_to_watch_is_judged(workspace, mark):
 
 
 @pytest.mark.parametrize("staged", [False, True])
+@pytest.mark.sample(1)
 @pytest.mark.sample(1)
 async def test_a_first_commit_is_compared_with_nothing(workspace, staged):
     git(root := workspace.write(PROJECT + SECOND_TEST).root, "init", "-q")
@@ -135,6 +139,7 @@ def stop_at_a_conflict(root, *operation):
 
 @pytest.mark.parametrize("operation", ["merge", "cherry-pick", "rebase", "revert"])
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_a_conflict_is_judged_once_it_is_resolved(workspace, operation):
     stop_at_a_conflict(workspace.write(PROJECT + SECOND_TEST).root, operation, "other")
     with pytest.raises(InputError, match=r"m\.py has a conflict"):
@@ -145,6 +150,7 @@ async def test_a_conflict_is_judged_once_it_is_resolved(workspace, operation):
 
 
 @pytest.mark.parametrize("operation", ["merge", "cherry-pick"])
+@pytest.mark.sample(1)
 @pytest.mark.sample(1)
 def test_the_pre_commit_hook_lets_only_a_sound_resolution_be_committed(tmp_path, monkeypatch, operation):
     monkeypatch.setenv("GIT_EDITOR", "true")

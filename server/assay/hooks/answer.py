@@ -12,7 +12,7 @@ from assay.core.snapshot import digest_of
 from assay.hooks import dialects
 from assay.hooks.dialects import HookEvent, Json
 from assay.hooks.timeouts import seconds_to_answer
-from assay.hooks.turns import Base, Turn, Turns, settings_fault
+from assay.hooks.turns import SessionTurns, Turn, TurnBase, settings_fault
 from assay.hooks.workspaces import find_workspaces, project_folders
 from assay.workspace.config import load_settings
 from assay.workspace.folders import cache_folder
@@ -70,7 +70,7 @@ class _Hook:
     installed_for: str
     event: HookEvent
     check: Check
-    turns: Turns
+    turns: SessionTurns
     deadline: float
 
     def attend(self, root: Path, folder: Path) -> _Said:
@@ -89,7 +89,7 @@ class _Hook:
             turn.is_open = True
             self.turns.take_base(turn)
         elif not turn.blocks and _has_left_its_base(turn):
-            turn.base = Base(commit=find_head(Git(turn.root)))
+            turn.base = TurnBase(commit=find_head(Git(turn.root)))
 
     def _stop(self, turn: Turn) -> _Said:
         turn.is_open, turn.base.commit = True, turn.base.commit or find_head(Git(turn.root))
@@ -140,7 +140,9 @@ def answer(installed_for: str, event: HookEvent, check: Check, started: float) -
     if not event.moment:
         return dialects.allow(event)
     # Without a session's name, nothing says that events from two folders belong together.
-    turns = Turns(cache_folder(load_settings([])[0]), event.session or str(find_workspaces(event, ()).keys()))
+    turns = SessionTurns(
+        cache_folder(load_settings([])[0]), event.session or str(find_workspaces(event, ()).keys())
+    )
     workspaces = find_workspaces(event, turns.known())
     configured = [*workspaces, *workspaces.values(), *map(Path, project_folders())]
     deadline = started + seconds_to_answer(installed_for, event, configured)

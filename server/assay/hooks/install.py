@@ -21,7 +21,7 @@ _CLAUDE_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 
 
 @dataclass(frozen=True)
-class Layout:
+class HookLayout:
     file: str
     events: tuple[str, str, str]
     """For the start of a session, the start of a turn, and its end."""
@@ -37,18 +37,20 @@ class Layout:
 
 
 AGENTS = {
-    "claude": Layout(".claude/settings.json", _CLAUDE_EVENTS, other_files=(".claude/settings.local.json",)),
-    "codex": Layout(".codex/hooks.json", _CLAUDE_EVENTS),
-    "gemini": Layout(
+    "claude": HookLayout(
+        ".claude/settings.json", _CLAUDE_EVENTS, other_files=(".claude/settings.local.json",)
+    ),
+    "codex": HookLayout(".codex/hooks.json", _CLAUDE_EVENTS),
+    "gemini": HookLayout(
         ".gemini/settings.json",
         ("SessionStart", "BeforeAgent", "AfterAgent"),
         per_second=1000,
         has_comments=True,
     ),
-    "cursor": Layout(
+    "cursor": HookLayout(
         ".cursor/hooks.json", ("sessionStart", "beforeSubmitPrompt", "stop"), grouped=False, typed=False
     ),
-    "copilot": Layout(
+    "copilot": HookLayout(
         ".github/hooks/assay.json",
         _CLAUDE_EVENTS,
         grouped=False,

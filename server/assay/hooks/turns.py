@@ -26,7 +26,7 @@ _KEPT_SECONDS = 7 * 86_400
 _MOST_COPIES = 2_000
 
 
-class Base(BaseModel):
+class TurnBase(BaseModel):
     """Its fields are those of a CheckRequest. By default it is HEAD, as where no start was seen."""
 
     commit: str | None = None
@@ -38,7 +38,7 @@ class Turn(BaseModel):
     root: Path
     folder: Path
     """Where the agent was when it first came to this workspace."""
-    base: Base = Base()
+    base: TurnBase = TurnBase()
     is_open: bool = False
     had_settings: bool = True
     """Whether Assay's settings could be read at the base."""
@@ -58,7 +58,7 @@ def settings_fault(turn: Turn) -> str | None:
     return None
 
 
-class Turns:
+class SessionTurns:
     """Those of one session of an agent, one for each workspace that it has been in."""
 
     def __init__(self, cache: Path, session: str) -> None:
@@ -89,7 +89,7 @@ class Turns:
 
     def take_base(self, turn: Turn) -> None:
         """From now on, the workspace is compared with how it stands now."""
-        turn.base, turn.blocks, turn.told_of_trouble = Base(), 0, False
+        turn.base, turn.blocks, turn.told_of_trouble = TurnBase(), 0, False
         self.save(turn)  # If this hook is ended midway, no base must name the copies that are about to go.
         copies, git = self._place(turn.root) / "files", Git(turn.root)
         shutil.rmtree(copies, ignore_errors=True)
@@ -108,7 +108,7 @@ class Turns:
                     earlier[path] = str(shutil.copyfile(file, copies / str(number)))
             except (FileNotFoundError, NotADirectoryError):
                 earlier[path] = None
-        turn.base = Base(commit=commit, earlier=earlier, uncopied=uncopied)
+        turn.base = TurnBase(commit=commit, earlier=earlier, uncopied=uncopied)
         turn.had_settings = not settings_fault(turn)
 
     def prune(self) -> None:

@@ -10,7 +10,7 @@ FILE, PROGRAM, NOTHING = "100644", "100755", "000000"
 """Modes. The others are for links and submodules."""
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     mode: str
     blob: str
 
@@ -20,18 +20,18 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Index:
+class GitIndex:
     untracked: list[str] = field(default_factory=list[str])
     """Without what git ignores."""
     unmerged: list[str] = field(default_factory=list[str])
-    unwatched: dict[str, Entry] = field(default_factory=dict[str, Entry])
+    unwatched: dict[str, IndexEntry] = field(default_factory=dict[str, IndexEntry])
     """Marked assume-unchanged or skip-worktree, so git does not notice when they change."""
-    absent: dict[str, Entry] = field(default_factory=dict[str, Entry])
+    absent: dict[str, IndexEntry] = field(default_factory=dict[str, IndexEntry])
     """Marked skip-worktree and not on the disk, as outside a sparse checkout."""
 
 
-def read_index(git: Git) -> Index:
-    index = Index()
+def read_index(git: Git) -> GitIndex:
+    index = GitIndex()
     for line in git.entries("ls-files", "-v", "--stage", "--others", "--exclude-standard"):
         tag, rest = line[0], line[2:]
         if tag == "?":
@@ -42,7 +42,7 @@ def read_index(git: Git) -> Index:
             if stage != "0":
                 index.unmerged.append(path)
             elif tag in "Ss" and not os.path.lexists(f"{git.folder}/{path}"):
-                index.absent[path] = Entry(mode, blob)
+                index.absent[path] = IndexEntry(mode, blob)
             else:
-                index.unwatched[path] = Entry(mode, blob)
+                index.unwatched[path] = IndexEntry(mode, blob)
     return index

@@ -12,7 +12,7 @@ from assay.core.task import CheckRequest
 from assay.workspace.blobs import check_out, converted_paths, hash_files, is_pointer, read_stored
 from assay.workspace.files import is_left_by_tools, stamp
 from assay.workspace.git import Git, GitError
-from assay.workspace.index import FILE, NOTHING, PROGRAM, Entry, Index, read_index
+from assay.workspace.index import FILE, NOTHING, PROGRAM, GitIndex, IndexEntry, read_index
 from assay.workspace.sparse import left_out
 
 _CONFLICT = re.compile(rb"(?ms)^<{7} .*^={7}\r?$.*^>{7} ")
@@ -53,7 +53,7 @@ def uncommitted_paths(git: Git) -> list[str]:
     return list(dict.fromkeys([*(line[3:] for line in status), *read_index(git).unwatched]))
 
 
-def _differences(git: Git, commit: str | None) -> dict[str, tuple[Entry, str]]:
+def _differences(git: Git, commit: str | None) -> dict[str, tuple[IndexEntry, str]]:
     """Each path as git has it, with its mode on the disk. A file whose times changed is among them."""
     # Unlike `git diff`, these never rewrite the index.
     try:
@@ -63,7 +63,7 @@ def _differences(git: Git, commit: str | None) -> dict[str, tuple[Entry, str]]:
             raise
         return _differences(git, find_head(git))
     rows = {path: line.lstrip(":").split() for line, path in zip(fields[::2], fields[1::2], strict=True)}
-    return {path: (Entry(was, blob), now) for path, (was, now, blob, *_) in rows.items()}
+    return {path: (IndexEntry(was, blob), now) for path, (was, now, blob, *_) in rows.items()}
 
 
 def _hash(git: Git, path: str) -> str | None:
@@ -77,7 +77,7 @@ def _is_huge(git: Git, path: str) -> bool:
     return (file := git.folder / path).is_file() and file.stat().st_size > MAX_SOURCE_BYTES
 
 
-def _refuse_conflicts(git: Git, index: Index, snapshot: Snapshot, staged: bool) -> None:
+def _refuse_conflicts(git: Git, index: GitIndex, snapshot: Snapshot, staged: bool) -> None:
     """In the working tree, a conflict is resolved once its markers are gone, whether or not it was added."""
     for path in index.unmerged:
         if staged or _is_huge(git, path) or _CONFLICT.search(snapshot.read(path) or b""):
@@ -123,7 +123,7 @@ def read_revision(git: Git, snapshot: Snapshot, commit: str | None, keep_dotenvs
     _refuse_conflicts(git, index, snapshot, staged=commit is None)
     stamps, restored = snapshot.disk.stamps(), left_out(git.folder).restored
     untracked = {
-        path: (Entry(NOTHING, ""), NOTHING)
+        path: (IndexEntry(NOTHING, ""), NOTHING)
         for path in index.untracked
         if path in stamps and not (keep_dotenvs and is_dotenv(path))
     }

@@ -107,7 +107,8 @@ async def test_a_failure_that_reads_a_withheld_variable_is_never_clean(workspace
     test = "import os\n" + EXACT.replace("== 1.25", '== 2, os.environ.get("SHOP_TOKEN")')
     workspace.write(SHOP).write(f"-- tests/test_token.py --\n{test}")
     for target in (None, "shop.py"):
-        assert (await workspace.run("fix", target)).report.verdict == "unproven"
+        report = (await workspace.run("fix", target, search=False)).report
+        assert report.verdict == "failed" and report.failing_tests[0].startswith("tests/test_token.py")
 
 
 @pytest.mark.cold

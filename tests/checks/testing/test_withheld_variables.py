@@ -25,6 +25,7 @@ def with_test(workspace, monkeypatch):
     "body", ['os.environ.get("API_KEY")\n    assert f(3) == 4', 'assert given(3, os.getenv("API_KEY")) == 4']
 )
 @pytest.mark.sample(1)
+@pytest.mark.sample(1)
 async def test_a_test_that_does_without_it_shows_its_real_failure(with_test, body):
     await assert_agrees_with_pytest(workspace := with_test(body))
     report = await check(workspace)
@@ -42,6 +43,7 @@ async def test_a_test_that_does_without_it_shows_its_real_failure(with_test, bod
     ],
 )
 @pytest.mark.sample(1)
+@pytest.mark.sample(2)
 async def test_a_test_that_needs_it_is_a_gap_until_it_is_allowed(with_test, need):
     workspace = with_test(f"{need}\n    assert f(3) == 4")
     set_body(workspace.root, WRONG)
