@@ -3,7 +3,8 @@
 import pytest
 
 from assay.checkers.discovery import discover
-from assay.checkers.invocations import is_run_on
+from assay.workspace.steps.plan import Steps
+from assay.workspace.steps.task import Command
 from fakes import snapshot
 
 HOOKS = """
@@ -39,10 +40,10 @@ def test_what_the_files_choose(files, names):
 
 
 def test_a_hook_keeps_its_version_arguments_and_exclusions():
-    ruff, _, mypy, _ = discover(snapshot({".pre-commit-config.yaml": HOOKS}), "", ())
-    assert (ruff.hook.version, ruff.hook.arguments) == ("0.15.9", ("--select", "T20"))
+    ruff, _, mypy, _ = discover(snapshot({".pre-commit-config.yaml": HOOKS, "src/a.py": ""}), "", ())
+    assert (ruff.hook.version, ruff.arguments) == ("0.15.9", ("--force-exclude", "--select", "T20"))
     assert ruff.takes("a.py") and not ruff.takes("vendor/a.py")
-    assert (mypy.hook.arguments, mypy.hook.passes_files) == (("--strict", "src"), False)
+    assert (mypy.arguments, mypy.run.places, mypy.is_handed_files) == (("--strict",), ("src",), False)
 
 
 def test_the_setting_names_drops_and_adds():
@@ -68,18 +69,22 @@ def test_a_tools_own_exclusions_hold(path, text):
 
 
 @pytest.mark.parametrize(
-    ("makefile", "run"),
+    ("lines", "in_ci", "binds"),
     [
-        ("", True),
-        ("\tpip install ruff\n\tuv run ruff check --fix src/ && true\n", False),
-        ("\truff check src\n\truff check\n", True),
-        ("\truff check src bench\n", True),
-        ("\truff check src $(MORE)\n", True),
+        ([], "", True),
+        (["ruff check --fix src/"], "", False),
+        (["ruff check src", "ruff check"], "", True),
+        (["ruff check src bench"], "", True),
+        (["ruff check --extend-exclude bench src"], "", False),
+        ([], "uv run ruff check src", False),
+        ([], "ruff check src $MORE", True),
+        (["ruff check src"], "ruff check .", True),
     ],
 )
-def test_a_script_may_confine_a_linter(makefile, run):
-    files = snapshot(
-        {"ruff.toml": "", "Makefile": f"MORE = bench\nlint:\n{makefile}", "src/a.py": "", "bench/b.py": ""}
-    )
-    ruff = discover(files, "", ())[0]
-    assert is_run_on(files, ruff, "src/a.py") and is_run_on(files, ruff, "bench/b.py") == run
+def test_a_script_may_confine_a_linter(lines, in_ci, binds):
+    workflow = {".github/workflows/ci.yml": f"jobs: {{a: {{steps: [{{run: '{in_ci}'}}]}}}}"}
+    files = snapshot({"ruff.toml": "", "src/a.py": "", "bench/b.py": "", **workflow})
+    steps = Steps(checkers=tuple((Command(tuple(line.split())), "make lint") for line in lines))
+    ruffs = [choice for choice in discover(files, "", (), steps=steps) if choice.tool.name == "ruff"]
+    assert any(ruff.takes("src/a.py") and not ruff.advises for ruff in ruffs)
+    assert {ruff.advises for ruff in ruffs if ruff.takes("bench/b.py")} == {not binds}

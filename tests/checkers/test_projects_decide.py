@@ -33,6 +33,18 @@ async def test_with_nothing_chosen_only_certain_bugs_reject(workspace):
         assert not (await judge(workspace, {"m.py": CODE.replace("return n", f"return {bug}")})).passed
 
 
+@pytest.mark.pyright
+async def test_what_a_passing_test_has_run_is_no_certain_bug(workspace):
+    workspace.write(TESTED.replace(CODE, f"{CODE}\n\nglobals()['made'] = 1\n"))
+    test = {"test_new.py": "from m import made\n\n\ndef test_made():\n    assert made\n"}
+    found = await judge(workspace, test)
+    assert found.proven and "unknown import symbol" in str(found.notes)
+    assert not (await judge(workspace, {"test_new.py": test["test_new.py"].replace("made", "lost")})).passed
+    code = (workspace.root / "m.py").read_text()
+    assert (await judge(workspace, {"m.py": code.replace("return n", "return made")})).proven
+    assert not (await judge(workspace, {"m.py": code.replace("return n", "return n or lost")})).passed
+
+
 async def test_a_change_that_loosens_the_configuration_is_judged_under_the_bases_too(workspace):
     workspace.write(TESTED + "-- ruff.toml --\nlint.select = ['T20']\n")
     for loosened in ("lint.select = ['F']\n", "exclude = ['m.py']\n", None):

@@ -1,13 +1,14 @@
 """What every checker is, and the processes that are kept warm for them."""
 
 import asyncio
+import posixpath
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar, cast
 
 from assay.checkers.catalogue import Kind
-from assay.checkers.discovery import Choice
+from assay.checkers.discovery import CheckerChoice
 from assay.checkers.programs import Program
 from assay.checkers.tree import SECONDS, Tree
 from assay.core.diagnostic import Diagnostic
@@ -18,6 +19,7 @@ from assay.execution.shell import Ran
 from assay.syntax.symbols import function_at
 from assay.testing.state import WorkspaceState
 from assay.workspace.import_index import source_of
+from assay.workspace.steps.files import ProjectFiles
 
 _LONGEST_COMMAND = 24_000
 """Characters. Windows allows 32,000."""
@@ -50,7 +52,7 @@ class Warm:
 
 @dataclass(frozen=True)
 class Checker:
-    choice: Choice
+    choice: CheckerChoice
     program: Program | None
     """The project's own copy of the tool."""
     warm: Warm
@@ -86,8 +88,12 @@ class Checker:
     @property
     def cure(self) -> str:
         hook, package = self.choice.hook, self.name.split()[0]
-        hooks = ", or run `pre-commit install-hooks`" if hook and hook.revision else ""
+        hooks = ", or run `pre-commit install-hooks`" if hook and hook.has_environment else ""
         return f"install {package} in the project's environment{hooks}"
+
+    def lacks(self) -> list[str]:
+        """The packages that its hook adds, which the copy of the tool that stands in for the hook's is without."""
+        return []
 
     def covers(self, snapshot: Snapshot, path: str) -> bool:
         return self.choice.takes(path)
@@ -104,6 +110,11 @@ class Checker:
         """Linters and formatters are quick, and take turns in one. Each slower checker has its own."""
         return self.warm.tree(self.name if self.kind == "types" else "", program.places() if program else ())
 
+    def _places(self, snapshot: Snapshot) -> list[str]:
+        """Those that the project's command names, as far as this snapshot has them."""
+        files = ProjectFiles(snapshot, "")
+        return [*filter(files.exists, self.choice.run.places if self.choice.run else ())]
+
     def _require(self) -> Program:
         if self.program:
             return self.program
@@ -118,12 +129,15 @@ class Checker:
         """The command on these files, in as many parts as its length needs. Call it inside `tree.showing`."""
         folder, parts = self.choice.folder, [[*argv]]
         room = _LONGEST_COMMAND
-        for name in (re.sub(r"^(?=[-@])", "./", path.removeprefix(folder)) for path in paths):
+        for name in (
+            re.sub(r"^(?=[-@])", "./", posixpath.relpath(f"/{path}", f"/{folder}")) for path in paths
+        ):
             if (room := room - len(name) - 1) < 0:
                 parts.append([*argv])
                 room = _LONGEST_COMMAND
             parts[-1].append(name)
-        return [await tree.run(part, folder) for part in parts]
+        variables = self.choice.run.variables if self.choice.run else dict[str, str]()
+        return [await tree.run(part, folder, variables) for part in parts]
 
     def _failure(self, ran: Ran) -> CheckError:
         lines = [line.strip() for line in ran.output.splitlines() if line.strip()]

@@ -13,9 +13,9 @@ from typing import Any, Literal, cast
 Kind = Literal["lint", "format", "types"]
 """Linters and formatters run before the tests. Type checkers, and whatever is as slow, run beside them."""
 
-Scope = Literal["file", "interface", "importers", "project"]
+Scope = Literal["file", "interface", "project"]
 """Where an edit can cause a finding: in its own file; in the file's importers too, if it changes what they
-see of it, or whatever it changes; or anywhere, and the tool then picks its own files."""
+see of it; or anywhere, and the tool then checks all its files."""
 
 Options = Mapping[str, Any]
 """A tool's section of its configuration file, with `_` for `-` in the keys."""
@@ -42,14 +42,24 @@ def _lineage(path: str) -> list[PurePosixPath]:
     return [PurePosixPath(path), *PurePosixPath(path).parents[:-1]]
 
 
+def glob_pattern(glob: str, star: str = "[^/]*") -> str:
+    """A regular expression for it."""
+    parts = {"**/": "(.*/)?", "**": ".*", "*": star, "?": "[^/]"}
+
+    def translate(part: re.Match[str]) -> str:
+        if part[0].startswith("{") and len(part[0]) > 1:
+            return f"({'|'.join(glob_pattern(one, star) for one in part[0][1:-1].split(','))})"
+        if part[0].startswith("[") and len(part[0]) > 1:
+            return part[0].replace("[!", "[^")
+        return parts.get(part[0], re.escape(part[0]))
+
+    return re.sub(r"\*\*/?|\{[^{}]*\}|\[[^\]]+\]|.", translate, glob)
+
+
 def _in_globs(globs: list[str], path: str) -> bool:
     """Whether one of them names the file, or a folder above it."""
-    parts = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    for glob in (str(PurePosixPath(glob.removeprefix("$MYPY_CONFIG_FILE_DIR/"))) for glob in globs):
-        pattern = re.sub(r"\*\*/?|.", lambda part: parts.get(part[0], re.escape(part[0])), glob)
-        if glob == "." or re.fullmatch(f"{pattern}(/.*)?", path):
-            return True
-    return False
+    globs = [str(PurePosixPath(glob.removeprefix("$MYPY_CONFIG_FILE_DIR/"))) for glob in globs]
+    return any(glob == "." or searches(f"^{glob_pattern(glob)}(/.*)?$", path) for glob in globs)
 
 
 def _ruff_takes(options: Options, path: str) -> bool:
@@ -78,6 +88,10 @@ def _black_takes(options: Options, path: str) -> bool:
     return not any(searches("(?x)" * ("\n" in one) + one, f"/{path}") for one in patterns if one)
 
 
+def _black_takes_named(options: Options, path: str) -> bool:
+    return _black_takes({"force_exclude": options.get("force_exclude", "")}, path)
+
+
 def _mypy_takes(options: Options, path: str) -> bool:
     modules = (name.replace(".", "/") for name in values(options, "packages", "modules"))
     globs = [*values(options, "files"), *(f"**/{name}{end}" for name in modules for end in ("", ".py*"))]
@@ -92,7 +106,7 @@ def _pyright_takes(options: Options, path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Tool:
+class CheckerTool:
     name: str
     """Its first word is the program, and the package that has it."""
     kind: Kind
@@ -102,13 +116,15 @@ class Tool:
     hooks: tuple[str, ...] = ()
     """Its ids in .pre-commit-config.yaml."""
     arguments: tuple[str, ...] = ()
-    """`{python}` stands for the project's interpreter."""
+    """`{python}` stands for the project's interpreter, and `{cache}` for a folder that only this run uses."""
     pattern: str = rf"{_PLACE}:? (?P<message>.+)"
     """A finding. It may also have the groups `rule` and `warning`."""
     statuses: Container[int] = (0, 1)
     """The exit statuses with which it has done its work."""
     takes: Callable[[Options, str], bool] = lambda _options, _path: True
     """Its own exclusions, which most tools do not apply to a file that is named on the command line."""
+    takes_named: Callable[[Options, str], bool] = lambda _options, _path: True
+    """The exclusions that hold even then, where the tool cannot be left to apply them."""
     declares: tuple[str, ...] | None = None
     """The options that say which files it is for. Without them, its users seldom mean it for their tests."""
 
@@ -118,7 +134,7 @@ _PYRIGHT = ("pyrightconfig.json", "pyproject.toml:tool.pyright")
 TOOLS = {
     tool.name: tool
     for tool in (
-        Tool(
+        CheckerTool(
             "ruff",
             "lint",
             "file",
@@ -126,15 +142,15 @@ TOOLS = {
             ("ruff", "ruff-check"),
             takes=_ruff_takes,
         ),
-        Tool(
+        CheckerTool(
             "ruff format",
             "format",
             "file",
             (".ruff.toml:format", "ruff.toml:format", "pyproject.toml:tool.ruff.format"),
             ("ruff-format",),
-            ("format", "--no-cache", "--force-exclude"),
+            ("format", "--no-cache"),
         ),
-        Tool(
+        CheckerTool(
             "black",
             "format",
             "file",
@@ -142,8 +158,9 @@ TOOLS = {
             ("black", "black-jupyter"),
             ("--workers=1",),
             takes=_black_takes,
+            takes_named=_black_takes_named,
         ),
-        Tool(
+        CheckerTool(
             "flake8",
             "lint",
             "file",
@@ -153,10 +170,10 @@ TOOLS = {
             rf"{_PLACE}: (?P<rule>[A-Z]+\d+) (?P<message>.+)",
             takes=_flake8_takes,
         ),
-        Tool(
+        CheckerTool(
             "pylint",
             "types",
-            "importers",
+            "project",
             (
                 *("pylintrc", ".pylintrc", "pylintrc.toml:tool.pylint", ".pylintrc.toml:tool.pylint"),
                 *("pyproject.toml:tool.pylint", "setup.cfg:pylint", "tox.ini:pylint"),
@@ -168,27 +185,36 @@ TOOLS = {
             _pylint_takes,
             declares=(),
         ),
-        Tool(
+        CheckerTool(
             "mypy",
             "types",
             "interface",
             ("mypy.ini", ".mypy.ini", "pyproject.toml:tool.mypy", "setup.cfg:mypy"),
             ("mypy",),
-            ("--python-executable={python}", "--no-pretty", "--no-color-output", "--cache-dir=.mypy_cache"),
+            ("--python-executable={python}", "--no-pretty", "--no-color-output", "--cache-dir={cache}"),
             rf"{_PLACE}(:\d+:\d+)?: error: (?P<message>.+?)(  \[(?P<rule>[\w-]+)\])?",
             takes=_mypy_takes,
             declares=("files", "packages", "modules"),
         ),
-        Tool(
+        CheckerTool(
             "basedpyright",
             "types",
             "interface",
             ("pyproject.toml:tool.basedpyright",),
             ("basedpyright",),
             takes=_pyright_takes,
+            takes_named=_pyright_takes,
         ),
-        Tool("pyright", "types", "interface", _PYRIGHT, ("pyright",), takes=_pyright_takes),
-        Tool(
+        CheckerTool(
+            "pyright",
+            "types",
+            "interface",
+            _PYRIGHT,
+            ("pyright",),
+            takes=_pyright_takes,
+            takes_named=_pyright_takes,
+        ),
+        CheckerTool(
             "ty",
             "types",
             "project",
@@ -197,7 +223,7 @@ TOOLS = {
             ("check", "--python={python}", "--output-format=concise", "--color=never"),
             rf"{_PLACE}: (error|(?P<warning>warning))\[(?P<rule>[\w-]+)\]:? (?P<message>.+)",
         ),
-        Tool(
+        CheckerTool(
             "pyrefly",
             "types",
             "project",

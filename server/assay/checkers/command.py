@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib.metadata import distributions
 from pathlib import PurePosixPath
+
+from packaging.utils import canonicalize_name
 
 from assay.checkers.base import Checker, name_functions
 from assay.checkers.catalogue import values
+from assay.checkers.programs import HOOKS_OWN, Program
 from assay.checkers.tree import Tree
 from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
 from assay.core.finding import Level
 from assay.core.roles import role_of
-from assay.core.snapshot import Snapshot
+from assay.core.snapshot import Snapshot, digest_of
 from assay.execution.shell import Ran
 
 FAILED = "exit-status"
@@ -19,6 +23,7 @@ FAILED = "exit-status"
 
 _DID_NOT_START = 126
 _SYNTAX_RULES = ("E999", "syntax-error", "parse-error")
+_FIELD = re.compile(r"\{(python|cache)\}")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -43,17 +48,19 @@ def without_namesakes(snapshot: Snapshot, paths: Sequence[str]) -> list[list[str
     return [files for _, files in groups]
 
 
-class Command(Checker):
+class CommandChecker(Checker):
     def covers(self, snapshot: Snapshot, path: str) -> bool:
         # Unless it is handed the file by name, mypy reads a module's stub in place of its code.
-        by_stub = self.name == "mypy" and not self.choice.hook and snapshot.content(f"{path}i") is not None
+        by_stub = (
+            self.name == "mypy" and not self.choice.names(path) and snapshot.content(f"{path}i") is not None
+        )
         return super().covers(snapshot, path) and not by_stub
 
     @property
     def guesses_files(self) -> bool:
         """Nothing says which files the project runs it on."""
         keys = self.choice.tool.declares
-        return keys is not None and not (self.choice.hook or values(self.choice.options, *keys))
+        return keys is not None and not (self.choice.run or values(self.choice.options, *keys))
 
     def level(self, found: Diagnostic, before: Sequence[Diagnostic]) -> Level:
         """Tests that already fail a tool, where nothing says that it is for them, are evidently not run by it."""
@@ -61,27 +68,68 @@ class Command(Checker):
             return "note" if role != "test" or any(role_of(old.path) == role for old in before) else "reject"
         return super().level(found, before)
 
-    async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        choice, hook = self.choice, self.choice.hook
-        program = None if choice.command and self.trusted else self._require()
-        python = self.warm.state.interpreter.executable if self.warm.state.interpreter else ""
-        arguments = [word.replace("{python}", python) for word in choice.tool.arguments]
-        argv = (
-            [str(program.path), *arguments, *(hook.arguments if hook else ())] if program else choice.command
+    def _argv(self, program: Program) -> list[str]:
+        """Assay's own options come last, so that the output is as it expects."""
+        given, interpreter = self.choice.arguments, self.warm.state.interpreter
+        own = list(self.choice.tool.arguments)
+        action = [own.pop(0)] if own and not own[0].startswith("-") else []
+        # In its hook's environment, mypy sees the stubs that are installed there, and not the project's packages.
+        keeps_python = self.name == "mypy" and program.origin == HOOKS_OWN
+        if keeps_python or any(
+            word.startswith(("--python=", "--python-executable", "--python-int")) for word in given
+        ):
+            own = [word for word in own if "{python}" not in word]
+        cache = f".mypy_cache/{digest_of(repr(given))[:8]}"
+        filled = (
+            word.format(python=interpreter and interpreter.executable, cache=cache)
+            if _FIELD.search(word)
+            else word
+            for word in own
         )
-        picks_files = choice.tool.scope == "project" or (hook and not hook.passes_files)
-        if self.name == "mypy":
-            picks_files = picks_files or not (hook or self.guesses_files)
+        return [str(program.path), *action, *given, *filled]
+
+    def _files(self, snapshot: Snapshot, paths: Sequence[str]) -> Sequence[str]:
+        """What to name on its command line. With none, it finds its own."""
+        choice = self.choice
+        if choice.command or choice.tool.scope == "file":
+            return paths
+        if not (choice.is_handed_files or self.guesses_files):
+            return self._places(snapshot)
+        if choice.tool.scope == "project":
+            # Some of pylint's findings, and its score, depend on all the files of one run.
+            ours = (p for p in snapshot.python_files() if not snapshot.disk.is_ignored(p))
+            paths = [path for path in ours if self.covers(snapshot, path)]
+        elif self.name == "mypy":
             # It looks for modules beside the files that it is given, and so must be given one in src.
             packages = re.compile(rf"{re.escape(choice.folder)}src/[^/]+(/__init__)?\.py")
             roots = [p for p in snapshot.paths() if packages.fullmatch(p) and self.covers(snapshot, p)]
             paths = sorted({*paths, *roots[:1]})
+        return [*dict.fromkeys([*self._places(snapshot), *paths])]
+
+    def lacks(self) -> list[str]:
+        hook, python = self.choice.hook, self.warm.state.interpreter
+        if not (hook and python and self.program) or self.program.origin == HOOKS_OWN:
+            return []
+        folders = [*python.path] if self.name == "mypy" else self.program.packages
+        have = {
+            canonicalize_name(one.name) for one in distributions(path=list(map(str, folders))) if one.name
+        }
+        names = (re.split(r"[^\w.-]", requirement)[0] for requirement in hook.dependencies)
+        return [name for name in names if canonicalize_name(name) not in have]
+
+    async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
+        program = None if self.choice.command and self.trusted else self._require()
+        argv, paths = self._argv(program) if program else self.choice.command, self._files(snapshot, paths)
+        if not paths and (self.choice.is_handed_files or self.guesses_files):
+            return []
         tree = self._tree(program)
         async with tree.showing(snapshot):
-            runs = await self._run(tree, argv, () if picks_files else paths)
-            if not picks_files and any("Duplicate module named" in ran.output for ran in runs):
-                groups = without_namesakes(snapshot, paths)
-                runs = [ran for group in groups for ran in await self._run(tree, argv, group)]
+            runs = await self._run(tree, argv, paths)
+            if self.choice.run is None or self.choice.is_handed_files:
+                refused = any("Duplicate module named" in ran.output for ran in runs)
+                if refused and paths:
+                    groups = without_namesakes(snapshot, paths)
+                    runs = [ran for group in groups for ran in await self._run(tree, argv, group)]
         # A file that several parts import is reported by each.
         found = dict.fromkeys(one for ran in runs for one in self._read(ran, tree, snapshot))
         return await name_functions(snapshot, list(found))

@@ -1,4 +1,4 @@
-"""Which checkers a project has chosen: by their configuration files, its pre-commit hooks, or the setting."""
+"""Which checkers a project has chosen, and how it runs each: by its tasks, its hooks, its CI or the setting."""
 
 import configparser
 import json
@@ -11,63 +11,76 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any, cast
 
-from assay.checkers.catalogue import TOOLS, Options, Tool, searches, values
+from assay.checkers.catalogue import TOOLS, CheckerTool, Options, values
+from assay.checkers.hooks import Hook, read_hooks
+from assay.checkers.invocations import Invocation, checker_of, commands_in_ci, invocation_of, runs_tool
 from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
+from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.plan import Steps
+from assay.workspace.steps.task import Command
 
-PRE_COMMIT = ".pre-commit-config.yaml"
 SETTING = "the checkers setting"
 
-_OWN_BUSINESS = re.compile(
-    r"check|format|--(fix|fix-only|unsafe-fixes|show-fixes|diff|check|force-exclude|exit-\w[\w-]*"
-    r"|install-types|non-interactive|quiet|output-format=.*)|-q"
-)
-"""A hook's arguments that Assay either gives itself, or must not: they edit files, or change the output."""
-_MIRRORED_MYPY = ["--ignore-missing-imports", "--scripts-are-modules"]
 _JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=(?:\s|//.*)*[\]}])')
+_WHERE_TO_LOOK = ("include", "files", "packages", "modules")
+"""The options for which the places on a command line stand."""
+_NAMES_ITS_OWN = re.compile(r"-[pm]|--(package|module|project|config-file)=.*")
 
 
 @dataclass(frozen=True)
-class Hook:
-    repository: str
-    revision: str
-    version: str
-    """Such as 0.6.9, if the revision says."""
-    arguments: tuple[str, ...]
-    dependencies: tuple[str, ...]
-    files: tuple[str, ...]
-    excluded: tuple[str, ...]
-    passes_files: bool
-
-    def takes(self, path: str) -> bool:
-        wanted = all(searches(pattern, path) for pattern in self.files)
-        return wanted and not any(searches(pattern, path) for pattern in self.excluded)
-
-
-@dataclass(frozen=True)
-class Choice:
-    tool: Tool
+class CheckerChoice:
+    tool: CheckerTool
     origin: str = ""
-    """The file that chose it, or SETTING. With none, the tool is Assay's own choice and not the project's."""
+    """The file or task that chose it, or SETTING. With none, the tool is Assay's own choice and not the project's."""
     folder: str = ""
     """Where it runs, as the start of a path."""
     options: Options = field(default_factory=dict[str, Any], hash=False)
     hook: Hook | None = None
+    run: Invocation | None = None
+    """How the project runs it, if anything says."""
     command: tuple[str, ...] = ()
     """For a command of the user's own."""
+    beside: tuple["CheckerChoice", ...] = ()
+    """It only advises, on the files that these leave out."""
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.run.arguments if self.run else ()
+
+    @property
+    def is_handed_files(self) -> bool:
+        """The project names each file to it, as pre-commit does."""
+        return bool(self.hook and self.hook.passes_files)
+
+    @property
+    def advises(self) -> bool:
+        return bool(self.run and self.run.advisory)
+
+    def names(self, path: str) -> bool:
+        by_hook = self.hook is not None and self.is_handed_files and self.hook.takes(path)
+        return by_hook or (self.run is not None and path in self.run.places)
 
     def takes(self, path: str) -> bool:
-        inside = path.startswith(self.folder) and path.endswith((".py", ".pyi"))
-        wanted = inside and self.tool.takes(self.options, path.removeprefix(self.folder))
-        return wanted and (self.hook is None or self.hook.takes(path))
+        if not (path.startswith(self.folder) and path.endswith((".py", ".pyi"))):
+            return False
+        inner, places = path.removeprefix(self.folder), self.run.places if self.run else ()
+        elsewhere = {key: value for key, value in self.options.items() if key not in _WHERE_TO_LOOK}
+        if self.names(path):
+            tags = ("file", "text", "non-executable", "pyi" if path.endswith("i") else "python")
+            typed = self.hook is None or self.hook.takes_tags(tags) or not self.is_handed_files
+            return typed and self.tool.takes_named(elsewhere, inner)
+        if places:
+            inside = any(place == "." or path.startswith(f"{place}/") for place in places)
+            return inside and self.tool.takes(elsewhere, inner)
+        if self.is_handed_files or any(other.takes(path) for other in self.beside):
+            return False
+        names_its_own = self.tool.kind == "types" and any(map(_NAMES_ITS_OWN.fullmatch, self.arguments))
+        return names_its_own or self.tool.takes(self.options, inner)
 
 
 def _table(value: object) -> dict[str, Any]:
     return cast("dict[str, Any]", value) if isinstance(value, dict) else {}
-
-
-def _tables(value: object) -> list[dict[str, Any]]:
-    return [_table(item) for item in cast("list[object]", value)] if isinstance(value, list) else []
 
 
 def _parse(name: str, section: str, text: str) -> object:
@@ -108,7 +121,7 @@ def _text(snapshot: Snapshot, path: str) -> str | None:
         return (snapshot.read(path) or b"").decode(errors="replace")
 
 
-def options_in(snapshot: Snapshot, path: str, tool: Tool) -> Options | None:
+def options_in(snapshot: Snapshot, path: str, tool: CheckerTool) -> Options | None:
     """What a file says to a tool, or None if it says nothing."""
     for name, _, section in (config.partition(":") for config in tool.configs):
         if name == path.rpartition("/")[2] and (text := _text(snapshot, path)) is not None:
@@ -128,86 +141,103 @@ def _words(text: object) -> list[str]:
         return str(text).split()
 
 
-def _tool_of(entry: dict[str, Any]) -> tuple[Tool | None, list[str]]:
-    """A hook's tool, and the arguments that its own `entry` gives."""
-    words = _words(entry.get("entry", ""))
-    for index, word in enumerate(words):
-        if tool := TOOLS.get(" ".join(words[index : index + 2])) or TOOLS.get(word.rpartition("/")[2]):
-            return tool, words[index + 1 :]
-    return next((tool for tool in TOOLS.values() if entry.get("id") in tool.hooks), None), []
-
-
-@lru_cache(maxsize=16)
-def _hooks(text: str) -> list[tuple[Tool, Hook]]:
-    import yaml  # Most requests need none, and it takes 15 ms.
-
-    try:
-        config = _table(yaml.safe_load(text))
-    except yaml.YAMLError:
-        return []
-    found: list[tuple[Tool, Hook]] = []
-    for repository in _tables(config.get("repos")):
-        address, revision = str(repository.get("repo")), str(repository.get("rev", ""))
-        version = re.search(rf"(?m)rev:\W*(?={re.escape(revision)})(?:\w{{40}}.*?)?v?(\d+\.[\d.]+)", text)
-        for entry in _tables(repository.get("hooks")):
-            tool, words = _tool_of(entry)
-            if tool is None or entry.get("stages") == ["manual"]:
-                continue
-            entry = {"args": _MIRRORED_MYPY * ("mirrors-mypy" in address)} | entry
-            hook = Hook(
-                address,
-                revision,
-                version[1] if version and revision else "",
-                tuple(word for word in (*words, *values(entry, "args")) if not _OWN_BUSINESS.fullmatch(word)),
-                tuple(values(entry, "additional_dependencies")),
-                tuple(str(part["files"]) for part in (config, entry) if part.get("files")),
-                tuple(str(part["exclude"]) for part in (config, entry) if part.get("exclude")),
-                bool(entry.get("pass_filenames", True)),
-            )
-            found.append((tool, hook))
-    return found
-
-
 def _folders(path: str) -> list[str]:
     """Those that hold a path, nearest first."""
     return [path[: end.end()] for end in re.finditer("/", path)][::-1] + [""]
 
 
-def _configured(snapshot: Snapshot, tool: Tool, folders: Iterable[str]) -> Choice | None:
+def _configured(snapshot: Snapshot, tool: CheckerTool, folders: Iterable[str]) -> CheckerChoice | None:
     for folder in folders:
         for path in (folder + config.partition(":")[0] for config in tool.configs):
             if (options := options_in(snapshot, path, tool)) is not None:
-                return Choice(tool, path, folder, options)
+                return CheckerChoice(tool, path, folder, options)
     return None
 
 
-def _found(snapshot: Snapshot, prefix: str, near: Sequence[str]) -> Iterator[Choice]:
-    hooks = _hooks(text) if (text := _text(snapshot, PRE_COMMIT)) else []
+def _options_for(snapshot: Snapshot, tool: CheckerTool, folder: str, run: Invocation) -> Options:
+    """Those of the tool's configuration, under those of its command line."""
+    if (named := run.options.get("config")) and (text := _text(snapshot, folder + named)) is not None:
+        section = f"tool.{tool.name}" if named.endswith(".toml") else tool.name
+        return {**(_section(tool.name, named, section, text) or {}), **run.options}
+    configured = _configured(snapshot, tool, _folders(folder))
+    return {**(configured.options if configured else {}), **run.options}
+
+
+def _of_commands(files: ProjectFiles, commands: Iterable[tuple[Command, str]]) -> Iterator[CheckerChoice]:
+    for command, origin in commands:
+        if found := invocation_of(command, files):
+            tool, run = found
+            folder = f"{PurePosixPath(files.prefix, command.locate('.'))}/".removeprefix("./")
+            yield CheckerChoice(
+                tool, origin, folder, _options_for(files.snapshot, tool, folder, run), run=run
+            )
+
+
+def _of_hooks(snapshot: Snapshot, prefix: str, hooks: Sequence[Hook]) -> Iterator[CheckerChoice]:
+    for hook in hooks:
+        if found := checker_of(hook, ProjectFiles(snapshot, "")):
+            tool, run = found
+            run = replace(run, mends=False)  # A hook that changes a file fails.
+            configured = _configured(snapshot, tool, _folders(prefix))
+            # A hook's arguments name paths from the root.
+            at_root = not configured or run.places or set(run.arguments) - {"--force-exclude"}
+            folder = configured.folder if configured and not at_root else ""
+            origin = configured.origin if configured and folder == configured.folder else hook.origin
+            yield CheckerChoice(tool, origin, folder, _options_for(snapshot, tool, folder, run), hook, run)
+
+
+def _scripts_run(tool: CheckerTool, files: ProjectFiles, steps: Steps) -> bool:
+    """Whether a step that runs as written, with flags that Assay cannot see, has the tool among its work."""
+    commands = [command for step in steps.as_written if step.required for command in step.commands]
+    texts = (
+        text
+        for command in commands
+        for text in (command.line or "", *(files.read(command.locate(word)) for word in command.words[:2]))
+    )
+    return any(runs_tool(text, tool) for text in texts)
+
+
+def _found(snapshot: Snapshot, prefix: str, near: Sequence[str], steps: Steps) -> Iterator[CheckerChoice]:
+    files = ProjectFiles(snapshot, prefix)
+    written = [
+        *_of_hooks(snapshot, prefix, read_hooks(snapshot, steps.hook_stages)),
+        *_of_commands(files, steps.checkers),
+    ]
     for tool in TOOLS.values():
         configured = _configured(snapshot, tool, _folders(prefix))
-        own = [hook for hooked, hook in hooks if hooked is tool]
-        for hook in own:
-            # A hook's arguments name paths from the root.
-            if configured and not (hook.arguments and configured.folder):
-                yield replace(configured, hook=hook)
-            else:
-                yield Choice(tool, PRE_COMMIT, hook=hook)
+        own = [choice for choice in written if choice.tool is tool]
+        if (configured or own) and not any(choice.hook for choice in own):
+            in_ci = _of_commands(ProjectFiles(snapshot, ""), commands_in_ci(snapshot, tool) or ())
+            own += (choice for choice in in_ci if choice.tool is tool and _looks_into(choice, prefix))
+        yield from {replace(choice, origin=""): choice for choice in reversed(own)}.values()
         if configured and not own:
-            yield configured
+            yield (
+                replace(configured, run=Invocation(advisory=True))
+                if _scripts_run(tool, files, steps)
+                else configured
+            )
+        elif configured and tool.name == "ruff" and not any(choice.hook for choice in own):
+            yield replace(configured, run=Invocation(advisory=True), beside=tuple(own))
         elif tool.name == "ruff" and not own:  # Only ruff looks beside each file.
             nested = (_configured(snapshot, tool, _folders(path)) for path in near)
             yield from dict.fromkeys(filter(None, nested))
 
 
-def _without_rivals(choices: list[Choice]) -> list[Choice]:
+def _looks_into(choice: CheckerChoice, prefix: str) -> bool:
+    """A monorepo's CI also checks its other projects."""
+    places = [f"{place}/".removeprefix("./") for place in choice.run.places] if choice.run else []
+    return any(place.startswith(prefix) or prefix.startswith(place) for place in places or [choice.folder])
+
+
+def _without_rivals(choices: list[CheckerChoice]) -> list[CheckerChoice]:
     """Two formatters would undo each other, and basedpyright reads pyright's configuration."""
-    hooked, by_name = {c.tool.name for c in choices if c.hook}, {c.tool.name: c for c in choices}
-    if {"black", "ruff format"} <= by_name.keys():
+    hooked, by_name = {c.tool.name for c in choices if c.run}, {c.tool.name: c for c in choices}
+    if {"black", "ruff format"} <= by_name.keys() and not {"black", "ruff format"} <= hooked:
         loser = "ruff format" if "black" in hooked and "ruff format" not in hooked else "black"
         choices = [choice for choice in choices if choice.tool.name != loser]
-    if (based := by_name.get("basedpyright")) and (plain := by_name.get("pyright")) and not plain.hook:
+    if (based := by_name.get("basedpyright")) and (plain := by_name.get("pyright")) and not plain.run:
         first = plain if plain.origin.endswith(".json") or not based.options else based
-        merged = replace(first, tool=based.tool, hook=based.hook)
+        merged = replace(first, tool=based.tool, hook=based.hook, run=based.run)
         choices = [merged if choice is based else choice for choice in choices if choice is not plain]
     return choices
 
@@ -221,20 +251,36 @@ def named_in(snapshot: Snapshot, prefix: str) -> tuple[str, ...] | None:
     return None
 
 
-def discover(snapshot: Snapshot, prefix: str, named: Sequence[str], near: Sequence[str] = ()) -> list[Choice]:
+def is_left_out(named: Sequence[str], *names: str) -> bool:
+    """Whether the `checkers` setting leaves out a tool, a step or a hook that goes by these names."""
+    only = [entry for entry in named if entry in TOOLS]
+    return bool(only and not set(only) & set(names)) or any(f"-{name}" in named for name in names)
+
+
+def discover(
+    snapshot: Snapshot,
+    prefix: str,
+    named: Sequence[str],
+    near: Sequence[str] = (),
+    steps: Steps | None = None,
+) -> list[CheckerChoice]:
     """The project's choices, then Assay's ruff and pyright where they are not among them.
 
     `prefix` is the project's folder, and `near` are the files to be checked. Each entry of `named` is a
-    tool, which makes the named tools the only ones; a tool after `-`, which leaves it out; or a command.
+    tool, which makes the named tools the only ones; a name after `-`, which leaves it out; or a command.
     """
-    choices, only = _without_rivals(list(_found(snapshot, prefix, near))), [n for n in named if n in TOOLS]
+    only, steps = [name for name in named if name in TOOLS], steps or Steps()
+    running = tuple(
+        step for step in steps.as_written if step.role == "test" or not is_left_out(named, step.origin)
+    )
+    choices = _without_rivals(list(_found(snapshot, prefix, near, replace(steps, as_written=running))))
     have = {choice.tool.name for choice in choices}
-    choices += [Choice(TOOLS[name], SETTING, prefix) for name in only if name not in have]
+    choices += [CheckerChoice(TOOLS[name], SETTING, prefix) for name in only if name not in have]
     have |= {*only, "pyright"} if "basedpyright" in {*have, *only} else {*only}
-    choices += [Choice(TOOLS[name]) for name in ("ruff", "pyright") if name not in have]
-    choices = [c for c in choices if (not only or c.tool.name in only) and f"-{c.tool.name}" not in named]
-    commands = (entry for entry in named if entry.removeprefix("-") not in TOOLS)
+    choices += [CheckerChoice(TOOLS[name]) for name in ("ruff", "pyright") if name not in have]
+    choices = [choice for choice in choices if not is_left_out(named, choice.tool.name, choice.origin)]
+    commands = (entry for entry in named if entry not in TOOLS and not entry.startswith("-"))
     return choices + [
-        Choice(Tool(entry, "types", "project"), SETTING, prefix, command=tuple(_words(entry)))
+        CheckerChoice(CheckerTool(entry, "types", "project"), SETTING, prefix, command=tuple(_words(entry)))
         for entry in commands
     ]

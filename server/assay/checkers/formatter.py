@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from assay.checkers.base import Checker
-from assay.checkers.ruff import own_ruff
+from assay.checkers.ruff import own_ruff, with_exclusions
 from assay.core.diagnostic import Diagnostic
 from assay.core.encoding import decode
 from assay.core.finding import Level
@@ -33,10 +33,10 @@ class Formatter(Checker):
 
     def _command(self) -> list[str]:
         choice = self.choice
-        given = choice.hook.arguments if choice.hook else ()
+        given = choice.arguments
         if not self.stand_in or self.name != "black":
             program = own_ruff() if self.stand_in else self._require()
-            return [str(program.path), *choice.tool.arguments, *given]
+            return [str(program.path), *choice.tool.arguments, *with_exclusions(choice)]
         words = " ".join(given).replace("=", " ").split()
         lengths = (value for flag, value in pairwise(words) if flag in ("-l", "--line-length"))
         quotes = choice.options.get("skip_string_normalization") or {"-S", "--skip-string-normalization"} & {

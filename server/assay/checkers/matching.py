@@ -19,7 +19,7 @@ _MEASURE = re.compile(r"(?<=\()\d+(?= ?[>/]|\))|(?<=line )\d+")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FindingsDiff:
     before: tuple[Diagnostic, ...] = ()
     after: tuple[Diagnostic, ...] = ()
     new: tuple[Diagnostic, ...] = ()
@@ -64,7 +64,7 @@ def _identities(change: Change) -> list[Identity]:
     ]
 
 
-def compare(before: Sequence[Diagnostic], after: Sequence[Diagnostic], change: Change) -> Comparison:
+def compare(before: Sequence[Diagnostic], after: Sequence[Diagnostic], change: Change) -> FindingsDiff:
     gone, new = list(before), list(after)
     for identity in _identities(change):
         if not (gone and new):
@@ -77,4 +77,4 @@ def compare(before: Sequence[Diagnostic], after: Sequence[Diagnostic], change: C
             same = waiting[identity(found, change.head)]
             same.pop(0) if same else new.append(found)
         gone = [found for same in waiting.values() for found in same]
-    return Comparison(tuple(before), tuple(after), tuple(new), tuple(gone))
+    return FindingsDiff(tuple(before), tuple(after), tuple(new), tuple(gone))

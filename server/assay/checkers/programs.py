@@ -2,15 +2,14 @@
 
 import os
 import shutil
-import sqlite3
 import sys
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay.checkers.discovery import Choice, Hook
+from assay.checkers.discovery import CheckerChoice
 
 _BUNDLED = ("ruff", "pyright")
+HOOKS_OWN = "its hook's environment"
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,10 @@ class Program:
     def environment(self) -> Path:
         return self.path.resolve().parent.parent
 
+    @property
+    def packages(self) -> list[Path]:
+        return [*self.environment.glob("lib/*/site-packages"), *self.environment.glob("Lib/site-packages")]
+
     def places(self) -> tuple[str, ...]:
         """What a sandbox must show for it to start: the program, its environment and that one's Python."""
         found = [self.path, self.path.resolve()]
@@ -32,23 +35,11 @@ class Program:
         return tuple(map(str, found))
 
 
-def _scripts(environments: list[Path]) -> list[Path]:
+def script_folders(environments: list[Path]) -> list[Path]:
     return [folder / name for folder in environments for name in ("bin", "Scripts")]
 
 
-def _hook_environments(hook: Hook) -> list[Path]:
-    """Those that pre-commit has installed for this hook."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    store = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit").absolute() / "db.db"
-    name = ":".join(filter(None, [hook.repository, ",".join(hook.dependencies)]))
-    query = "SELECT path FROM repos WHERE repo = ? AND ref = ?"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)) as database:
-        rows = database.execute(query, (name, hook.revision)).fetchall()
-        return [folder for (path,) in rows for folder in sorted(Path(path).glob("py_env-*"))]
-    return []
-
-
-def find_program(choice: Choice, python: Path | None, root: Path) -> Program | None:
+def find_program(choice: CheckerChoice, python: Path | None, root: Path) -> Program | None:
     """None if the project has none. The ruff and pyright that came with Assay are not the project's."""
     name, own = choice.tool.name.split()[0], Path(sys.prefix).resolve()
     bundled = name in _BUNDLED and not own.is_relative_to(root)
@@ -61,7 +52,7 @@ def find_program(choice: Choice, python: Path | None, root: Path) -> Program | N
         return None if program and bundled and program.environment == own else program
 
     return (
-        look("the project's environment", [python.parent, python.parent / "Scripts"] if python else [])
-        or (choice.hook and look("pre-commit's environment", _scripts(_hook_environments(choice.hook))))
+        (choice.hook and look(HOOKS_OWN, script_folders(choice.hook.environments())))
+        or look("the project's environment", [python.parent, python.parent / "Scripts"] if python else [])
         or look("PATH", path)
     )

@@ -1,6 +1,7 @@
 """Pyright and basedpyright: the project's own if it has one, and else Assay's pyright."""
 
 import builtins
+import json
 import os
 import re
 import sys
@@ -84,14 +85,47 @@ class Pyright(Checker):
 
         return self.warm.keep((self.name, script, folder, self.chosen), start)
 
+    async def _by_command(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
+        """Its server takes no options, so a run that has some goes through its command, which is slower."""
+        script = None if self.stand_in else _script(self.name, self._require())
+        node, server, _ = _command(script)
+        interpreter, given = self.warm.state.interpreter, self.choice.arguments
+        argv = [node, os.path.join(os.path.dirname(server), "index.js"), "--outputjson", *given]
+        if interpreter and not any(word.startswith(("--pythonpath", "--venvpath", "-v")) for word in given):
+            argv += ["--pythonpath", interpreter.executable]
+        tree = self.warm.tree(f"{self.name} command", (node, os.path.dirname(server)))
+        async with tree.showing(snapshot):
+            runs = await self._run(
+                tree, argv, paths if self.choice.is_handed_files else self._places(snapshot)
+            )
+        found: list[Diagnostic] = []
+        for ran in runs:
+            if ran.status not in (0, 1) or not (start := re.search(r"(?m)^\{", ran.output)):
+                raise self._failure(ran)
+            report = json.JSONDecoder().raw_decode(ran.output, start.start())[0]
+            for item in report["generalDiagnostics"]:
+                place = item.get("range", {}).get("start", {"line": 0, "character": 0})
+                line, column = place["line"] + 1, place["character"]
+                path = tree.path_of(item["file"], self.choice.folder)
+                message, rule = item["message"].replace("\xa0", " "), item.get("rule", "error")
+                if item["severity"] != "information":
+                    one = Diagnostic(self.name, path, line, column, line, column, rule, message)
+                    only_warnings = ran.status == 1 and not report["summary"]["errorCount"]
+                    found.append(replace(one, advisory=item["severity"] == "warning" and not only_warnings))
+        return [one for one in found if snapshot.has(one.path)]
+
     async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
-        found = await name_functions(snapshot, await self._server.diagnose(snapshot, paths))
+        has_options = self.trusted and set(self.choice.arguments) - {"--warnings"}
+        work = self._by_command(snapshot, paths) if has_options else self._server.diagnose(snapshot, paths)
+        found = await name_functions(snapshot, await work)
+        if has_options:
+            return found
         if self.chosen:
             # Basedpyright's own command fails on a warning, in the two modes that are its own.
             options = self.choice.options
             own_mode = options.get("typeCheckingMode", "recommended") in ("recommended", "all")
             strict = self.name == "basedpyright" and options.get("failOnWarnings", own_mode)
-            strict = strict or (self.choice.hook and "--warnings" in self.choice.hook.arguments)
+            strict = strict or "--warnings" in self.choice.arguments
             return [replace(one, advisory=False) for one in found] if strict else found
         return [replace(f, advisory=True) if f.rule in _GUESSES and not is_certain(f) else f for f in found]
 

@@ -7,12 +7,13 @@ from weakref import WeakKeyDictionary
 
 from assay.checkers.base import Checker, Warm
 from assay.checkers.catalogue import TOOLS, Kind
-from assay.checkers.command import Command
-from assay.checkers.discovery import Choice, discover, named_in
+from assay.checkers.command import CommandChecker
+from assay.checkers.discovery import CheckerChoice, discover, named_in
 from assay.checkers.formatter import Formatter
 from assay.checkers.programs import find_program
 from assay.checkers.pyright import Pyright
 from assay.checkers.ruff import Ruff
+from assay.checkers.tree import Tree
 from assay.core.diagnostic import Diagnostic
 from assay.core.snapshot import Snapshot
 from assay.testing.state import WorkspaceState
@@ -36,7 +37,7 @@ class Checkers:
     @property
     def pyright(self) -> Pyright:
         """Assay's own, whatever the project has chosen. It also finds definitions and references."""
-        return Pyright(Choice(TOOLS["pyright"]), None, self._warm)
+        return Pyright(CheckerChoice(TOOLS["pyright"]), None, self._warm)
 
     def of(self, snapshot: Snapshot, near: Sequence[str] = ()) -> list[Checker]:
         """The checkers under a snapshot's own configuration. `near` are the files to be checked."""
@@ -45,20 +46,30 @@ class Checkers:
             known[key] = self._find(snapshot, near)
         return known[key]
 
+    def setting(self, snapshot: Snapshot) -> tuple[str, ...]:
+        """The `checkers` setting. A change may edit it too, unless the user has overridden it."""
+        prefix = self._state.project.prefix
+        if self._named == (named_in(Snapshot(snapshot.disk), prefix) or ()):
+            return named_in(snapshot, prefix) or ()
+        return self._named
+
+    def tree(self, user: str, places: tuple[str, ...] = ()) -> Tree:
+        """A warm sandbox for other tools, which also shows these places."""
+        return self._warm.tree(user, places)
+
     def _find(self, snapshot: Snapshot, near: Sequence[str]) -> list[Checker]:
-        prefix, named = self._state.project.prefix, self._named
-        # A change may edit the setting too, unless the user has overridden it.
-        if named == (named_in(Snapshot(snapshot.disk), prefix) or ()):
-            named = named_in(snapshot, prefix) or ()
-        found = [self._checker(choice) for choice in discover(snapshot, prefix, named, near)]
+        state = self._state
+        steps = state.steps(snapshot)
+        choices = discover(snapshot, state.project.prefix, self.setting(snapshot), near, steps)
+        found = [self._checker(choice) for choice in choices]
         # Pylint and the user's commands run among the type checkers only because they are slow.
         chosen = [one for one in found if one.chosen and not one.choice.command and one.name != "pylint"]
         able = [one for one in chosen if not (one.missing and any(one.covers(snapshot, p) for p in near))]
         kinds = {one.kind for one in able}
         return [replace(one, spare=not one.chosen and one.kind in kinds) for one in found]
 
-    def _checker(self, choice: Choice) -> Checker:
-        python, kind = self._state.interpreter, _CLASSES.get(choice.tool.name, Command)
+    def _checker(self, choice: CheckerChoice) -> Checker:
+        python, kind = self._state.interpreter, _CLASSES.get(choice.tool.name, CommandChecker)
         if not (python and choice.origin) or choice.command:
             return kind(choice, None, self._warm)
         return kind(
@@ -80,14 +91,17 @@ class Checkers:
     async def examine(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         """The findings in these files. Those of a checker that the project has passed over are advice."""
         found = (one for one in await self.run(checker, snapshot, paths) if one.path in paths)
-        return [replace(one, advisory=True) if checker.spare else one for one in found]
+        return [
+            replace(one, advisory=True) if checker.spare or checker.choice.advises else one for one in found
+        ]
 
     async def diagnose(self, kind: Kind, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         """By the project's checkers of that kind, or by Assay's own if none of those is installed."""
         able = [one for one in self.of(snapshot, paths) if one.kind == kind and not one.missing]
         able = [one for one in able if not one.choice.command]
         wanted = [one for one in able if not one.spare] or able
-        return [found for checker in wanted for found in await self.examine(checker, snapshot, paths)]
+        found = [one for checker in wanted for one in await self.examine(checker, snapshot, paths)]
+        return list(dict.fromkeys(found))  # The project may run one tool in several ways.
 
     async def aclose(self) -> None:
         await self._warm.aclose()

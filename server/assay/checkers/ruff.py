@@ -13,7 +13,7 @@ from ruff import find_ruff_bin  # pyright: ignore[reportMissingTypeStubs]
 
 from assay.checkers.base import Checker, name_functions
 from assay.checkers.catalogue import TOOLS, Options, values
-from assay.checkers.discovery import Choice, discover
+from assay.checkers.discovery import CheckerChoice, discover
 from assay.checkers.programs import Program, find_program
 from assay.core.diagnostic import SYNTAX_ERROR, Diagnostic
 from assay.core.errors import CheckError
@@ -112,9 +112,9 @@ async def violations(
     return [_violation(item, path, text if named else "", index) for item in items]
 
 
-def _is_newer_default(choice: Choice, rule: str) -> bool:
+def _is_newer_default(choice: CheckerChoice, rule: str) -> bool:
     """Whether a rule is on only because Assay's ruff has more on by default than older ones have."""
-    options, given = choice.options, " ".join(choice.hook.arguments if choice.hook else ())
+    options, given = choice.options, " ".join(choice.arguments)
     lint = {key.replace("-", "_"): value for key, value in cast(Options, options.get("lint", {})).items()}
     if choice.tool.name != "ruff" or "select" in given or {"select", "extend"} & {*options, *lint}:
         return False
@@ -125,7 +125,17 @@ def _is_newer_default(choice: Choice, rule: str) -> bool:
     return rule != SYNTAX_ERROR and "ALL" not in wanted and not any(selected)
 
 
-def _pinned(choice: Choice) -> tuple[int, ...]:
+def with_exclusions(choice: CheckerChoice) -> list[str]:
+    """Its arguments. Assay names each file, where the project may leave ruff to find them and skip some."""
+    places = choice.run.places if choice.run else ()
+    names_files = choice.is_handed_files or (
+        places and all(place.endswith((".py", ".pyi")) for place in places)
+    )
+    needed = choice.tool.name != "black" and not names_files and "--force-exclude" not in choice.arguments
+    return ["--force-exclude", *choice.arguments] if needed else [*choice.arguments]
+
+
+def _pinned(choice: CheckerChoice) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", choice.hook.version)))[:2] if choice.hook else ()
 
 
@@ -134,7 +144,7 @@ class TextLinter:
     """Ruff on one text, at the speed of typing, under the configuration that is saved."""
 
     root: Path
-    choice: Choice
+    choice: CheckerChoice
     program: Program | None
     python: tuple[int, ...] = ()
     spare: bool = False
@@ -146,7 +156,7 @@ class TextLinter:
         own = [choice for choice in choices if choice.tool.name == "ruff" and choice.origin]
         if not own:
             spare = any(choice.origin and choice.tool.name in ("flake8", "pylint") for choice in choices)
-            return cls(project.root, Choice(TOOLS["ruff"]), None, spare=spare)
+            return cls(project.root, CheckerChoice(TOOLS["ruff"]), None, spare=spare)
         choice = next((choice for choice in own if choice.takes(path)), own[0])
         if not settings.trusted:
             return cls(project.root, choice, None)
@@ -156,7 +166,7 @@ class TextLinter:
     @property
     def options(self) -> list[str]:
         if self.choice.origin:
-            return ["--force-exclude", *(self.choice.hook.arguments if self.choice.hook else ())]
+            return with_exclusions(self.choice)
         # Otherwise the builtins of a newer Python would be undefined names.
         version = [f"--target-version=py3{min(self.python[1], 14)}"] if self.python else []
         return ["--force-exclude", f"--extend-select={','.join(_CERTAIN)}", *version]

@@ -9,6 +9,7 @@ from pathlib import Path
 from assay.core.snapshot import Snapshot
 from assay.execution.runner import Runner
 from assay.execution.shell import Ran, Shell
+from assay.workspace.steps.task import Command
 
 SECONDS = 300
 
@@ -48,9 +49,18 @@ class Tree:
         file = self.sandbox.mirror.copy / path
         return file if file.resolve() == file and file.is_file() else None
 
-    async def run(self, argv: Sequence[str], folder: str) -> Ran:
+    @property
+    def shell(self) -> Shell:
+        """Only inside `showing`."""
         assert self._shell
-        return await self._shell.run(argv, seconds=SECONDS, cwd=str(self.sandbox.root / folder), whole=True)
+        return self._shell
+
+    async def run(self, argv: Sequence[str], folder: str, variables: Mapping[str, str]) -> Ran:
+        command = self.shell.place(Command(tuple(argv), variables))
+        cwd = str(self.sandbox.root / folder)
+        return await self.shell.run(
+            command.words, seconds=SECONDS, cwd=cwd, env=command.variables, whole=True
+        )
 
     def read(self, path: str) -> bytes | None:
         """A file as the last command left it."""

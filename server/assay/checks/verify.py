@@ -9,6 +9,7 @@ from assay.checks import policy, workflows
 from assay.checks.context import CheckContext, CheckModule
 from assay.checks.source import dependencies, module_shadowing, sparse_checkout, valid_source
 from assay.checks.static import lint, quality, type_errors
+from assay.checks.steps import hooks, linters, tests
 from assay.checks.testing import (
     behaviour,
     changed_tests,
@@ -17,7 +18,6 @@ from assay.checks.testing import (
     goal_shown,
     likely_failure,
     other_projects,
-    regression,
     reproduction,
     session_end,
     unwatched_files,
@@ -41,14 +41,16 @@ class Stage:
     """Its objections end even a thorough verification."""
     after_all_projects: bool = False
     """In a monorepo it runs once, on the merged evidence, since another project may close a gap that it looks at."""
+    needs_warm_tests: bool = False
+    """It is left out where the project's tests run only as written."""
 
 
 STAGES = (
-    Stage([likely_failure]),
+    Stage([likely_failure], needs_warm_tests=True),
     Stage([valid_source, dependencies, sparse_checkout]),
     Stage([policy]),
     Stage([lint], conclusive=False),
-    Stage([regression, type_errors]),
+    Stage([tests, type_errors, linters, hooks]),
     Stage([changed_tests]),
     Stage([session_end]),
     Stage([other_projects]),
@@ -64,7 +66,8 @@ async def verify(
     change: Change, goal: Goal, context: CheckContext, stages: Sequence[Stage] = STAGES
 ) -> Evidence:
     evidence = context.found
-    for stage in stages:
+    steps = await asyncio.to_thread(context.state.steps, change.head)
+    for stage in (stage for stage in stages if not (stage.needs_warm_tests and steps.warm.stands_in)):
         evidence = evidence.plus(await _run_stage(stage, change, goal, replace(context, found=evidence)))
         if not evidence.passed and (stage.conclusive or not context.thorough):
             break
@@ -97,4 +100,6 @@ async def _run_check(check: CheckModule, change: Change, goal: Goal, context: Ch
         findings = [gap("did-not-run", str(error).removesuffix("."))]
     except RecursionError:  # Python's own tools for syntax trees recurse.
         findings = [reject("too-deep", "The code is nested too deeply to be checked.")]
-    return [replace(finding, check=check.__name__.rpartition(".")[2]) for finding in findings]
+    return [
+        replace(finding, check=finding.check or check.__name__.rpartition(".")[2]) for finding in findings
+    ]

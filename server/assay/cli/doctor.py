@@ -28,7 +28,7 @@ def doctor(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check the interpreter, test runner, sandbox and model, and say how to cure each problem."""
+    """Check the interpreter, test and lint steps, sandbox and model, and say how to cure each problem."""
     from rich.console import Console
     from rich.text import Text
 
@@ -45,8 +45,10 @@ def doctor(
     console = Console(highlight=False, soft_wrap=True, quiet=as_json)
     for finding in findings:
         mark = ("ok      ", "green") if finding.ok else ("problem ", "bold red")
-        console.print(Text.assemble(mark, (f"{finding.topic:<13}", "bold"), plain(finding.detail)))
+        console.print(Text.assemble(mark, (f"{finding.topic:<14}", "bold"), plain(finding.detail)))
         if finding.cure:
-            console.print(Text(f"{'':<21}{finding.cure}", "dim" if finding.ok else "yellow"))
+            console.print(Text(f"{'':<22}{finding.cure}", "dim" if finding.ok else "yellow"))
     # Assay works without a model, tests or a known setting, but not without the rest.
-    raise typer.Exit(2 if any(not f.ok and f.topic in ("interpreter", "checks") for f in findings) else 0)
+    raise typer.Exit(
+        2 if any(not f.ok and f.topic in ("interpreter", "checks", "configuration") for f in findings) else 0
+    )

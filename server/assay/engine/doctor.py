@@ -1,5 +1,6 @@
 """What Assay needs from a workspace, whether it is there, and the cure if it is not."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Awaitable, Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 from assay.checkers.base import Checker
 from assay.checks.context import CheckContext
 from assay.checks.static.diagnostics import everything
+from assay.checks.steps.listing import describe_steps
 from assay.core.allowance import in_words
 from assay.core.errors import CheckError, InputError
 from assay.core.report import SetUpItem
@@ -113,8 +115,11 @@ async def _checker(checks: CheckContext, checker: Checker, snapshot: Snapshot) -
             f"{checker.name}: chosen by {origin}, but not installed, so Assay's {checker.stand_in} stands in"
         )
         return SetUpItem("checks", True, detail, f"For the project's own version, {checker.cure}.")
+    if checker.choice.advises:
+        return SetUpItem("checks", True, f"{checker.name}: chosen by {origin}, and only advises")
+    given = f" with {shlex.join(checker.choice.arguments)}" if checker.choice.arguments else ""
     where = f", run from {program.origin} ({program.path})" if program else ""
-    return SetUpItem("checks", True, f"{checker.name}: chosen by {origin}{where}")
+    return SetUpItem("checks", True, f"{checker.name}: chosen by {origin}{given}{where}")
 
 
 async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckContext]]) -> list[SetUpItem]:
@@ -128,17 +133,15 @@ async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckC
             findings.append(
                 SetUpItem(topic, True, f"Python {version} at {python.executable} ({python.origin})")
             )
-            command = tester.state.runner.loader.command(snapshot)
-            runner = (
-                (str(command), "")
-                if python.has_pytest or command.runner == "unittest"
-                else ("unittest and doctest", "Install pytest there to run pytest's tests too.")
-            )
-            findings.append(SetUpItem("runner", True, *runner))
+            findings += await asyncio.to_thread(describe_steps, snapshot, checks)
         topic = "tests"
         findings += await _tests(tester, snapshot)
         topic = "checks"
-        active = (checker for checker in checks.checkers.of(snapshot) if not checker.spare)
+        active = (
+            checker
+            for checker in checks.checkers.of(snapshot)
+            if not (checker.spare or checker.choice.beside)
+        )
         findings += [await _checker(checks, checker, snapshot) for checker in active]
     except InputError as error:
         findings.append(_failed(topic, error))

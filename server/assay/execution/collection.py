@@ -9,10 +9,12 @@ from typing import Any
 from assay.core.results import WHOLE_SUITE, TestId
 from assay.core.snapshot import Snapshot
 from assay.execution.sandbox import Sandbox
+from assay.execution.steps import find_steps
 from assay.execution.suite import Suite, TestCase, Watched, wire_watch
 from assay.execution.test_ids import first_ids, is_named
 from assay.workspace.project import Project
-from assay.workspace.test_command import TestCommand, find_test_command
+from assay.workspace.steps.plan import Steps
+from assay.workspace.test_command import TestCommand
 
 _NATIVE = (".c", ".cc", ".cpp", ".pyx", ".rs")
 Key = tuple[str, Suite]
@@ -64,8 +66,11 @@ class Loader:
     def _folder(self) -> Path:
         return self.sandbox.root / self.project.prefix
 
+    def steps(self, snapshot: Snapshot) -> Steps:
+        return find_steps(self.project, self.sandbox, snapshot, self.setting)
+
     def command(self, snapshot: Snapshot) -> TestCommand:
-        return find_test_command(snapshot, self.project.prefix, self._folder.as_posix(), self.setting)
+        return self.steps(snapshot).warm.placed(self._folder.as_posix(), self.sandbox.temporary_inside)
 
     def imports(self, snapshot: Snapshot, command: TestCommand | None = None) -> list[Path]:
         """The folders that Python imports from, the project's own first."""
@@ -100,6 +105,7 @@ class Loader:
                 "guessed": not command.exact,
                 "pattern": command.pattern,
                 "coverage": command.coverage,
+                "django": command.django,
                 "variables": {
                     name: value for name, value in command.variables.items() if name != "PYTHONPATH"
                 },

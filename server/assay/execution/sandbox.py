@@ -59,6 +59,11 @@ class Sandbox:
         """Where the tests see the workspace."""
         return self.mirror.real if self.mirror.mounted else self.mirror.copy
 
+    @property
+    def temporary_inside(self) -> str:
+        """Where the tests see their temporary folder."""
+        return "/tmp/work" if self.isolated else str(self.temporary)
+
     @cached_property
     def _readable(self) -> list[Path]:
         return visibility.readable(self.interpreter, self.mirror.covers)
@@ -184,7 +189,7 @@ class Sandbox:
         return variables | {
             **dict.fromkeys(("HOME", "USERPROFILE"), str(self.scratch / "home")),
             **dict.fromkeys({"APPDATA", "LOCALAPPDATA"} & variables.keys(), str(self.scratch / "home")),
-            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), "/tmp/work" if self.isolated else str(self.temporary)),
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.temporary_inside),
             "PATH": os.pathsep.join([os.path.dirname(self.interpreter.executable), *os.get_exec_path()]),
             "PYTHONPATH": os.pathsep.join(python_path),
             "PYTHONHASHSEED": variables.get("PYTHONHASHSEED", "").replace("random", "")

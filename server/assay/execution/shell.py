@@ -1,7 +1,9 @@
 """Commands in the mirror, confined as tests are. `Runner.shell` opens one."""
 
 import asyncio
+import json
 import os
+import re
 import shlex
 import shutil
 import stat
@@ -16,6 +18,7 @@ from assay.execution.connection import Connection
 from assay.execution.sandbox import Sandbox
 from assay.execution.scratch import Scratch
 from assay.workspace.files import CACHES
+from assay.workspace.steps.task import Command
 
 _PATIENCE = 10.0
 """Seconds beyond a command's own for the worker to answer."""
@@ -55,18 +58,47 @@ class Shell:
         self.folder = imports[0]
         self.home = sandbox.scratch / "home"
         """Empty at first, and at the same place inside the sandbox and out."""
-        self.path = os.pathsep.join([str(self._launchers()), sandbox.environment()["PATH"]])
+        self.launchers = self._write_launchers()
+        self.path = os.pathsep.join([str(self.launchers), sandbox.environment()["PATH"]])
         """The PATH that commands get."""
 
-    def _launchers(self) -> Path:
-        """The `python` beside an interpreter such as /usr/bin/python3.9 may be another one, or missing."""
-        folder = self._sandbox.scratch / "lib" / "python-launchers"
+    def _write_launchers(self) -> Path:
+        """The `python` beside an interpreter such as /usr/bin/python3.9 may be another one, or missing.
+
+        They also put the worker's code back on PYTHONPATH, which a script may have set anew.
+        """
+        python, lib = self._sandbox.interpreter, self._sandbox.scratch / "lib"
+        programs = {name: [python.executable] for name in ("python", "python3")}
+        if python.has_pytest:
+            programs["pytest"] = [python.executable, "-m", "pytest"]
+        for script in (
+            Path(python.executable).with_name(name) for name in ("pytest", "coverage", "django-admin")
+        ):
+            programs |= {script.name: [str(script)]} if script.exists() else {}
+        first, last = shlex.quote(str(lib)), f":{shlex.quote(str(lib / 'lent'))}" if python.lent else ""
+        restore = f'case ":$PYTHONPATH:" in *:{first}:*) ;; *) PYTHONPATH={first}${{PYTHONPATH:+:$PYTHONPATH}} ;; esac'
+        folder = lib / "python-launchers"
         folder.mkdir(exist_ok=True)
-        script = f'#!/bin/sh\nexec {shlex.quote(self._sandbox.interpreter.executable)} "$@"\n'
-        for name in ("python", "python3"):
-            (folder / name).write_bytes(os.fsencode(script))
-            (folder / name).chmod(0o755)
+        for name, words in programs.items():
+            text = f'#!/bin/sh\n{restore}\nexport PYTHONPATH="$PYTHONPATH"{last}\nexec {shlex.join(words)} "$@"\n'
+            if not (folder / name).exists():
+                (folder / name).write_bytes(os.fsencode(text))
+                (folder / name).chmod(0o755)
         return folder
+
+    def place(self, command: Command) -> Command:
+        """With the paths that its folders have in this sandbox."""
+        return command.placed(str(self.folder), self._sandbox.temporary_inside)
+
+    def portable(self, output: str) -> str:
+        """Without the path of the copy, which differs from sandbox to sandbox."""
+        return output.replace(f"{self._sandbox.root}{os.sep}", "")
+
+    def files_read(self) -> list[str]:
+        """The workspace's files that the commands were seen to open, any of which their output may quote."""
+        notes = self._sandbox.scratch / "notes" / "asked"
+        text = notes.read_text(errors="replace") if notes.is_file() and not notes.is_symlink() else ""
+        return [json.loads(path) for path in re.findall(r'(?m)^\["read", (".*")\]$', text)]
 
     async def run(
         self,

@@ -21,6 +21,7 @@ from assay.workspace.import_index import ImportIndex
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
 from assay.workspace.result_cache import ResultCache
+from assay.workspace.steps.plan import Steps
 from assay.workspace.symbol_index import SymbolIndex
 
 _READ_BY_ANY = re.compile(r"PYTHON|PYTEST_(?!CURRENT|VERSION)|LC_|LD_|DYLD_|(TZ|LANG)$")
@@ -50,6 +51,10 @@ class WorkspaceState:
         if self._runner is None:
             self._runner = self.new_runner()
         return self._runner
+
+    def steps(self, snapshot: Snapshot) -> Steps:
+        """None are known in an untrusted workspace, since finding them runs its code."""
+        return self.runner.loader.steps(snapshot) if self.interpreter else Steps()
 
     def new_runner(self, visible: tuple[str, ...] = ()) -> Runner:
         """The caller closes it. Its sandbox also shows the `visible` places."""

@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from assay.checkers.base import Checker
 from assay.checkers.catalogue import TOOLS, Kind
 from assay.checkers.command import FAILED
-from assay.checkers.discovery import PRE_COMMIT, options_in
-from assay.checkers.invocations import is_run_on
-from assay.checkers.matching import Comparison, compare
+from assay.checkers.discovery import options_in
+from assay.checkers.matching import FindingsDiff, compare
 from assay.checks.context import CheckContext
+from assay.checks.static.refuted import find_refuted
 from assay.core.change import Change, FileChange
 from assay.core.diagnostic import Diagnostic, difference
 from assay.core.errors import CheckError
@@ -56,12 +57,14 @@ def _reconfigured(change: Change, checker: Checker, others: Sequence[Checker]) -
         ):
             return True
         # One configuration file may extend another, and a hook may name one.
-        named = name in f"{choice.options} {choice.hook and choice.hook.arguments}"
-        return (named and name.endswith(_CONFIGURATIONS)) or (
-            replaced and name in (PRE_COMMIT, "pyproject.toml")
-        )
+        named = name in f"{choice.options} {choice.arguments}"
+        return (named and name.endswith(_CONFIGURATIONS)) or (replaced and file.role in ("config", "data"))
 
     return [file for file in change.files if alters(file)]
+
+
+def _likeness(checker: Checker, other: Checker) -> tuple[bool, bool]:
+    return other.choice.run == checker.choice.run, other.choice.origin == checker.choice.origin
 
 
 async def judge_checkers(
@@ -75,7 +78,8 @@ async def judge_checkers(
 
     async def judge(checker: Checker) -> list[Finding]:
         if checker.chosen and _reconfigured(change, checker, old):
-            before = next((other for other in old if other.name == checker.name and other.chosen), None)
+            namesakes = [other for other in old if other.name == checker.name and other.chosen]
+            before = max(namesakes, key=partial(_likeness, checker), default=None)
             job = Job(change, [*everything(change.head), *change.paths])
             return await _judge(before, checker, job, goal, context)
         return await _judge(checker, checker, await plan(checker, change), goal, context)
@@ -112,7 +116,7 @@ async def judge_checkers(
 
 async def _compare(
     before: Checker | None, after: Checker, job: Job, goal: Goal, context: CheckContext
-) -> Comparison:
+) -> FindingsDiff:
     run, change = context.checkers.run, job.change
     new = await run(after, change.head, job.paths)
     # Most changes leave nothing to excuse, and then the base is not needed.
@@ -127,7 +131,10 @@ async def _compare(
             raise
         # Mypy, for one, stops at a syntax error, which may be just what the change mends.
         old = [fault for fault in goal.must_clear if fault.source == after.name]
-    found = await asyncio.to_thread(compare, old, new, change) if old or new else Comparison()
+    found = await asyncio.to_thread(compare, old, new, change) if old or new else FindingsDiff()
+    # A score may fall below its limit with no new finding, and the old ones then fail the tool.
+    if old and not found.new and all(one.advisory for one in old):
+        found = replace(found, new=tuple(one for one in new if not one.advisory)[:1])
     # What looks unused in a part of a file may not be, and only the whole file can say.
     if job.otherwise and any(one.rule.startswith("reportUnused") for one in found.new):
         return await _compare(before, after, job.otherwise, goal, context)
@@ -145,21 +152,42 @@ async def _judge(
         work = _compare(before, after, job, goal, context)
         found = await context.tester.timed(after.name, work, lambda c: counted(len(c.new), "new finding"))
     except CheckError as error:
-        said, relied_on = redact(str(error)), after.chosen or asked
+        said, relied_on = redact(str(error)), (after.chosen and not after.choice.advises) or asked
         return [gap("did-not-run", said.removesuffix(".")) if relied_on else note("did-not-run", said)]
-    findings = _findings(after, found, job.change, goal, under)
+    findings = list(_findings(after, found, job.change, goal, under))
+    if not (after.chosen or asked):
+        findings = await _without_refuted(findings, (job.otherwise or job).change, context)
+    lacking = after.lacks() if any(after.covers(job.change.head, path) for path in job.paths) else []
+    if lacking:
+        said = (
+            f"{after.name} ran without {listed(lacking)}, which its hook adds, and may have missed something"
+        )
+        findings.append(gap("stand-in", f"{said} (to settle it, run `pre-commit install-hooks`)"))
     return [replace(finding, message=redact(finding.message)) for finding in findings]
 
 
-def _is_left_out(checker: Checker, path: str, change: Change) -> bool:
-    """The project's own scripts run the tool on other folders only, both before and after the change."""
-    choice = checker.choice
-    if not checker.chosen or choice.hook or choice.tool.scope != "file":
-        return False
-    return not any(is_run_on(side, choice, path) for side in (change.base, change.head))
+async def _without_refuted(findings: list[Finding], change: Change, context: CheckContext) -> list[Finding]:
+    objections = (finding.data for finding in findings if finding.level == "reject")
+    refuted = await find_refuted(
+        [one for one in objections if isinstance(one, Diagnostic)], change.head, context
+    )
+    return [
+        note(
+            "warning",
+            f"{f.data.source} warns, though a passing test ran the line: {f.data}",
+            f.location,
+            f.data,
+        )
+        if isinstance(f.data, Diagnostic) and f.data in refuted
+        else f
+        for f in findings
+    ]
 
 
 def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], goal: Goal) -> Level:
+    run = checker.choice.run
+    if run and (run.advisory or (run.mends and found.fixable)):
+        return "note"
     if checker.chosen:
         return checker.level(found, before)
     # A fix may not trade one of a checker's findings for another.
@@ -171,17 +199,16 @@ def _level(checker: Checker, found: Diagnostic, before: Sequence[Diagnostic], go
 
 
 def _findings(
-    checker: Checker, found: Comparison, change: Change, goal: Goal, under: str = ""
+    checker: Checker, found: FindingsDiff, change: Change, goal: Goal, under: str = ""
 ) -> Iterator[Finding]:
     name, advice, doubted = checker.name, list[Finding](), set[str]()
     if any(one.rule == FAILED for one in found.before) and found.after:
         said = found.after[0].message.replace("\n", " ")
         yield gap("did-not-run", f"`{name}` fails with and without the change, so it shows nothing: {said}")
         return
-    left_out = {path for path in {one.path for one in found.new} if _is_left_out(checker, path, change)}
     for one in found.new:
         place = Location(one.path, one.line)
-        level = "note" if one.path in left_out else _level(checker, one, found.before, goal)
+        level = _level(checker, one, found.before, goal)
         if one.rule == FAILED:
             yield reject("new-diagnostic", f"`{name}` now fails{under}: {one.message}", data=one)
         elif level == "reject":

@@ -6,7 +6,7 @@ import re
 from functools import partial
 
 from assay.checkers.base import Checker
-from assay.checkers.command import Command
+from assay.checkers.command import CommandChecker
 from assay.checkers.pyright import Pyright
 from assay.checks.context import CheckContext
 from assay.checks.static.diagnostics import Job, everything, judge_checkers
@@ -71,12 +71,12 @@ def _affected(checker: Checker, change: Change, paths: list[str], index: ImportI
     sources = [
         source for source in source_diffs(change) if head.has(source.path) and change.base.has(source.path)
     ]
-    if checker.missing and scope != "importers":
+    if checker.missing and checker.name != "pylint":  # Only pylint reads prose.
         paths = [path for path in paths if path not in {s.path for s in sources if _is_prose(s)}]
     if scope == "project":
         return change.paths if checker.choice.command else paths
-    if checker.name == "mypy" and not checker.choice.hook:
-        paths = [path for path in paths if not (head.has(f"{path}i") and head.has(path))]
+    if checker.name == "mypy":
+        paths = [p for p in paths if checker.choice.names(p) or not (head.has(f"{p}i") and head.has(p))]
     local = {
         s.path
         for s in sources
@@ -89,7 +89,7 @@ def _affected(checker: Checker, change: Change, paths: list[str], index: ImportI
         gone = index.dependents(change.base, wide) if not all(map(head.has, wide)) else {}
         paths = [*paths, *gone, *index.dependents(head, wide), *stubs]
     # Whether the project's tests pass this checker at all is seen from one that it already has.
-    if isinstance(checker, Command) and checker.guesses_files and any(map(head.is_test, paths)):
+    if isinstance(checker, CommandChecker) and checker.guesses_files and any(map(head.is_test, paths)):
         paths += [p for p in change.base.python_files() if head.is_test(p) and "/test_" in f"/{p}"][:1]
     return list(dict.fromkeys(paths))
 

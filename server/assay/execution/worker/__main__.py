@@ -17,8 +17,8 @@ from .failures import describe
 from .plans import Suite
 
 
-def _framework(runner: str) -> Any:
-    if runner == "unittest" or django_setup.is_wanted() or not find_spec("pytest"):
+def _framework(command: dict[str, Any]) -> Any:
+    if command["runner"] == "unittest" or django_setup.is_wanted(command) or not find_spec("pytest"):
         from . import with_unittest
 
         return with_unittest
@@ -44,7 +44,7 @@ def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
     invalidate_caches()
     _set_variables(request["command"]["variables"])
     processes.notice_seeding()
-    framework = _framework(request["command"]["runner"])
+    framework = _framework(request["command"])
     suite = Suite(channel, request, fork)
     try:
         framework.collect(suite)

@@ -20,8 +20,10 @@ def _manage_py() -> str | None:
     return next(filter(os.path.isfile, files), None)
 
 
-def is_wanted() -> bool:
-    """Whether this is a Django project that has not set pytest up to prepare Django."""
+def is_wanted(command: dict[str, Any]) -> bool:
+    """Whether Django's runner is named, or this is a Django project that has not set pytest up to prepare it."""
+    if command["django"]:
+        return True
     if not (find_spec("django") and _manage_py()):
         return False
     if not find_spec("pytest"):
@@ -48,24 +50,35 @@ def name_test_databases() -> None:
             test["NAME"] = f"{connection.creation._get_test_db_name()[:56]}_assay"
 
 
+def _choose_settings(manage: str, options: list[str]) -> None:
+    """manage.py may choose them in any way, so it is run as far as the command."""
+    management = _django("core.management")
+    execute = management.execute_from_command_line
+    management.execute_from_command_line = lambda *_: None  # pyright: ignore[reportUnknownLambdaType]
+    sys.argv = [manage, "test", *options]
+    sys.path.insert(0, os.path.dirname(manage))
+    try:
+        runpy.run_path(manage, run_name="__main__")
+    finally:
+        management.execute_from_command_line = execute
+
+
 class Django:
-    def __init__(self) -> None:
-        management, manage = _django("core.management"), _manage_py() or ""
-        execute = management.execute_from_command_line
-        # manage.py may choose the settings in any way, so it is run as far as the command.
-        management.execute_from_command_line = lambda *_: None  # pyright: ignore[reportUnknownLambdaType]
-        sys.argv = [manage, "test"]
-        sys.path.insert(0, os.path.dirname(manage))
-        os.chdir(os.path.dirname(manage))
-        try:
-            runpy.run_path(manage, run_name="__main__")
-        finally:
-            management.execute_from_command_line = execute
+    def __init__(self, command: dict[str, Any]) -> None:
+        script, *options = command["django"] or [_manage_py() or ""]
+        if not command["django"]:
+            os.chdir(os.path.dirname(script))
+        if script != "django":
+            _choose_settings(os.path.abspath(script), options)
+        for option in options:
+            os.environ["DJANGO_SETTINGS_MODULE"] = option.partition("=")[2]
         import_module("django").setup()
         name_test_databases()
         runner = _django("test.utils").get_runner(_django("conf").settings)
         self._runner = runner(verbosity=0, interactive=False)
         self._runner.setup_test_environment()
+        if command["django"]:  # Its runner stops at a system check that fails. These need no database.
+            _django("core.management").call_command("check", verbosity=0)
         self._databases: Any = None
         self._failure: Exception | None = None
 

@@ -55,4 +55,8 @@ def start() -> None:
         from .coverage import watch_as_child
 
         watch_as_child(os.environ["_ASSAY_WATCH"])
+    if "_ASSAY_ATTACH" in os.environ:
+        from . import attached
+
+        attached.start()
     _run_own_sitecustomize()

@@ -30,6 +30,18 @@ def is_set(given: object, file: str | None) -> bool:
 def keep_data_apart() -> None:
     """Or the data of the user's last run would be erased from the mirror, or added to."""
     os.environ["COVERAGE_FILE"] = os.path.join(tempfile.gettempdir(), ".coverage")
+    if find_spec("coverage"):
+        leave_out_worker(import_module("coverage.sqldata"))
+
+
+def leave_out_worker(sqldata: Any) -> None:
+    """With no `source`, coverage.py measures all that is not installed, and would count this package too."""
+    ours, measured = os.path.dirname(os.path.realpath(__file__)), sqldata.CoverageData.measured_files
+
+    def measured_files(data: Any) -> set[str]:
+        return {file for file in measured(data) if not os.path.realpath(file).startswith(ours)}
+
+    sqldata.CoverageData.measured_files = measured_files
 
 
 def stop() -> Any:
@@ -78,6 +90,9 @@ class CoverageRun:
         if not self._coverage:
             return None, ""
         self._coverage.stop()
+        if self._coverage.config.parallel:  # Child processes have left files of their own.
+            self._coverage.save()
+            self._coverage.combine()
         config, total = self._coverage.config, self._coverage.report(file=io.StringIO())
         least = float(self._options.get("fail-under", config.fail_under))
         if import_module("coverage.results").should_fail_under(total, least, config.precision):

@@ -28,8 +28,18 @@ def _loads_its_own(folder: str) -> bool:
 
 
 def _test_files(suite: Suite) -> Iterator[str]:
-    patterns = ("test*.py", "*_test.py", suite.command["pattern"])
-    for folder, below, names in os.walk(os.getcwd()):
+    for start in map(os.path.abspath, suite.command["paths"] or ["."]):
+        found = _discover(start, suite) if os.path.isdir(start) else [relative(start, suite.root)]
+        yield from filter(None, found)
+
+
+def _discover(start: str, suite: Suite) -> Iterator[str]:
+    command = suite.command
+    is_named = command["runner"] == "unittest" and (
+        command["paths"] or command["options"] or command["django"]
+    )
+    patterns = [command["pattern"]] if is_named else ["test*.py", "*_test.py"]
+    for folder, below, names in os.walk(start):
         skipped = ("build", "dist", "node_modules", "__pycache__")
         installed = [name for name in below if os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))]
         below[:] = sorted(n for n in below if not n.startswith(".") and n not in (*skipped, *installed))
@@ -209,7 +219,9 @@ class _Tests:
 
 def collect(suite: Suite) -> None:
     files = dict.fromkeys([*_test_files(suite), *suite.extra])
-    tests = _Tests(suite, django_setup.Django() if django_setup.is_wanted() else None)
+    tests = _Tests(
+        suite, django_setup.Django(suite.command) if django_setup.is_wanted(suite.command) else None
+    )
     for path in files:
         try:
             module = _load(os.path.join(suite.root, path))

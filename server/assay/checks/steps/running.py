@@ -1,0 +1,111 @@
+"""Running a step's commands in a sandbox's shell."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from assay.checks.workflows.installs import write_stand_ins
+from assay.core.results import TestId, TestRun
+from assay.core.snapshot import Snapshot
+from assay.execution.attaching import Attachment, Reported
+from assay.execution.shell import Ran, Shell
+from assay.execution.suite import Watched
+from assay.testing.tester import Tester
+from assay.workspace.interpreter import Interpreter
+from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.kinds import split_python, tool_words
+from assay.workspace.steps.plan import ProjectStep
+from assay.workspace.steps.task import Command
+
+NOT_FOUND = 127
+
+
+@dataclass(frozen=True)
+class CommandOutcome:
+    """How one command fared."""
+
+    command: Command
+    status: int | None
+    """None if it ran out of time."""
+    output: str = ""
+    """Redacted."""
+    tests: TestRun = field(default_factory=TestRun)
+    reported: Reported | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status != 0 and not self.command.advisory
+
+
+def missing_tool(command: Command, python: Interpreter, files: ProjectFiles) -> str:
+    """The program or module that a command needs and the project's environment lacks, found without running it."""
+    program, module = command.words[0], tool_words(command)[0].partition(".")[0]
+    if "/" in program or "PATH" in command.variables:
+        return ""
+    if program == "python":
+        by_module = any(word[:1] == "-" and word[1:2] != "-" and "m" in word for word in command.words[1:3])
+        wanted = split_python(command.words)[1][0].partition(".")[0]
+        own = any(files.exists(f"{folder}{wanted}{end}") for folder in ("", "src/") for end in ("", ".py"))
+        there = own or wanted in sys.stdlib_module_names or python.locate(wanted) or python.editable
+        return wanted if by_module and not there and not (wanted == "pytest" and python.has_pytest) else ""
+    if module == program == "pytest" and python.has_pytest:
+        return ""
+    # A version manager has a shim for the programs of every Python that it keeps, and most cannot run.
+    path = [os.path.dirname(python.executable), *(p for p in os.get_exec_path() if Path(p).name != "shims")]
+    return "" if shutil.which(program, path=os.pathsep.join(path)) else program
+
+
+def _without_installers(shell: Shell, path: str) -> str:
+    """A PATH on which an installer that a script calls does nothing, and `uv run` runs its command."""
+    folder = shell.home / f".stand-ins-{abs(hash(path))}"
+    if not folder.exists():
+        write_stand_ins(folder, Path(os.devnull), path)
+    return os.pathsep.join([str(folder), path])
+
+
+async def run_command(
+    shell: Shell, command: Command, seconds: float, more: Mapping[str, str], programs: Sequence[Path] = ()
+) -> Ran:
+    """`more` are further variables, and `programs` the folders of an environment other than the project's."""
+    placed = shell.place(command)
+    path = placed.variables.get("PATH")
+    path = os.pathsep.join([str(shell.launchers), path]) if path else shell.path
+    path = os.pathsep.join([*map(str, programs), path])
+    variables = {**placed.variables, **more, "PATH": _without_installers(shell, path)}
+    return await shell.run(placed.words, seconds=seconds, cwd=placed.folder, env=variables)
+
+
+def _name_as_test(command: Command, files: ProjectFiles) -> TestId:
+    own = (files.prefix + path for path in map(command.locate, command.words) if files.has(path))
+    return TestId(f"{next(own, '(a step)')}::{command}")
+
+
+async def run_step(
+    shell: Shell, tester: Tester, snapshot: Snapshot, step: ProjectStep, watch: Mapping[str, Watched] | None
+) -> list[CommandOutcome]:
+    """Every command runs, so that one which always fails hides none. With `watch`, its tests are reported."""
+    runner, redactor = tester.state.runner, tester.redactor
+    files, deadline = (
+        ProjectFiles(snapshot, tester.state.project.prefix),
+        time.monotonic() + tester.limits.total,
+    )
+    outcomes: list[CommandOutcome] = []
+    for command in step.commands:
+        if tool := missing_tool(command, runner.sandbox.interpreter, files):
+            outcomes.append(CommandOutcome(command, NOT_FOUND, f"{tool}: command not found"))
+            continue
+        attachment = None if watch is None else Attachment(runner.sandbox, watch)
+        seconds = max(deadline - time.monotonic(), 0.1)
+        ran = await run_command(shell, command, seconds, attachment.variables if attachment else {})
+        outcome = CommandOutcome(
+            command, ran.status, redactor.redact_output(shell.portable(ran.output), shell.files_read())
+        )
+        if attachment:
+            reported = attachment.read(runner.reader(snapshot, redactor), _name_as_test(command, files))
+            outcome = replace(outcome, tests=reported.run, reported=reported)
+        outcomes.append(outcome)
+    return outcomes

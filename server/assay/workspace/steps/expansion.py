@@ -1,0 +1,130 @@
+"""Following a command through shells, launchers, task runners and scripts to the commands that do the work."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.names import is_wanted
+from assay.workspace.steps.shell_lines import plain_commands
+from assay.workspace.steps.task import SHELLS, Ask, Command, ProjectTask, UnreadableError
+from assay.workspace.steps.task_tables import TaskTables
+
+ASKED = ("tox", "nox", "make", "gmake", "just")
+_DEEPEST = 12
+_LAUNCHERS = (
+    *((name, "run") for name in ("uv", "poetry", "pdm", "pipenv", "pixi", "rye", "pipx")),
+    *(("uv", "tool", "run"), ("uvx",), ("env",), ("time",), ("exec",), ("command",)),
+)
+"""They run their arguments in some environment, which for Assay is always the project's."""
+_CHOOSES_PACKAGES = re.compile(
+    r"--(with|with-editable|with-requirements|from|python|extra|group|only-group|no-group|package|resolution"
+    r"|environment)|-[pe]"
+)
+_LAUNCHER_FLAG = re.compile(
+    r"--(frozen|locked|no-sync|isolated|active|exact|quiet|offline|dev|no-dev|no-project|no-editable"
+    r"|all-(extras|groups|packages)|no-default-groups)?|-q"
+)
+_SHEBANG = re.compile(rf"#! ?\S*/(?:env )?(?:{'|'.join(SHELLS)})\b(.*)")
+_VERSION = re.compile(r"(\d)\.?(\d+)")
+
+
+def for_this_python(tasks: Sequence[ProjectTask], version: tuple[int, ...]) -> list[ProjectTask]:
+    """Of the tasks that differ only in their Python, the one that is nearest to the project's interpreter."""
+
+    def distance(task: ProjectTask) -> tuple[bool, bool, int]:
+        found = _VERSION.search(task.python)
+        away = abs(int(found[1]) - version[0]) * 100 + abs(int(found[2]) - version[1]) if found else 0
+        return not task.default, bool(re.search(r"pypy|graal|jython|\dt$", task.python)), away
+
+    variants: defaultdict[str, list[ProjectTask]] = defaultdict(list)
+    for task in tasks:
+        variants[task.name.replace(task.python, "*", 1) if task.python else task.name].append(task)
+    return [min(group, key=distance) for group in variants.values()]
+
+
+class Expander:
+    def __init__(self, files: ProjectFiles, ask: Ask, version: tuple[int, ...]) -> None:
+        self._files, self._ask, self._version = files, ask, version
+        self.tables = TaskTables(files)
+
+    def expand(self, command: Command, depth: int = 0) -> list[Command]:
+        """A command that cannot be followed stays as it is."""
+        command = self._by_bare_name(command)
+        try:
+            inner = self._inner(command) if depth < _DEEPEST else None
+        except UnreadableError:
+            inner = None
+        if inner is None:
+            return [command]
+        return [found for one in inner for found in self.expand(one.within(command), depth + 1)]
+
+    def _by_bare_name(self, command: Command) -> Command:
+        """Whichever environment a program is named in, the project's own has it."""
+        program, *arguments = command.words
+        folder = posixpath.basename(posixpath.dirname(program))
+        own = self._files.has(path := command.locate(program)) and not self._files.snapshot.disk.is_ignored(
+            self._files.prefix + path
+        )
+        if folder in ("bin", "Scripts") and not own and not program.startswith(("/bin/", "/usr/")):
+            program = command.program
+        if re.fullmatch(r"(/usr(/local)?/bin/)?python[\d.]*(\.exe)?", program):
+            program = "python"
+        if program == "python" and arguments[:1] == ["-m"] and arguments[1:2] and arguments[1] in ASKED:
+            program, arguments = arguments[1], arguments[2:]
+        return replace(command, words=(program, *arguments))
+
+    def _inner(self, command: Command) -> Sequence[Command] | None:
+        if (line := command.line) is not None:
+            return plain_commands(line, command, command.words[1:-1], (), self._files.glob)
+        if command.program in ASKED:
+            tasks = for_this_python(self._ask(command, False), self._version)
+            tasks = [
+                task for task in tasks if task.commands and (len(tasks) == 1 or is_wanted(task.name, True))
+            ]
+            return (
+                None if any(task.problem for task in tasks) else [c for task in tasks for c in task.commands]
+            )
+        if (commands := self.tables.commands(command.words)) is not None:
+            return commands
+        return self._launched(command) or self._script(command)
+
+    def _launched(self, command: Command) -> list[Command] | None:
+        launcher = next((words for words in _LAUNCHERS if command.words[: len(words)] == words), None)
+        if launcher is None:
+            return None
+        words, variables = list(command.words[len(launcher) :]), dict[str, str]()
+        while words and (words[0].startswith("-") or re.match(r"\w+=", words[0])) and words[0] != "-m":
+            option, equals, value = words.pop(0).partition("=")
+            if not option.startswith("-"):
+                variables[option] = value
+            elif option == "--env-file" and (value or words):
+                variables |= self._files.variables_in(command.locate(value or words.pop(0)))
+            elif _CHOOSES_PACKAGES.fullmatch(option) and launcher[0] != "command":
+                words = words if equals else words[1:]
+            elif not _LAUNCHER_FLAG.fullmatch(option):
+                return None
+        if words and (words[0] == "-m" or words[0].endswith(".py")):
+            words.insert(0, "python")
+        elif words and launcher[0] in ("uvx", "pipx", "uv"):
+            words[0] = re.sub(r"(@|==).*", "", words[0])
+        return [replace(command, words=tuple(words), variables=variables)] if words else None
+
+    def _script(self, command: Command) -> list[Command] | None:
+        """The commands of a shell script of the project's own."""
+        words = list(command.words)
+        flags: list[str] = []
+        if by_shell := command.program in SHELLS:
+            words.pop(0)
+            while words and words[0].startswith("-"):
+                flags.append(words.pop(0))
+        if not words or not (by_shell or "/" in words[0]):
+            return None
+        text = self._files.read(command.locate(words[0]))
+        if not by_shell:
+            if not (shebang := _SHEBANG.match(text)):
+                return None
+            flags = shebang[1].split()
+        return plain_commands(text, command, flags, words[1:], self._files.glob) if text else None

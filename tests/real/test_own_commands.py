@@ -1,0 +1,90 @@
+"""Assay beside the project's own command.
+
+Each file of fixtures/commands names a command, an edit of m.py that it passes and one that it fails. The files
+that follow are laid over START.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from assay.evals.txtar import split_archive
+from projects import commit, git, write
+
+pytestmark = [pytest.mark.services, pytest.mark.cold]
+
+PACKAGES = (
+    *("pytest", "pytest-cov", "pytest-xdist", "django", "pytest-django"),
+    *("rust-just", "hatch", "pdm", "poethepoet", "taskipy", "pre-commit", "prek"),
+    *("mypy", "flake8", "pylint", "black", "isort", "basedpyright"),
+)
+CODE = '''"""Sums."""
+
+
+def f(x: int) -> int:
+    """One more."""
+    return x + 1
+'''
+START = f"""
+-- .gitignore --
+__pycache__/
+-- pyproject.toml --
+-- conftest.py --
+-- m.py --
+{CODE}-- tests/test_m.py --
+from m import f
+
+
+def test_one():
+    assert f(1) == 2
+"""
+CASES = sorted((Path(__file__).parents[2] / "fixtures" / "commands").glob("*.txt"))
+
+
+@pytest.fixture(scope="module")
+def python(environment, tmp_path_factory):
+    return environment(tmp_path_factory.mktemp("tools") / "environment", *PACKAGES)
+
+
+@pytest.fixture
+def passes(python, workspace, tmp_path, monkeypatch):
+    """Whether a command passes, for real, on a copy of the project with an edit."""
+    for name in ("PRE_COMMIT_HOME", "PREK_HOME", "HATCH_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    packages = next(python.parent.parent.glob("lib/*/site-packages"))
+    # tox makes environments, but they get the packages of the project's one.
+    overrides = ("package=skip", "allowlist_externals=*", "pass_env=PYTHONPATH")
+    options = [f"--skip-env=^py3(?!{sys.version_info[1]})", *(f"-xtestenv.{one}" for one in overrides)]
+    for_tox = f"PYTHONPATH={packages} VIRTUALENV_NO_SEED=1 tox {shlex.join(options)}"
+    variables = {
+        "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
+        "VIRTUAL_ENV": str(python.parent.parent),
+    }
+
+    def run(command, edit):
+        copy = Path(shutil.copytree(workspace.root, tmp_path / f"real-{len(os.listdir(tmp_path))}"))
+        (copy / "m.py").write_text(CODE.replace(*edit))
+        git(copy, "add", "-A")
+        line = for_tox if command == "tox" else command
+        done = subprocess.run(line, shell=True, cwd=copy, env=os.environ | variables, check=False)
+        return done.returncode == 0
+
+    return run
+
+
+@pytest.mark.parametrize("file", CASES, ids=lambda file: file.stem)
+async def test_the_verdict_agrees_with_the_projects_own_command(workspace, python, passes, file):
+    case = tomllib.loads(split_archive(file.read_text())[0])
+    commit(write(write(workspace.root, START), file.read_text()))
+    workspace.flags["python"] = str(python)
+    assert passes(case["command"], case["right"]) and not passes(case["command"], case["wrong"])
+    right = await workspace.verify("m.py", *case["right"])
+    assert right.verdict == "verified", right.message
+    wrong = await workspace.verify("m.py", *case["wrong"])
+    assert wrong.verdict == "failed", wrong.message
