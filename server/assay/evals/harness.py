@@ -63,7 +63,7 @@ def _environment(variables: Mapping[str, str]) -> Generator[None]:
 
 
 class Harness:
-    """It runs one job at a time."""
+    """A harness runs one job at a time."""
 
     def __init__(self) -> None:
         self.engine = Engine()

@@ -75,7 +75,7 @@ class Entry(BaseModel):
 
     @property
     def succeeded(self) -> bool:
-        """It was verified and the user did not turn it down, or the user took it though it was not."""
+        """The edit was verified and the user did not turn it down, or the user took it unverified."""
         return self.feedback[-1] == "accepted" if self.feedback else self.verdict == "verified"
 
 

@@ -19,7 +19,7 @@ from assay.core.settings import Settings
 from assay.workspace.folders import config_file, data_folder
 
 FORMAT = 1
-"""Of the files that Assay writes. gptme passes over the key."""
+"""The version of the lesson files that Assay writes. gptme, whose format they have, ignores this key."""
 Source = Literal["package", "user", "workspace"]
 
 _PACKAGED = Path(__file__).parent / "starter"
@@ -138,7 +138,7 @@ def _files(settings: Settings, root: Path | None) -> Iterator[tuple[Path, Source
 
 
 def load_lessons(settings: Settings, root: Path | None) -> tuple[list[Lesson], list[str]]:
-    """Those of any status, and a notice for each bad file. For one id the user's wins, then the workspace's."""
+    """Every lesson, and a notice for each bad file. Where ids clash, the user's wins, then the workspace's."""
     found: dict[str, Lesson] = {}
     notices: list[str] = []
     for file, source in _files(settings, root):

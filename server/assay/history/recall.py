@@ -41,7 +41,7 @@ class Recall:
     def __init__(self, settings: Settings, root: Path, emit: Listener) -> None:
         self._settings, self._root, self._emit = settings, root, emit
         self.tools: list[str] = []
-        """Those that the model has called, which may trigger a lesson."""
+        """The tools that the model has called, which may trigger a lesson."""
         self.given: list[str] = []
         self.withheld: list[str] = []
 

@@ -21,7 +21,7 @@ from assay.proposers.models.exchange import EditorModel
 
 @dataclass(frozen=True)
 class Models:
-    """Those that a run may ask."""
+    """The models that a run may ask."""
 
     first: ModelChoice
     stronger: ModelChoice | None = None

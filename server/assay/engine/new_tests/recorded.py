@@ -63,7 +63,7 @@ async def record_tests(
 
 
 def style_of(snapshot: Snapshot, test_file: str) -> Style:
-    """That of the text which the tests will join, or for a new file, that of the project's first test files."""
+    """The style of the file that the tests will join, or for a new file, of the project's first test files."""
     if test_file:
         return Style.of(test_file)
     others = [path for path in snapshot.python_files() if "test_" in path and snapshot.is_test(path)]

@@ -27,7 +27,7 @@ def _source(texts: Texts, place: str) -> str | None:
 
 
 class Grader:
-    """One ending of one scenario. Each method that `_CHECKERS` names is a checker."""
+    """Grades how one run of a scenario ended. Each method that `_CHECKERS` names is a checker."""
 
     def __init__(self, scenario: Scenario, ending: Ending, run_tests: RunTests) -> None:
         self._scenario, self._ending, self._run_tests = scenario, ending, run_tests

@@ -32,7 +32,7 @@ _ACTIONS: Mapping[str, Literal["fix", "generate", "refine"]] = {
 
 
 def scenarios(folder: Path | None = None) -> list[Scenario]:
-    """Those in `folder` and below it, by id, or the one that it names. By default, those that Assay ships."""
+    """The scenarios in and below `folder`, by id, or the file that it names. By default, Assay's own."""
     folder = folder or Path(__file__).parent / "cases"
     found: dict[str, Scenario] = {}
     files = (file for file in (folder, *folder.rglob("*")) if file.suffix == EXTENSION and not file.is_dir())

@@ -69,7 +69,7 @@ def grouped(failures: Iterable[PastFailure]) -> list[Group]:
 
 
 def held_out(group: Group, tasks: Sequence[str], most: int) -> list[str]:
-    """Those that failed the same way first, since the lesson can only matter where it is triggered."""
+    """The tasks to try a lesson on. Those that failed the same way come first, since only they trigger it."""
     sources = {failure.task for failure in group.sources}
     return sorted((task for task in tasks if task not in sources), key=lambda t: t not in group.others)[:most]
 

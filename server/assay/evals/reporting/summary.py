@@ -35,7 +35,7 @@ class LessonUse(BaseModel):
     asked: int = 0
     """The runs that asked the model, which alone reads lessons."""
     given: int = 0
-    """Those of them in which it was given a lesson."""
+    """The runs in which the model was given a lesson."""
     by_lesson: dict[str, int] = {}
 
 

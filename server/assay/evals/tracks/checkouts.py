@@ -28,7 +28,7 @@ def _paths(listing: bytes) -> list[str]:
 
 
 class Checkout:
-    """It is a repository with one commit, so nothing in it can show what came later."""
+    """A checkout is a repository with one commit, so nothing in it can show what came later."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -69,7 +69,7 @@ def _load() -> None:
 def _prepare() -> None:
     """Load while the run works, so that the wait at exit is all for the collector."""
     atexit.register(_wait_a_little)
-    # It logs every retry. One line of ours says enough.
+    # The exporter logs every retry. One line of ours says enough.
     logging.getLogger("opentelemetry.exporter.otlp.proto.http.trace_exporter").addHandler(
         logging.NullHandler()
     )

@@ -38,7 +38,7 @@ class ClientFeatures:
     encoding: Encoding
     versioned_edits: bool
     file_operations: frozenset[str]
-    """Of `create`, `rename` and `delete`."""
+    """Which of `create`, `rename` and `delete` the editor can do to a file."""
     resolves_edits: bool
     configuration: bool
     registers_configuration: bool

@@ -114,7 +114,7 @@ class ProgressBars:
         self._in_background: dict[Progress, bool] = {}
         self._ended = asyncio.Event()
         self.last: Progress | None = None
-        """Of those that the user asked for and that give a report, the last to end."""
+        """The last run to end, among the runs that the user asked for and that give a report."""
 
     @property
     def user_is_waiting(self) -> bool:

@@ -26,7 +26,7 @@ _NO_CODE = (ast.Global, ast.Nonlocal, ast.Try, ast.TryStar)
 class Mark:
     state: Literal["passed", "failed", "none"]
     tests: tuple[TestResult, ...] = ()
-    """Those that ran the line, the failing ones first."""
+    """The tests that ran the line, the failing ones first."""
 
 
 def _statements(tree: ast.Module) -> Iterator[range]:

@@ -15,7 +15,7 @@ class Enclosing:
     name: str
     """Without its class."""
     line: int
-    """Of its `def`, counted from 1."""
+    """The line of its `def`, counted from 1."""
     stub: bool
 
 

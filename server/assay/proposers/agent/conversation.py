@@ -124,7 +124,7 @@ class Conversation:
         return bool(submission)
 
     async def run(self) -> Reply | GaveUp | None:
-        """One round. None: the draft is to be judged. Raises ToolsRefused if the model cannot work with tools."""
+        """Run a round. None means that the draft is to be judged. Raises ToolsRefused if tools do not work."""
         self._turns = []
         while True:
             try:

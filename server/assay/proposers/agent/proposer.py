@@ -37,7 +37,7 @@ async def propose(case: Case) -> Proposals:
             try:
                 proposal = await _take_round(rounds, talk)
             except ModelError as error:
-                if talk.is_unjudged:  # It was paid for, and may be right.
+                if talk.is_unjudged:  # The draft was paid for, and may be right.
                     yield propose_texts(talk.texts, _WITH_TOOLS)
                 if not isinstance(error, ToolsRefused | PromptTooLong):
                     raise

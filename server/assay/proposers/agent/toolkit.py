@@ -41,7 +41,7 @@ _FOR_SMALL_MODELS = (
 
 
 def _lean(schema: dict[str, Any]) -> dict[str, Any]:
-    """One of Assay's own, with only what guides a call. It costs tokens in every turn."""
+    """The schema of one of Assay's tools, with only what guides a call, since it costs tokens in every turn."""
     optional: dict[str, Any] = schema["anyOf"][0] if "anyOf" in schema else {}
     lean = {key: value for key, value in (optional | schema).items() if key in _TELLING}
     if "properties" in schema:

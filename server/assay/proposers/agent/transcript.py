@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _MOST_CHARACTERS = 48_000
-"""Of results. Past it the old ones go all at once, since each cut makes the server read everything again."""
+"""The limit on tools' results. Past it, all old results go at once, since each cut empties the server's cache."""
 _NEWEST, _SHORT = 4, 400
 _LEFT_OUT = "[An old result, left out. Call the tool again if you need it.]"
 

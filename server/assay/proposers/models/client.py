@@ -239,7 +239,7 @@ class ModelClient(agents.Model):
                     prompt=None,
                 )
         except agents.ModelBehaviorError:
-            # It used up its tokens before it said anything, which is charged like any other reply.
+            # The model used up its tokens before it said anything, which is charged like any other reply.
             return _say("")
         except TimeoutError:
             raise _explain_silence(choice, settings, wire.fault) from None
@@ -280,7 +280,7 @@ class ModelClient(agents.Model):
 
     def _price(self, usage: list[TokenUsage]) -> float | None:
         if self.choice.kind == "editor" and None in (self.settings.input_price, self.settings.output_price):
-            return None  # It is paid for by a subscription, and the editor does not say which model it is.
+            return None  # A subscription pays for it, and the editor does not say which model it is.
         costs = [compute_cost(self.choice, self.settings, one) for one in usage]
         if not all(known for _, known in costs):
             self._notice(

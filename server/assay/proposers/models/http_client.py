@@ -95,10 +95,10 @@ class Wire(httpx2.AsyncClient):
         self._key = choice.key
         self._tiny, self._calls_as_json = choice.is_tiny, False
         self.fault: Fault | None = None
-        """Of the last response."""
+        """What was wrong with the last response."""
         self.cut_off = False
         self.usage: list[TokenUsage] = []
-        """Of each response, since one that failed may be billed too."""
+        """The tokens of each response, since a response that failed may be billed too."""
         self.tokens: tuple[ScoredToken, ...] = ()
         # A proxy would carry the code somewhere that the user did not choose.
         direct = choice.on_loopback or (self._private and not choice.paid)

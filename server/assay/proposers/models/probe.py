@@ -11,7 +11,7 @@ from assay.proposers.models.link import Link
 _QUERY = Query("Be brief.", "Say OK.", 0)
 _TOOL = ToolSpec("wait", "Waits.", {"type": "object", "properties": {"seconds": {"type": "integer"}}})
 _FEWEST_TOKENS = 16
-"""That OpenAI's Responses API allows."""
+"""The lowest limit that OpenAI's Responses API allows."""
 
 
 @dataclass(frozen=True)

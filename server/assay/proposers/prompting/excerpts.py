@@ -16,7 +16,7 @@ from assay.syntax.symbols import function_at, functions
 
 _SETUP = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr
 MOST_LINES = 200
-"""Of a file. What comes back for a longer part is taken definition by definition."""
+"""The most lines of a file to show whole. The reply for a longer file is taken definition by definition."""
 
 
 def source_of(snapshot: Snapshot, target: Target) -> list[str]:

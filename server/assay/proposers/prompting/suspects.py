@@ -21,7 +21,7 @@ _SMALL_FILE, _SMALLEST = 3000, 300
 _WITH_DOCSTRING, _LONGEST_DOCSTRING = 3, 1200
 _LONGEST_TEST, _LONGEST_IMPORTS = 1500, 500
 _SHARES = 0.3, 0.2, 0.2, 0.12
-"""Of the room, the most for the first suspect, the second, the third and each other."""
+"""The largest share of the room that the first suspect may take, the second, the third and each other."""
 _AROUND, _MOST_USES = 3, 80
 
 
@@ -89,7 +89,7 @@ def _excerpt(case: Case, target: Target, room: int, documented: bool) -> str:
 
 
 def show_suspects(case: Case, characters: int) -> list[str]:
-    """As many as fit, in order. A small file that is open to change comes whole, and a large one never."""
+    """As many suspects as fit, in order. A file that is open to change is shown whole only if it is small."""
     shown: list[str] = []
     opened = [target.path for target in case.task.targets if target.kind == "file"]
     whole = [path for path in opened if len(source_of(case.snapshot, path)) <= min(_SMALL_FILE, characters)][

@@ -89,7 +89,7 @@ class Catalogue:
                 self.unreached.append(patch)
 
     def fresh(self, patches: Iterable[Patch]) -> list[Patch]:
-        """Those not seen before, cheapest first."""
+        """The patches that were not seen before, cheapest first."""
         found: list[Patch] = []
         for patch in sorted(patches, key=lambda patch: patch.cost):
             if not patch.collides and (key := patch.key) not in self._known:

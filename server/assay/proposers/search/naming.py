@@ -51,7 +51,7 @@ def visible(scope: NamesInScope) -> set[str]:
 
 
 def members(text: str, owner: str) -> set[str]:
-    """Of a class, with what the classes of its file set on `self`, since one may be its base."""
+    """A class's members, and all that any class of its file sets on `self`, since that may be its base."""
     classes = (n for n in ast.walk(parse(text) or ast.Pass()) if isinstance(n, ast.ClassDef))
     found = {
         name for n in classes if n.name == owner.rpartition(".")[2] for s in n.body for name in bound_by(s)
@@ -73,7 +73,7 @@ def exported(snapshot: Snapshot, module: str) -> set[str]:
 
 
 def attributes(snapshot: Snapshot, site: Site, node: ast.Attribute, message: str) -> set[str]:
-    """Those of the thing that a message says lacks one."""
+    """The attributes of the object that an AttributeError's message is about."""
     found = exported(snapshot, ast.unparse(node.value))
     if named := re.search(r"""class "(?:type\[)?(\w+)|'(\w+)' object|type object '(\w+)'""", message):
         owner = next(filter(None, named.groups()))

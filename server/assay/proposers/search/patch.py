@@ -13,7 +13,7 @@ from assay.syntax.site import Site
 class Patch:
     parts: tuple[tuple[Site, SmallEdit], ...]
     cost: float
-    """That of its edits, plus how little their lines are suspected."""
+    """The cost of its edits, which is raised the less their lines are suspected."""
     blind: bool = False
     """Its edits were paired although neither was seen to help."""
 

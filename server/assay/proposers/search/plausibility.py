@@ -140,7 +140,7 @@ class PassingEdit:
         guarded = {ast.dump(edit.node) for _, edit in patch.parts if edit.family == "guard"}
         shut_out = any(ast.dump(node) in guarded for node in idle)
         self.deletes_behaviour = shut_out or (removes and "unused parameter" in gained)
-        """It passes by no longer looking at one of its arguments, or by a guard that no test gets past."""
+        """The edit passes by no longer looking at one of its arguments, or by a guard that no test gets past."""
 
 
 def costs(passing: list[PassingEdit]) -> dict[Patch, float]:

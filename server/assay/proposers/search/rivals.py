@@ -21,7 +21,7 @@ from assay.testing.differential.versions import Seen
 EQUALLY_GOOD = 0.55
 """Costs that differ by less than this are no reason to prefer one behaviour to another."""
 _SAME_SLIP = 0.75
-"""The same for two edits of one kind at one place, such as `+` and `*` for a `-`."""
+"""The wider margin for two edits of one kind at one place, such as `+` and `*` for a `-`."""
 _CRASHES, _NEVER_ENDS = 0.6, 1.0
 _MOST_CHOICES = 4
 _SECONDS = 3.0
@@ -83,7 +83,7 @@ class Rivals:
         self._costs = dict(costs)
         for patch, found in behaviours.items():
             failures = [found[index] for index in answered if not self._answers[patch][index]]
-            if failures:  # It gave no answer on a call that some rival could answer.
+            if failures:  # The patch gave no answer on a call that some rival could answer.
                 self._costs[patch] += _NEVER_ENDS if None in failures else _CRASHES
 
     def _statements(self, patch: Patch) -> list[str | None]:

@@ -11,7 +11,7 @@ from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode, functions, parse
 
 Kinds = frozenset[str]
-"""Of int, float, bool, str, list, tuple, set, dict, none, callable and object. Empty if not known."""
+"""What a value may be: int, float, bool, str, list, tuple, set, dict, none, callable or object. Empty if unknown."""
 NUMBERS: Kinds = frozenset({"int", "float"})
 SEQUENCES: Kinds = frozenset({"str", "list", "tuple"})
 COLLECTIONS: Kinds = SEQUENCES | {"set", "dict"}
@@ -121,7 +121,7 @@ class NamesInScope:
 
     @cached_property
     def functions(self) -> Mapping[str, range]:
-        """Those that can be called by a bare name, each with the numbers of arguments that it takes."""
+        """The functions that can be called by a bare name, each with the numbers of arguments that it takes."""
         top = [f.node for f in functions(self.site.text) if f.node and "." not in f.name]
         nested = [node for node in self.site.nodes[1:] if isinstance(node, FunctionNode)]
         return {
@@ -147,7 +147,7 @@ class NamesInScope:
         return list(dict.fromkeys([*seen, *here, *elsewhere]))[:20]
 
     def variables(self, node: ast.AST) -> list[str]:
-        """Those that may have a value by the time that `node` runs, innermost first."""
+        """The variables that may have a value by the time that `node` runs, innermost first."""
         around = list(self.site.ancestors(node))
         loops = [a.end_lineno or 0 for a in around if isinstance(a, ast.For | ast.While)]
         line = max([getattr(node, "end_lineno", 0), *loops])

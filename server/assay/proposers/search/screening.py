@@ -31,7 +31,7 @@ class Screened:
     misses: int = 0
     """Documented examples that it gets wrong."""
     lines: Sequence[int] | None = None
-    """Those that the tests ran, in the new text of its first site."""
+    """The lines that the tests ran, in the new text of the patch's first site."""
 
 
 @dataclass
@@ -153,7 +153,7 @@ class Screener:
         return False
 
     def quick_tests(self) -> list[TestResult]:
-        """Those to take inputs from."""
+        """The tests to take inputs from."""
         seconds = {test: event["seconds"] for test, event in self._observed.items()}
         seconds |= dict([item for item in self._others().items() if item[1] < 0.05][:10])
         tests = (*self._runnable, *self._subject.passing)

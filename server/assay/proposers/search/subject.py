@@ -27,7 +27,7 @@ class SearchSubject:
     """Likeliest first."""
     failing: Sequence[TestResult]
     passing: Sequence[TestResult]
-    """Those that could notice an edit."""
+    """The passing tests that could notice an edit."""
     also_failing: Sequence[TestResult]
     """They fail and run the code, but are not the aim. A docstring's example is often one."""
     examples: Sequence[tuple[int, str, str]]

@@ -61,7 +61,7 @@ def is_partly_unread(seen: Seen) -> bool:
 
 
 def _magnitudes(runs: Iterable[Seen]) -> Iterator[float]:
-    """Of the floats that these calls return or leave behind, but for zero and NaN."""
+    """The sizes of the floats that these calls return or leave behind, but for zero and NaN."""
     for seen in runs:
         call, shared = seen["calls"][0], (after for _, after in seen["shared"].values())
         values = filter(None, (call.get("returns"), *call["leaves"].values(), *shared))

@@ -29,7 +29,7 @@ class InputProfile:
     combined: int
     """Inputs that differ in several places."""
     seconds: float
-    """Of the processor's time, for one input that no test passed."""
+    """The processor's time that one made-up input may take."""
     typical: bool = False
     """Values stay within the ranges that the tests use."""
     speculative: bool = False

@@ -22,7 +22,7 @@ Strategy = st.SearchStrategy[Any]
 
 # Nothing can be made below this path, and Hypothesis then does without its caches.
 set_hypothesis_home_dir(os.path.join(os.devnull, "hypothesis"))
-# It would read Assay's own source for constants: slowly, and with results that depend on what is imported.
+# Hypothesis would read Assay's source for constants: slowly, and with results that depend on what is imported.
 _providers: Any = providers
 if hasattr(providers, "_local_constants"):
     _providers._get_local_constants = lambda: _providers._local_constants

@@ -30,7 +30,7 @@ class Style:
 
     @classmethod
     def of(cls, text: str) -> "Style":
-        """That of the tests in this text."""
+        """The style of the tests in this text."""
         tests = [f.node for f in functions(text) if f.node and f.node.name.startswith("test")]
         in_case = "TestCase" in text and not any(f.name.startswith("test") for f in functions(text))
         quote = "'" if text.count("'") > text.replace('"""', "").count('"') else '"'

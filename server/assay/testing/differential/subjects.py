@@ -33,7 +33,7 @@ class ComparedFunction:
     constants: list[object]
     returns_floats: bool
     keys: frozenset[str]
-    """Those that the old code takes every record to have."""
+    """The keys that the old code takes every record to have."""
     cleans_up: bool
     """Whether the old code sees to what it leaves behind after an error."""
     required: bool = True
@@ -83,7 +83,7 @@ def describe_subject(old: Site, new: Site) -> ComparedFunction:
         {**unit, "line": old.first},
         {**unit, "line": new.first},
         _needed(was),
-        # Those that only one version has are the likeliest to matter.
+        # The constants that only one version has are the likeliest to matter.
         sorted(dict.fromkeys([*ours, *theirs]), key=lambda value: value in ours and value in theirs),
         returns_floats=bool(was.returns and "float" in ast.unparse(was.returns)),
         keys=_assumed_keys(was),

@@ -67,7 +67,7 @@ def _add_tokenizer(out: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -
 
 
 def _read_tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    importlib.import_module("ml_dtypes")  # It teaches numpy bfloat16.
+    importlib.import_module("ml_dtypes")  # Importing it teaches numpy bfloat16.
     for shard in sorted(folder.glob("model*.safetensors")):
         with safe_open(shard, "np") as weights:
             yield from ((name, weights.get_tensor(name).astype(np.float32)) for name in weights.offset_keys())

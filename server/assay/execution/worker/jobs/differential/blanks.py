@@ -20,7 +20,7 @@ _SEEDS, _PLACES = 4, 40
 
 
 class Blank(NamedTuple):
-    """One value, in the places that have one label."""
+    """The calls that put one blank value, such as None, into each place that has a given label."""
 
     calls: list[Callable[[], CapturedCall]]
     doubtful: bool

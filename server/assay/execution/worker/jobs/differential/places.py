@@ -31,7 +31,7 @@ class ValuePlace(NamedTuple):
     """Its name, key or index in what holds it."""
     within: ValuePlace | None = None
     private: bool = False
-    """It is a private field, or inside one."""
+    """The value is a private field, or lies inside one."""
 
 
 def items_of(collection: Any) -> list[Any]:

@@ -64,7 +64,7 @@ _READERS: dict[str, Any] = {
 
 
 def resolved(holder: Any) -> dict[str, Any]:
-    """One at a time, since a name that is imported only for type checkers spoils the rest."""
+    """Its type hints, each resolved alone, since a name imported only for type checkers would spoil the rest."""
     found: dict[str, Any] = {}
     owners: list[Any] = list(reversed(holder.__mro__)) if is_a(holder, type) else [holder]
     for owner in owners:
