@@ -213,6 +213,29 @@ async def test_a_model_is_shown_no_secret_and_cannot_copy_one_into_the_code(
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "step",
+    [
+        "python -bb -m pytest",
+        "python -c 'import m, sys, vault; print(vault.VALUE); sys.exit(m.f(3) != 4)'",
+        "python -c 'import m, sys; sys.exit(m.f(3) != 4)' '$(MAILGUN)'",
+        "pytest -o 'cache_dir=$(MAILGUN)'",
+    ],
+)
+async def test_a_step_of_the_project_lets_no_secret_out(service, tmp_path, monkeypatch, step):
+    canary = plant(
+        tmp_path, monkeypatch, SOURCES.index("variable"), ["parameter"] if "pytest" in step else []
+    )
+    (tmp_path / "Makefile").write_text(f"test:\n\t{step}\n")
+    commit(tmp_path)
+    set_body(tmp_path, WRONG)
+    where, events = Where(folder=tmp_path), []
+    report = await service.check(where, CheckRequest(), events.append)
+    assert report.verdict == "failed"
+    assert_hidden(canary, report=report, events=events, doctor=await service.doctor(where))
+
+
+@pytest.mark.slow
 async def test_a_secret_is_not_recorded_in_a_new_test(service, tmp_path, monkeypatch):
     canary = plant(tmp_path, monkeypatch, SOURCES.index("variable"), [])
     code = "from vault import VALUE\n\n\ndef address(n: int) -> str:\n    return VALUE if n > 3 else 'none'\n"

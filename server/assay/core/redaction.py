@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 _OWN_WORDS = frozenset(
     {"verdict", "level", "code", "check", "action", "proposer", "sandbox", "selection", "label", "trace_id"}
-    | {"name", "purpose", "tool", "model", "path", "target"}
+    | {"name", "purpose", "tool", "topic", "model", "path", "target"}
 )
 """Fields that programs act on. They hold Assay's own words or a file's name, and nothing that a test made."""
 

@@ -10,6 +10,7 @@ from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
 from assay.core.outcome import Outcome
+from assay.core.redaction import redacted
 from assay.core.report import Report, SetUpItem
 from assay.core.results import TestRun
 from assay.core.snapshot import Content
@@ -171,7 +172,7 @@ class Service:
 
     async def doctor(self, where: Where, paid: bool = False) -> list[SetUpItem]:
         async with self._open(where) as session:
-            found = await doctor.examine(session.snapshot, session.checks)
+            found = redacted(await doctor.examine(session.snapshot, session.checks), session.redactor)
             found.append(
                 await doctor.examine_model(session.settings, session.root, session.editor_model, paid)
             )
