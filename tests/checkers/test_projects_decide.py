@@ -73,6 +73,13 @@ async def test_a_tool_that_is_not_installed_is_a_gap_only_where_it_would_look(wo
     assert "install ruff in the" in (await judge(workspace, {"m.py": PRINTS})).gaps[0]
 
 
+async def test_a_configuration_that_has_outlived_its_tool_is_no_gap(workspace):
+    workspace.write(TESTED + "-- .flake8 --\n[flake8]\n")
+    assert "flake8 is not installed" in (await judge(workspace, {"m.py": PRINTS})).gaps[0]
+    workspace.write("-- pyproject.toml --\n[tool.pdm.scripts]\nlint = 'ruff check'\n")
+    assert (await judge(workspace, {"m.py": PRINTS})).proven
+
+
 async def test_a_command_of_the_projects_own(workspace, monkeypatch):
     monkeypatch.delenv("ASSAY_CHECKERS")
     workspace.write(

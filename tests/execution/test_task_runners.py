@@ -36,6 +36,8 @@ async def test_tox_applies_its_own_substitutions_and_sees_no_secret(each_sandbox
             pip install pytest
             {envpython} -m pytest -v --cov {envsitepackagesdir}/shop.py \\
                 --basetemp={envtmpdir} {posargs:tests}
+        [testenv:docs]
+        commands = make-the-docs
         """,
     )
     assert (steps.warm.options, steps.warm.paths) == ((f"--cov={ROOT}/src/shop.py",), ("tests",))

@@ -92,7 +92,7 @@ def test_a_warm_worker_takes_what_it_understands(line, expected, variables):
         ["pytest $MORE"],
         ["pytest | tee log"],
         ["xvfb-run pytest"],
-        ["uv run --directory tests pytest"],
+        ["uv run --unheard-of pytest"],
         ["python -m unittest tests.unit.test_a.Case"],
         ["python manage.py test --tag quick"],
         ["coverage run --concurrency=gevent -m pytest"],

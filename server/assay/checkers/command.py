@@ -106,6 +106,13 @@ class CommandChecker(Checker):
             paths = sorted({*paths, *roots[:1]})
         return [*dict.fromkeys([*self._places(snapshot), *paths])]
 
+    def _apart(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Sequence[str]]:
+        """Where nothing says that pylint is for the tests too, their findings must not lower the code's score."""
+        if not (self.name == "pylint" and self.guesses_files):
+            return [paths]
+        code = [path for path in paths if snapshot.role(path) == "code"]
+        return [group for group in (code, sorted({*paths} - {*code})) if group]
+
     def lacks(self) -> list[str]:
         hook, python = self.choice.hook, self.warm.state.interpreter
         if not (hook and python and self.program) or self.program.origin == HOOKS_OWN:
@@ -124,7 +131,9 @@ class CommandChecker(Checker):
             return []
         tree = self._tree(program)
         async with tree.showing(snapshot):
-            runs = await self._run(tree, argv, paths)
+            runs = [
+                ran for group in self._apart(snapshot, paths) for ran in await self._run(tree, argv, group)
+            ]
             if self.choice.run is None or self.choice.is_handed_files:
                 refused = any("Duplicate module named" in ran.output for ran in runs)
                 if refused and paths:

@@ -197,27 +197,35 @@ def _scripts_run(tool: CheckerTool, files: ProjectFiles, steps: Steps) -> bool:
     return any(runs_tool(text, tool) for text in texts)
 
 
-def _found(snapshot: Snapshot, prefix: str, near: Sequence[str], steps: Steps) -> Iterator[CheckerChoice]:
-    files = ProjectFiles(snapshot, prefix)
-    written = [
-        *_of_hooks(snapshot, prefix, read_hooks(snapshot, steps.hook_stages)),
-        *_of_commands(files, steps.checkers),
-    ]
+def _as_configured(
+    configured: CheckerChoice, own: Sequence[CheckerChoice], in_script: bool
+) -> Iterator[CheckerChoice]:
+    """What a tool's configuration adds to the `own` ways in which the project runs it."""
+    advice = replace(configured, run=Invocation(advisory=True))
+    if not own:
+        yield advice if in_script else configured
+    elif configured.tool.name == "ruff" and not any(choice.hook for choice in own):
+        yield replace(advice, beside=tuple(own))
+
+
+def _found(
+    snapshot: Snapshot, prefix: str, near: Sequence[str], steps: Steps | None
+) -> Iterator[CheckerChoice]:
+    files, known = ProjectFiles(snapshot, prefix), steps or Steps()
+    hooks = read_hooks(snapshot, known.hook_stages)
+    written = [*_of_hooks(snapshot, prefix, hooks), *_of_commands(files, known.checkers)]
     for tool in TOOLS.values():
         configured = _configured(snapshot, tool, _folders(prefix))
         own = [choice for choice in written if choice.tool is tool]
-        if (configured or own) and not any(choice.hook for choice in own):
+        if steps and (configured or own) and not any(choice.hook for choice in own):
             in_ci = _of_commands(ProjectFiles(snapshot, ""), commands_in_ci(snapshot, tool) or ())
             own += (choice for choice in in_ci if choice.tool is tool and _looks_into(choice, prefix))
-        yield from {replace(choice, origin=""): choice for choice in reversed(own)}.values()
-        if configured and not own:
-            yield (
-                replace(configured, run=Invocation(advisory=True))
-                if _scripts_run(tool, files, steps)
-                else configured
-            )
-        elif configured and tool.name == "ruff" and not any(choice.hook for choice in own):
-            yield replace(configured, run=Invocation(advisory=True), beside=tuple(own))
+        distinct: dict[CheckerChoice, CheckerChoice] = {}
+        for choice in own:
+            distinct.setdefault(replace(choice, origin=""), choice)
+        yield from distinct.values()
+        if configured:
+            yield from _as_configured(configured, own, _scripts_run(tool, files, known))
         elif tool.name == "ruff" and not own:  # Only ruff looks beside each file.
             nested = (_configured(snapshot, tool, _folders(path)) for path in near)
             yield from dict.fromkeys(filter(None, nested))
@@ -268,12 +276,15 @@ def discover(
 
     `prefix` is the project's folder, and `near` are the files to be checked. Each entry of `named` is a
     tool, which makes the named tools the only ones; a name after `-`, which leaves it out; or a command.
+    Without `steps`, only the configuration and the hooks are read, which is quick enough for each keystroke.
     """
-    only, steps = [name for name in named if name in TOOLS], steps or Steps()
-    running = tuple(
-        step for step in steps.as_written if step.role == "test" or not is_left_out(named, step.origin)
-    )
-    choices = _without_rivals(list(_found(snapshot, prefix, near, replace(steps, as_written=running))))
+    only = [name for name in named if name in TOOLS]
+    if steps:
+        running = (
+            step for step in steps.as_written if step.role == "test" or not is_left_out(named, step.origin)
+        )
+        steps = replace(steps, as_written=tuple(running))
+    choices = _without_rivals(list(_found(snapshot, prefix, near, steps)))
     have = {choice.tool.name for choice in choices}
     choices += [CheckerChoice(TOOLS[name], SETTING, prefix) for name in only if name not in have]
     have |= {*only, "pyright"} if "basedpyright" in {*have, *only} else {*only}

@@ -97,7 +97,7 @@ def load_yaml(text: str) -> object:
 
 def configuration_of(snapshot: Snapshot) -> tuple[str, dict[str, Any]]:
     """The file and what it says. Raises ValueError if pre-commit would refuse it."""
-    if (name := next(filter(snapshot.has, CONFIGURATIONS), None)) is None:
+    if (name := next((name for name in CONFIGURATIONS if snapshot.content(name) is not None), None)) is None:
         return "", {}
     text = source_of(snapshot, name)
     try:

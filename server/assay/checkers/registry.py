@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 from assay.checkers.base import Checker, Warm
 from assay.checkers.catalogue import TOOLS, Kind
 from assay.checkers.command import CommandChecker
-from assay.checkers.discovery import CheckerChoice, discover, named_in
+from assay.checkers.discovery import SETTING, CheckerChoice, discover, named_in
 from assay.checkers.formatter import Formatter
+from assay.checkers.invocations import Invocation
 from assay.checkers.programs import find_program
 from assay.checkers.pyright import Pyright
 from assay.checkers.ruff import Ruff
@@ -26,6 +27,22 @@ _CLASSES: dict[str, type[Checker]] = {
     "basedpyright": Pyright,
 }
 """For the tools that need more than their row in the catalogue."""
+
+
+def _with_leftovers_as_advice(checkers: list[Checker]) -> list[Checker]:
+    """A configuration often outlives its tool. That is taken to be so if the tool is not installed, no step or hook
+    names it, and one does name another of its kind."""
+
+    def rivalry(checker: Checker) -> Kind:
+        return "lint" if checker.name == "pylint" else checker.kind
+
+    in_use = {rivalry(one) for one in checkers if one.choice.run and not one.choice.advises}
+    return [
+        replace(one, choice=replace(one.choice, run=Invocation(advisory=True)))
+        if one.missing and not one.choice.run and one.choice.origin != SETTING and rivalry(one) in in_use
+        else one
+        for one in checkers
+    ]
 
 
 class Checkers:
@@ -61,7 +78,7 @@ class Checkers:
         state = self._state
         steps = state.steps(snapshot)
         choices = discover(snapshot, state.project.prefix, self.setting(snapshot), near, steps)
-        found = [self._checker(choice) for choice in choices]
+        found = _with_leftovers_as_advice([self._checker(choice) for choice in choices])
         # Pylint and the user's commands run among the type checkers only because they are slow.
         chosen = [one for one in found if one.chosen and not one.choice.command and one.name != "pylint"]
         able = [one for one in chosen if not (one.missing and any(one.covers(snapshot, p) for p in near))]

@@ -66,7 +66,7 @@ async def verify(
     change: Change, goal: Goal, context: CheckContext, stages: Sequence[Stage] = STAGES
 ) -> Evidence:
     evidence = context.found
-    steps = await asyncio.to_thread(context.state.steps, change.head)
+    steps = await asyncio.to_thread(context.state.steps, change.base)
     for stage in (stage for stage in stages if not (stage.needs_warm_tests and steps.warm.stands_in)):
         evidence = evidence.plus(await _run_stage(stage, change, goal, replace(context, found=evidence)))
         if not evidence.passed and (stage.conclusive or not context.thorough):

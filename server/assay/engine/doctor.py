@@ -102,6 +102,12 @@ async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
 async def _checker(checks: CheckContext, checker: Checker, snapshot: Snapshot) -> SetUpItem:
     """It is tried on one of the project's files."""
     prefix, program, origin = checks.state.project.prefix, checker.program, checker.choice.origin
+    if hook := checker.choice.hook:
+        origin = f"the hook {hook.id}"
+    if checker.choice.advises and checker.missing:
+        return SetUpItem(
+            "checks", True, f"{checker.name}: set up in {origin}, but not installed and not relied on"
+        )
     own = [p for p in everything(snapshot) if p.startswith(prefix) and checker.covers(snapshot, p)]
     path = min(own, key=lambda path: snapshot.role(path) != "code", default=f"{prefix}assay_probe.py")
     try:

@@ -5,11 +5,12 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, suppress
+from contextlib import aclosing, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -22,14 +23,16 @@ from assay.execution.scratch import Scratch
 from assay.execution.shell import Shell
 from assay.workspace.files import Files
 from assay.workspace.project import Project
-from assay.workspace.steps.discovery import TASK_FILES
 from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.inputs import find_inputs
 from assay.workspace.steps.plan import Steps
 from assay.workspace.steps.planning import plan_steps
 from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 
 _SECONDS = 60
-_FORMAT = 1
+_OWN = ("tox", "nox")
+"""The runners that come with Assay."""
+_FORMAT = 2
 _MOST_ANSWERS = 64
 _PACKAGES = Path(__file__).resolve().parents[2]
 
@@ -59,61 +62,25 @@ class _Asker:
         self._cache = like.scratch.parent.parent
         self._opened: tuple[Sandbox, Scratch] | None = None
 
-    def _inputs(self, command: Command) -> tuple[list[str], dict[str, str]]:
-        """The files and variables that the answer may depend on: those that the runner's own files name."""
-        files, names = self._files, TASK_FILES[command.program.removeprefix("g")]
-        pending = [
-            path
-            for path in files.paths
-            if path.rpartition("/")[2] in names or path.endswith((".mk", ".just"))
-        ]
-        found, text = set(pending), " ".join(command.words) + " .env toxfile.py" * (command.program != "make")
-        while pending:
-            text += "".join(map(files.read, pending))
-            words = set(re.findall(r"[\w.-]+", text))
-            if command.program == "nox":
-                words |= {
-                    f"{part}.py"
-                    for line in re.findall(r"(?m)^\s*(?:from|import) .*", text)
-                    for part in re.findall(r"\w+", line)
-                }
-            named = (path for path in files.paths if path.rpartition("/")[2] in words and path not in found)
-            # Source and prose are named as things to check, and change often.
-            roles = ("config", "data", "code") if command.program == "nox" else ("config", "data")
-            pending = [
-                path
-                for path in named
-                if files.snapshot.role(files.prefix + path) in roles or path == "toxfile.py"
-            ]
-            found.update(pending)
-        return sorted(found), {
-            name: os.environ[name] for name in sorted({*re.findall(r"\w+", text)} & {*os.environ})
-        }
-
     def __call__(self, command: Command, everything: bool) -> Sequence[ProjectTask]:
-        files, snapshot = self._files, self._files.snapshot
-        paths, variables = self._inputs(command)
-        variables |= {name: value for name, value in os.environ.items() if name.startswith(("TOX", "NOX"))}
-        digests = [(path, snapshot.digests.get(files.prefix + path)) for path in paths]
-        listing = files.has("src") if command.program == "tox" else files.paths
-        inputs = _FORMAT, _PACKAGES, self._project, command, everything, digests, variables, listing
-        key = hashlib.sha256(repr(inputs).encode(errors="replace")).hexdigest()[:32]
-        stored = self._cache / "steps" / f"{key}.json"
-        with suppress(OSError):
-            _answers[key] = _answers.get(key) or stored.read_text(encoding="utf-8")
-        answer = json.loads(text := _answers.get(key) or self._ask(command, everything))
-        if "problem" in answer:
-            raise UnreadableError(answer["problem"])
+        program, python = command.program, self._like.interpreter.executable
+        path = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
+        if program not in _OWN and not shutil.which(command.words[0], path=path):
+            raise UnreadableError(f"{program} is not installed")
+        inputs = find_inputs(command, self._files)
+        asked = _FORMAT, _PACKAGES, self._project, command, everything, inputs
+        key = hashlib.sha256(repr(asked).encode(errors="replace")).hexdigest()[:32]
         if key not in _answers:
-            _answers[key] = text
-            private = any(snapshot.disk.is_ignored(files.prefix + p) or ".env" in p for p in paths)
+            stored = self._cache / "steps" / f"{key}.json"
+            _answers[key] = _load(stored) or self._ask(command, everything)
             # make and just answer quickly, and may have run any program to do so.
-            if command.program in ("tox", "nox") and not (
-                private or any(v in text for v in variables.values() if len(v) > 3)
-            ):
-                _store(stored, text)
+            if program in _OWN and not (stored.exists() or inputs.may_show_in(_answers[key])):
+                _store(stored, _answers[key])
+        answer = json.loads(_answers[key])
         while len(_answers) > _MOST_ANSWERS:
             del _answers[next(iter(_answers))]
+        if "problem" in answer:
+            raise UnreadableError(answer["problem"])
         return [_task(fields) for fields in answer["tasks"]]
 
     def _open(self) -> tuple[Sandbox, Scratch]:
@@ -153,7 +120,15 @@ class _Asker:
             self._opened[1].discard()
 
 
+def _load(file: Path) -> str | None:
+    with suppress(OSError):
+        return file.read_text(encoding="utf-8")
+    return None
+
+
 def _store(file: Path, text: str) -> None:
+    if re.search(r'"problem": "[^"]', text):
+        return  # Its cause may lie outside the project.
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
         partial = file.with_suffix(f".{os.getpid()}")
@@ -165,13 +140,10 @@ def _store(file: Path, text: str) -> None:
 
 def find_steps(project: Project, sandbox: Sandbox, snapshot: Snapshot, setting: str | None) -> Steps:
     """`sandbox` is that of the project's tests. A runner is asked again only when its inputs have changed."""
-    with _lock:
-        known, key = _planned.setdefault(snapshot, {}), (project, setting, sandbox.interpreter.version)
-        if key not in known:
-            files = ProjectFiles(snapshot, project.prefix)
-            asker = _Asker(project, sandbox, files)
-            try:
-                known[key] = plan_steps(files, asker, sandbox.interpreter.version, setting)
-            finally:
-                asker.close()
-        return known[key]
+    key = project, setting, sandbox.interpreter.version
+    if steps := _planned.get(snapshot, {}).get(key):
+        return steps
+    files = ProjectFiles(snapshot, project.prefix)
+    with _lock, closing(_Asker(project, sandbox, files)) as asker:
+        steps = plan_steps(files, asker, sandbox.interpreter.version, setting)
+        return _planned.setdefault(snapshot, {}).setdefault(key, steps)

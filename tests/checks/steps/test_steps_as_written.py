@@ -109,6 +109,13 @@ async def test_a_step_that_runs_out_of_time_is_a_gap(workspace):
     assert report.verdict == "unproven" and "raise test_budget" in report.message
 
 
+@pytest.mark.slow
+async def test_an_edit_that_makes_a_quick_step_hang_is_rejected(workspace):
+    workspace.write(PROJECT).flags |= {"test_command": "python -c 'import m; m.f(1)'", "test_budget": 10}
+    report = await workspace.verify("m.py", "    return", "    while x:\n        pass\n    return")
+    assert report.verdict == "failed" and "is still running" in report.message
+
+
 async def test_a_script_installs_nothing_and_leaves_the_workspace_alone(workspace):
     workspace.write(PROJECT + "-- run.sh --\nset -e\npip install it\ntouch left > /dev/null\nuv run pytest\n")
     assert (await workspace.verify("m.py", *RIGHT, test_command="sh run.sh")).verdict == "verified"

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from assay.checkers.programs import Program, script_folders
 from assay.checks.context import CheckContext
 from assay.checks.steps.linters import summarise
 from assay.checks.steps.rules import as_dropped, judge_command
-from assay.checks.steps.running import CommandOutcome, missing_tool, run_command
+from assay.checks.steps.running import CommandOutcome, missing_tool, names_files, run_command
 from assay.core.change import Change
 from assay.core.finding import Finding, note
 from assay.core.goal import Goal
@@ -47,12 +48,17 @@ class Installed:
 
 
 def other_hooks(snapshot: Snapshot, steps: Steps, context: CheckContext) -> list[Hook]:
-    """Without those of the checkers, those whose tests run anyway, and Assay's own."""
+    """Without those of the checkers, those whose task or tests run anyway, and Assay's own."""
     files, setting = ProjectFiles(snapshot, ""), context.checkers.setting(snapshot)
+
+    origins = {step.origin for step in (steps.warm_step, *steps.as_written) if step}
+    origins |= {origin for _, origin in steps.checkers}
 
     def is_covered(hook: Hook) -> bool:
         if hook.language in _IN_PROCESS or not hook.entry:
             return hook.id.startswith("assay")
+        if shlex.join(hook.words) in origins:
+            return True
         commands = plain_commands(Command(hook.words), files)
         if any(tool_words(command)[0] == "assay" for command in commands):
             return True
@@ -156,6 +162,8 @@ async def _run(
     async with tree.showing(snapshot):
         shell, variables = tree.shell, {"PRE_COMMIT": "1", **hook.variables}
         command = Command(installed.words, variables, str(tree.sandbox.root))
+        if tree.sandbox.mirror.repository:  # pre-commit runs on what is staged.
+            await shell.run(["git", "add", "--", *paths], seconds=tester.limits.total, cwd=command.folder)
         runs = [
             await run_command(
                 shell,
@@ -186,9 +194,11 @@ async def _judge(installed: Installed, change: Change, context: CheckContext) ->
     if not (before or hook.passes_files):  # It looks at the project itself, which it could also do before.
         installed = replace(installed, hook=replace(hook, always_runs=True))
     base = await _run(installed, change.base, before, context)
+    # A hook such as no-commit-to-branch fails whatever the files are.
     step = ProjectStep(
         (head.command,), "lint", f"a hook in {hook.origin}", required=base.output != head.output
     )
+    head = replace(head, names_files=names_files(head.output, head.command, ProjectFiles(change.head, "")))
     return judge_command(step, base, head, change.paths)
 
 

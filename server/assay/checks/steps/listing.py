@@ -58,12 +58,16 @@ def _items(snapshot: Snapshot, context: CheckContext) -> Iterator[SetUpItem]:
     for one in steps.passed_over:
         origin = f" ({one.origin})" if one.origin else ""
         yield SetUpItem("step", True, f"`{one.what}`{origin} is passed over, as it {one.how}")
-    for hook in other_hooks(snapshot, steps, context):
-        if find_installed(hook, snapshot, context):
-            yield SetUpItem("hook", True, f"{hook.id} runs on the changed files")
-        else:
-            cure = "Run `pre-commit install-hooks`." if hook.has_environment else "Install its program."
-            yield SetUpItem("hook", True, f"{hook.id} is not installed, and does not run", cure)
+    hooks = other_hooks(snapshot, steps, context)
+    absent = [hook for hook in hooks if not find_installed(hook, snapshot, context)]
+    yield from (
+        SetUpItem("hook", True, f"{h.id} runs on the changed files") for h in hooks if h not in absent
+    )
+    if absent:
+        names = ", ".join(dict.fromkeys(hook.id for hook in absent))
+        yield SetUpItem(
+            "hook", True, f"not installed, and not run: {names}", "Run `pre-commit install-hooks`."
+        )
 
 
 def describe_steps(snapshot: Snapshot, context: CheckContext) -> list[SetUpItem]:

@@ -14,7 +14,9 @@ from assay.workspace.steps.plan import ProjectStep
 from assay.workspace.steps.task import Command
 
 _KILLED = 137
+_MUCH_SLOWER = 10
 _MOST_LINES, _MOST_CHARACTERS = 12, 1200
+_MOST_TESTS = 10
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -56,7 +58,7 @@ def _unknown(step: ProjectStep, head: CommandOutcome, what: str, cure: str) -> F
     return gap("step", f"{said}. To close this gap, {cure}, or {cure_for(step, head.command)}")
 
 
-def cannot_run(step: ProjectStep, head: CommandOutcome) -> Finding | None:
+def _cannot_run(step: ProjectStep, head: CommandOutcome) -> Finding | None:
     """The gap that a command leaves whatever it does on the base."""
     if head.status is None:
         return _unknown(step, head, "did not finish within the test budget", "raise test_budget")
@@ -84,7 +86,7 @@ def broken_tests(base: CommandOutcome, head: CommandOutcome) -> list[TestResult]
 def _on_tests(
     step: ProjectStep, base: CommandOutcome, head: CommandOutcome, tests_changed: bool
 ) -> Iterator[Finding]:
-    for test in broken_tests(base, head):
+    for test in broken_tests(base, head)[:_MOST_TESTS]:
         if test.status == "skipped" and tests_changed:
             yield gap("test-skipped", f"{test.id} is now skipped by `{head.command}`")
         elif test.status == "skipped" or head.failed:
@@ -98,10 +100,9 @@ def _failed_before(
 ) -> Finding:
     both = f"`{head.command}` ({step.origin}) fails with and without the change"
     tests, new = head.tests, _new_lines(base, head)
-    if head.status == NOT_FOUND or re.search(r"No module named \S+$", "".join(_lines(head)[-1:])):
-        return _unknown(
-            step, head, f"cannot run: {_lines(head)[-1:][0]}", "install it in the project's environment"
-        )
+    last = "".join(_lines(head)[-1:]) or "a program is missing"
+    if head.status == NOT_FOUND or re.search(r"No module named \S+$", last):
+        return _unknown(step, head, f"cannot run: {last}", "install it in the project's environment")
     if (now := _total(head)) is not None and (was := _total(base)) is not None and now >= was:
         return note("step", f"{both}: its total of {now:g} is too low.")
     explained = tests.having("failed") and tests.having("passed") and not tests.having("blocked")
@@ -112,12 +113,7 @@ def _failed_before(
             return reject(
                 "step", f"`{head.command}` ({step.origin}) finds something new:\n  {_last_words(blamed)}"
             )
-        # A tool that names a file has looked at the project, and not merely failed to start.
-        if (
-            not new
-            and re.search(r"\w\.\w+\b", head.output)
-            and not re.search(r"Traceback|rror: ", head.output)
-        ):
+        if head.names_files and not new:
             return note("step", f"{both}, in the same words.")
     said = " ".join(" ".join((new or _lines(head))[-3:]).split())[:300].rstrip(".")
     what = f"fails with and without the change, so it shows nothing: {said or f'it exits with {head.status}'}"
@@ -135,7 +131,10 @@ def judge_command(
     findings = list(_on_tests(step, base, head, tests_changed))
     if not head.failed or any(finding.level == "reject" for finding in findings):
         return findings
-    if unknown := cannot_run(step, head) or cannot_run(step, base):
+    if head.status is None and base.status == 0 and base.seconds * _MUCH_SLOWER < head.seconds:
+        said = f"is still running after {head.seconds:.0f} s, and took {base.seconds:.1f} s before"
+        return [reject("step", f"`{head.command}` ({step.origin}) {said}.")]
+    if unknown := _cannot_run(step, head) or _cannot_run(step, base):
         return [unknown]
     if base.failed:
         return [*findings, _failed_before(step, base, head, changed)]

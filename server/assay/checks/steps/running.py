@@ -1,6 +1,7 @@
 """Running a step's commands in a sandbox's shell."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -22,6 +23,7 @@ from assay.workspace.steps.plan import ProjectStep
 from assay.workspace.steps.task import Command
 
 NOT_FOUND = 127
+_GIT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class CommandOutcome:
     """Redacted."""
     tests: TestRun = field(default_factory=TestRun)
     reported: Reported | None = None
+    seconds: float = 0.0
+    names_files: bool = False
+    """Its output is about the project's files, so it has done more than fail to start."""
 
     @property
     def failed(self) -> bool:
@@ -79,6 +84,28 @@ async def run_command(
     return await shell.run(placed.words, seconds=seconds, cwd=placed.folder, env=variables)
 
 
+def texts_of(commands: Sequence[Command], files: ProjectFiles) -> str:
+    """Their words, and the scripts that they start."""
+    scripts = (files.read(one.locate(word)) for one in commands for word in one.words[:2])
+    return "\n".join([*(" ".join(one.words) for one in commands), *scripts])
+
+
+def names_files(output: str, command: Command, files: ProjectFiles) -> bool:
+    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+\.\w+", output)} - {*command.words[:2]}
+    return "Traceback" not in output and any(files.has(path) or files.snapshot.has(path) for path in named)
+
+
+async def show_change_to_git(shell: Shell, texts: str) -> None:
+    """To git in the copy, the change is not even staged. These `texts` may expect it to be, as in CI or a hook."""
+    if re.search(r"\bgit (diff|status)\b.*(--exit-code|--quiet|--porcelain)", texts):
+        identity = "-c user.name=Assay -c user.email=assay@localhost"
+        await shell.run(
+            ["sh", "-c", f"git add -A && git {identity} commit -qnm change"], seconds=_GIT_SECONDS
+        )
+    elif re.search(r"\bgit\b", texts):
+        await shell.run(["git", "add", "--intent-to-add", "-A"], seconds=_GIT_SECONDS)
+
+
 def _name_as_test(command: Command, files: ProjectFiles) -> TestId:
     own = (files.prefix + path for path in map(command.locate, command.words) if files.has(path))
     return TestId(f"{next(own, '(a step)')}::{command}")
@@ -94,18 +121,28 @@ async def run_step(
         time.monotonic() + tester.limits.total,
     )
     outcomes: list[CommandOutcome] = []
+    if runner.sandbox.mirror.repository:
+        await show_change_to_git(shell, texts_of(step.commands, files))
     for command in step.commands:
         if tool := missing_tool(command, runner.sandbox.interpreter, files):
             outcomes.append(CommandOutcome(command, NOT_FOUND, f"{tool}: command not found"))
             continue
         attachment = None if watch is None else Attachment(runner.sandbox, watch)
-        seconds = max(deadline - time.monotonic(), 0.1)
-        ran = await run_command(shell, command, seconds, attachment.variables if attachment else {})
+        began = time.monotonic()
+        ran = await run_command(
+            shell, command, max(deadline - began, 0.1), attachment.variables if attachment else {}
+        )
+        output = redactor.redact_output(shell.portable(ran.output), shell.files_read())
         outcome = CommandOutcome(
-            command, ran.status, redactor.redact_output(shell.portable(ran.output), shell.files_read())
+            command,
+            ran.status,
+            output,
+            seconds=time.monotonic() - began,
+            names_files=names_files(output, command, files),
         )
         if attachment:
-            reported = attachment.read(runner.reader(snapshot, redactor), _name_as_test(command, files))
+            reader = runner.reader(snapshot, redactor)
+            reported = attachment.read(reader, _name_as_test(command, files))
             outcome = replace(outcome, tests=reported.run, reported=reported)
         outcomes.append(outcome)
     return outcomes

@@ -1,15 +1,16 @@
 """All of the project's tests: those that a warm worker takes, and then the steps that run as written."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from assay.checks.context import CheckContext
-from assay.checks.steps.rules import as_dropped, cannot_run, judge_command
+from assay.checks.steps.rules import as_dropped, judge_command
 from assay.checks.steps.running import CommandOutcome, run_step
 from assay.checks.testing import regression
 from assay.checks.testing.probes import probes_for, to_watch
-from assay.core.change import Change
+from assay.core.change import Change, FileChange
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact, gap, note
 from assay.core.goal import Goal
@@ -21,9 +22,14 @@ from assay.execution.suite import Watched
 from assay.execution.test_ids import is_named
 from assay.syntax.edited_tests import edited_tests, only_adds_tests
 from assay.syntax.statement_diff import source_diffs
+from assay.workspace.import_index import source_of
+from assay.workspace.pytest_config import pytest_options
+from assay.workspace.steps.kinds import tool_words
 from assay.workspace.steps.plan import ProjectStep
 
 AS_WRITTEN = "by the project's own command"
+_BEYOND_CHANCE = 5
+"""So many tests do not all fail by chance in one run."""
 
 
 def _merged(runs: Sequence[TestRun]) -> TestRun:
@@ -100,17 +106,14 @@ class _Steps:
     async def _objections(
         self, step: ProjectStep, snapshot: Snapshot, head: list[CommandOutcome]
     ) -> list[Finding]:
-        """`head` is how the step fared on the snapshot. An objection must show again in a second run."""
-        if late := [
-            found for outcome in head if outcome.status is None and (found := cannot_run(step, outcome))
-        ]:
-            return late[:1]
+        """`head` is how the step fared on the snapshot. A lone objection must show again in a second run."""
         if not self._needs_base(head):
             return []
         base = await self._run(self.change.base, step, to_watch(self._removed, before=True))
         self.on_base.append(_tests_of(base))
         first = self._compare(step, base, head)
-        if all(finding.level != "reject" for finding in first):
+        objections = sum(finding.level == "reject" for finding in first)
+        if not objections or objections >= _BEYOND_CHANCE or any(outcome.status is None for outcome in head):
             return first
         again = self._compare(step, base, await self._run(snapshot, step, {}))
         tests = [{f.data.id for f in found if isinstance(f.data, TestResult)} for found in (first, again)]
@@ -134,16 +137,22 @@ class _Steps:
         """What the step would say of the new code, if the change had left its tests alone."""
         change = self.change
         harmless = {source.path for source in source_diffs(change, "test") if only_adds_tests(source)}
+        prefix = self.context.state.project.prefix
         named = {
-            self.context.state.project.prefix + c.locate(word) for c in step.commands for word in c.words
+            prefix + c.locate(w) for c in step.commands for w in re.findall(r"[\w./-]+", " ".join(c.words))
         }
-        edited = [
-            file
-            for file in change.files
-            if (file.role == "test" or (file.path in named and file.role != "code"))
-            and file.status != "added"
-            and file.path not in harmless
-        ]
+        scripts = {prefix + command.locate(tool_words(command)[0]) for command in step.commands}
+
+        def steers_tests(file: FileChange) -> bool:
+            name = file.path.rpartition("/")[2]
+            old, new = (
+                pytest_options(name, source_of(side, file.path)) for side in (change.base, change.head)
+            )
+            is_input = file.path in scripts or (file.path in named and file.role != "code")
+            return file.role == "test" or is_input or old != new
+
+        existing = (file for file in change.files if file.status != "added" and file.path not in harmless)
+        edited = list(filter(steers_tests, existing))
         if not edited or len(edited) == len(change.files):
             return []
         texts = {file.path: None for file in edited} | {

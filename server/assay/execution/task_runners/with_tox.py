@@ -70,7 +70,7 @@ def _commands(environment: Any) -> Iterator[Command]:
 
 def _task(state: Any, name: str, default: bool) -> ProjectTask:
     python = found[0] if (found := _PYTHON.search(name)) else ""
-    if not is_wanted(name, default):
+    if not (default or is_wanted(name)):
         return ProjectTask(name, (), default, python)
     try:
         return ProjectTask(name, tuple(_commands(state.envs[name])), default, python)

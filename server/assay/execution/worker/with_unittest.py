@@ -149,6 +149,8 @@ class _Tests:
             names = [method, *(base.__name__ for base in kind.__mro__)]
             examples = getattr(case, "_dt_test", None)
             self._add(f"{path}::{name}", case, line, doctests.words(examples) if examples else names)
+        if self._suite.command["runner"] == "unittest":
+            return  # What follows is for tests that were written for pytest, where that is missing.
         for name, value in list(vars(module).items()):
             if name.startswith("test") and inspect.isfunction(value) and value.__module__ == module.__name__:
                 plain = not inspect.signature(value).parameters and not value.__code__.co_flags & 0x2A0

@@ -1,13 +1,13 @@
 """The tasks of a project that test or lint it, each as a list of plain commands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from assay.workspace.steps.expansion import Expander, for_this_python
+from assay.workspace.steps.expansion import Expander, call_of, for_this_python
 from assay.workspace.steps.files import ProjectFiles
-from assay.workspace.steps.kinds import kind_of
+from assay.workspace.steps.kinds import chore_of, kind_of
 from assay.workspace.steps.names import is_usual, is_wanted, purpose_of
 from assay.workspace.steps.task import Ask, Command, ProjectTask, UnreadableError
 
@@ -37,9 +37,18 @@ class Found:
     commands: tuple[Command, ...] = ()
     required: bool = True
     """False for a variant, such as `test-slow`, which the project may not mean to be run on every machine."""
-    passed_over: str = ""
     problem: str = ""
     """Why the runner could not list its tasks."""
+
+
+def _with_stamps_passed_over(commands: Sequence[Command]) -> tuple[Command, ...]:
+    """make remembers an installation by touching a file afterwards."""
+    return tuple(
+        replace(one, passed_over="installs")
+        if one.program == "touch" and chore_of(before) == "installs"
+        else one
+        for before, one in zip([*commands[:1], *commands], commands, strict=False)
+    )
 
 
 class Finder:
@@ -48,10 +57,12 @@ class Finder:
         self._expander = Expander(files, ask, version)
 
     def of_setting(self, setting: str) -> Found:
-        return Found(SETTING, "test", tuple(self._expander.expand(Command.of_line(setting))))
+        return Found(
+            SETTING, "test", _with_stamps_passed_over(self._expander.expand(Command.of_line(setting)))
+        )
 
-    def _found(self, origin: str, task: ProjectTask) -> Found:
-        commands = tuple(found for command in task.commands for found in self._expander.expand(command))
+    def _found(self, call: tuple[str, ...], task: ProjectTask) -> Found:
+        commands = _with_stamps_passed_over(self._expander.work_of(call[0], task))
         purpose = purpose_of(task.name)
         if purpose in ("test", "lint"):
             role = purpose
@@ -59,7 +70,8 @@ class Finder:
             runs_tests = any(kind_of(one) in ("runner", "tests") or "test" in str(one) for one in commands)
             only_a_python = task.name in ("py", task.python)
             role = "test" if runs_tests or only_a_python else "lint"
-        return Found(origin, role, commands, task.default or is_usual(task.name))
+        by_default = task.default and (purpose != "other" or bool(task.python))
+        return Found(" ".join(call), role, commands, by_default or is_usual(task.name))
 
     def _asked(self, runner: str) -> Iterator[Found]:
         texts = {name: self._files.read(name) for name in TASK_FILES[runner]}
@@ -71,17 +83,14 @@ class Finder:
         except UnreadableError as error:
             yield Found(name, "test", problem=str(error))
             return
-        call = {"tox": "tox -e", "nox": "nox -s"}.get(runner, runner)
         for task in for_this_python(tasks, self._version):
-            if is_wanted(task.name, task.default):
-                yield self._found(f"{call} {task.name}", task)
-            elif task.default:
-                yield Found(f"{call} {task.name}", "lint", passed_over="neither tests nor lints")
+            if task.default or is_wanted(task.name):
+                yield self._found(call_of(runner, task), task)
 
     def _tabled(self) -> Iterator[Found]:
         for name, call in self._expander.tables.calls():
             if is_wanted(name):
-                yield self._found(" ".join(call), ProjectTask(name, (Command(call),)))
+                yield self._found(call, ProjectTask(name, (Command(call),)))
 
     def of_project(self) -> list[Found]:
         """The usual tasks first, so that a step is known by its usual name."""

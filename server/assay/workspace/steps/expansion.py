@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.workspace.steps.files import ProjectFiles
-from assay.workspace.steps.names import is_wanted
+from assay.workspace.steps.kinds import kind_of
+from assay.workspace.steps.names import is_wanted, purpose_of
 from assay.workspace.steps.shell_lines import plain_commands
 from assay.workspace.steps.task import SHELLS, Ask, Command, ProjectTask, UnreadableError
 from assay.workspace.steps.task_tables import TaskTables
@@ -21,7 +22,7 @@ _LAUNCHERS = (
 """They run their arguments in some environment, which for Assay is always the project's."""
 _CHOOSES_PACKAGES = re.compile(
     r"--(with|with-editable|with-requirements|from|python|extra|group|only-group|no-group|package|resolution"
-    r"|environment)|-[pe]"
+    r"|environment|project)|-[pe]"
 )
 _LAUNCHER_FLAG = re.compile(
     r"--(frozen|locked|no-sync|isolated|active|exact|quiet|offline|dev|no-dev|no-project|no-editable"
@@ -29,6 +30,10 @@ _LAUNCHER_FLAG = re.compile(
 )
 _SHEBANG = re.compile(rf"#! ?\S*/(?:env )?(?:{'|'.join(SHELLS)})\b(.*)")
 _VERSION = re.compile(r"(\d)\.?(\d+)")
+
+
+def call_of(runner: str, task: ProjectTask) -> tuple[str, ...]:
+    return (runner, *{"tox": ["-e"], "nox": ["-s"]}.get(runner, []), task.name)
 
 
 def for_this_python(tasks: Sequence[ProjectTask], version: tuple[int, ...]) -> list[ProjectTask]:
@@ -52,6 +57,8 @@ class Expander:
 
     def expand(self, command: Command, depth: int = 0) -> list[Command]:
         """A command that cannot be followed stays as it is."""
+        if command.passed_over:
+            return [command]
         command = self._by_bare_name(command)
         try:
             inner = self._inner(command) if depth < _DEEPEST else None
@@ -61,15 +68,29 @@ class Expander:
             return [command]
         return [found for one in inner for found in self.expand(one.within(command), depth + 1)]
 
+    def work_of(self, runner: str, task: ProjectTask) -> list[Command]:
+        """Its plain commands. Of a task that is named for other work, only those that are known to test or lint."""
+        if is_wanted(task.name, task.default):
+            return [one for command in task.commands for one in self.expand(command)]
+        plain = (
+            []
+            if purpose_of(task.name) == "measure"
+            else [c for one in task.commands for c in self.expand(one)]
+        )
+        if checks := [
+            one for one in plain if kind_of(one) in ("runner", "tests", "checker", "linter", "report")
+        ]:
+            return checks
+        return [Command(call_of(runner, task), passed_over="is not named for tests or lint")]
+
     def _by_bare_name(self, command: Command) -> Command:
         """Whichever environment a program is named in, the project's own has it."""
         program, *arguments = command.words
         folder = posixpath.basename(posixpath.dirname(program))
-        own = self._files.has(path := command.locate(program)) and not self._files.snapshot.disk.is_ignored(
-            self._files.prefix + path
-        )
-        if folder in ("bin", "Scripts") and not own and not program.startswith(("/bin/", "/usr/")):
-            program = command.program
+        if folder in ("bin", "Scripts") and not program.startswith(("/bin/", "/usr/")):
+            files, path = self._files, command.locate(program)
+            is_own = files.has(path) and not files.snapshot.disk.is_ignored(files.prefix + path)
+            program = program if is_own else command.program
         if re.fullmatch(r"(/usr(/local)?/bin/)?python[\d.]*(\.exe)?", program):
             program = "python"
         if program == "python" and arguments[:1] == ["-m"] and arguments[1:2] and arguments[1] in ASKED:
@@ -81,12 +102,11 @@ class Expander:
             return plain_commands(line, command, command.words[1:-1], (), self._files.glob)
         if command.program in ASKED:
             tasks = for_this_python(self._ask(command, False), self._version)
-            tasks = [
-                task for task in tasks if task.commands and (len(tasks) == 1 or is_wanted(task.name, True))
-            ]
-            return (
-                None if any(task.problem for task in tasks) else [c for task in tasks for c in task.commands]
-            )
+            if any(task.problem for task in tasks):
+                return None
+            if len(tasks) == 1 and tasks[0].commands:  # It was asked for by name.
+                return tasks[0].commands
+            return [one for task in tasks for one in self.work_of(command.program, task)]
         if (commands := self.tables.commands(command.words)) is not None:
             return commands
         return self._launched(command) or self._script(command)
@@ -102,6 +122,8 @@ class Expander:
                 variables[option] = value
             elif option == "--env-file" and (value or words):
                 variables |= self._files.variables_in(command.locate(value or words.pop(0)))
+            elif option == "--directory" and (value or words):
+                command = replace(command, folder=posixpath.join(command.folder, value or words.pop(0)))
             elif _CHOOSES_PACKAGES.fullmatch(option) and launcher[0] != "command":
                 words = words if equals else words[1:]
             elif not _LAUNCHER_FLAG.fullmatch(option):

@@ -36,6 +36,7 @@ _LINTERS = (
     *("pydoclint", "darglint", "zizmor", "actionlint", "mypy.stubtest"),
 )
 """Any other runs all the same, but the steps after it then run as written too."""
+CLEANS, REWRITES = "cleans", "rewrites files"
 _CHORES = {
     "installs": re.compile(
         r"(pip3?|pipx|uv pip|uv tool|uv python|poetry|pdm|pipenv|pixi|rye|flit|conda|mamba|micromamba"
@@ -44,7 +45,7 @@ _CHORES = {
         r"|uv (sync|venv|lock|add|export)\b|(pip-compile|pip-sync|venv|virtualenv|ensurepip)\b"
         r"|setup.py (develop|install)"
     ),
-    "cleans": re.compile(r"(rm|rmdir|pyclean|coverage erase|git clean)\b|find .*(-delete|-exec rm)"),
+    CLEANS: re.compile(r"(rm|rmdir|pyclean|coverage erase|git clean)\b|find .*(-delete|-exec rm)"),
     "builds or publishes": re.compile(
         r"(twine|build|check-manifest|check-wheel-contents|pyroma|towncrier|codecov|coveralls|mkdocs|sphinx-autobuild"
         r"|git push|pip wheel|(uv|poetry|pdm|hatch|flit) (build|publish)|setup.py (sdist|bdist\w*|upload))( |$)"
@@ -53,10 +54,9 @@ _CHORES = {
     "needs the network": re.compile(r"(pip-audit|safety)\b"),
     "only prints": re.compile(
         r"(echo|printf|true|:|open|xdg-open|which|pwd|pip (list|freeze|show)|uv pip (list|freeze)|coverage debug)( |$)"
-        r"|\S+( \S+)? (--version|-V|-VV|--help)$"
+        rf"|(python|pip3?|uv|poetry|pytest|coverage|{'|'.join((*CHECKERS, *_LINTERS))}) (--version|-VV?)$"
     ),
 }
-_REWRITES = "rewrites files"
 
 
 def split_python(words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -105,6 +105,8 @@ def _only_rewrites(words: Sequence[str]) -> bool:
 
 def chore_of(command: Command) -> str:
     """What a command does, if it is something that is passed over."""
+    if command.passed_over:
+        return command.passed_over
     words = tool_words(command)
     if command.line is not None:
         # Only a shell can say what it runs, but it is a chore if all that it could run is.
@@ -113,7 +115,7 @@ def chore_of(command: Command) -> str:
         plain = not re.search(r"`|\$\(|>(?!\s*(&\d|/dev/null))", " ".join(parts))
         return inner[0] if inner and plain and all(inner) else ""
     if _only_rewrites(words):
-        return _REWRITES
+        return REWRITES
     return next((what for what, pattern in _CHORES.items() if pattern.match(" ".join(words))), "")
 
 

@@ -3,15 +3,16 @@
 import re
 from typing import Literal
 
-Purpose = Literal["test", "lint", "check", "other"]
-"""`check` may be either of the first two. `other` builds, installs, publishes or the like."""
+Purpose = Literal["test", "lint", "check", "measure", "other"]
+"""`check` may be either of the first two. `measure` takes long by design, and `other` builds, publishes or the like."""
 
 _OTHER = re.compile(
     r"(un|re)?install|clean(up)?|erase|publish|release|upload|deploy|(test)?pypi|dist|[sb]dist|wheel|build|package"
     r"|packaging|docs?|html|serve|server|watch|open|dev|shell|docker|setup|init|sync|lock|deps|requirements|v?env"
     r"|update|upgrade|autoupdate|bump|fix|autofix|bless|regen|regenerate|record|accept|debug|pdb|linkcheck"
-    r"|bench(marks?)?|perf|stress|profile|fuzz|mutation|mutmut|downstream|changelog"
+    r"|changelog"
 )
+_MEASURE = re.compile(r"bench(marks?)?|perf|stress|profile|fuzz|mutation|mutmut|downstream")
 _TEST = re.compile(r"(run|unit|doc|py)?tests?(cov)?|unit|integration|cov|cover|coverage|slow")
 _LINT = re.compile(
     r"\w*lint(ers?|ing)?|(code)?style|types?|typing|typecheck|mypy|pyright|basedpyright|ty|pyrefly|flake8?|flakes|pep8"
@@ -30,6 +31,7 @@ def purpose_of(name: str) -> Purpose | None:
     if _DOCTESTS.search(name.lower()):
         return "test"
     patterns: dict[Purpose, re.Pattern[str]] = {
+        "measure": _MEASURE,
         "other": _OTHER,
         "test": _TEST,
         "lint": _LINT,
@@ -49,4 +51,4 @@ def is_usual(name: str) -> bool:
 
 def is_wanted(name: str, default: bool = False) -> bool:
     purpose = purpose_of(name)
-    return purpose != "other" and (default or purpose is not None)
+    return purpose not in ("measure", "other") and (default or purpose is not None)

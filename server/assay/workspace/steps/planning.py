@@ -7,7 +7,7 @@ from dataclasses import replace
 from assay.workspace.pytest_config import configuration_file
 from assay.workspace.steps.discovery import SETTING, Finder, Found, as_lint_only
 from assay.workspace.steps.files import ProjectFiles
-from assay.workspace.steps.kinds import chore_of, kind_of
+from assay.workspace.steps.kinds import CLEANS, REWRITES, chore_of, kind_of
 from assay.workspace.steps.overlap import includes, lies_within
 from assay.workspace.steps.plan import Mention, ProjectStep, RunnerStep, Steps
 from assay.workspace.steps.runners import read_test_command, usual_test_command, without_display_options
@@ -32,8 +32,6 @@ class _Planner:
     def add(self, task: Found) -> None:
         if task.problem:
             self._problems.append(f"{task.origin} could not be read: {task.problem}")
-        if task.passed_over:
-            self._passed_over.append(Mention(task.origin, "", task.passed_over))
         work = tuple(self._work_of(task))
         if any(kind_of(command) == "unknown" for command in work):
             # Such a command may make what later ones need, or look at what earlier ones made.
@@ -50,18 +48,22 @@ class _Planner:
 
     def _work_of(self, task: Found) -> Iterator[Command]:
         """Its commands, without chores and without what the checkers and the hooks take."""
-        has_installed = False
-        for command in task.commands:
+        # An unknown command may depend on what is removed or rewritten before it, as `git diff --exit-code` does.
+        last_unknown = max(
+            (n for n, one in enumerate(task.commands) if kind_of(one) == "unknown"), default=-1
+        )
+        for index, command in enumerate(task.commands):
             kind, chore = kind_of(command), chore_of(command)
-            has_installed = has_installed or chore == "installs"
-            if has_installed and command.program == "touch":  # It is how make remembers an installation.
-                chore = "installs"
-            elif command.advisory and kind in ("runner", "tests", "linter", "report"):
+            if command.advisory and kind in ("runner", "tests", "linter", "report"):
                 chore = "may fail without failing its task"
             if chore == "only prints":
                 continue
-            if chore:
-                self._passed_over.append(Mention(str(command), task.origin, chore))
+            if chore in (CLEANS, REWRITES) and index < last_unknown:
+                yield replace(command, advisory=command.advisory or chore == CLEANS)
+            elif chore:
+                self._passed_over.append(
+                    Mention(str(command), "" if command.passed_over else task.origin, chore)
+                )
             elif kind == "checker":
                 self._checkers.append((command, task.origin))
             elif kind == "hooks":

@@ -25,6 +25,7 @@ _FOR_PEOPLE = re.compile(
     r"|--(tb|color|durations|durations-min|basetemp|junit-?xml|cov-report|dist|numprocesses|maxfail)=.*"
 )
 """pytest's options that change only what is printed or how soon, each in full."""
+_RUNS_NO_TEST = re.compile(r"--(co|collect-?only|fixtures|markers|setup-only|setup-plan|help)|-h")
 _MEASURING = re.compile(r"--(source|include|omit|rcfile|data-file|context)=.*|--branch|--parallel(-mode)?|-p")
 _HARMLESS_FLAGS = re.compile(r"-[uBIsEq]+")
 _READ_AT_START = re.compile(
@@ -74,8 +75,11 @@ def _pytest(arguments: Sequence[str], command: Command, files: ProjectFiles) -> 
     # The worker looks here to see that pytest prepares Django itself.
     settings = named_options(options).get("ds")
     variables = {"DJANGO_SETTINGS_MODULE": settings} if settings else dict[str, str]()
+    idle = filter(_RUNS_NO_TEST.fullmatch, options)
     missing = (path for path in paths if not may_be_tests(path))
-    return Reading(TestCommand("pytest", tuple(options), tuple(paths), variables), next(missing, ""))
+    return Reading(
+        TestCommand("pytest", tuple(options), tuple(paths), variables), next(idle, "") or next(missing, "")
+    )
 
 
 def _with_values(arguments: Sequence[str], long_names: Mapping[str, str]) -> list[str]:

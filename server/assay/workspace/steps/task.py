@@ -17,6 +17,8 @@ class Command:
     folder: str = ROOT
     advisory: bool = False
     """Its task goes on, and passes, if it fails."""
+    passed_over: str = ""
+    """For the call of a task that is left out whole: what that task does."""
 
     @classmethod
     def of_line(cls, line: str, variables: Mapping[str, str] | None = None, folder: str = ROOT) -> "Command":
@@ -44,7 +46,9 @@ class Command:
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Command":
         variables = {name: rewrite(value) for name, value in self.variables.items()}
-        return Command(tuple(map(rewrite, self.words)), variables, rewrite(self.folder), self.advisory)
+        return replace(
+            self, words=tuple(map(rewrite, self.words)), variables=variables, folder=rewrite(self.folder)
+        )
 
     def placed(self, root: str, temporary: str) -> "Command":
         return self.rewritten(lambda text: text.replace(ROOT, root).replace(TEMPORARY, temporary))
