@@ -17,6 +17,7 @@ from assay.checkers.invocations import Invocation, checker_of, commands_in_ci, i
 from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
 from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.kinds import kind_of
 from assay.workspace.steps.plan import Steps
 from assay.workspace.steps.task import Command
 
@@ -186,15 +187,14 @@ def _of_hooks(snapshot: Snapshot, prefix: str, hooks: Sequence[Hook]) -> Iterato
             yield CheckerChoice(tool, origin, folder, _options_for(snapshot, tool, folder, run), hook, run)
 
 
-def _scripts_run(tool: CheckerTool, files: ProjectFiles, steps: Steps) -> bool:
-    """Whether a step that runs as written, with flags that Assay cannot see, has the tool among its work."""
+def _opaque_texts(files: ProjectFiles, steps: Steps, hooks: Sequence[Hook]) -> str:
+    """Of the steps and hooks that run as written. A checker in them has flags that Assay cannot see."""
     commands = [command for step in steps.as_written if step.required for command in step.commands]
-    texts = (
-        text
-        for command in commands
-        for text in (command.line or "", *(files.read(command.locate(word)) for word in command.words[:2]))
-    )
-    return any(runs_tool(text, tool) for text in texts)
+    root = ProjectFiles(files.snapshot, "")
+    local = (hook for hook in hooks if hook.entry and hook.language not in ("pygrep", "fail"))
+    wrappers = [Command(hook.words) for hook in local if not (hook.has_environment or checker_of(hook, root))]
+    unknown = [command for command in commands if kind_of(command) == "unknown"]
+    return f"{files.texts_of(unknown)}\n{root.texts_of(wrappers)}"
 
 
 def _as_configured(
@@ -209,10 +209,15 @@ def _as_configured(
 
 
 def _found(
-    snapshot: Snapshot, prefix: str, near: Sequence[str], steps: Steps | None
+    snapshot: Snapshot, prefix: str, named: Sequence[str], near: Sequence[str], steps: Steps | None
 ) -> Iterator[CheckerChoice]:
     files, known = ProjectFiles(snapshot, prefix), steps or Steps()
     hooks = read_hooks(snapshot, known.hook_stages)
+    opaque = (
+        _opaque_texts(files, known, [hook for hook in hooks if not is_left_out(named, hook.id)])
+        if steps
+        else ""
+    )
     written = [*_of_hooks(snapshot, prefix, hooks), *_of_commands(files, known.checkers)]
     for tool in TOOLS.values():
         configured = _configured(snapshot, tool, _folders(prefix))
@@ -225,7 +230,7 @@ def _found(
             distinct.setdefault(replace(choice, origin=""), choice)
         yield from distinct.values()
         if configured:
-            yield from _as_configured(configured, own, _scripts_run(tool, files, known))
+            yield from _as_configured(configured, own, runs_tool(opaque, tool))
         elif tool.name == "ruff" and not own:  # Only ruff looks beside each file.
             nested = (_configured(snapshot, tool, _folders(path)) for path in near)
             yield from dict.fromkeys(filter(None, nested))
@@ -284,7 +289,7 @@ def discover(
             step for step in steps.as_written if step.role == "test" or not is_left_out(named, step.origin)
         )
         steps = replace(steps, as_written=tuple(running))
-    choices = _without_rivals(list(_found(snapshot, prefix, near, steps)))
+    choices = _without_rivals(list(_found(snapshot, prefix, named, near, steps)))
     have = {choice.tool.name for choice in choices}
     choices += [CheckerChoice(TOOLS[name], SETTING, prefix) for name in only if name not in have]
     have |= {*only, "pyright"} if "basedpyright" in {*have, *only} else {*only}

@@ -61,7 +61,10 @@ def missing_tool(command: Command, python: Interpreter, files: ProjectFiles) -> 
         return ""
     # A version manager has a shim for the programs of every Python that it keeps, and most cannot run.
     path = [os.path.dirname(python.executable), *(p for p in os.get_exec_path() if Path(p).name != "shims")]
-    return "" if shutil.which(program, path=os.pathsep.join(path)) else program
+    found = shutil.which(program, path=os.pathsep.join(path))
+    # The launcher of the pyright that came with Assay is not the project's, and cannot start in the sandbox.
+    is_assays = program == "pyright" and found and Path(found).parent == Path(sys.executable).parent
+    return "" if found and not (is_assays and sys.prefix not in python.prefixes) else program
 
 
 def _without_installers(shell: Shell, path: str) -> str:
@@ -82,12 +85,6 @@ async def run_command(
     path = os.pathsep.join([*map(str, programs), path])
     variables = {**placed.variables, **more, "PATH": _without_installers(shell, path)}
     return await shell.run(placed.words, seconds=seconds, cwd=placed.folder, env=variables)
-
-
-def texts_of(commands: Sequence[Command], files: ProjectFiles) -> str:
-    """Their words, and the scripts that they start."""
-    scripts = (files.read(one.locate(word)) for one in commands for word in one.words[:2])
-    return "\n".join([*(" ".join(one.words) for one in commands), *scripts])
 
 
 def names_files(output: str, command: Command, files: ProjectFiles) -> bool:
@@ -122,7 +119,7 @@ async def run_step(
     )
     outcomes: list[CommandOutcome] = []
     if runner.sandbox.mirror.repository:
-        await show_change_to_git(shell, texts_of(step.commands, files))
+        await show_change_to_git(shell, files.texts_of(step.commands))
     for command in step.commands:
         if tool := missing_tool(command, runner.sandbox.interpreter, files):
             outcomes.append(CommandOutcome(command, NOT_FOUND, f"{tool}: command not found"))

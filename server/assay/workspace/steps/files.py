@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from assay.core.snapshot import Snapshot
 from assay.workspace.import_index import source_of
+from assay.workspace.steps.task import Command
 from assay.workspace.test_command import ROOT
 
 
@@ -41,6 +43,11 @@ class ProjectFiles:
             r"(?m)^\s*(?:export +)?(\w+) *= *(\"[^\"]*\"|'[^']*'|.*?)\s*(?: #.*)?$", self.read(path)
         )
         return {name: value[1:-1] if value[:1] in ("'", '"') else value for name, value in found}
+
+    def texts_of(self, commands: Sequence[Command]) -> str:
+        """Their words, and the scripts that they start."""
+        scripts = (self.read(command.locate(word)) for command in commands for word in command.words[:2])
+        return "\n".join([*(" ".join(command.words) for command in commands), *scripts])
 
     def glob(self, folder: str, pattern: str) -> list[str]:
         """As a shell in `folder` would expand the pattern."""

@@ -1,6 +1,7 @@
 """Tasks and their commands, as a task runner would start them."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,8 +32,7 @@ class Command:
     @property
     def line(self) -> str | None:
         """The text that it hands to a shell, if that is all that it does."""
-        flags = self.words[1:-1]
-        takes_text = any(flag[:1] == "-" and flag[:2] != "--" and "c" in flag for flag in flags)
+        takes_text = len(self.words) > 2 and re.fullmatch(r"-[a-z]*c[a-z]*", self.words[-2])
         return self.words[-1] if self.program in SHELLS and takes_text else None
 
     def locate(self, word: str) -> str:
