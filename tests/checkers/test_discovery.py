@@ -3,7 +3,7 @@
 import pytest
 
 from assay.checkers.discovery import discover
-from assay.workspace.steps.plan import Steps
+from assay.workspace.steps.plan import ProjectStep, Steps
 from assay.workspace.steps.task import Command
 from fakes import snapshot
 
@@ -44,6 +44,22 @@ def test_a_hook_keeps_its_version_arguments_and_exclusions():
     assert (ruff.hook.version, ruff.arguments) == ("0.15.9", ("--force-exclude", "--select", "T20"))
     assert ruff.takes("a.py") and not ruff.takes("vendor/a.py")
     assert (mypy.arguments, mypy.run.places, mypy.is_handed_files) == (("--strict",), ("src",), False)
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "advises"),
+    [
+        ("lint.sh", "mypy $FLAGS", True),
+        ("lint.sh", "pip install mypy\n# mypy is run elsewhere", False),
+        ("lint.py", "run(['python', '-m', 'mypy', *flags])", True),
+        ("lint.py", '"""Checks what mypy cannot."""', False),
+    ],
+)
+def test_a_checker_is_left_to_a_script_only_if_that_runs_it(script, text, advises):
+    steps = Steps(as_written=(ProjectStep((Command((f"./{script}",)),), "lint", "make lint"),))
+    files = snapshot({"mypy.ini": "", script: text})
+    assert discover(files, "", (), steps=steps)[0].advises == advises
+    assert not discover(files, "", ["-make lint"], steps=steps)[0].advises
 
 
 def test_the_setting_names_drops_and_adds():

@@ -88,3 +88,38 @@ async def test_the_verdict_agrees_with_the_projects_own_command(workspace, pytho
     assert right.verdict == "verified", right.message
     wrong = await workspace.verify("m.py", *case["wrong"])
     assert wrong.verdict == "failed", wrong.message
+
+
+HOOK_REPOSITORY = """
+-- setup.py --
+from setuptools import setup
+
+setup(name="hooks", install_requires=["mypy"], py_modules=[])
+-- .pre-commit-hooks.yaml --
+- {id: types, name: types, entry: mypy, language: python, types: [python], args: [--ignore-missing-imports]}
+- {id: no-products, name: no-products, entry: rule.sh, language: script, types: [python]}
+-- rule.sh --
+#!/bin/sh
+! grep -n ' \\* ' "$@" /dev/null
+"""
+
+
+@pytest.mark.parametrize("program", ["pre-commit", "prek"])
+async def test_remote_hooks_run_from_the_store(workspace, python, passes, tmp_path, program):
+    hooks = write(tmp_path / "hooks", HOOK_REPOSITORY)
+    (hooks / "rule.sh").chmod(0o755)
+    commit(hooks)
+    git(hooks, "tag", "v1")
+    wanted = "[{id: types, files: ^m.py, additional_dependencies: [types-six]}, {id: no-products}]"
+    configuration = f"-- .pre-commit-config.yaml --\nrepos:\n- {{repo: {hooks}, rev: v1, hooks: {wanted}}}\n"
+    commit(write(write(workspace.root, START), configuration))
+    workspace.flags["python"] = str(python)
+    needs_stubs = ("    return", "    if x < 0:\n        import six\n\n        six.int2byte('')\n    return")
+    for edit, verdict in [
+        (("x + 1", "1 + x"), "verified"),
+        (needs_stubs, "failed"),
+        (("x +", "x * 1 +"), "failed"),
+    ]:
+        assert passes(f"{program} run --all-files", edit) == (verdict == "verified")
+        report = await workspace.verify("m.py", *edit)
+        assert report.verdict == verdict, report.message

@@ -45,9 +45,12 @@ class ProjectFiles:
         return {name: value[1:-1] if value[:1] in ("'", '"') else value for name, value in found}
 
     def texts_of(self, commands: Sequence[Command]) -> str:
-        """Their words, and the scripts that they start."""
-        scripts = (self.read(command.locate(word)) for command in commands for word in command.words[:2])
-        return "\n".join([*(" ".join(command.words) for command in commands), *scripts])
+        """Their words, and the scripts that they start. Of a Python script, the strings that could be commands."""
+        texts = [" ".join(command.words) for command in commands]
+        for path in (command.locate(word) for command in commands for word in command.words[:2]):
+            text = self.read(path)
+            texts += re.findall(r"[(\[,]\s*f?[\"']([^\"'\n]+)", text) if path.endswith(".py") else [text]
+        return "\n".join(texts)
 
     def glob(self, folder: str, pattern: str) -> list[str]:
         """As a shell in `folder` would expand the pattern."""

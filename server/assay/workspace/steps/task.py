@@ -32,8 +32,11 @@ class Command:
     @property
     def line(self) -> str | None:
         """The text that it hands to a shell, if that is all that it does."""
-        takes_text = len(self.words) > 2 and re.fullmatch(r"-[a-z]*c[a-z]*", self.words[-2])
-        return self.words[-1] if self.program in SHELLS and takes_text else None
+        match self.words:
+            case [_, *_, flag, text] if self.program in SHELLS and re.fullmatch(r"-[a-z]*c[a-z]*", flag):
+                return text
+            case _:
+                return None
 
     def locate(self, word: str) -> str:
         """The path that one of its words names, from the project's folder."""
