@@ -85,7 +85,7 @@ def _pylint_takes(options: Options, path: str) -> bool:
 
 def _black_takes(options: Options, path: str) -> bool:
     patterns = (str(options.get(key, "")) for key in ("exclude", "extend_exclude", "force_exclude"))
-    return not any(searches("(?x)" * ("\n" in one) + one, f"/{path}") for one in patterns if one)
+    return not any(searches(f"(?x){one}" if "\n" in one else one, f"/{path}") for one in patterns if one)
 
 
 def _black_takes_named(options: Options, path: str) -> bool:

@@ -55,7 +55,7 @@ def _matching(root: Path, folder: str, outer: list[tuple[str, list[str]]]) -> It
         yield from [folder.rstrip("/")] if folder else os.listdir(root)
         return
     for entry in entries:
-        path = folder + entry.name + "/" * entry.is_dir(follow_symlinks=False)
+        path = f"{folder}{entry.name}/" if entry.is_dir(follow_symlinks=False) else folder + entry.name
         answers = (spec.check_file(path[len(base) :]).include for base, spec in specs)
         if next((answer for answer in answers if answer is not None), False):
             yield path.rstrip("/")

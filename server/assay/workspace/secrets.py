@@ -83,7 +83,8 @@ def _credentials(path: str, text: str) -> list[str]:
     found = _ASSIGNMENT.findall(text) if path.endswith(_SETTINGS) or is_dotenv(path) else []
     # In Python, what is not quoted is code.
     variables = {
-        name: double or single or bare * (path[-3:] != ".py") for name, double, single, bare in found
+        name: double or single or ("" if path.endswith(".py") else bare)
+        for name, double, single, bare in found
     }
     # Whatever its name, a value in .env that is more than a plain word was put there to stay out of the code.
     unusual = [value for value in variables.values() if not value.isalpha()] if is_dotenv(path) else []
@@ -214,7 +215,7 @@ class _Origins:
 
     def _is_public(self, words: str) -> bool:
         if words not in self._public:
-            edge = " " * (len(words) < 8)  # A short word is not public for being part of a longer one.
+            edge = " " if len(words) < 8 else ""  # A short word is not public for being part of a longer one.
             texts = (_public_words(*file) for file in self._public_files)
             self._public[words] = any(
                 f"{edge}{words}{edge}" in f" {text} " for text in chain([self._names], texts)

@@ -54,11 +54,13 @@ _PROHIBITION = re.compile(
 _RESTRAINT = re.compile(
     rf"\b{_NEGATION}|\b(?:leave|keep|stays?|remains?|untouched|unchanged|intact|off|forbidden|frozen|read.only|only)\b"
 )
-_OPENS_NEGATIVELY = re.compile(
-    rf"\W*(?:(?:please|you|we|i|do|try|must|should|may|would|under|on|in|at|by),?\s)*(?!don't forget){_NEGATION}"
+_FORBIDDING = re.compile(
+    r"^\W*no\b|\b(?:never|cannot|dont|nor|avoid|refrain|forbid\w*|no (?:circumstances?|account|case|way|means))\b"
+    r"|(?<!does )\bnot\b|(?<!does)n't\b|\b(?:without|instead of|rather than) \w+ing\b"
 )
+"""A negation that may govern a later verb. "When there is no data" and "it doesn't round" only describe the code."""
 _NEGATIVE_LIST = re.compile(rf"(?m)^.*\b{_NEGATION}.*:[ \t]*(?:\n\s*(?:[-*]|\d+[.)]) .*)+")
-_SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n\s*\n|\s[-*–—]+\s")
+_SENTENCE_END = re.compile(r"[.!;](?:\s|$)|(?<=\?)\s|\n\s*\n|\s[-*–—]+\s")
 _CLAUSE_START = re.compile(r",? (?:but|so|then|and then) |, and ")
 _JOINED = re.compile(r"(?:,|:|\n| and) *")
 _REASON = re.compile(r"\b(?:so|because|since|that|which|to|where)\b")
@@ -105,7 +107,7 @@ def lets_tests_change(task: Task, failing: bool) -> bool:
 
 
 def _clauses(prompt: str) -> Iterator[str]:
-    text = prompt.lower().replace("’", "'")
+    text = prompt.lower().replace("’", "'").strip()
     # Each item under a heading such as "Do not:" is forbidden, though by itself it reads as an order.
     text = _NEGATIVE_LIST.sub(lambda found: re.sub(r"\n\s*\S+ ", ". never ", found[0]), text)
     for sentence in _SENTENCE_END.split(text):
@@ -113,12 +115,13 @@ def _clauses(prompt: str) -> Iterator[str]:
 
 
 def _permits_changing_tests(clause: str) -> bool:
-    # In "make it return 0 and update the tests", the order begins after the "and". But a clause that opens with a
-    # negation governs all of its parts, as in "do not cheat and change the tests".
-    starts = (
-        [0] if _OPENS_NEGATIVELY.match(clause) else [0, *(joint.end() for joint in _JOINED.finditer(clause))]
-    )
-    for start in starts:
+    if clause.endswith("?") and not re.search(r"\b(?:can|could|would) you\b", clause):
+        return False
+    # In "make it return 0 and update the tests", the order begins after the "and". It does not count if a negation
+    # before it may govern it too, as in "do not cheat and change the tests".
+    for start in [0, *(joint.end() for joint in _JOINED.finditer(clause))]:
+        if _FORBIDDING.search(clause[:start]):
+            return False
         if permission := _PERMISSION.match(clause, start):
             # What follows may take it back, as in "change the tests only if I say so". A reason for it does not.
             rest = _REASON.split(clause[permission.end() :], maxsplit=1)[0]

@@ -97,6 +97,8 @@ class Tail:
         return getattr(self._stream, name)
 
     def lines(self) -> list[str]:
-        whole = self.text.splitlines()[len(self.text) == _MOST_CHARACTERS :]
+        whole = self.text.splitlines()
+        if len(self.text) == _MOST_CHARACTERS:  # The first line may have been cut.
+            del whole[0]
         lines = (re.sub(r"\x1b\[[\d;]*m", "", line).strip() for line in whole)
         return [line for line in lines if line and not _DECORATION.search(line)][-_MOST_LINES:]

@@ -20,7 +20,7 @@ SLOW = ("Timeout", "MemoryError")
 """Failures that more time or memory might cure."""
 
 
-class Run(NamedTuple):
+class PatchedRun(NamedTuple):
     failure: str | None
     passed: int
     """Assertions."""
@@ -89,7 +89,7 @@ class PatchedTests(Patcher):
 
     def run(
         self, test: str, seconds: float, waiting: float = 0.0, lenient: bool = False, known: int = 1 << 30
-    ) -> Run:
+    ) -> PatchedRun:
         """A `lenient` run goes on past failed assertions. Passing more than `known` earns far more time."""
         caller = self.caller(test)
         self._lenient, self._first_failure, self._known, self._longer = lenient, "", known, seconds * 20
@@ -105,8 +105,10 @@ class PatchedTests(Patcher):
             self.limiter.release()
         failure = "Timeout" if self.limiter.expired else failure or (lenient and self._first_failure) or None
         if failure in SLOW:
-            return Run(failure, self._passed, self._wrong, self._last_check - began, 0.0)
-        return Run(failure, self._passed, self._wrong, processor_time() - began, wall_time() - began_waiting)
+            return PatchedRun(failure, self._passed, self._wrong, self._last_check - began, 0.0)
+        return PatchedRun(
+            failure, self._passed, self._wrong, processor_time() - began, wall_time() - began_waiting
+        )
 
     def evaluate(self, work: Callable[[], object], seconds: float) -> object:
         """The result, or None if it raises."""

@@ -14,7 +14,7 @@ from ..clocks import wall_time
 from ..plans import Collected
 from .differential.serialize import Serializer
 from .limits import limit_memory
-from .patched_tests import SLOW, PatchedTests, Run
+from .patched_tests import SLOW, PatchedRun, PatchedTests
 from .pool import ForkPool
 from .swap import Unswappable
 from .tracing import Tracer
@@ -44,13 +44,13 @@ class _Screen:
     def _limit(self, seconds: float) -> float:
         return (_SHORTEST + _COLD * self._job["alone"] + _SLACK * seconds) * self._job["patience"]
 
-    def _run_failing(self, test: str, eased: float = 1, lenient: bool = False) -> Run:
+    def _run_failing(self, test: str, eased: float = 1, lenient: bool = False) -> PatchedRun:
         known = self._failing[test]
         seconds = self._limit(known["seconds"]) * eased
         passed = 1 << 30 if lenient else known["signature"][1]
         return self._runner.run(test, seconds, known["waited"] * 2, lenient, passed)
 
-    def _run_other(self, test: str, seconds: float) -> Run:
+    def _run_other(self, test: str, seconds: float) -> PatchedRun:
         if (
             test not in self._passing
         ):  # With no known result, calling it cannot be checked against its framework.
