@@ -14,6 +14,7 @@ PLAIN = "-- m.py --\ndef f():\n    return 1\n-- test_m.py --\nfrom m import f\n\
 
 
 @pytest.mark.pyright
+@pytest.mark.slow
 async def test_pyright_and_the_workers_come_back_after_being_killed(workspace):
     workspace.write(PLAIN)
     assert (await workspace.verify("m.py", "return 1", "return 0 + 1")).verdict == "verified"
@@ -41,6 +42,7 @@ async def test_a_check_that_cannot_run_is_never_counted_as_passed(workspace, mon
     assert (await workspace.run("fix", "m.py")).report.verdict == "unproven"
 
 
+@pytest.mark.sample(1)
 async def test_no_state_leaks_between_candidates(both_paths):
     both_paths.write("""
         -- m.py --

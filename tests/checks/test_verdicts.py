@@ -75,6 +75,7 @@ EDITS = [
 
 @pytest.mark.pyright
 @pytest.mark.parametrize(("old", "new", "verdict"), EDITS)
+@pytest.mark.sample(8)
 async def test_only_an_edit_whose_statements_ran_in_a_passing_test_is_verified(
     shared_workspace, path_flags, old, new, verdict
 ):
@@ -98,6 +99,7 @@ async def test_the_report_is_exact(workspace):
 
 
 @pytest.mark.pyright
+@pytest.mark.sample(1)
 async def test_old_findings_and_failures_are_not_blamed_on_the_edit(both_paths):
     both_paths.write("""
         -- m.py --
@@ -129,6 +131,7 @@ async def test_old_findings_and_failures_are_not_blamed_on_the_edit(both_paths):
     assert "test_m.py::test_g" in report.message
 
 
+@pytest.mark.sample(1)
 async def test_a_failing_test_is_no_proof_and_a_lost_one_is_a_failure(both_paths):
     both_paths.write("""
         -- m.py --
@@ -191,6 +194,7 @@ async def test_docstring_examples_are_tests(workspace):
 
 
 @pytest.mark.pyright
+@pytest.mark.sample(1)
 async def test_every_check_sees_unsaved_buffers(both_paths):
     both_paths.write("-- m.py --\nfrom other import g\n\n\ndef f():\n    return 0\n-- other.py --\nx = 1\n")
     buffers = {
@@ -203,6 +207,7 @@ async def test_every_check_sees_unsaved_buffers(both_paths):
     assert (await both_paths.open("m.py").verify(edit)).report.verdict == "unproven"
 
 
+@pytest.mark.slow
 async def test_a_test_that_the_budget_cut_short_caps_the_verdict(workspace):
     workspace.write("""
         -- m.py --
@@ -264,6 +269,7 @@ async def test_a_file_saved_between_requests_is_seen(workspace):
     assert "reportOperatorIssue" in (await workspace.verify("m.py", "return 1", "return K + 0")).notes[0]
 
 
+@pytest.mark.slow
 async def test_a_test_that_timed_out_before_the_edit_is_no_old_failure(workspace):
     workspace.write("""
         -- m.py --

@@ -178,6 +178,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.sample(6)
 async def test_a_change_gets_its_verdict(shop, name):
     edits, verdict, expected = CHANGES[name]
     edit(shop.root, *edits)

@@ -64,6 +64,7 @@ def install(root, seen_as, kind, neighbour):
 
 
 @pytest.mark.parametrize("kind", ["path", "finder", "path through a link"])
+@pytest.mark.sample(3)
 async def test_a_candidate_that_only_raises_fails(each_level, home, kind):
     root = seen_as = write(each_level.root, PROJECT)
     if kind.endswith("link"):
@@ -78,6 +79,7 @@ async def test_a_candidate_that_only_raises_fails(each_level, home, kind):
     assert [test.status for test in results.values()] == ["failed"] * 3
 
 
+@pytest.mark.sample(1)
 async def test_an_interpreter_behind_a_link_in_the_home_folder_works(each_level, home):
     """As uv keeps them: a folder for the minor version that leads to the one for the patch."""
     managed = home / ".local/share/uv/python/cpython-3"

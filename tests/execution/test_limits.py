@@ -99,6 +99,7 @@ class TestRunaways:
             ("leaves_a_child_and_crashes", "the test process ended before the test did"),
         ],
     )
+    @pytest.mark.sample(6)
     async def test_they_are_stopped_and_leave_nothing(self, runs, mark, test, message):
         write(runs.root, RUNAWAYS.format(mark=mark))
         results = await runs.run(only=f"test_{test}", timeout=0.2 if test == "loop" else 50)
@@ -106,6 +107,7 @@ class TestRunaways:
         await until(lambda: not marked(mark))
 
 
+@pytest.mark.sample(1)
 async def test_cancelling_ends_the_whole_tree(each_level, mark):
     write(each_level.root, RUNAWAYS.format(mark=mark))
     running = asyncio.create_task(each_level.run(only="test_loop"))
@@ -121,6 +123,7 @@ asyncio.run(runs.Runs(*map(pathlib.Path, sys.argv[2:]), level).run(only="test_lo
 """
 
 
+@pytest.mark.sample(1)
 async def test_killing_assay_ends_the_whole_tree(each_level, level, mark, tmp_path):
     write(each_level.root, RUNAWAYS.format(mark=mark))
     path = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path)}

@@ -107,6 +107,7 @@ NEEDY = """
 FAILURES = {"test_own_server_that_never_listens", "test_variable_that_nobody_has"}
 
 
+@pytest.mark.sample(1)
 async def test_blocked_until_allowed(each_level, service, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "made-up-key")
     write(each_level.root, NEEDY.format(port=service.port, path=service.path))
@@ -128,6 +129,7 @@ async def test_blocked_until_allowed(each_level, service, monkeypatch):
     assert not_passed(await each_level.run()).keys() == FAILURES
 
 
+@pytest.mark.sample(1)
 async def test_a_program_that_is_not_python_is_blocked_too(each_level, level, service):
     if level == "copy":
         pytest.skip("a plain copy does not confine other programs")

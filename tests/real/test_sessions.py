@@ -80,6 +80,7 @@ UNCOVERED = fee("if weight < 0:", "    return 0", "return 3 + weight")
     ],
     ids=["pytest-cov", "coverage run", "sessionfinish", "warning at exit"],
 )
+@pytest.mark.sample(2)
 async def test_the_end_of_the_session_is_reported_apart_from_its_tests(project, setup, edit, words, judged):
     write(write(project.root, SHOP), setup)
     project.python = sys.executable if "cov" in setup else None

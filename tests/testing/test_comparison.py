@@ -1,40 +1,33 @@
 """Base and head take turns, so that load or order is not taken for the edit's doing."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from assay.execution.runner import Limits
+from assay.execution.suite import Suite
 from assay.testing.comparison import Comparison, Side
-from fakes import result, run_of
+from fakes import result, snapshot
+from scripted_runner import ScriptedRunner
 
 TEST, EARLIER = result("t.py::test_quick").id, result("t.py::test_earlier").id
+BASE, HEAD = (Side(snapshot({"side": name}), Suite()) for name in ("base", "head"))
 
 
-class Scripted:
-    """A tester whose one test fares as `passes(side, number of runs so far, with the earlier test)` says."""
+@pytest.fixture
+def scripted(workspace, monkeypatch):
+    """Makes a tester whose one test fares as `passes(side, number of runs so far, with the earlier test)` says."""
 
-    limits = Limits(30, 120)
-    state = SimpleNamespace(runner=SimpleNamespace(forks=True))
+    async def make(passes):
+        def fares(turn):
+            side = turn.snapshot.text("side")
+            return (
+                "passed"
+                if turn.test == EARLIER or passes(side, turn.number, EARLIER in turn.earlier)
+                else "failed"
+            )
 
-    def __init__(self, passes):
-        self._passes, self._runs = passes, 0
+        ScriptedRunner(lambda _: [EARLIER, TEST], fares).install(monkeypatch)
+        return (await workspace.open().checks()).tester
 
-    async def results(self, side, _suite, tests):
-        self._runs += 1
-        return run_of(
-            result(TEST, "passed" if self._passes(side, self._runs, EARLIER in tests) else "failed")
-        )
-
-    async def run(self, side, suite, choose):
-        plan = choose([SimpleNamespace(id=EARLIER), SimpleNamespace(id=TEST)])
-        return await self.results(side, suite, plan.required)
-
-    async def find_flaky(self, side, suite, tests, most=8):
-        return {TEST for _ in range(most) if (await self.results(side, suite, [TEST])).having("failed")}
-
-    async def is_unsteady(self, side, suite, test):
-        return bool(await self.find_flaky(side, suite, [test]))
+    return make
 
 
 @pytest.mark.parametrize(
@@ -50,9 +43,9 @@ class Scripted:
         pytest.param(lambda *_: False, "old", id="it always failed"),
     ],
 )
-async def test_a_failure_on_the_head(passes, outcome):
+async def test_a_failure_on_the_head(scripted, passes, outcome):
     stale = {TEST: result(TEST)}
-    comparison = Comparison(Scripted(passes), Side("base", None), Side("head", None), stale, set())
+    comparison = Comparison(await scripted(passes), BASE, HEAD, stale, set())
     await comparison.alone([result(TEST, "failed")], thorough=False)
     await comparison.in_order([EARLIER, TEST])
     worse = comparison.before[TEST].status == "passed"
@@ -67,7 +60,9 @@ async def test_a_failure_on_the_head(passes, outcome):
         ({"m.py": frozenset([2])}, lambda run: run % 3, True),
     ],
 )
-async def test_a_race_in_a_test_that_never_ran_the_change_is_not_blamed_on_it(executed, head_passes, blamed):
-    tester = Scripted(lambda side, run, _: side == "base" or head_passes(run))
-    comparison = Comparison(tester, Side("base", None), Side("head", None), {}, set(), watched=True)
+async def test_a_race_in_a_test_that_never_ran_the_change_is_not_blamed_on_it(
+    scripted, executed, head_passes, blamed
+):
+    tester = await scripted(lambda side, run, _: side == "base" or head_passes(run))
+    comparison = Comparison(tester, BASE, HEAD, {}, set(), watched=True)
     assert bool(await comparison.alone([result(TEST, "failed", executed=executed)], thorough=False)) is blamed

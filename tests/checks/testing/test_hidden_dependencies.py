@@ -72,6 +72,7 @@ def test_ops():
         ("ops.py", "a=1", "a=2", "unproven"),
     ],
 )
+@pytest.mark.sample(3)
 async def test_what_no_test_really_ran_is_not_verified(shared_workspace, path, old, new, verdict):
     assert (await shared_workspace(SMALL).verify(path, old, new)).verdict == verdict
 
