@@ -146,7 +146,7 @@ class TestRun:
     judges: tuple[str, ...] = ()
     """What passes or fails the session as a whole, such as a coverage threshold. Only a whole run satisfies it."""
     absent: tuple[str, ...] = ()
-    """Packages that the project's test command needs for that, and the interpreter lacks."""
+    """Packages that the project's test command needs for that, and options whose plugins the interpreter lacks."""
     excluded: tuple[TestId, ...] = ()
     """Left out by the `exclude_tests` setting. They are in none of the other fields."""
     used: frozenset[str] = frozenset()

@@ -35,6 +35,7 @@ class Reported:
     run: TestRun
     outside: TestResult
     """What ran in no test, as if it were one. It is all there is to see of a plain script."""
+    files_read: frozenset[str]
 
 
 class Attachment:
@@ -69,4 +70,5 @@ class Attachment:
         run = TestRun(
             results, collected=tuple(test for test in results if not test.is_file), imported=imported
         )
-        return Reported(run, reader.read({"id": name, "status": "passed", "seen": seen[None]}, None))
+        outside = reader.read({"id": name, "status": "passed", "seen": seen[None]}, None)
+        return Reported(run, outside, frozenset(path for event in events for path in event.get("read", ())))

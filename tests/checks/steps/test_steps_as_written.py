@@ -103,6 +103,11 @@ async def test_a_step_that_cannot_run_is_a_gap_with_a_cure_that_works(workspace,
     assert (await workspace.verify("m.py", *WRONG)).verdict == "failed"
 
 
+async def test_an_option_whose_plugin_is_missing_is_a_gap(workspace):
+    report = await workspace.write(PROJECT + tasks(test="pytest --cov --nbval")).verify("m.py", *RIGHT)
+    assert report.verdict == "unproven" and "does not know --nbval of" in report.message
+
+
 async def test_a_step_that_runs_out_of_time_is_a_gap(workspace):
     workspace.write(PROJECT)
     report = await workspace.verify("m.py", *RIGHT, test_command="sleep 60", test_budget=0.5)

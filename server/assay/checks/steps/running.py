@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.checks.workflows.installs import write_stand_ins
@@ -129,17 +129,11 @@ async def run_step(
         ran = await run_command(
             shell, command, max(deadline - began, 0.1), attachment.variables if attachment else {}
         )
-        output = redactor.redact_output(shell.portable(ran.output), shell.files_read())
-        outcome = CommandOutcome(
-            command,
-            ran.status,
-            output,
-            seconds=time.monotonic() - began,
-            names_files=names_files(output, command, files),
-        )
-        if attachment:
-            reader = runner.reader(snapshot, redactor)
-            reported = attachment.read(reader, _name_as_test(command, files))
-            outcome = replace(outcome, tests=reported.run, reported=reported)
-        outcomes.append(outcome)
+        seconds, name = time.monotonic() - began, _name_as_test(command, files)
+        reported = attachment and attachment.read(runner.reader(snapshot, redactor), name)
+        opened = [*shell.files_read(), *(reported.files_read if reported else ())]
+        output = redactor.redact_output(shell.portable(ran.output), opened)
+        tests = reported.run if reported else TestRun()
+        about_files = names_files(output, command, files)
+        outcomes.append(CommandOutcome(command, ran.status, output, tests, reported, seconds, about_files))
     return outcomes

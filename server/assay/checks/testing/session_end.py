@@ -60,7 +60,12 @@ def _choice_of_tests(snapshot: Snapshot, path: str) -> dict[str, object]:
 
 def _limits(change: Change, run: TestRun) -> Iterator[Finding]:
     yield from (note("excluded", text) for text in run.notes)
-    for package in run.absent:
+    if options := [word for word in run.absent if word.startswith("-")]:
+        what = (
+            f"pytest does not know {listed(options)} of the project's command, so the tests ran without that"
+        )
+        yield gap("step", f"{what}. To close this gap, install its plugin, or set test_command")
+    for package in (word for word in run.absent if word not in options):
         yield gap(
             "session", f"the project's coverage threshold was not checked: install {package} beside its tests"
         )

@@ -1,7 +1,8 @@
 """Reporting on tests that the project's own command runs, in each Python that the command starts.
 
 Nothing here decides what runs. Each process appends its events to a file of its own in the folder that `FOLDER`
-names: a `result` for each test, and `outside` for the watched lines that ran at any other time.
+names: a `result` for each test,
+`outside` for the watched lines that ran at any other time, and `files` for what it read.
 """
 
 from __future__ import annotations
@@ -49,12 +50,18 @@ class Reporter:
         self._watch = Watch(self.root, wanted)
         self._watch.start()
         atexit.register(self._tell_outside)
+        atexit.register(self._tell_files)
 
     def tell(self, event: str, **fields: object) -> None:
         with suppress(OSError):
             file = _open(f"{self._folder}/{_getpid()}.events", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
             _write(file, f"{_dumps({'event': event, **fields})}\n".encode())
             _close(file)
+
+    def _tell_files(self) -> None:
+        """A child of a test leaves the notes to the process above, whose test they may explain."""
+        if self._parent is None:
+            self.tell("files", read=self.ledger.files_read())
 
     def _tell_outside(self) -> None:
         if seen := self._watch.stop():

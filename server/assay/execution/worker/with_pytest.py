@@ -127,6 +127,8 @@ class _Plugin:
         elif self._suite.command["guessed"] and (guessed := self._suite.command["options"]):
             # tox may give its own environment a plugin that this one lacks.
             unknown = set(parser.parse_known_and_unknown_args(args)[1]).intersection(guessed)
+            unknown = {word for word in unknown if word.startswith("-")}
+            self._suite.absent += sorted(word for word in unknown if not word.startswith("--cov"))
             args[:] = [word for word in args if word not in unknown]
             given = next((word.partition("=")[2] for word in unknown if "fail-under=" in word), None)
             if any(word.startswith("--cov") for word in unknown) and thresholds.is_set(given, None):
