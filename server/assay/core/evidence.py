@@ -42,6 +42,13 @@ class Tested:
 
 
 @dataclass(frozen=True)
+class ReadInSteps:
+    """The files that were read by test steps which ran as written, and passed."""
+
+    paths: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Diagnosed:
     """One checker's diagnostics on both sides of a change."""
 

@@ -62,6 +62,15 @@ async def test_a_deleted_statement_a_skip_and_a_child_process_are_seen(workspace
     assert "is now skipped" in (await workspace.verify("m.py", "x + 1", "x + 1 if x else 0")).message
 
 
+async def test_a_data_file_is_proven_by_being_read(workspace):
+    reads = "-- test_d.py --\ndef test_d():\n    assert int(open('used.csv').read())\n"
+    workspace.write(f"{PROJECT}{reads}-- used.csv --\n1\n-- unused.csv --\n1\n").flags["test_command"] = (
+        FLAGGED
+    )
+    assert (await workspace.verify("used.csv", "1", "2")).verdict == "verified"
+    assert "no passing test read" in (await workspace.verify("unused.csv", "1", "2")).message
+
+
 async def test_an_edited_expectation_is_a_gap(workspace):
     workspace.write(
         PROJECT + "-- README.md --\n>>> import m\n>>> m.f(5)\n6\n" + tasks(test="python -m doctest README.md")

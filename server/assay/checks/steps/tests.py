@@ -11,7 +11,7 @@ from assay.checks.steps.running import CommandOutcome, run_step
 from assay.checks.testing import regression
 from assay.checks.testing.probes import probes_for, to_watch
 from assay.core.change import Change, FileChange
-from assay.core.evidence import Tested
+from assay.core.evidence import ReadInSteps, Tested
 from assay.core.finding import Finding, fact, gap, note
 from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
@@ -59,6 +59,7 @@ class _Steps:
     on_head: list[TestRun] = field(default_factory=list[TestRun])
     on_base: list[TestRun] = field(default_factory=list[TestRun])
     flaky: set[TestId] = field(default_factory=set[TestId])
+    files_read: set[str] = field(default_factory=set[str])
 
     def __post_init__(self) -> None:
         self._probes = probes_for(self.change)
@@ -128,6 +129,8 @@ class _Steps:
         change = self.change
         head = await self._run(change.head, step, to_watch(self._probes))
         self.on_head.append(_tests_of(head))
+        passing = (one.reported for one in head if one.status == 0 and one.tests.having("passed"))
+        self.files_read.update(path for reported in passing if reported for path in reported.files_read)
         findings = await self._objections(step, change.head, head)
         if all(finding.level != "reject" for finding in findings):
             findings += await self._with_old_tests(step)
@@ -215,4 +218,7 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
     if judge.flaky:
         findings.append(note("flaky", f"Flaky, so not counted as proof: {listed(sorted(judge.flaky))}."))
     tested = next((f.data for f in findings if isinstance(f.data, Tested)), Tested())
-    return [fact(judge.added_to(tested)), *(f for f in findings if not isinstance(f.data, Tested))]
+    tested = judge.added_to(tested)
+    if goal.new_tests_count or not tested.own:
+        findings.append(fact(ReadInSteps(frozenset(judge.files_read))))
+    return [fact(tested), *(f for f in findings if not isinstance(f.data, Tested))]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from assay.checks.context import CheckContext
 from assay.checks.testing.probes import Probe, deleted_names, probes_for, unmet
 from assay.core.change import Change
-from assay.core.evidence import Tested
+from assay.core.evidence import ReadInSteps, Tested
 from assay.core.finding import Finding, Location, gap, note
 from assay.core.goal import Goal
 from assay.core.results import TestResult
@@ -121,7 +121,9 @@ def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Fin
         tested = replace(tested, own=frozenset(test for test in tested.own if not written.is_inherited(test)))
     yield from judge_coverage(probes_for(change), tested, goal, names)
     yield from _still_used(change, context.state.index)
-    yield from judge_data(change, context.found.tested, goal)
+    read_in_steps = {path for found in context.found.data(ReadInSteps) for path in found.paths}
+    proven = [f for f in change.having("data") if f.path in read_in_steps and change.head.has(f.old_path)]
+    yield from judge_data(change.without(proven), context.found.tested, goal)
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
