@@ -147,6 +147,8 @@ async def _judge(
     asked = any(fault.source == after.name for fault in goal.must_clear)
     if not (job.paths or asked):
         return []
+    if after.missing and after.choice.advises and not asked:
+        return [note("did-not-run", f"{after.name} is not installed, and the project does not rely on it.")]
     redact = context.tester.redactor.redact
     try:
         work = _compare(before, after, job, goal, context)
