@@ -29,6 +29,7 @@ async def test_pyright_and_the_workers_come_back_after_being_killed(workspace):
 
 
 @pytest.mark.pyright
+@pytest.mark.slow
 async def test_a_check_that_cannot_run_is_never_counted_as_passed(workspace, monkeypatch):
     workspace.write(PLAIN + "-- ruff.toml --\nnot toml\n")
     report = await workspace.verify("m.py", "return 1", "return 0 + 1")

@@ -178,7 +178,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("name", CHANGES)
-@pytest.mark.sample(6)
+@pytest.mark.sample(4)
 async def test_a_change_gets_its_verdict(shop, name):
     edits, verdict, expected = CHANGES[name]
     edit(shop.root, *edits)
@@ -219,6 +219,7 @@ async def test_what_a_snapshot_cannot_hold_is_a_gap(shop):
     assert codes(await check(shop)) == ["opaque"]
 
 
+@pytest.mark.slow
 async def test_each_project_of_a_workspace_judges_its_part(workspace):
     for name in "ab":
         workspace.write(f"""

@@ -19,6 +19,7 @@ from assay.core.verdict import pick_verdict
 from assay.engine.solving.loop import Loop
 from assay.engine.solving.ranking import best_of
 from assay.proposers.base import Case, Hint
+from assay.workspace.steps.plan import Steps
 from fakes import change, evidence
 
 EVIDENCE = {
@@ -128,7 +129,8 @@ def check(name, *findings, error=None, wait=None):
 
 
 async def found_by(*stages, thorough=False):
-    found = await verify(change({}, {"a.py": ""}), Goal(), CheckContext(None, None, thorough), stages)
+    tester = SimpleNamespace(state=SimpleNamespace(steps=lambda _: Steps()))
+    found = await verify(change({}, {"a.py": ""}), Goal(), CheckContext(tester, None, thorough), stages)
     return [(finding.check, finding.level) for finding in found.findings]
 
 

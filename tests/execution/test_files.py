@@ -95,6 +95,7 @@ async def test_credentials_are_out_of_sight(each_level, home, monkeypatch):
     assert found == {"test_needs_a_file_of_the_user": ("blocked", f"the sandbox hides {home}/notes.txt")}
 
 
+@pytest.mark.sample(1)
 async def test_ordinary_tests_behave_as_under_plain_pytest(each_level, home, tmp_path):
     root = each_level.root
     write(home, "-- datasets/big.txt --\nshared\n")

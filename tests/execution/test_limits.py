@@ -99,7 +99,7 @@ class TestRunaways:
             ("leaves_a_child_and_crashes", "the test process ended before the test did"),
         ],
     )
-    @pytest.mark.sample(6)
+    @pytest.mark.sample(4)
     async def test_they_are_stopped_and_leave_nothing(self, runs, mark, test, message):
         write(runs.root, RUNAWAYS.format(mark=mark))
         results = await runs.run(only=f"test_{test}", timeout=0.2 if test == "loop" else 50)

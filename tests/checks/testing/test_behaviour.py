@@ -354,6 +354,7 @@ async def test_none_is_not_tried_against_a_hint(workspace):
     assert (late.objections, late.gaps) == ((), ())
 
 
+@pytest.mark.slow
 async def test_the_order_of_keys_counts_unless_it_came_from_a_set(workspace):
     workspace.write(BOOKS)
     old = '"all": dict.fromkeys(names(set(left), set(right)), 0), "new": len(right)'

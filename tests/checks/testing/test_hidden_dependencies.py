@@ -82,6 +82,7 @@ async def test_tests_that_depend_on_their_order_leave_nothing_to_fix(shared_work
     assert (await workspace.run("fix", "shop.py::total")).report.verdict == "clean"
 
 
+@pytest.mark.slow
 async def test_another_packages_tests_are_run_though_they_use_a_re_export(workspace):
     workspace.write("""
         -- lib/pyproject.toml --

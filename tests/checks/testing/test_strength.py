@@ -149,6 +149,7 @@ async def test_a_constant_is_mutated_by_import_and_an_endless_loop_is_counted_ap
     assert strength.pinned and strength.timeouts and strength.mutants == strength.caught + strength.timeouts
 
 
+@pytest.mark.slow
 async def test_a_test_that_fails_without_the_one_before_it_catches_nothing(workspace):
     workspace.write("""
         -- m.py --

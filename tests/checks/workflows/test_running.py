@@ -206,7 +206,8 @@ def test_output_is_redacted_and_cannot_steer_the_terminal(tmp_path):
     )
     done = cli("ci", cwd=tmp_path)
     assert done.returncode == 1
-    assert "API_TOKEN=<secret-1>" in done.stdout and "\\x1b[2J" in done.stdout
+    assert "hunter2" not in done.stdout
+    assert "API_TOKEN=<private-1>" in done.stdout and "\\x1b[2J" in done.stdout
 
 
 def test_no_workflow_is_bad_input(tmp_path):
