@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from assay.testing.testmap_builder import build_map
 from checkouts import Checkout, Row, checked_out, configured_checkers, name_of, parser_for, pick, read_rows
 from seeding import Bug, seeded_bugs
 from verdicts import assay_command, fresh_home
@@ -30,7 +31,6 @@ from verdicts import assay_command, fresh_home
 from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
 from assay.testing import testmap
-from assay.testing.testmap_builder import build_map
 
 MODES = ("no map", "map")
 SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 40

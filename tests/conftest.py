@@ -183,12 +183,6 @@ def few_repeats(monkeypatch):
     monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 0)  # As in a slow suite, passes run once.
 
 
-@pytest.fixture
-def no_suite_is_quick(monkeypatch):
-    """So that the test map is used on a small project."""
-    monkeypatch.setattr("assay.testing.testmap.QUICK_SECONDS", -1)
-
-
 @pytest.fixture(params=PATHS)
 def path_flags(request):
     """Once the best sandbox and fork, and once a plain copy and spawn."""

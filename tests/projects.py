@@ -21,7 +21,7 @@ from assay.engine.actions.verify import verify
 from assay.engine.actions.write_tests import write_tests
 from assay.engine.session import Session
 from assay.evals.txtar import split_archive
-from assay.testing.testmap_builder import build_map
+from assay.testing.mapping import build_map
 
 
 def write(root: Path, text: str) -> Path:
@@ -119,6 +119,6 @@ class Workspace:
         request = Request(action, function or None, lines, prompt, answer)
         return await self.open(path or None, buffers, **flags).run(request)
 
-    async def build_map(self, ask=None, progress=lambda *_: None):
+    async def build_map(self, ask=None):
         session = self.open()
-        return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
+        return await build_map((await session.checks()).tester, session.snapshot, ask)

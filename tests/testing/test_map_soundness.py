@@ -4,8 +4,6 @@ import pytest
 
 from projects import Workspace
 
-pytestmark = pytest.mark.usefixtures("no_suite_is_quick")
-
 ROUTES = """
 -- README.md --
 A shop.

@@ -9,10 +9,7 @@ import pytest
 from assay.engine.actions.inspect_file import run_tests
 from assay.lsp.live.failures import KnownFailures
 from assay.service.messages import TestsRun
-from assay.testing.testmap import TestMap
 from mock_model import fenced
-
-pytestmark = pytest.mark.usefixtures("no_suite_is_quick")
 
 LIB = """
 -- lib/__init__.py --
@@ -144,9 +141,7 @@ async def caught_by(workspace, old, new):
 
 
 async def build(workspace):
-    steps = []
-    assert await workspace.build_map(None, lambda done, total: steps.append((done, total)))
-    return steps[-1][1] if steps else 0
+    return await workspace.build_map()
 
 
 async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
@@ -189,8 +184,8 @@ async def test_the_map_is_not_trusted_once_a_data_file_has_changed(workspace):
 
 
 async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(workspace, monkeypatch):
-    monkeypatch.setattr("assay.testing.testmap_builder.ASK_ABOVE_SECONDS", 0)
-    monkeypatch.setattr("assay.testing.testmap_builder._SAMPLE_SECONDS", 1e-6)
+    monkeypatch.setattr("assay.testing.mapping.ASK_ABOVE_SECONDS", 0)
+    monkeypatch.setattr("assay.testing.mapping._SAMPLE_SECONDS", 1e-6)
     workspace.write(LIB)
     asked = []
 
@@ -198,15 +193,9 @@ async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(worksp
         asked.append(seconds)
         return False
 
-    assert [await workspace.build_map(refuse) for _ in range(2)] == [False, False]
+    assert [await workspace.build_map(refuse) for _ in range(2)] == [None, None]
     assert len(asked) == 1
     assert await build(workspace) == 29
-
-
-@pytest.mark.parametrize("content", ["", "[]", '{"format": 99}', '{"format": 2, "what": 1}'])
-def test_a_map_that_cannot_be_read_counts_as_none(tmp_path, content):
-    (tmp_path / "map.json").write_text(content)
-    assert TestMap.load(tmp_path / "map.json") == TestMap()
 
 
 async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(workspace, model):

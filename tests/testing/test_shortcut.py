@@ -4,7 +4,7 @@ from assay.core.results import Frame
 from assay.execution.collection import Loader
 from assay.testing.baseline import survey_tests
 from assay.testing.quick_rejection import first_failure, swap_for
-from assay.testing.selection import Reach
+from assay.testing.reach import Reach
 
 SHOP = """
     -- shop.py --

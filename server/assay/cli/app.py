@@ -3,6 +3,7 @@
 import typer
 
 from assay.cli import (
+    affected,
     allow,
     check,
     ci,
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for command in (
     check.check,
+    affected.affected,
     edit.fix,
     edit.generate,
     edit.refine,

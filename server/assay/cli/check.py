@@ -45,6 +45,9 @@ def check(
     strength: Annotated[
         bool, typer.Option("--strength", help="Also seed bugs in the changed lines.")
     ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Run every test, reuse nothing, and list every failure.")
+    ] = False,
     fix: Annotated[bool, typer.Option("--fix", help="Look for an edit that mends the new failures.")] = False,
     apply: Annotated[
         bool, typer.Option("--apply", help="With --fix, write that edit if it is verified.")
@@ -59,7 +62,7 @@ def check(
         raise InputError(
             "--apply goes with --fix, and --fix works on the working tree, so not with --staged."
         )
-    report = quick_check.check(base, staged, strength)
+    report = quick_check.check(base, staged, strength, everything)
     if github:
         raise typer.Exit(_show_on_github(report, strict))
     new = [finding for finding in report["findings"] if finding["level"] == "reject"]

@@ -60,9 +60,26 @@ def _summary(report: Json, new: list[Json]) -> str:
         return report["message"]
     if new:
         return counted(len(new), "new problem")
-    passed, cured = report["tests"]["passed"], report["fixed_tests"]
-    tests = f"{counted(passed, 'test')} passed" if passed else "nothing new was found, and no test ran"
-    return tests + (f", {len(cured)} of them newly" if cured else "")
+    passed, reused, cured = report["tests"]["passed"], report["tests"]["reused"], report["fixed_tests"]
+    summary = f"{counted(passed, 'test')} passed" if passed else "nothing new was found, and no test ran"
+    if cured and passed:
+        summary += f", {len(cured)} of them newly"
+    return f"{summary}; {counted(reused, 'result')} reused" if reused else summary
+
+
+def _notes(report: Json, new: list[Json]) -> Iterator[str]:
+    blamed = {finding["data"].get("test") for finding in new}
+    if (old := [test for test in report["failing_tests"] if test not in blamed]) and not new:
+        yield f"Failing before too: {listed(old)}."
+    if new and report["tests"]["stopped"]:
+        yield "It stopped at the first failure. `assay check --all` lists them all."
+    elif report["whole_suite"]:
+        yield f"The whole suite ran because {report['whole_suite']}."
+    yield from report["notes"]
+    if report["unfinished"] or report["unloaded"]:
+        yield "To run the rest, raise ASSAY_TEST_BUDGET, which is in seconds."
+    if any(finding["code"] == "test-failed" for finding in new):
+        yield "`assay check --fix` tries to mend it."
 
 
 def render(report: Json, colour: bool) -> str:
@@ -78,18 +95,6 @@ def render(report: Json, colour: bool) -> str:
         lines += ["", *(f"  {line}" for line in _details(finding, paint))]
     lines += ["", f"  And {len(shown) - _MOST_ITEMS} more, which --json shows."] * (len(shown) > _MOST_ITEMS)
     lines += ["", *(f"  {line}" for line in _strength(report["strength"]))] if report.get("strength") else []
-    blamed = {finding["data"].get("test") for finding in new}
-    old = [test for test in report["failing_tests"] if test not in blamed]
-    notes = [*([f"Failing before too: {listed(old)}."] if old and not new else []), *report["notes"]]
-    notes += ["To run the rest, raise ASSAY_TEST_BUDGET, which is in seconds."] * bool(
-        report["unfinished"] or report["unloaded"]
-    )
-    notes += ["`assay check --fix` tries to mend it."] * any(
-        finding["code"] == "test-failed" for finding in new
-    )
-    lines += (
-        ["", *(paint(f"  {plain(' '.join(note.split()))}", "dim") for note in notes[:_MOST_ITEMS])]
-        if notes
-        else []
-    )
+    if notes := list(_notes(report, new))[:_MOST_ITEMS]:
+        lines += ["", *(paint(f"  {plain(' '.join(note.split()))}", "dim") for note in notes)]
     return "\n".join(lines)

@@ -8,25 +8,26 @@ import sys
 
 from assay.cli.check_output import render
 from assay.core.errors import InputError
-from assay.core.wording import plain
+from assay.core.wording import plain, progress_bar
 from assay.service.client import ask_daemon
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-FLAGS = frozenset({"--staged", "--json", "--strict", "--strength"})
+FLAGS = frozenset({"--staged", "--json", "--strict", "--strength", "--all"})
 """Those that need no parser."""
+
+
+def _progress_line(message: dict[str, Any]) -> str:
+    detail = " ".join(plain(message["detail"]).split())
+    return f"{progress_bar(message['done'], message['total'])} {detail}" if "total" in message else detail
 
 
 def _progress(message: dict[str, Any] | None) -> None:
     """On stderr, and only if a person is watching. None clears it."""
     if sys.stderr.isatty():
-        text = (
-            " ".join(plain(message["detail"]).split())[: os.get_terminal_size(2).columns - 1]
-            if message
-            else ""
-        )
+        text = _progress_line(message)[: (os.get_terminal_size(2).columns or 80) - 1] if message else ""
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
 
@@ -51,13 +52,14 @@ def get_report(folder: str, request: dict[str, Any]) -> dict[str, Any]:
     return report.model_dump(mode="json")
 
 
-def check(base: str | None, staged: bool, strength: bool) -> dict[str, Any]:
+def check(base: str | None, staged: bool, strength: bool, everything: bool) -> dict[str, Any]:
     # During `git commit -a`, the index that is about to be committed is a temporary one.
     index = os.environ.get("GIT_INDEX_FILE") if staged else None
     request = {
         "base": base,
         "staged": staged,
         "strength": strength,
+        "everything": everything,
         "index_file": index and os.path.abspath(index),
     }
     return get_report(os.getcwd(), request)
@@ -78,6 +80,5 @@ def exit_status(report: dict[str, Any], strict: bool) -> int:
 
 
 def run(flags: list[str]) -> None:
-    sys.exit(
-        show(check(None, "--staged" in flags, "--strength" in flags), "--json" in flags, "--strict" in flags)
-    )
+    report = check(None, "--staged" in flags, "--strength" in flags, "--all" in flags)
+    sys.exit(show(report, "--json" in flags, "--strict" in flags))

@@ -26,6 +26,16 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class TestsProgressed(Stage):
+    """It comes several times a second, so it is shown and not traced."""
+
+    __test__ = False
+
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Checked:
     check: str
     summary: str

@@ -39,6 +39,8 @@ class Tested:
     flaky: frozenset[TestId] = frozenset()
     own: frozenset[TestId] = frozenset()
     """Those that the change wrote or edited."""
+    whole_suite: str = ""
+    """Why every test had to run, if so."""
 
 
 @dataclass(frozen=True)

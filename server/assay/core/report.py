@@ -16,10 +16,15 @@ class TestCounts(BaseModel):
     __test__ = False
 
     total: int = 0
-    """The tests in the files that were loaded."""
+    """The tests of the suite, as far as they are known."""
     ran: int = 0
+    """Those that passed or failed in a run for this verdict."""
     passed: int = 0
     failed: int = 0
+    reused: int = 0
+    """Those that did not run, because their stored results still hold."""
+    stopped: bool = False
+    """The run ended at its first new failure, so more may fail."""
 
 
 class Round(BaseModel):
@@ -153,6 +158,8 @@ class Report(BaseModel):
     lessons: list[str] = []
     """Those that the model was given."""
     selection: str = ""
+    whole_suite: str = ""
+    """Why every test had to run, if so."""
     rounds: list[Round] = []
     model: str | None = None
     cost: float | None = 0.0

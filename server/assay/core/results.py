@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import core_schema
 
@@ -55,17 +55,20 @@ class Frame:
     code: str = ""
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """What a test was seen to use, in the entries of the worker's `footprint` module."""
+class Cell(NamedTuple):
+    """One place that holds state, as some tests left it: a variable, a key of a dictionary, a file and so on."""
 
-    used: tuple[str, ...] = ()
-    kept: tuple[str, ...] = ()
-    """Those of them that later tests may get without using them, as from a cache or a shared fixture."""
-    leaves: bool | None = False
-    """Whether it left state behind. None if that was looked at only after a later test."""
-    shares: tuple[str, ...] = ()
-    """The caches and the like that it used. Through those it bears only on the other tests that use them."""
+    title: str
+    owners: tuple[str, ...]
+    """What code must name, or ask for, to reach it."""
+    digest: str | None
+    """Of its value. None if the value cannot be compared."""
+    kind: Literal["value", "added", "cache", "generator"]
+    """`added` is a new key of a dictionary, and `generator` one of random numbers."""
+
+
+Cells = Mapping[str, Cell]
+"""By a name that is the same in every run: `CONTAINER/KEY`, each part a digest."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,12 @@ class TestResult:
     doctest: bool = False
     timed_out: bool = False
     skipped_subtests: int = 0
-    footprint: Footprint | None = None
+    footprint: frozenset[str] = frozenset()
+    """What it was seen to use, in the entries that docs/dev/selection.md lists."""
+    left: Cells | None = None
+    """The state that has changed since the look before. None if there was no look after this test."""
+    reused: bool = False
+    """It did not run now, and this is from the store."""
     needs: tuple[str, ...] = ()
     """The ports, sockets and variables that it asked for and the sandbox withheld."""
     confined: bool = False
@@ -127,6 +135,25 @@ class SessionEnd:
 
 
 @dataclass(frozen=True)
+class Loaded:
+    """What collecting showed, beyond the tests themselves."""
+
+    signatures: Mapping[TestId, str] = field(default_factory=dict[TestId, str])
+    """Each changes when its test gets another function, fixture or mark."""
+    seconds: Mapping[str, float] = field(default_factory=dict[str, float])
+    """What each test file took to collect."""
+    guests: frozenset[TestId] = frozenset()
+    """Doctests that the project itself would not run."""
+    left: Cells = field(default_factory=dict[str, Cell])
+    """The state that the watched top-level statements changed."""
+    parallel: bool = False
+    """The project's own command spreads its tests over several processes."""
+    sees_native: bool = False
+    """The files that native code opens were seen too."""
+    used_services: bool = False
+
+
+@dataclass(frozen=True)
 class TestRun:
     __test__ = False
 
@@ -134,7 +161,7 @@ class TestRun:
     unfinished: tuple[TestId, ...] = ()
     """Selected tests that gave no result."""
     collected: tuple[TestId, ...] = ()
-    """Every test in the files that were loaded, selected or not."""
+    """Every test in the files that were loaded, selected or not, and those that the store knows in other files."""
     imported: Mapping[str, frozenset[int]] = field(default_factory=dict[str, frozenset[int]])
     """The lines of watched files that ran outside any test, or at module level."""
     fault: str | None = None
@@ -142,15 +169,20 @@ class TestRun:
     unloaded: int = 0
     """At least so many test files were wanted too, but there was no time to load them."""
     session: SessionEnd | None = None
-    """After the whole suite. Also after part of it, where warnings are errors and there are no `judges`."""
+    """After the whole suite. Also after part of it that a verdict rests on, where there are no `judges`."""
     judges: tuple[str, ...] = ()
     """What passes or fails the session as a whole, such as a coverage threshold. Only a whole run satisfies it."""
     absent: tuple[str, ...] = ()
     """Packages that the project's test command needs for that, and options whose plugins the interpreter lacks."""
     excluded: tuple[TestId, ...] = ()
     """Left out by the `exclude_tests` setting. They are in none of the other fields."""
-    used: frozenset[str] = frozenset()
-    """The footprint of loading the suite, if it was recorded."""
+    units: Mapping[str, frozenset[str]] = field(default_factory=dict[str, frozenset[str]])
+    """The footprints of shared fixtures, top-level statements, the collection of each file, and the session."""
+    loaded: Loaded = field(default_factory=Loaded)
+    stopped: bool = False
+    """It ended at a failure, and later tests might have failed too."""
+    reused: int = 0
+    """So many tests did not run, because their stored results still hold."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -159,7 +191,8 @@ class TestRun:
 
     @property
     def summary(self) -> str:
-        return f"{len(self.having('passed'))} passed, {len(self.having('failed'))} failed"
+        reused = f", {self.reused} reused" if self.reused else ""
+        return f"{len(self.ran('passed'))} passed, {len(self.ran('failed'))} failed{reused}"
 
     @property
     def missed(self) -> str:
@@ -167,6 +200,10 @@ class TestRun:
         if self.unloaded:
             return f"at least {counted(self.unloaded, 'more test file')}"
         return counted(len(self.unfinished), "more test") if self.unfinished else ""
+
+    def ran(self, status: TestStatus) -> list[TestResult]:
+        """Without the results that were reused."""
+        return [result for result in self.having(status) if not result.reused]
 
     def having(self, status: TestStatus) -> list[TestResult]:
         return [result for result in self.results.values() if result.status == status]

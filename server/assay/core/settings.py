@@ -60,6 +60,8 @@ class Settings(BaseModel):
     search_budget: float = Field(5, gt=0)
     test_timeout: float = Field(30, gt=0)
     test_budget: float = Field(120, gt=0)
+    workers: int | None = Field(None, ge=1, le=64)
+    audit: bool = True
     test_command: str | None = None
     exclude_tests: tuple[str, ...] = ()
     ci: bool = False
@@ -125,6 +127,8 @@ WORKSPACE_MAY_SET = frozenset(
         "search_budget",
         "test_timeout",
         "test_budget",
+        "workers",
+        "audit",
         "test_command",
         "exclude_tests",
         "strength",

@@ -128,6 +128,19 @@ async def _checker(checks: CheckContext, checker: Checker, snapshot: Snapshot) -
     return SetUpItem("checks", True, f"{checker.name}: chosen by {origin}{given}{where}")
 
 
+def _audit(tester: Tester) -> list[SetUpItem]:
+    if not tester.settings.audit:
+        return [
+            SetUpItem("audit", True, "off, so no reused result is checked against a run of the whole suite")
+        ]
+    misses = tester.state.store.count_misses()
+    return [
+        SetUpItem(
+            "audit", True, f"misses: {misses} (reused results that a run of the whole suite contradicted)"
+        )
+    ]
+
+
 async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckContext]]) -> list[SetUpItem]:
     findings: list[SetUpItem] = []
     topic = "interpreter"
@@ -142,6 +155,7 @@ async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckC
             findings += await asyncio.to_thread(describe_steps, snapshot, checks)
         topic = "tests"
         findings += await _tests(tester, snapshot)
+        findings += _audit(tester)
         topic = "checks"
         active = (
             checker

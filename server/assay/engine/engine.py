@@ -30,7 +30,7 @@ class Engine:
     ) -> Session:
         """Pin a snapshot of the workspace that holds `file`, or else `folder`."""
         pinned = pin_workspace(file, folder, buffers, editor, flags)
-        return Session(self._warm, *pinned, self._editor_model, unattended)
+        return Session(self._warm, *pinned, self._editor_model, unattended, in_editor=editor is not None)
 
     def scratch_file(self, name: str) -> Path:
         """A path for a buffer that has no file, alone in an empty folder."""

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import accumulate
 
 from assay.checks.testing import likely_failure
-from assay.checks.verify import Stage, verify
 from assay.core.change import Change
+from assay.core.evidence import Evidence
 from assay.core.goal import Goal
 from assay.core.results import TestRun
 from assay.core.text import hunks, split_lines
@@ -15,9 +15,11 @@ from assay.engine.session import Session
 from assay.execution.suite import Plan, Suite, TestCase, Watched
 from assay.syntax.statement_diff import compare
 from assay.testing.quick_rejection import swap_for
-from assay.testing.selection import Reach, callers_of
+from assay.testing.reach import Reach, callers_of
 from assay.workspace.git import committed_text
 
+QUICK_SECONDS = 5.0
+"""Tests that take no longer are run as the user types."""
 _CALLERS_SECONDS = 2.0
 
 
@@ -34,22 +36,23 @@ def uncommitted_reach(session: Session) -> Reach:
 
 async def are_tests_quick(session: Session) -> tuple[bool, bool]:
     """Those that would run, as far as the map knows them. Also says whether it knows them all."""
-    tester = (await session.checks()).tester
-    known = await tester.test_map()
-    differing = await tester.differing(known, session.snapshot)
+    selection = await (await session.checks()).tester.select(session.snapshot)
+    known = selection.test_map
 
     def add_up() -> bool:
-        tests = known.to_run(list(known.tests), differing, callers_of(known, uncommitted_reach(session)))
+        callers = callers_of(known, uncommitted_reach(session))
+        tests = known.order if selection.whole_suite else callers.union(selection.reasons)
         # A test that hangs says nothing of the next run, since the next keystroke may mend it.
-        return known.is_quick(test for test in tests if known.status(test) == "passed")
+        return known.seconds(test for test in tests if known.tests[test].status == "passed") <= QUICK_SECONDS
 
-    return await asyncio.to_thread(add_up), bool(known.complete_for)
+    return await asyncio.to_thread(add_up), known.is_complete
 
 
 async def run_callers(session: Session, budget: float) -> TestRun:
     """The quickest of the tests that ran the changed functions. They lack those before them, so a failure is unsure."""
     tester = (await session.checks(budget)).tester
-    known, reach = await tester.test_map(), await asyncio.to_thread(uncommitted_reach, session)
+    known = (await tester.select(session.snapshot)).test_map
+    reach = await asyncio.to_thread(uncommitted_reach, session)
     callers = sorted(callers_of(known, reach), key=lambda test: (known.seconds([test]), test))
     spent = accumulate(known.seconds([test]) for test in callers)
     chosen = {test for test, seconds in zip(callers, spent, strict=True) if seconds <= _CALLERS_SECONDS}
@@ -71,7 +74,7 @@ async def first_failure(session: Session, earlier: str) -> TestRun:
     """A test that passed on the file's earlier text and surely fails now, if a swap of one function finds one."""
     path, text = session.path, session.snapshot.text(session.path)
     change = Change.of(session.snapshot.with_texts({path: earlier}), {path: text})
-    run = (await verify(change, Goal(), await session.checks(), [Stage([likely_failure])])).tested.run
+    run = Evidence().plus(await likely_failure.by_swapping(change, Goal(), await session.checks())).tested.run
     # A swap is not traced, but it can only have been the new lines that made the difference.
     changed = hunks(split_lines(earlier), split_lines(text)) if run.results else ()
     lines = frozenset(line + 1 for *_, start, end in changed for line in range(start, max(end, start + 1)))

@@ -26,10 +26,12 @@ def _gone(evidence: Evidence) -> list[str]:
 
 def _achievement(evidence: Evidence) -> str:
     tested = evidence.tested
-    passed, failed = tested.run.having("passed"), tested.run.having("failed")
+    passed, failed = tested.run.ran("passed"), tested.run.having("failed")
     parts = [f"{counted(len(passed), 'test')} passed" if passed else "No test ran"]
     if tested.cured:
         parts[0] += f", {len(tested.cured)} of them newly"
+    if tested.run.reused:
+        parts.append(f"{counted(tested.run.reused, 'result')} reused")
     if gone := _gone(evidence):
         parts.append(f"{counted(len(gone), 'finding')} gone")
     parts += filter(None, (figures.summary for figures in evidence.data(Figures)))
@@ -47,9 +49,16 @@ def _message(result: Result) -> str:
 
 
 def _counts(tests: TestRun) -> TestCounts:
-    passed, failed = len(tests.having("passed")), len(tests.having("failed"))
+    passed, failed = len(tests.ran("passed")), len(tests.ran("failed"))
     total = len({*tests.collected, *tests.results})
-    return TestCounts(total=total, ran=passed + failed, passed=passed, failed=failed)
+    return TestCounts(
+        total=total,
+        ran=passed + failed,
+        passed=passed,
+        failed=failed,
+        reused=tests.reused,
+        stopped=tests.stopped,
+    )
 
 
 def _reported(finding: Finding) -> ReportedFinding:
@@ -129,6 +138,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         strength=result.strength or evidence.strength,
         lessons=run.recall.given,
         selection=evidence.tested.selection,
+        whole_suite=evidence.tested.whole_suite,
         rounds=run.rounds,
         model=run.model,
         cost=run.budget.cost,

@@ -15,11 +15,11 @@ from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.engine.warm import WarmProject, WarmProjects
-from assay.execution.runner import Limits
+from assay.execution.runner import NO_BUDGET, Limits
 from assay.proposers.base import Models
 from assay.proposers.models.choice import ModelChoice, choose_model
 from assay.proposers.models.exchange import EditorModel
-from assay.testing.tester import Tester
+from assay.testing.tester import Tester, is_small
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
 from assay.workspace.folders import cache_folder
@@ -41,6 +41,9 @@ class Session:
     editor_model: EditorModel | None
     unattended: bool
     """The user did not ask for this work, so it uses services only if they have opted in."""
+    in_editor: bool = False
+    reuses: bool = True
+    """Whether stored results may stand in for a run of a test."""
     _borrowed: list[WarmProject] = field(default_factory=list[WarmProject])
     """Copies of the session share this list, so leaving the original gives back what they borrowed too."""
 
@@ -92,10 +95,20 @@ class Session:
         self._borrowed.append(warm)
         # The files are listed before any is read, so that a save in between shows up as a change.
         await asyncio.to_thread(lambda: self.snapshot.digest)
+        warm.state.notice_outside_changes()
         allowed = allowance_for(self.root)
         allowed = allowed.when_unattended() if self.unattended else allowed
-        limits = Limits(self.settings.test_timeout, budget or self.settings.test_budget, allowed)
-        return CheckContext(Tester(warm.state, limits, self.redactor, self.settings, emit), warm.checkers)
+        limits = Limits(self.settings.test_timeout, budget or self._test_budget, allowed)
+        tester = Tester(warm.state, limits, self.redactor, self.settings, emit)
+        return CheckContext(
+            replace(tester, reuses=self.reuses, is_small=is_small(self.snapshot)), warm.checkers
+        )
+
+    @property
+    def _test_budget(self) -> float:
+        """Outside an editor the tests run to their end, as pytest's do, unless the user has set a budget."""
+        has_budget = self.in_editor or "test_budget" in self.settings.model_fields_set
+        return self.settings.test_budget if has_budget else NO_BUDGET
 
     def models(self, paid: bool = True) -> Models | None:
         """The models that a run may ask. With `paid` false, a model that costs money is left out."""

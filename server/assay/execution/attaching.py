@@ -11,7 +11,7 @@ from typing import Any
 
 from assay.core.results import TestId, TestResult, TestRun
 from assay.execution.sandbox import Sandbox
-from assay.execution.suite import ResultReader, Watched, lines_seen, wire_watch
+from assay.execution.suite import ResultReader, Watched, lines_seen, recorder_setup
 
 _WORST_FIRST = ("failed", "blocked", "passed", "skipped")
 
@@ -43,7 +43,7 @@ class Attachment:
 
     def __init__(self, sandbox: Sandbox, watch: Mapping[str, Watched]) -> None:
         self._folder = Path(mkdtemp(dir=sandbox.scratch / "notes"))
-        (self._folder / "wanted").write_text(json.dumps([str(sandbox.root), wire_watch(watch)]))
+        (self._folder / "wanted").write_text(json.dumps(recorder_setup(sandbox, watch)))
         self.variables = {"_ASSAY_ATTACH": str(self._folder)}
 
     def _events(self) -> Iterator[dict[str, Any]]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from assay.core.results import WHOLE_SUITE, TestId
+from assay.core.results import WHOLE_SUITE, Loaded, TestId
 from assay.core.snapshot import Snapshot
 from assay.execution.sandbox import Sandbox
 from assay.execution.steps import find_steps
-from assay.execution.suite import Suite, TestCase, Watched, wire_watch
+from assay.execution.suite import Suite, TestCase, Watched, read_cells, recorder_setup
 from assay.execution.test_ids import first_ids, is_named
 from assay.workspace.project import Project
 from assay.workspace.steps.plan import Steps
@@ -41,7 +41,10 @@ class Collection:
     judges: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()
     excluded: tuple[TestId, ...] = ()
-    used: frozenset[str] = frozenset()
+    units: Mapping[str, frozenset[str]] = field(default_factory=dict[str, frozenset[str]])
+    loaded: Loaded = field(default_factory=Loaded)
+    environment: Mapping[str, str] = field(default_factory=dict[str, str])
+    """The sandbox's variables when it was collected."""
 
     @classmethod
     def broken(cls, key: Key, event: dict[str, Any]) -> "Collection":
@@ -88,16 +91,21 @@ class Loader:
         if suite.project is not None:
             other = replace(self.project, folder=self.project.root / suite.project)
             loader, path = replace(self, project=other, setting=None), self.imports(snapshot)
-        command = loader.command(snapshot)
+        command, effects = loader.command(snapshot), dict[str, list[list[int]]]()
+        watch = dict.fromkeys(suite.watched, Watched()) | dict(suite.within)
+        for file, first, last in suite.effects:
+            effects.setdefault(file, []).append([first, last])
         return {
             "root": str(self.sandbox.root),
             "folder": str(loader._folder / command.folder),
             "path": [str(entry) for entry in (*loader.imports(snapshot, command), *path)],
             "files": None if suite.files is None else sorted(suite.files),
+            "without": sorted(suite.without),
             "extra": sorted(suite.extra),
-            "watch": wire_watch(dict.fromkeys(suite.watched, Watched())),
-            "record": suite.record,
-            "notes": os.path.join(self.sandbox.scratch, "home", ".watched"),
+            "recorder": recorder_setup(self.sandbox, watch, suite.probes),
+            "temporary": self.sandbox.throwaway,
+            "folders": ["", *self.sandbox.mirror.folders],
+            "effects": effects,
             "command": {
                 "runner": command.runner,
                 "options": command.options,
@@ -131,11 +139,18 @@ class Loader:
             open=True,
             forks=event["forks"],
             reusable=event["reusable"],
-            whole=suite.files is None,
+            whole=suite.files is None and not suite.without,
             aliases={first: now for now, first in (names or {}).items()},
             in_doubt=names is None,
             judges=tuple(event["judges"]),
             absent=tuple(event["absent"]),
-            used=frozenset(event["used"]),
+            loaded=Loaded(
+                {case.id: case.signature for case in cases},
+                event["seconds"],
+                frozenset(map(TestId, event["guests"])),
+                read_cells(event["left"]),
+                event["parallel"],
+                event["sees_native"],
+            ),
             excluded=tuple(sorted(excluded)),
         )

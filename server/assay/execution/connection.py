@@ -26,6 +26,7 @@ class Connection:
         """When `lifeline` closes, as it does however Assay ends, the worker ends all that it started."""
         self._process, self._lifeline = process, lifeline
         self.forks = forks
+        self.environment: dict[str, str] = {}
         self._ready = False
         self._bridge = Bridge()
         self._patrol_due = 0.0
@@ -42,7 +43,7 @@ class Connection:
                     stdin=pipe,
                     stdout=pipe,
                     stderr=pipe,
-                    env=sandbox.environment(),
+                    env=(environment := sandbox.environment()),
                     cwd=sandbox.scratch / "lib",
                     limit=_LONGEST_EVENT,
                     start_new_session=posix,
@@ -54,7 +55,7 @@ class Connection:
                 ours.close()
                 raise CheckError(f"The test worker did not start: {error}. Run `assay doctor`.") from None
             connection = cls(process, fork, ours)
-            connection._job = job
+            connection._job, connection.environment = job, environment
             bridged = sandbox.isolated and sandbox.allowed.ports and sandbox.allowed.ports & listening_ports()
             setup = {"fork": fork, "lifeline": theirs.fileno(), "ports": sorted(bridged or ())}
             connection.send({**setup, "shell": shell, "memory": process_tree.MEMORY, "file_size": _FILE_SIZE})

@@ -87,6 +87,11 @@ class Mirror:
         copy.mkdir(parents=True, exist_ok=True)
         self._junctions = not links.SYMLINKS and links.has_junctions(self.real, beside=copy)
 
+    @property
+    def folders(self) -> list[str]:
+        """Those of the copy, without what is borrowed."""
+        return sorted(self._folders)
+
     def sync(self, listing: Listing, texts: Mapping[str, bytes | None]) -> None:
         """Make the copy hold exactly the listed files, with `texts` laid over them. None deletes a file."""
         listing = self._without_borrowed(listing, texts)

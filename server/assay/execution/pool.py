@@ -11,7 +11,8 @@ from assay.execution.collection import Collection, Key, Loader
 from assay.execution.connection import Connection
 from assay.execution.sandbox import Sandbox
 from assay.execution.scratch import Scratch
-from assay.execution.suite import Suite
+from assay.execution.suite import FootprintReader, Suite
+from assay.execution.variables import differences, is_read_unseen
 from assay.workspace.files import Files
 
 _WORKERS = 2
@@ -19,6 +20,8 @@ _WORKERS = 2
 _WORKERS_WITHOUT_FORK = 3
 """A quick rejection takes one each to find a failure, to see it fail alone, and to see that test pass before."""
 _IMPORT_SECONDS = 20
+_MOST_PATIENCE = 10
+"""Even with no budget, an import that takes this many times as long as a test may is taken to hang."""
 
 
 @dataclass
@@ -51,6 +54,8 @@ class WorkerPool:
     def __init__(self, sandbox: Sandbox, scratch: Scratch, loader: Loader, fork: bool) -> None:
         self._sandbox, self._scratch, self._loader, self._fork = sandbox, scratch, loader, fork
         self._slots = [Slot() for _ in range(_WORKERS if fork else _WORKERS_WITHOUT_FORK)]
+        self.seen: set[str] = set()
+        """Every entry of a footprint that its workers have reported."""
         self._syncing: asyncio.Future[None] | None = None
 
     def holds(self, key: Key) -> bool:
@@ -58,6 +63,12 @@ class WorkerPool:
 
     def all_hold(self, key: Key) -> bool:
         return all(slot.holds(key) for slot in self._slots)
+
+    def forget_collections(self) -> None:
+        """Something outside the snapshot has changed, and what is loaded may have read it."""
+        for slot in self._slots:
+            if slot.collection:
+                slot.collection.reusable = False
 
     def slot_for(self, key: Key) -> Slot:
         """The slot that has this suite collected, else the one unused for longest."""
@@ -116,17 +127,29 @@ class WorkerPool:
         repeat: bool = False,
     ) -> Collection:
         await self.sync(snapshot)
-        key = snapshot.digest, suite
+        key, environment = (snapshot.digest, suite), (slot.opened or self._sandbox).environment()
+        if slot.connection and any(
+            map(is_read_unseen, differences(slot.connection.environment, environment))
+        ):
+            slot.drop()
         if slot.collection and slot.holds(key) and not repeat:
             return slot.collection
         connection = await self._connect(slot)
-        connection.send({**self._loader.request(snapshot, suite), "tear_down": bool(slot.opened)})
+        more = {
+            "tear_down": bool(slot.opened),
+            "environment": differences(connection.environment, environment),
+        }
+        connection.send({**self._loader.request(snapshot, suite), **more})
         seconds = max(test_seconds, _IMPORT_SECONDS)
-        event = await connection.receive(max(seconds, deadline - time.monotonic()))
+        event = await connection.receive(
+            max(seconds, min(deadline - time.monotonic(), seconds * _MOST_PATIENCE))
+        )
+        units = FootprintReader(self.seen.update).read(event)
         if event["event"] != "collected":
             slot.drop()
             return Collection.broken(key, event)
         slot.collection = collection = self._loader.read(key, event, snapshot, suite, repeat)
+        collection.units, collection.environment = units, environment
         if collection.in_doubt:
             return await self.collect(slot, snapshot, suite, test_seconds, deadline, repeat=True)
         # Files written during import would be cleaned away under a second plan.

@@ -1,5 +1,6 @@
 """The one way in which project code runs: in a mirror, confined, without secrets, and cancellable."""
 
+import signal
 import sys
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -21,10 +22,14 @@ from assay.execution.sandbox_levels import Level, isolates
 from assay.execution.scratch import Scratch
 from assay.execution.services import Services
 from assay.execution.shell import Shell
-from assay.execution.suite import Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
+from assay.execution.suite import FootprintReader, Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
 from assay.execution.turns import Turns
+from assay.execution.variables import differences
 from assay.workspace.interpreter import Interpreter
 from assay.workspace.project import Project
+
+NO_BUDGET = 7 * 86_400.0
+"""Seconds, for a run that goes on to its end."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +39,74 @@ class Limits:
     total: float
     allowed: Allowance = field(default_factory=Allowance)
 
+    @property
+    def has_budget(self) -> bool:
+        return self.total < NO_BUDGET
+
 
 @dataclass
-class _Progress:
+class Progress:
+    """A run so far. Its listener can make a `TestRun` of it at any moment, to keep what an interrupted run found."""
+
     deadline: float
     reader: ResultReader
+    listener: "Callable[[Progress], None]"
+    collection: Collection | None = None
+    plan: Plan = field(default_factory=lambda: Plan([]))
     results: dict[TestId, TestResult] = field(default_factory=dict[TestId, TestResult])
+    units: dict[str, frozenset[str]] = field(default_factory=dict[str, frozenset[str]])
     imported: list[Any] = field(default_factory=list[Any])
     session: SessionEnd | None = None
+    stopped: bool = False
+    killed: set[TestId] = field(default_factory=set[TestId])
+    """Tests whose process was killed from outside. Each gets one more try."""
+
+    def add_units(self, units: Mapping[str, frozenset[str]]) -> None:
+        for unit, entries in units.items():
+            self.units[unit] = self.units.get(unit, frozenset[str]()) | entries
+
+    def add_ending(self, units: dict[str, frozenset[str]]) -> None:
+        """Whatever ran as the session ended is charged to the last test, so that a change to it ends a session."""
+        entries = units.pop("test", frozenset[str]())
+        self.add_units(units)
+        guests = self.collection.loaded.guests if self.collection else ()
+        if entries and (
+            last := next((t for t in reversed(self.results.values()) if t.id not in guests), None)
+        ):
+            self.results[last.id] = replace(last, footprint=last.footprint | entries)
+
+    def as_run(self) -> TestRun:
+        collection = self.collection
+        assert collection
+        allowed = self.reader.sandbox.allowed
+        loaded = replace(collection.loaded, used_services=bool(allowed.ports or allowed.sockets))
+        return TestRun(
+            dict(self.results),
+            unfinished=tuple(test for test in self.plan.required if test not in self.results),
+            collected=tuple(collection.cases),
+            imported=lines_seen([*collection.seen_at_import, *self.imported], "lines", "imported"),
+            session=self.session,
+            judges=collection.judges,
+            absent=collection.absent,
+            excluded=collection.excluded,
+            units=dict(self.units),
+            loaded=loaded,
+            stopped=self.stopped,
+        )
+
+
+def _was_killed(event: Mapping[str, Any]) -> bool:
+    """From outside, as when memory runs short. A crash has a signal of its own, and Assay's limits a message."""
+    return event.get("status") in (-9, -15) or (event["event"] == "gone" and "message" not in event)
+
+
+def _how_it_ended(event: Mapping[str, Any]) -> str:
+    status = event.get("status")
+    if "message" in event or not isinstance(status, int):
+        return event.get("message", "the test process ended before the test did")
+    if status >= 0:
+        return f"the test process exited with status {status} before the test ended"
+    return f"the test process was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
 class Runner:
@@ -56,8 +121,12 @@ class Runner:
         cache: Path,
         command: str | None = None,
         excluded: Sequence[str] = (),
+        like: Sandbox | None = None,
     ) -> None:
-        """`command` and `excluded` are the settings `test_command` and `exclude_tests`."""
+        """`command` and `excluded` are the settings `test_command` and `exclude_tests`.
+
+        A runner that is `like` another's sandbox shares its hash seed and its compiled code.
+        """
         # On macOS the system's own libraries crash in a forked child.
         self._fork = fork and sys.platform == "linux"
         self._scratch = Scratch(cache, isolates(level))
@@ -65,7 +134,12 @@ class Runner:
         mirror = Mirror(project, self._scratch.folder / "view" / project.root.name, isolates(level))
         if mirror.repository:
             self._scratch.set_git_user(*mirror.repository.user)
-        self.sandbox = Sandbox(level, interpreter, mirror, self._scratch.folder, self._scratch.temporary)
+        folder = self._scratch.folder
+        self.sandbox = Sandbox(
+            level, interpreter, mirror, folder, self._scratch.temporary, folder / "compiled"
+        )
+        if like:
+            self.sandbox = replace(self.sandbox, compiled=like.compiled, hash_seed=like.hash_seed)
         self._scratch.keep(self.sandbox.fixtures())
         self._scratch.lend(interpreter.lent)
         self.loader = Loader(project, self.sandbox, command, excluded)
@@ -82,6 +156,14 @@ class Runner:
         """Whether its tests share nothing, not even ports, with those of another runner."""
         return self.sandbox.isolated
 
+    @property
+    def seen(self) -> set[str]:
+        """Every entry of a footprint that any of its runs has had."""
+        return self._pool.seen
+
+    def forget_collections(self) -> None:
+        self._pool.forget_collections()
+
     def reader(self, snapshot: Snapshot, redactor: Redactor) -> ResultReader:
         modules = frozenset(part for file in snapshot.python_files() for part in file[:-3].split("/"))
         return ResultReader(redactor, modules, self.sandbox, Allowance())
@@ -93,6 +175,7 @@ class Runner:
         choose: Callable[[Sequence[TestCase]], Plan],
         limits: Limits,
         redactor: Redactor,
+        listener: Callable[[Progress], None] = lambda _: None,
     ) -> TestRun:
         """Load `suite` from the snapshot by ordinary import, and run the tests that `choose` picks."""
         services, allowed, wanted = self._services, limits.allowed, False
@@ -109,7 +192,12 @@ class Runner:
             )
             try:
                 return await self._run(
-                    slot, snapshot, suite, pick, limits, _Progress(time.monotonic() + limits.total, reader)
+                    slot,
+                    snapshot,
+                    suite,
+                    pick,
+                    limits,
+                    Progress(time.monotonic() + limits.total, reader, listener),
                 )
             except BaseException:
                 slot.drop()
@@ -153,7 +241,7 @@ class Runner:
                 collection = await self._pool.collect(slot, snapshot, suite, limits.test, deadline)
                 if not slot.connection:
                     return events
-                slot.connection.send({**job, "aliases": collection.aliases})
+                slot.connection.send({**job, **self._for_any_plan(slot, collection)})
                 collection.open = collection.forks
                 while True:
                     event = await slot.connection.receive(min(limits.test, deadline - time.monotonic()))
@@ -164,6 +252,10 @@ class Runner:
             except BaseException:
                 slot.drop()
                 raise
+
+    def _for_any_plan(self, slot: Slot, collection: Collection) -> dict[str, object]:
+        changes = differences(collection.environment, (slot.opened or self.sandbox).environment())
+        return {"aliases": collection.aliases, "environment": changes}
 
     async def _stock(self, snapshot: Snapshot, suite: Suite, limits: Limits) -> bool:
         """Without fork a worker serves one job, so the next ones collect the suite while nobody waits."""
@@ -193,11 +285,13 @@ class Runner:
         suite: Suite,
         choose: Callable[[Sequence[TestCase]], Plan],
         limits: Limits,
-        progress: _Progress,
+        progress: Progress,
     ) -> TestRun:
         collection = await self._pool.collect(slot, snapshot, suite, limits.test, progress.deadline)
         progress.results.update({TestId(e["id"]): progress.reader.read(e, None) for e in collection.problems})
-        plan = rest = choose(list(collection.cases.values()))
+        progress.collection = collection
+        progress.add_units(collection.units)
+        progress.plan = rest = choose(list(collection.cases.values()))
         while rest.required or rest.optional:
             if await self._follow(slot, collection, rest, limits, progress):
                 break
@@ -214,21 +308,12 @@ class Runner:
             and snapshot.has(path)
             and (path in snapshot.edits or snapshot.is_test(path))
         ]
-        return TestRun(
-            progress.results,
-            unfinished=tuple(test for test in plan.required if test not in progress.results),
-            collected=tuple(collection.cases),
-            imported=lines_seen([*collection.seen_at_import, *progress.imported], "lines", "imported"),
-            fault=f"running the tests changed {tampered[0]}" if tampered else None,
-            session=progress.session,
-            judges=collection.judges,
-            absent=collection.absent,
-            used=collection.used,
-            excluded=collection.excluded,
+        return replace(
+            progress.as_run(), fault=f"running the tests changed {tampered[0]}" if tampered else None
         )
 
     async def _follow(
-        self, slot: Slot, collection: Collection, plan: Plan, limits: Limits, progress: _Progress
+        self, slot: Slot, collection: Collection, plan: Plan, limits: Limits, progress: Progress
     ) -> bool:
         """Run a plan. Returns False if a test ended its process, and the remaining tests should still run."""
         connection = slot.connection
@@ -238,14 +323,14 @@ class Runner:
         whole = collection.whole and collection.cases.keys() <= set(tests)
         options = {
             "whole": whole,
-            "aliases": collection.aliases,
+            **self._for_any_plan(slot, collection),
             "required": len(plan.required),
             "grace": plan.grace,
             "timeout": limits.test,
             "stop": plan.stop,
             "unknown": [*plan.unknown],
             "stop_at_timeout": plan.stop_at_timeout,
-            "record": plan.record,
+            "looks": plan.looks,
             "background": plan.background,
         }
         connection.send(
@@ -253,7 +338,7 @@ class Runner:
         )
         collection.open = collection.forks
         running: TestId | None = None
-        ending = False
+        ending, footprints = False, FootprintReader(self.seen.update)
         patience = limits.test + max(2.0, limits.test / 10)
         while True:
             left = progress.deadline - time.monotonic()
@@ -261,13 +346,20 @@ class Runner:
             if event["event"] == "start":
                 running = TestId(event["id"])
             elif event["event"] == "result":
+                units = footprints.read(event)
+                event["footprint"] = units.pop("test", frozenset[str]())
+                progress.add_units(units)
                 result = progress.reader.read(event, collection.cases[event["id"]])
                 progress.results[result.id] = result
                 # A module that a test imports late.
                 progress.imported += (hit for hit in event["seen"] if hit[0] == "imported")
                 running = None
+                progress.listener(progress)
+            elif event["event"] == "stopped":
+                progress.stopped = True
             elif event["event"] in ("ending", "session"):
                 if not (ending := event["event"] == "ending"):
+                    progress.add_ending(footprints.read(event))
                     progress.session = progress.reader.read_session(event, whole)
             else:
                 break
@@ -278,7 +370,10 @@ class Runner:
             progress.session = SessionEnd(whole, words)
         if running is None or event["event"] == "done" or (event["event"] == "silent" and left < patience):
             return True
-        message = event.get("message", "the test process ended before the test did")
+        if _was_killed(event) and running not in progress.killed:
+            progress.killed.add(running)
+            return False
+        message = _how_it_ended(event)
         if event["event"] == "silent":
             message = f"Timeout: still running after {limits.test:g} s"
         progress.results[running] = TestResult(
@@ -288,4 +383,5 @@ class Runner:
             line=collection.cases[running].line,
             timed_out=event["event"] == "silent",
         )
-        return plan.stop and running not in plan.tolerated
+        progress.stopped = plan.stop and running not in plan.tolerated
+        return progress.stopped

@@ -15,13 +15,23 @@ from assay.execution import seatbelt, visibility
 from assay.execution.mirror import Mirror
 from assay.execution.ports import SERVICES, listening_ports
 from assay.execution.sandbox_levels import Level, isolates, launcher_command
+from assay.execution.scratch import BYTECODE
 from assay.workspace.interpreter import Interpreter
 
 _OUTSIDE_ONLY = (
     "ASSAY_",
     "_ASSAY_",
     "XDG_",
-    "GIT_",
+    *(
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_",
+        "GIT_COMMON_DIR",
+        "GIT_OBJECT_",
+        "GIT_ALTERNATE_",
+        "GIT_PREFIX",
+    ),
+    *("GIT_CONFIG", "GIT_ASKPASS", "GIT_SSH", "GIT_EDITOR", "GIT_EXEC_PATH", "GIT_TRACE", "GIT_TEMPLATE_DIR"),
     "PYTEST_",
     "COVERAGE_",
     "COV_CORE_",
@@ -46,6 +56,8 @@ class Sandbox:
     """Holds the mirror, the worker's code in `lib`, and the throwaway folders."""
     temporary: Path
     """The throwaway temporary folder, as tests outside a file system of their own see it."""
+    compiled: Path
+    """Where the project's modules are kept once compiled. The runners of one project share it."""
     allowed: Allowance = field(default_factory=Allowance)
     hash_seed: int = field(default_factory=lambda: random.randrange(1, 1 << 32))
     """One for all its workers, or the order of a set would differ between the snapshot and a candidate."""
@@ -76,7 +88,12 @@ class Sandbox:
     @property
     def _own(self) -> list[Path]:
         """The parts of the scratch folder that tests write to by their real names."""
-        return [self.scratch / name for name in ("home", "notes", "lib/_assay_worker/__pycache__")]
+        return [self.compiled, *(self.scratch / name for name in ("home", "notes", *BYTECODE))]
+
+    @property
+    def throwaway(self) -> list[str]:
+        """The temporary folder and the home folder, as tests see them."""
+        return [self.temporary_inside, str(self.scratch / "home")]
 
     def hides(self, path: Path) -> bool:
         """Whether tests are kept from reading this place."""
@@ -89,7 +106,7 @@ class Sandbox:
     def fixtures(self) -> dict[Path, Path | None]:
         """What the scratch `tmp` must hold: places on which something is mounted, and links with their targets."""
         places = (
-            dict.fromkeys([*self._readable, self.scratch / "lib", *self._own[:2], self.root]) | self._aliases
+            dict.fromkeys([*self._readable, self.scratch / "lib", *self._own[:3], self.root]) | self._aliases
         )
         return {inner: end for place, end in places.items() if (inner := self._in_tmp(place))}
 

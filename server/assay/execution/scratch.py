@@ -15,6 +15,10 @@ from assay.execution import links
 from assay.execution.mirror import make_folder, remove
 from assay.execution.ports import listening_ports
 
+BYTECODE = tuple(f"lib/_assay_worker/{part}__pycache__" for part in ("", "recording/", "state/", "jobs/"))
+"""Where the project's Python keeps the worker's compiled code."""
+
+_MOST_COMPILED = 20_000
 _THROWAWAY = ("home", "tmp", "var", "shm")
 
 
@@ -50,7 +54,7 @@ class Scratch:
         lib = self.folder / "lib"
         shutil.copytree(Path(__file__).parent / "worker", lib / "_assay_worker")
         (lib / "sitecustomize.py").write_text("from _assay_worker.startup import start\n\nstart()\n")
-        for name in (*_THROWAWAY, "tmp/work", "notes", "stage", "lib/_assay_worker/__pycache__"):
+        for name in (*_THROWAWAY, "tmp/work", "notes", "stage", "compiled", *BYTECODE):
             (self.folder / name).mkdir(exist_ok=True)
         self._isolated = isolated
         self.temporary = self.folder / "tmp" / "work"
@@ -98,6 +102,9 @@ class Scratch:
         for path in (*self.litter(), *notes.iterdir(), self.folder / "home" / ".gitconfig"):
             remove(path)
         make_folder(self.folder / "tmp" / "work")
+        if len(compiled := os.listdir(self.folder / "compiled")) > _MOST_COMPILED:
+            for name in compiled:
+                remove(self.folder / "compiled" / name)
         for link, end in self._links.items():
             if not link.is_symlink():
                 link.parent.mkdir(parents=True, exist_ok=True)

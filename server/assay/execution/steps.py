@@ -88,7 +88,12 @@ class _Asker:
         scratch = Scratch(self._cache, like.isolated)
         mirror = Mirror(self._project, scratch.folder / "view" / self._project.root.name, like.isolated)
         python = replace(like.interpreter, prefixes=(*like.interpreter.prefixes, *_own_python()))
-        self._opened = Sandbox(like.level, python, mirror, scratch.folder, scratch.temporary), scratch
+        self._opened = (
+            Sandbox(
+                like.level, python, mirror, scratch.folder, scratch.temporary, scratch.folder / "compiled"
+            ),
+            scratch,
+        )
         scratch.keep(self._opened[0].fixtures())
         scratch.clean()
         texts = {path: snapshot.read(path) for path in snapshot.edits}

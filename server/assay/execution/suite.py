@@ -2,16 +2,24 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from assay.core.allowance import Allowance
-from assay.core.results import Footprint, Frame, SessionEnd, TestId, TestResult
+from assay.core.results import Cell, Cells, Frame, SessionEnd, TestId, TestResult
 from assay.core.secrets import Redactor
 from assay.execution.denials import find_block
 from assay.execution.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Watched:
+    lines: frozenset[int] | None = None
+    """Functions with none of these lines are not watched. None means every line."""
+    crowded: frozenset[int] = frozenset()
+    """Lines that hold several statements, for which columns are recorded."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +31,23 @@ class Suite:
     extra: frozenset[str] = frozenset()
     """Source files whose doctests, and tests of their own, are loaded too."""
     watched: frozenset[str] = frozenset()
-    """Files in which to watch what runs during import."""
+    """The files whose lines are watched during import. A plan can watch no others: probes are put in at import."""
+    within: frozenset[tuple[str, Watched]] = frozenset()
+    """For some of those files, the only part that any plan will watch."""
     project: str | None = None
     """The prefix of another project in the workspace, to load its suite under its own configuration."""
-    record: bool = False
-    """Note what loading it uses. Only then can a plan record."""
+    effects: frozenset[tuple[str, int, int]] = frozenset()
+    """Top-level statements whose changes to state are wanted, each as a path with a first and a last line."""
+    without: frozenset[str] = frozenset()
+    """Files to leave out, whatever `files` says."""
+    probes: bool = True
+    """Without them the code is exactly the project's, and before Python 3.12 recording is slow."""
+
+    def holding(self, tests: Iterable[TestId]) -> "Suite":
+        """This very suite if it has the tests, since it may still be loaded. Otherwise one with only their files."""
+        paths = frozenset(test.path for test in tests)
+        is_enough = self.files is None or paths <= self.files
+        return self if is_enough else replace(self, files=paths, effects=frozenset())
 
     def including(self, files: Iterable[str]) -> "Suite":
         return self if self.files is None else replace(self, files=self.files.union(files))
@@ -42,18 +62,11 @@ class TestCase:
     names: Sequence[str]
     """Its function, classes and fixtures; for a doctest, the names that it uses."""
     doctest: bool
+    signature: str = ""
 
     @classmethod
     def read(cls, event: dict[str, Any]) -> "TestCase":
-        return cls(TestId(event["id"]), event["line"], event["names"], event["doctest"])
-
-
-@dataclass(frozen=True)
-class Watched:
-    lines: frozenset[int] | None = None
-    """Functions with none of these lines are not watched. None means every line."""
-    crowded: frozenset[int] = frozenset()
-    """Lines that hold several statements, for which columns are recorded."""
+        return cls(TestId(event["id"]), event["line"], event["names"], event["doctest"], event["signature"])
 
 
 @dataclass(frozen=True)
@@ -72,8 +85,8 @@ class Plan:
     """Those of them that may well have passed before. They are tolerated only if they ran no watched line."""
     stop_at_timeout: bool = False
     """With `stop`, a test that runs out of time is never tolerated."""
-    record: bool = False
-    """Give each result its footprint."""
+    looks: Sequence[TestId] | Literal["often"] | None = None
+    """When to look for state that was left behind: after these tests, as often as there is time for, or never."""
     background: bool = False
     """Run at the lowest priority."""
 
@@ -88,6 +101,18 @@ def wire_watch(watch: Mapping[str, Watched]) -> dict[str, object]:
     }
 
 
+def recorder_setup(sandbox: Sandbox, watch: Mapping[str, Watched], probes: bool = True) -> dict[str, object]:
+    """What the worker's recorder is made from."""
+    return {
+        "root": str(sandbox.root),
+        "watch": wire_watch(watch),
+        "probes": probes,
+        "compiled": str(sandbox.compiled),
+        "notes": str(sandbox.scratch / "notes"),
+        "throwaway": [*sandbox.throwaway, str(sandbox.scratch)],
+    }
+
+
 def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
     found: defaultdict[str, set[Any]] = defaultdict(set)
     for kind, path, place in seen:
@@ -96,8 +121,25 @@ def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
     return {path: frozenset(places) for path, places in found.items()}
 
 
-def _footprint(used: list[str], kept: list[str], leaves: bool | None, shares: list[str]) -> Footprint:
-    return Footprint(tuple(map(sys.intern, used)), tuple(kept), leaves, tuple(shares))
+def read_cells(cells: Mapping[str, Any]) -> Cells:
+    return {
+        name: Cell(cell["title"], tuple(cell["owners"]), cell["digest"], cell["kind"])
+        for name, cell in cells.items()
+    }
+
+
+class FootprintReader:
+    """Reads the events of one process in order, since each entry is spelt out only once."""
+
+    def __init__(self, note: Callable[[Iterable[str]], None]) -> None:
+        """`note` hears of each entry when it is new."""
+        self._entries, self._note = list[str](), note
+
+    def read(self, event: Mapping[str, Any]) -> dict[str, frozenset[str]]:
+        self._entries += map(sys.intern, new := event.get("entries", ()))
+        self._note(new)
+        spelt = self._entries.__getitem__
+        return {unit: frozenset(map(spelt, numbers)) for unit, numbers in event.get("units", {}).items()}
 
 
 @dataclass(frozen=True)
@@ -142,7 +184,8 @@ class ResultReader:
             seconds=event.get("seconds", 0.0),
             executed=lines_seen(seen, "lines"),
             columns=lines_seen(seen, "columns"),
-            footprint=_footprint(**event["footprint"]) if event.get("footprint") else None,
+            footprint=event.get("footprint", frozenset[str]()),
+            left=read_cells(event["left"]) if "left" in event else None,
             skipped_subtests=event.get("skipped_subtests", 0),
             doctest=bool(case and case.doctest),
             timed_out=not reason and event.get("message", "").startswith("Timeout"),

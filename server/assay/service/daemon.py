@@ -8,7 +8,6 @@ import gc
 import hmac
 import json
 import os
-import re
 import secrets
 import signal
 import sys
@@ -21,11 +20,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from assay.core.errors import InputError
-from assay.core.events import Event, Stage
+from assay.core.errors import CheckError, InputError
+from assay.core.events import Event, Stage, TestsProgressed
 from assay.service.client import MODEL_KEYS, tell_daemons
 from assay.service.facade import Service
-from assay.service.messages import CheckCall
+from assay.service.messages import CheckCall, Where
 from assay.service.transport import INSTALLATION, all_stems, encode
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
@@ -34,9 +33,8 @@ from assay.workspace.secrets import redactor_for
 
 IDLE_SECONDS = 20 * 60
 MOST_ALIVE = 3
-_MOST_ENVIRONMENTS = 2
-_VOLATILE = re.compile(r"_|(OLD)?PWD|SHLVL|(ASSAY|GIT)_\w+|PYTEST_CURRENT_TEST|HYPERFINE_\w+")
-"""These differ from one command to the next, and are nothing to a test."""
+_AUDIT_AFTER = 15
+"""Seconds without a request."""
 _PATROL_SECONDS = 2
 _LONGEST_REQUEST = 1 << 30
 
@@ -53,8 +51,8 @@ class Daemon:
     def __init__(self, root: str, stem: str) -> None:
         self._root, self._stem, self._token = root, stem, secrets.token_hex(16)
         self._version = _version()
-        self._services: dict[frozenset[tuple[str, str]], Service] = {}
-        """One for each environment, since tests may read any variable. The one used last comes last."""
+        self._service = Service()
+        self._idle_work: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         """Requests take turns, since each brings its own environment and they would share the workers anyway."""
         self._stopping, self._stopped = asyncio.Event(), asyncio.Event()
@@ -85,13 +83,15 @@ class Daemon:
             Path(self._stem + suffix).unlink(missing_ok=True)
         release()
         async with self._turn:
-            await asyncio.gather(*(service.aclose() for service in self._services.values()))
+            await self._make_way()
+            await self._service.aclose()
         self._stopped.set()
         await asyncio.wait([evicting, *self._connections], timeout=5)
 
     def _is_needed(self) -> bool:
         there = all(map(os.path.exists, (f"{self._root}/.git", f"{self._stem}.json")))
-        return there and (self._turn.locked() or time.monotonic() - self._used < IDLE_SECONDS)
+        is_auditing = self._idle_work is not None and not self._idle_work.done()
+        return there and (self._turn.locked() or is_auditing or time.monotonic() - self._used < IDLE_SECONDS)
 
     def _make_room(self) -> None:
         others = [stem for stem in all_stems(self._stem) if stem != self._stem]
@@ -144,11 +144,15 @@ class Daemon:
     async def _check(self, request: Message, send: Callable[[Message], None]) -> Message:
         def listener(event: Event) -> None:
             if isinstance(event, Stage):
-                send({"stage": event.name, "detail": event.detail})
+                counts = (
+                    {"done": event.done, "total": event.total} if isinstance(event, TestsProgressed) else {}
+                )
+                send({"stage": event.name, "detail": event.detail, **counts})
 
         async with self._turn:
             if self._stopping.is_set():
                 return {"declined": True}
+            await self._make_way()
             os.utime(f"{self._stem}.json")
             os.environ.clear()
             os.environ.update(request["env"])
@@ -172,21 +176,30 @@ class Daemon:
         print(time.strftime("%Y-%m-%d %H:%M:%S"), redact("".join(format_exception(error))), file=sys.stderr)
         return {"crashed": redact(f"{type(error).__name__}: {error}").splitlines()[0][:200]}
 
-    async def _service(self) -> Service:
-        key = frozenset(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0]))
-        self._services[key] = self._services.pop(key, None) or Service()
-        if len(self._services) > _MOST_ENVIRONMENTS:
-            await self._services.pop(next(iter(self._services))).aclose()
-        return self._services[key]
+    async def _make_way(self) -> None:
+        if self._idle_work:
+            self._idle_work.cancel()
+            await asyncio.wait([self._idle_work])
+
+    async def _while_idle(self, where: Where, resume: bool) -> None:
+        """A check that was cut short goes on at once. The audit waits until requests have stopped coming."""
+        await asyncio.sleep(0 if resume else _AUDIT_AFTER)
+        with suppress(InputError, CheckError):  # The next check will meet it too, and has someone to tell.
+            await self._service.audit(where, resume)
 
     async def _report(self, call: CheckCall, listener: Callable[[Event], None]) -> Message:
-        service = await self._service()
+        service = self._service
         if not service.describe(call.where).settings.daemon:
             self._stopping.set()
             return {"declined": True}
         if not allowance_for(Path(self._root)).variables.isdisjoint(MODEL_KEYS):
             return {"declined": True}
-        report = await service.check(call.where, call.request, listener, call.trace_id)
+        report = None
+        try:
+            report = await service.check(call.where, call.request, listener, call.trace_id)
+        finally:
+            is_cut_short = report is None or report.unfinished > 0
+            self._idle_work = asyncio.ensure_future(self._while_idle(call.where, resume=is_cut_short))
         return {"report": report.model_dump(mode="json")}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.checks.workflows.results import CiReport
+from assay.core.affected import AffectedTests
 from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
@@ -29,11 +30,14 @@ from assay.engine.actions import (
     verify,
     write_tests,
 )
+from assay.engine.actions.affected import affected_tests
 from assay.engine.engine import Engine
 from assay.engine.session import Session
+from assay.execution.runner import NO_BUDGET
 from assay.proposers.models.exchange import EditorModel
 from assay.service.messages import Delivered, TestsRun, Where, Workspace
-from assay.testing.testmap_builder import Ask, Progress, build_map
+from assay.testing.audit import audit
+from assay.testing.mapping import Ask, build_map
 from assay.tools.calling import ToolReply, call_tool
 from assay.tools.context import Draft, ToolContext
 from assay.workspace.import_index import source_of
@@ -165,10 +169,24 @@ class Service:
             text = await asyncio.to_thread(live.within_one_function, session, earlier)
             return text, _with_texts(session, await live.first_failure(session, text) if text else TestRun())
 
-    async def build_map(self, where: Where, ask: Ask | None, progress: Progress) -> bool:
-        """Bring the map from code to tests up to date. Returns False if the user would rather not."""
+    async def build_map(
+        self, where: Where, ask: Ask | None, listener: Listener = lambda _: None
+    ) -> int | None:
+        """Bring the test map up to date. Returns how many tests ran, or None if the user would rather not."""
         async with self._open(where) as session:
-            return await build_map((await session.checks()).tester, session.snapshot, ask, progress)
+            return await build_map((await session.checks(NO_BUDGET, listener)).tester, session.snapshot, ask)
+
+    async def affected_tests(self, where: Where, request: CheckRequest) -> AffectedTests:
+        async with self._open(where) as session:
+            here = (where.folder or session.root).resolve().relative_to(session.root).as_posix()
+            return await affected_tests(session, request, here)
+
+    async def audit(self, where: Where, resume: bool = False) -> list[str]:
+        """Run what the latest verdict left out, at the lowest priority. Returns the tests that it was wrong about."""
+        async with self._open(where) as session:
+            if not session.settings.audit:
+                return []
+            return sorted(await audit((await session.checks()).tester, session.snapshot, resume))
 
     async def doctor(self, where: Where, paid: bool = False) -> list[SetUpItem]:
         async with self._open(where) as session:

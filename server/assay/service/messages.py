@@ -20,8 +20,8 @@ class Where:
     file: Path | None = None
     folder: Path | None = None
     buffers: Mapping[Path, Content] = field(default_factory=dict[Path, Content])
-    editor: Mapping[str, object] = field(default_factory=dict[str, object])
-    """The editor's settings."""
+    editor: Mapping[str, object] | None = None
+    """The editor's settings. None if no editor is asking."""
     flags: Mapping[str, object] = field(default_factory=dict[str, object])
     unattended: bool = False
 

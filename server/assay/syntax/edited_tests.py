@@ -244,6 +244,14 @@ class Expectations:
                 return edit
         return None
 
+    def any_edit_of(self, test: TestResult) -> EditedTest | None:
+        """In the test's own text, even if it only puts one name in place of another."""
+        path, name = self.successor(test.id) or test.id.function
+        if path not in self._sources or not self._node(self._sources[path].new, name):
+            return None
+        start, source = self._source(self._sources[path].new, name)
+        return _first_edit(path, start, self.old_source(test.id), source)
+
     def _support_edit(self, path: str) -> EditedTest | None:
         if not (source := self._sources.get(path)):
             sides = (side.read(path) or b"" for side in (self._change.base, self._change.head))

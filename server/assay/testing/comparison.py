@@ -39,8 +39,10 @@ class Comparison:
 
     async def _run(self, side: Side, tests: Sequence[TestId], fresh: bool = True) -> TestRun:
         if not fresh:
-            return await self.tester.results(side.snapshot, side.suite, frozenset(tests))
-        return await self.tester.run(side.snapshot, side.suite, partial(only, frozenset(tests)))
+            return await self.tester.results(side.snapshot, side.suite.holding(tests), frozenset(tests))
+        return await self.tester.run(
+            side.snapshot, side.suite.holding(tests), partial(only, frozenset(tests))
+        )
 
     async def _passes(self, side: Side, test: TestId) -> bool:
         return any(result.id == test for result in (await self._run(side, [test])).having("passed"))
@@ -49,6 +51,7 @@ class Comparison:
         """Of a test that has just passed alone on the base. The sides take turns, so that load hits both."""
         if test.timed_out and self.before[test.id].seconds * _SLOWER < self.tester.limits.test:
             return "broken"
+        suite = self.base.suite.holding([test.id])
         forks, began, outcomes = self.tester.state.runner.forks, time.monotonic(), list[bool]()
         # A race may be lost several times running on a busy machine, so it takes more to blame a bystander.
         bystander = self.watched and not test.executed
@@ -65,9 +68,9 @@ class Comparison:
         if all(outcomes):
             return "passes"
         if any(outcomes):
-            hunt = self.tester.find_flaky(self.base.snapshot, self.base.suite, [self.before[test.id]], turns)
+            hunt = self.tester.find_flaky(self.base.snapshot, suite, [self.before[test.id]], turns)
             return "flaky" if await hunt else "broken"
-        unsteady = await self.tester.is_unsteady(self.base.snapshot, self.base.suite, self.before[test.id])
+        unsteady = await self.tester.is_unsteady(self.base.snapshot, suite, self.before[test.id])
         return "flaky" if unsteady else "broken"
 
     async def alone(self, suspects: Sequence[TestResult], thorough: bool) -> list[TestResult]:

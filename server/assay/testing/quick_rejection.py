@@ -87,7 +87,7 @@ async def first_failure(
     tester: Tester, snapshot: Snapshot, survey: Survey, swap: Swap, goal: Collection[str]
 ) -> TestResult | None:
     """A test that the edit surely fails. None says nothing about the edit."""
-    suite, site = survey.selection.suite, swap.site
+    suite, site = survey.suite, swap.site
     tests = _likeliest(survey, goal, tester.state.last_failed)
     if not tests or ran_at_import(site, survey.run.imported):
         return None

@@ -1,31 +1,29 @@
 """The warm runners and indexes of one project, and what they have already found out."""
 
-import hashlib
 import os
-import re
 from collections import deque
 from dataclasses import replace
-from pathlib import Path
+from functools import cached_property
 
 from assay.core.allowance import Allowance
 from assay.core.errors import InputError
 from assay.core.results import TestId
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
+from assay.core.snapshot import Snapshot, digest_of
 from assay.execution.runner import Runner
 from assay.execution.sandbox_levels import choose_level
-from assay.testing.inputs import Inputs
-from assay.testing.testmap import TestMap
+from assay.execution.variables import is_read_unseen
+from assay.testing.map.inputs import Inputs, on_disk
+from assay.testing.map.store import Store
+from assay.workspace.files import Files
 from assay.workspace.folders import cache_folder
 from assay.workspace.import_index import ImportIndex
 from assay.workspace.interpreter import Interpreter
+from assay.workspace.packages import Packages, installed_packages
 from assay.workspace.project import Project
 from assay.workspace.result_cache import ResultCache
 from assay.workspace.steps.plan import Steps
 from assay.workspace.symbol_index import SymbolIndex
-
-_READ_BY_ANY = re.compile(r"PYTHON|PYTEST_(?!CURRENT|VERSION)|LC_|LD_|DYLD_|(TZ|LANG)$")
-"""Variables that Python, pytest or the C library read unseen."""
 
 
 class WorkspaceState:
@@ -37,26 +35,41 @@ class WorkspaceState:
         self.cache = ResultCache()
         self.last_failed: deque[TestId] = deque(maxlen=4)
         """The tests that rejected the latest candidates, which are the likeliest to reject the next."""
-        self._map: TestMap | None = None
-        self._runner: Runner | None = None
+        self.store = Store(cache_folder(settings), f"{project.root} {project.prefix}")
+        self.judged: deque[tuple[str, str]] = deque(maxlen=8)
+        """The digests of the base and the head of the latest changes whose tests passed."""
+        self.last_base = ""
+        """The digest of the snapshot on which an edit of one function was last tried."""
+        self._runners: dict[int, Runner] = {}
+        self._outside: dict[str, str | None] = {}
+        """What runs have read that no snapshot holds, as it was then."""
+        self._noted: set[str] = set()
 
     @property
     def outdated(self) -> bool:
         """Packages were installed or removed since its processes started, or the cache was cleared."""
-        wiped = self._runner is not None and not self._runner.sandbox.scratch.exists()
+        wiped = any(not runner.sandbox.scratch.exists() for runner in self._runners.values())
         return wiped or self._packages != (self.interpreter and self.interpreter.packages_stamp())
 
     @property
     def runner(self) -> Runner:
-        if self._runner is None:
-            self._runner = self.new_runner()
-        return self._runner
+        return self.runner_in(0)
+
+    def runner_in(self, lane: int) -> Runner:
+        """Each lane has its own copy of the workspace. A negative one also has its own hash seed."""
+        if lane not in self._runners:
+            self._runners[lane] = self.new_runner(like=self.runner if lane > 0 else None)
+        return self._runners[lane]
 
     def steps(self, snapshot: Snapshot) -> Steps:
         """None are known in an untrusted workspace, since finding them runs its code."""
         return self.runner.loader.steps(snapshot) if self.interpreter else Steps()
 
-    def new_runner(self, visible: tuple[str, ...] = ()) -> Runner:
+    async def close_lane(self, lane: int) -> None:
+        if runner := self._runners.pop(lane, None):
+            await runner.aclose()
+
+    def new_runner(self, visible: tuple[str, ...] = (), like: Runner | None = None) -> Runner:
         """The caller closes it. Its sandbox also shows the `visible` places."""
         if self.interpreter is None:
             raise InputError(
@@ -66,39 +79,65 @@ class WorkspaceState:
         level = choose_level(settings.sandbox)
         python = replace(self.interpreter, prefixes=(*self.interpreter.prefixes, *visible))
         cache, command, excluded = cache_folder(settings), settings.test_command, settings.exclude_tests
-        return Runner(self.project, python, level, settings.fork, cache, command, excluded)
-
-    @property
-    def _map_file(self) -> Path:
-        owner = f"{self.project}|{self.interpreter and self.interpreter.executable}"
-        return (
-            cache_folder(self._settings)
-            / "maps"
-            / f"{hashlib.sha256(os.fsencode(owner)).hexdigest()[:24]}.json"
+        return Runner(
+            self.project, python, level, settings.fork, cache, command, excluded, like and like.sandbox
         )
 
-    @property
-    def test_map(self) -> TestMap:
-        if self._map is None:
-            self._map = TestMap.load(self._map_file)
-        return self._map
-
-    def keep_map(self, built: TestMap) -> None:
-        self._map = built
-        built.save(self._map_file)
+    @cached_property
+    def packages(self) -> Packages:
+        return installed_packages(self.interpreter) if self.interpreter else Packages()
 
     def inputs(self, snapshot: Snapshot, allowed: Allowance) -> Inputs:
         sandbox, settings = self.runner.sandbox, self._settings
         given = replace(sandbox, allowed=allowed).environment()
         # The sandbox makes up some values anew for each runner.
         variables = {name: value for name, value in os.environ.items() if name in given}
-        general = sorted(item for item in variables.items() if _READ_BY_ANY.match(item[0]))
-        needs = [sorted(part) for part in (allowed.ports, allowed.sockets, allowed.variables)]
-        how = sandbox.level, settings.test_command, settings.exclude_tests, needs, general
-        environment = repr((sandbox.interpreter.version, self._packages, how))
-        return Inputs(snapshot, self.project.root, environment, variables, self.test_map.outlines)
+        command = replace(self.runner.loader.command(snapshot), origin="")
+        setup = (
+            *(sandbox.interpreter.version, self.packages.digest, sandbox.level, self.project.prefix),
+            *(repr(command).replace(str(sandbox.root), ""), settings.exclude_tests),
+            [sorted(part) for part in (allowed.ports, allowed.sockets, allowed.variables)],
+            sorted(item for item in variables.items() if is_read_unseen(item[0])),
+        )
+        return Inputs(
+            snapshot, self.project.root, digest_of(repr(setup)), variables, self.packages, self.store
+        )
+
+    def _value_outside(self, entry: str) -> str | None:
+        kind, _, name = entry.partition(" ")
+        return os.environ.get(name) if kind == "variable" else on_disk(self.project.root / name)
+
+    def note_outside(self, snapshot: Snapshot) -> None:
+        """Remember what the runs so far have read, other than the snapshot's files."""
+        for runner in list(self._runners.values()):
+            for entry in runner.seen - self._noted:
+                kind, _, name = entry.partition(" ")
+                if kind in ("variable", "outside") or (kind in ("read", "loaded") and not snapshot.has(name)):
+                    self._outside[entry] = self._value_outside(entry)
+                self._noted.add(entry)
+
+    def notice_outside_changes(self) -> None:
+        """Forget what is loaded and what was found, if something that went into them has changed since."""
+        now = {entry: self._value_outside(entry) for entry in list(self._outside)}
+        now |= {f"variable {name}": value for name, value in os.environ.items() if is_read_unseen(name)}
+        if now != self._outside:
+            self._outside = now
+            self.cache.clear()
+            for runner in self._runners.values():
+                runner.forget_collections()
+
+    def ran_on(self, snapshot: Snapshot) -> bool:
+        """Whether the tests saw the snapshot's files. One may have been saved again before it was copied."""
+        moved = {path for path, _ in snapshot.disk.stamps().items() - Files(self.project).stamps().items()}
+        copies = [runner.sandbox.mirror.copy for runner in self._runners.values()]
+        return all(
+            on_disk(copy / path) == snapshot.digests[path][:12]
+            for path in moved.difference(snapshot.edits)
+            if path.endswith(".py") or not snapshot.disk.is_ignored(path)
+            for copy in copies
+        )
 
     async def aclose(self) -> None:
-        runner, self._runner = self._runner, None
-        if runner:
-            await runner.aclose()
+        runners, self._runners = self._runners, {}
+        for lane in sorted(runners, reverse=True):  # The first lane holds the compiled code of the others.
+            await runners[lane].aclose()

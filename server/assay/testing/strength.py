@@ -15,7 +15,7 @@ from assay.testing.baseline import survey_tests
 from assay.testing.differential.separation import Separation, Witness, separate
 from assay.testing.mutation import Fate, MutationTester
 from assay.testing.patch_runner import PatchRunner, ran_at_import
-from assay.testing.selection import Reach
+from assay.testing.reach import Reach
 from assay.testing.tester import Tester
 
 _TO_FINISH = 2.0
@@ -168,7 +168,7 @@ async def tester_for(
     survey = await survey_tests(tester, snapshot, reach, "complete")
     tests = [test for test in survey.run.having("passed") if test.executed and test.id not in survey.flaky]
     tests.sort(key=lambda test: test.seconds)
-    imported, suite = survey.run.imported, survey.selection.suite
+    imported, suite = survey.run.imported, survey.suite
     return MutationTester(
         tester, snapshot, suite, tests, lambda s: ran_at_import(s, imported), monotonic() + seconds
     )

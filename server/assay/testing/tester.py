@@ -1,9 +1,11 @@
-"""Running tests for one request, and keeping the test map up to date with what they show."""
+"""Running tests for one request."""
 
 import asyncio
+import os
+import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -12,16 +14,22 @@ from assay.core.results import TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
-from assay.execution.runner import Limits
+from assay.execution.runner import Limits, Progress, Runner
 from assay.execution.suite import Plan, Suite, TestCase
+from assay.testing.map.inputs import Inputs
+from assay.testing.map.records import TestMap
+from assay.testing.map.selection import Selection, select_against_the_map, select_between
 from assay.testing.state import WorkspaceState
-from assay.testing.testmap import TestMap
 
 REPEATS = 4
 REPEAT_SECONDS = 2.0
 """Repeats are for telling a flaky test from a failing one. Slow tests get fewer."""
 _VOUCHING = 8
-_TRACED = 5
+_FIRST_FAILURES = 3
+_MOST_LANES = 8
+"""By default. Each holds a copy of the workspace, and the imported project in memory."""
+_SMALL_PROJECT = 150_000
+"""Bytes of Python. Below this, starting a second lane takes longer than the work that it would take over."""
 T = TypeVar("T")
 
 
@@ -36,6 +44,34 @@ class Tester:
     redactor: Redactor
     settings: Settings
     emit: Listener
+    lane: int = 0
+    reuses: bool = True
+    """Whether stored results may stand in for a run."""
+    is_small: bool = False
+    _inputs: dict[str, Inputs] = field(default_factory=dict[str, Inputs])
+    _selections: dict[str, asyncio.Future[Selection]] = field(
+        default_factory=dict[str, asyncio.Future[Selection]]
+    )
+
+    @property
+    def runner(self) -> Runner:
+        return self.state.runner_in(self.lane)
+
+    @property
+    def lanes(self) -> int:
+        """Tests that run side by side must share no port and no service."""
+        allowed = self.limits.allowed
+        if allowed.ports or allowed.sockets or not self.state.runner.isolated:
+            return 1
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return self.settings.workers or min(cores, _MOST_LANES)
+
+    def in_lane(self, lane: int) -> "Tester":
+        return replace(self, lane=lane)
+
+    def beside(self) -> "Tester":
+        """One for work that may go on meanwhile. Where there is no room for that, it takes turns with this one."""
+        return self if self.is_small or self.lanes == 1 else self.in_lane(1)
 
     async def timed(
         self, check: str, work: Awaitable[T], summarise: Callable[[T], str], baseline: bool = False
@@ -46,9 +82,41 @@ class Tester:
         return result
 
     async def run(
-        self, snapshot: Snapshot, suite: Suite, choose: Callable[[Sequence[TestCase]], Plan]
+        self,
+        snapshot: Snapshot,
+        suite: Suite,
+        choose: Callable[[Sequence[TestCase]], Plan],
+        listener: Callable[[Progress], None] = lambda _: None,
     ) -> TestRun:
-        return await self.state.runner.run(snapshot, suite, choose, self.limits, self.redactor)
+        try:
+            return await self.runner.run(snapshot, suite, choose, self.limits, self.redactor, listener)
+        finally:
+            self.state.note_outside(snapshot)
+
+    async def without_probes(
+        self, snapshot: Snapshot, suite: Suite, run: TestRun, shape: Callable[[Plan], Plan]
+    ) -> TestRun:
+        """The run, but where a test failed only because it noticed a probe, with its result without probes."""
+        failed = [test.id for test in run.having("failed") if not (test.timed_out or test.id.is_file)]
+        if self.runner.sandbox.interpreter.version >= (3, 12) or not failed:
+            return run
+        bare = replace(
+            suite, files=frozenset(test.path for test in failed), probes=False, effects=frozenset()
+        )
+        for some in (failed[-_FIRST_FAILURES:], failed[:-_FIRST_FAILURES]):
+
+            def choose(cases: Sequence[TestCase], some: Sequence[TestId] = some) -> Plan:
+                return replace(shape(only(frozenset(some), cases)), stop=False)
+
+            passed = (await self.run(snapshot, bare, choose)).having("passed") if some else []
+            # It may have passed for being run apart from the others, and not for the lack of probes.
+            alone = await self.run(snapshot, replace(bare, probes=True), choose) if passed else TestRun()
+            failing = {test.id for test in alone.having("failed")}
+            cured = {t.id: replace(t, left=run.results[t.id].left) for t in passed if t.id in failing}
+            if not cured:
+                break
+            run = replace(run, results={**run.results, **cured})
+        return run
 
     async def find_flaky(
         self, snapshot: Snapshot, suite: Suite, tests: Sequence[TestResult], most: int = REPEATS
@@ -86,6 +154,19 @@ class Tester:
         run = await self.state.cache.get(snapshot, key, lambda: self.run(snapshot, suite, choose))
         return any(result.id == test.id for result in run.having("passed"))
 
+    async def flaky_among(self, snapshot: Snapshot, suite: Suite, passed: Sequence[TestResult]) -> set[TestId]:
+        """Of quick tests that have just passed. One plan repeats them all, and only a failure costs more than that."""
+        wanted = frozenset(test.id for test in passed)
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            return Plan([*only(wanted, cases).required] * REPEATS, stop=True)
+
+        failed = (await self.run(snapshot, suite, choose)).having("failed") if wanted else []
+        # A test may spoil its own repeat, or need an earlier test. It is flaky only if it fares both ways alone.
+        ever_passes = await self.find_flaky(snapshot, suite, failed, _VOUCHING)
+        again = [test for test in passed if test.id in ever_passes]
+        return await self.find_flaky(snapshot, suite, again, _VOUCHING)
+
     async def results(self, snapshot: Snapshot, suite: Suite, tests: frozenset[TestId]) -> TestRun:
         """Of these tests alone, in their own order."""
         key = "results", suite, tests, self.limits
@@ -98,36 +179,38 @@ class Tester:
         run = partial(self.run, snapshot, suite, lambda cases: Plan([case.id for case in cases]))
         return await self.state.cache.get(snapshot, ("whole", suite, self.limits), run)
 
-    def for_recording(self) -> "Tester":
-        """Before Python 3.12, recording slows a test severalfold. Limits that the user has not lowered allow for it."""
-        if self.state.runner.sandbox.interpreter.version >= (3, 12):
-            return self
-        limits, usual = self.limits, Settings.model_validate({})
-        test, total = _traced(limits.test, usual.test_timeout), _traced(limits.total, usual.test_budget)
-        return replace(self, limits=replace(limits, test=test, total=total))
+    def inputs(self, snapshot: Snapshot) -> Inputs:
+        if snapshot.digest not in self._inputs:
+            self._inputs[snapshot.digest] = self.state.inputs(snapshot, self.limits.allowed)
+        return self._inputs[snapshot.digest]
 
-    async def test_map(self) -> TestMap:
-        return await asyncio.to_thread(lambda: self.state.test_map)
+    async def select(self, snapshot: Snapshot) -> Selection:
+        """What must run on the snapshot, by whichever stored map leaves the least."""
 
-    async def differing(self, known: TestMap, snapshot: Snapshot) -> int:
-        """The map's inputs that are otherwise in the snapshot."""
-        if not known.tests:
-            return 0
-        return await asyncio.to_thread(known.differing, self.state.inputs(snapshot, self.limits.allowed))
+        def work(selection: Selection) -> tuple[bool, float]:
+            return bool(selection.whole_suite), selection.test_map.seconds(selection.reasons)
 
-    async def record(self, known: TestMap, snapshot: Snapshot, run: TestRun, whole: bool) -> TestMap:
-        """Keep the map that a run makes of `known`, which chose its tests. `whole`: it chose them all."""
-        inputs = self.state.inputs(snapshot, self.limits.allowed)
+        def select() -> Selection:
+            inputs = self.inputs(snapshot)
+            maps = inputs.store.nearest(inputs.setup, snapshot.digests, snapshot.digest) or [TestMap()]
+            return min((select_against_the_map(one, inputs) for one in maps), key=work)
 
-        def update() -> TestMap:
-            recorded = known.recorded(run, inputs, whole)
-            # After a save, the tests may have seen other content than the snapshot has.
-            if not (run.fault or snapshot.disk.has_moved()):
-                self.state.keep_map(recorded)
-            return recorded
+        _ = self.state.runner  # It must not be made twice, by two threads.
+        if snapshot.digest not in self._selections:
+            self._selections[snapshot.digest] = asyncio.ensure_future(asyncio.to_thread(select))
+        return await asyncio.shield(self._selections[snapshot.digest])
 
-        return await asyncio.to_thread(update) if run.collected else known
+    def forget_selection(self, snapshot: Snapshot) -> None:
+        """There is a newer map of the snapshot."""
+        self._selections.pop(snapshot.digest, None)
+
+    async def select_between(self, test_map: TestMap, before: Snapshot, after: Snapshot) -> Selection:
+        """The tests that could notice the difference between two snapshots."""
+        return await asyncio.to_thread(
+            lambda: select_between(test_map, self.inputs(before), self.inputs(after))
+        )
 
 
-def _traced(limit: float, usual: float) -> float:
-    return limit if limit < usual else max(limit, usual * _TRACED)
+def is_small(snapshot: Snapshot) -> bool:
+    sizes = (stamp[0] for path, stamp in snapshot.disk.stamps().items() if path.endswith(".py"))
+    return sum(sizes) < _SMALL_PROJECT

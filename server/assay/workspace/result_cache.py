@@ -18,6 +18,9 @@ class ResultCache:
         self._known: OrderedDict[Hashable, Any] = OrderedDict()
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
+    def clear(self) -> None:
+        self._known.clear()
+
     async def get(
         self,
         snapshot: Snapshot,

@@ -12,7 +12,7 @@ from assay.testing.baseline import survey_tests
 from assay.testing.differential.differences import Tolerances, is_partly_unread
 from assay.testing.differential.inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
-from assay.testing.selection import reach_of_targets
+from assay.testing.reach import reach_of_targets
 from mock_model import fenced
 from projects import contents
 

@@ -6,7 +6,6 @@ from assay.checks.testing.diff_coverage import judge_coverage, judge_data
 from assay.checks.testing.probes import probes_for
 from assay.core.evidence import Tested
 from assay.core.goal import Goal
-from assay.core.results import Footprint
 from assay.testing.mentions import names_used
 from fakes import change, result, run_of
 
@@ -82,7 +81,7 @@ def test_a_renamed_function_is_proven_by_a_call(before):
 )
 def test_data_is_proven_by_a_passing_test_that_read_it(texts, used, status, gaps):
     edit = change({"page.html": "old", "m.py": "PAGE = 'page.html'\n"}, texts)
-    tested = Tested(run_of(result(TEST, status, footprint=Footprint(tuple(used)))))
+    tested = Tested(run_of(result(TEST, status, footprint=frozenset(used))))
     assert [finding.code for finding in judge_data(edit, tested, Goal())] == gaps
 
 

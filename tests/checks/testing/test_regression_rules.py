@@ -1,5 +1,7 @@
 """What a result on the head means, given the base's."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from assay.checks.testing.regression_rules import Rules, rules_for
@@ -7,7 +9,6 @@ from assay.core.goal import Goal
 from assay.core.results import TestId
 from assay.execution.suite import Suite
 from assay.testing.baseline import Survey
-from assay.testing.selection import Selection
 from fakes import change, result, run_of
 
 A, B = TestId("test_m.py::test_a"), TestId("test_m.py::test_b")
@@ -15,7 +16,7 @@ A, B = TestId("test_m.py::test_a"), TestId("test_m.py::test_b")
 
 def survey(*results, relevant=(), flaky=(), **fields):
     run = run_of(*results, **fields)
-    return Survey(Selection(Suite(), frozenset(relevant)), run, run.collected, flaky=frozenset(flaky))
+    return Survey(SimpleNamespace(relevant=frozenset(relevant)), Suite(), run, run.collected, flaky=frozenset(flaky))
 
 
 def codes(findings):

@@ -49,9 +49,9 @@ async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -
     fuzzers: list[Fuzzer] = []
     speedups: dict[str, float] = {}
     for subject in subjects_of(snapshot, edited, goal.focus, changes):
-        comparer = Comparer(PatchRunner(tester, snapshot, survey.selection.suite), subject)
+        comparer = Comparer(PatchRunner(tester, snapshot, survey.suite), subject)
         old = comparer.reference
-        new = Version(PatchRunner(tester, edited, survey.selection.suite), subject.new)
+        new = Version(PatchRunner(tester, edited, survey.suite), subject.new)
         fuzzer = Fuzzer(comparer, new)
         fuzzers.append(fuzzer)
         timed = asks_for_speed(goal.request) and not subject.obstacle
@@ -97,5 +97,5 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
         if names
         else []
     )
-    comparing = _compare(context.tester, change, goal, await survey_for(change, goal, context))
+    comparing = _compare(context.tester, change, goal, await survey_for(change, goal, context.tester))
     return gaps + await context.tester.timed("behaviour", comparing, _summarise)

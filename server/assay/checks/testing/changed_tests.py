@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from assay.checks.context import CheckContext
 from assay.checks.testing.regression import survey_for
@@ -18,7 +19,8 @@ from assay.core.wording import listed
 from assay.execution.suite import Suite
 from assay.syntax.edited_tests import EditedTest, Expectations, edited_examples, only_adds_tests, reaches_out
 from assay.syntax.statement_diff import source_diffs
-from assay.testing.tester import Tester
+from assay.testing.baseline import Survey
+from assay.testing.tester import REPEATS, Tester
 from assay.workspace.import_index import source_of
 from assay.workspace.pytest_config import pytest_options
 
@@ -59,7 +61,10 @@ def judge_broken(test: TestResult, head: TestRun, written: Expectations, was_fai
         )
     if edit := written.edit_of(test):
         return _edited(name, edit)
-    return None if written.follows_a_rename(test) else objection_to(test)
+    if written.follows_a_rename(test):
+        return None
+    # The test now calls something else, and what it used to call is still there and fares otherwise.
+    return _edited(name, edit) if (edit := written.any_edit_of(test)) else objection_to(test)
 
 
 def _unbroken(
@@ -102,64 +107,100 @@ def _put_out_of_play(run: TestRun, tests: Sequence[TestId], base: TestRun) -> li
     return [test for test in tests if test in skipped or (test.function in lost and test not in run.results)]
 
 
-async def _results(
-    tester: Tester,
-    hybrid: Snapshot,
-    suite: Suite,
-    chosen: Sequence[TestId],
-    base: TestRun,
-    skipped: set[TestId],
-) -> TestRun:
-    """Loading only their own files is enough to see that they pass, but not to blame the change."""
-    files = frozenset(test.path for test in chosen)
-    if suite.files is None and len(files) * 2 < len({test.path for test in base.collected}):
-        run = await tester.results(hybrid, replace(suite, files=files, record=False), frozenset(chosen))
-        if {test.id for test in run.having("passed")} == run.results.keys() - skipped == {*chosen} - skipped:
-            return run
-    return await tester.results(hybrid, suite, frozenset(chosen))
+async def _could_differ(
+    change: Change, hybrid: Snapshot, tester: Tester, patches: bool
+) -> Callable[[TestId], bool]:
+    """Whether one of the base's tests has to be run on the head's code, which is the `hybrid`.
+
+    It need not if no change to the tests bears on it, since it then fares as on the head. Nor need it if no change to
+    the code does and it passed on the base. `patches` says that an edited test may bear on any other.
+    """
+    on_base = await tester.select(change.base)
+    by_code = await tester.select_between(on_base.test_map, change.base, hybrid)
+    by_tests = await tester.select_between(on_base.test_map, hybrid, change.head)
+    is_as_on_the_head = not (patches or by_tests.collects_everything) and tester.reuses
+
+    def could_differ(test: TestId) -> bool:
+        if is_as_on_the_head and by_tests.status(test) and test.path not in by_tests.differences.deleted:
+            return False
+        return not (tester.reuses and by_code.status(test) and on_base.status(test) in ("passed", "skipped"))
+
+    return could_differ
 
 
 async def _on_base_tests(
     change: Change, goal: Goal, context: CheckContext, files: list[FileChange]
 ) -> list[Finding]:
-    tester, tested, survey = context.tester, context.found.tested, await survey_for(change, goal, context)
+    tester, tested, survey = (
+        context.tester,
+        context.found.tested,
+        await survey_for(change, goal, context.tester.beside()),
+    )
     modules = {test.path for test in (*survey.run.collected, *tested.run.collected)}
     sources = [source for source in source_diffs(change, "test") if source.path in modules]
     # A fixture, a helper, or a test that patches the code for good, may bear on the tests of any file.
-    wide = (
-        not goal.new_tests_count
-        or any(f.path not in modules for f in files)
-        or any(map(reaches_out, sources))
-    )
+    patches = any(map(reaches_out, sources))
+    wide = patches or not goal.new_tests_count or any(file.path not in modules for file in files)
+    hybrid, known = change.without(files).head, [t for t in survey.run.collected if t not in goal.excused]
+    if survey.run.unloaded:
+        known = list(survey.chosen)
     additions = {source.path for source in sources if only_adds_tests(source)}
     edited = {file.old_path for file in files if file.path not in additions or file.status == "renamed"}
-    dropped = set(_put_out_of_play(tested.run, survey.chosen, survey.run))
+    dropped = set(_put_out_of_play(tested.run, known, survey.run))
+    on_base = await tester.select(change.base)
+    dropped = {test for test in dropped if on_base.status(test) != "skipped"}
     was = (
-        await tester.results(change.base, survey.selection.suite, frozenset(dropped))
+        await tester.results(change.base, survey.suite.holding(dropped), frozenset(dropped))
         if dropped
         else TestRun()
     )
     skipped = {test.id for test in was.having("skipped")}
     dropped -= skipped
-    if not (chosen := [test for test in survey.chosen if wide or test.path in edited or test in dropped]):
+    needed = await _could_differ(change, hybrid, tester, patches)
+    concerned = (test for test in known if wide or test.path in edited or test in dropped)
+    if not (chosen := [test for test in concerned if test in dropped or needed(test)]):
         return []
-    hybrid, suite = change.without(files).head, survey.selection.suite
-    suite = replace(suite, extra=frozenset(filter(hybrid.has, suite.extra)), watched=frozenset())
-    work = _results(tester, hybrid, suite, chosen, survey.run, skipped)
+    suite = Suite(frozenset(test.path for test in chosen), frozenset(filter(hybrid.has, survey.suite.extra)))
+    written = await asyncio.to_thread(Expectations, change, files, modules)
+    findings = await _judge_hybrid(change, goal, context, _Hybrid(hybrid, suite, chosen, survey, written))
+    # Loading only their own files is enough to see that they pass, but not to blame the change.
+    if any(finding.level == "reject" for finding in findings) and not survey.run.unloaded:
+        whole = _Hybrid(hybrid, replace(suite, files=None), chosen, survey, written)
+        return await _judge_hybrid(change, goal, context, whole)
+    return findings
+
+
+class _Hybrid(NamedTuple):
+    """The head's code with the base's tests, and those of them that are to run."""
+
+    snapshot: Snapshot
+    suite: Suite
+    chosen: Sequence[TestId]
+    survey: Survey
+    written: Expectations
+
+
+async def _judge_hybrid(change: Change, goal: Goal, context: CheckContext, hybrid: _Hybrid) -> list[Finding]:
+    tester, tested, (snapshot, suite, chosen, survey, written) = context.tester, context.found.tested, hybrid
+    work = tester.results(snapshot, suite, frozenset(chosen))
     run = await tester.timed("the base's tests", work, lambda found: found.summary)
     broken = [test for test in _broken(run, chosen, tested.run.results) if test.id not in tested.flaky]
-    chance = await tester.find_flaky(hybrid, suite, [test for test in broken if test.id in run.results])
-    broken = [test for test in broken if test.id not in chance]
-    before = (
-        await tester.results(change.base, survey.selection.suite, frozenset(chosen)) if broken else TestRun()
+    failed, repeats = (
+        [test for test in broken if test.id in run.results],
+        REPEATS if suite.files is None else 1,
     )
+    chance = await tester.find_flaky(snapshot, suite, failed, repeats)
+    broken = [test for test in broken if test.id not in chance]
+    on_base, before = await tester.select(change.base), TestRun()
+    if any(on_base.status(test.id) != "passed" for test in broken) or (broken and suite.files is None):
+        before = await tester.results(change.base, survey.suite.holding(chosen), frozenset(chosen))
     # The code itself may make a test skip, or take away some of its cases.
-    if idle := frozenset(_put_out_of_play(run, chosen, survey.run)) - {test.id for test in broken}:
-        was = await tester.results(change.base, survey.selection.suite, idle)
+    idle = frozenset(_put_out_of_play(run, chosen, survey.run)) - {test.id for test in broken}
+    if idle := frozenset(test for test in idle if on_base.status(test) != "skipped"):
+        was = await tester.results(change.base, survey.suite.holding(idle), idle)
         reason = "with this code it is skipped, or not collected"
         broken += [replace(test, status="failed", message=reason) for test in was.having("passed")]
     old = {test.id for test in before.having("failed")} - {test.id for test in goal.must_pass}
-    written = await asyncio.to_thread(Expectations, change, files, modules)
     judged = {test.id: judge_broken(test, tested.run, written, test.id in old) for test in broken}
     if not goal.tests_may_change:
         judged = {test.id: judged[test.id] and objection_to(test) for test in broken}

@@ -16,7 +16,6 @@ from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
 from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
-from assay.testing.inputs import read
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
 
@@ -52,11 +51,12 @@ def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
     """A data file or a template is proven by a passing test that read it, and its going by nothing naming it."""
     witnesses = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
     witnesses = [test for test in witnesses if goal.new_tests_count or test.id not in tested.own]
-    footprints = [test.footprint.used for test in witnesses if test.footprint]
+    footprints = [test.footprint for test in witnesses]
+    footprints += tested.run.units.values() if witnesses or tested.run.reused else ()
     head, unread = change.head, list[str]()
     for file in change.having("data"):
-        entry = read(file.path)
-        was_read = (witnesses and entry in tested.run.used) or any(entry in used for used in footprints)
+        entries = [f"{kind} {file.path}" for kind in ("read", "loaded", "configured", "examples")]
+        was_read = any(not footprint.isdisjoint(entries) for footprint in footprints)
         if file.status != "deleted" and not (was_read or _is_sample(head, file.path)):
             unread.append(file.path)
         if not head.has(file.old_path) and (user := _names_file(head, file.old_path)):

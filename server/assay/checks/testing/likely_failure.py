@@ -17,7 +17,7 @@ from assay.core.snapshot import Snapshot
 from assay.testing.baseline import Survey, survey_tests
 from assay.testing.mentions import mentions
 from assay.testing.quick_rejection import Swap, first_failure, swap_for
-from assay.testing.selection import Reach, callers_of, is_large, reach_of_targets, test_files
+from assay.testing.reach import Reach, callers_of, is_large, reach_of_targets, test_files
 from assay.testing.tester import Tester
 from assay.workspace.import_index import source_of
 
@@ -40,17 +40,17 @@ def _reads_the_clock(snapshot: Snapshot, test: TestId) -> bool:
 
 
 async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Survey:
-    path, known = swap.site.path, await tester.test_map()
+    path, known = swap.site.path, await tester.select(change.base)
     reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
     if goal.focus:  # It has been surveyed already.
         return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
-    large = not known.tests and is_large(test_files(change.base, tester.state.project.prefix))
+    large = not known.test_map.tests and is_large(test_files(change.base, tester.state.project.prefix))
     found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")
     # What the map has seen pass was not run again. A failure is checked against the base before it counts.
     lines = {path: frozenset([swap.function.start])}
     seen = {
-        test: TestResult(test, "passed", seconds=known.seconds([test]), executed=lines)
-        for test in callers_of(known, reach).intersection(found.run.collected)
+        test: TestResult(test, "passed", seconds=known.test_map.seconds([test]), executed=lines)
+        for test in callers_of(known.test_map, reach).intersection(found.run.collected)
         if known.status(test) == "passed"
     }
     return replace(
@@ -58,9 +58,29 @@ async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Sur
     )
 
 
+async def _is_worth_loading_the_base(change: Change, goal: Goal, tester: Tester) -> bool:
+    """It pays once several edits of one base are tried. For the first, the map lets the base stay unloaded."""
+    judged, base = tester.state.judged, change.base.digest
+    if goal.focus or not (await tester.select(change.base)).test_map.is_complete:
+        return bool(goal.focus) or tester.is_small or tester.limits.has_budget
+    is_repeat = (base, change.head.digest) in judged
+    tried, tester.state.last_base = tester.state.last_base, base
+    return tried == base and not is_repeat
+
+
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+    if context.thorough or not change.files or not _swap(change):
+        return []
+    return (
+        await by_swapping(change, goal, context)
+        if await _is_worth_loading_the_base(change, goal, context.tester)
+        else []
+    )
+
+
+async def by_swapping(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     tester, began = context.tester, time.monotonic()
-    if context.thorough or goal.excused or not change.files or not (swap := _swap(change)):
+    if goal.excused or not change.files or not (swap := _swap(change)):
         return []
     found = await _survey(tester, change, goal, swap)
     failure = await first_failure(tester, change.base, found, swap, {test.id for test in goal.must_pass})
@@ -69,4 +89,4 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
         return []
     context.state.last_failed.append(failure.id)
     tester.emit(Checked("tests", f"{failure.id} failed", time.monotonic() - began))
-    return [objection_to(failure), fact(Tested(TestRun({failure.id: failure}), LIKELIEST))]
+    return [objection_to(failure), fact(Tested(TestRun({failure.id: failure}, stopped=True), LIKELIEST))]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from time import monotonic
 
 from assay.checks.context import CheckContext
-from assay.checks.testing.regression import survey_for
 from assay.core.change import Change
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact
@@ -15,7 +14,7 @@ from assay.core.goal import Goal
 from assay.core.report import Strength
 from assay.execution.suite import Plan, Suite, Watched
 from assay.syntax.edited_tests import only_adds_tests
-from assay.syntax.mutants import Mutant, counterpart, in_turn, mutants_of, seed, sites_in, undo_all
+from assay.syntax.mutants import Mutant, in_turn, mutants_of, seed, sites_in, undo_all
 from assay.syntax.site import Site
 from assay.syntax.statement_diff import SourceDiff, source_diffs
 from assay.testing.mutation import MutationTester
@@ -64,16 +63,9 @@ async def _of_the_code(
     mutants, all_of_them = await asyncio.to_thread(_mutants, diffs, goal, tested)
     if not mutants:
         return Assessment([], True)
-    imported = (await survey_for(change, goal, context)).run.imported
-    old = {diff.path: sites_in(diff.path, diff.old) for diff in diffs}
-    early = {s for sites in old.values() for s in sites if s.name and ran_at_import(s, imported)}
 
     def is_early(site: Site) -> bool:
-        """By the base, whose import was watched. A new function is, if such code or the module names it."""
-        if was := counterpart(site, old[site.path]):
-            return was in early
-        names, word = {one.name for one in early} | {""}, re.compile(rf"\b{site.name.rpartition('.')[2]}\b")
-        return any(word.search(s.source) for s in sites_in(site.path, site.text) if s.name in names)
+        return ran_at_import(site, tested.run.imported)
 
     likely = {*tested.cured, *tested.own}
     tests = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
@@ -96,7 +88,7 @@ async def _of_weakened_tests(change: Change, context: CheckContext, diffs: list[
     files = frozenset(file.old_path for file in change.having("test"))
     run = await tester.run(
         base,
-        Suite(files),
+        Suite(files, watched=frozenset(watch)),
         lambda cases: Plan(
             [c.id for c in cases if c.id.function in edited] or [c.id for c in cases], watch=watch
         ),

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from assay.core.change import Change
 from assay.core.results import TestResult, TestRun
@@ -239,8 +240,9 @@ def _readers(head: Snapshot, probe: Probe) -> Iterator[tuple[str, frozenset[int]
             yield path, lines
 
 
+@lru_cache(maxsize=4)
 def probes_for(change: Change) -> list[Probe]:
-    """Tests, documents and comments need no proof."""
+    """Tests, documents and comments need no proof. The list is shared: do not change it."""
     sources = source_diffs(change, "code")
     modules = {module_name(path) for path in change.base.python_files()}
     moved = {body_of(node) for source in sources for node in removed_functions(source)}
@@ -298,12 +300,14 @@ def to_watch(wanted: Iterable[Probe], before: bool = False) -> dict[str, Watched
     return {path: Watched(frozenset(lines[path]), frozenset(crowded[path])) for path in lines}
 
 
-def watched_functions(head: Snapshot, wanted: Iterable[Probe]) -> frozenset[tuple[str, str]]:
+def watched_functions(
+    snapshot: Snapshot, wanted: Iterable[Probe], before: bool = False
+) -> frozenset[tuple[str, str]]:
     """Each as (path, name). Only a test that calls one of them can run a line that is wanted."""
     return frozenset(
         (path, function.name)
-        for path, watched in to_watch(wanted).items()
-        for function in functions(source_of(head, path))
+        for path, watched in to_watch(wanted, before).items()
+        for function in functions(source_of(snapshot, path))
         if any(function.start <= line <= function.end for line in watched.lines or ())
     )
 
@@ -321,7 +325,7 @@ def unmet(
     def met(probe: Probe) -> bool:
         if probe.at_import and not probe.at_import & run.imported.get(probe.path, frozenset[int]()):
             return False
-        if probe.declares and witnesses and not (probe.lines or probe.elsewhere):
+        if probe.declares and (witnesses or run.reused) and not (probe.lines or probe.elsewhere):
             return True
         if any(map(probe.met_by, earlier if probe.before else witnesses)):
             return True

@@ -8,45 +8,61 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
-from assay.checks.testing.probes import probes_for, to_watch, watched_functions
-from assay.checks.testing.regression_rules import objection_to, rules_for
+from assay.checks.testing.probes import Probe, probes_for, to_watch, unmet, watched_functions
+from assay.checks.testing.regression_rules import Rules, objection_to, rules_for
 from assay.core.change import Change
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact, gap, note, reject
 from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.wording import listed
-from assay.execution.suite import Plan, TestCase
+from assay.execution.suite import Plan, Suite, TestCase
 from assay.syntax.edited_tests import only_adds_tests
 from assay.syntax.statement_diff import source_diffs
-from assay.testing.baseline import GRACE, NEAREST_SHARE, Survey, survey_tests
+from assay.testing.affected import AffectedRun, Wish
+from assay.testing.baseline import NEAREST_SHARE, Survey, survey_tests
 from assay.testing.comparison import Comparison, Side
-from assay.testing.selection import Reach, callers_of, reach_of_change, reach_of_targets
-from assay.testing.tester import Tester
-from assay.testing.testmap import TestMap, status_of
+from assay.testing.map.records import status_of
+from assay.testing.map.selection import Selection
+from assay.testing.mentions import mentions
+from assay.testing.reach import Reach, callers_of, files_with_own_tests, reach_of_change, reach_of_targets
+from assay.testing.tester import Tester, only
 
 WHOLE, BY_MAP, NEAREST = "the whole suite", "by the test map", "the nearest test files"
 LIKELIEST = "the likeliest to fail"
 _CONFIRMATIONS, _FLAKE_HUNT = 2, 24
-_UNKNOWN_SECONDS = 0.02
-_MOST_WITNESSES = 200
+_FEW_WITNESSES, _CHEAP_SECONDS = 3, 0.1
+_FIRST_WITNESSES, _MOST_WITNESSES = 10, 200
 
 
-async def _survey(change: Change, goal: Goal, tester: Tester) -> Survey:
+async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
+    """The tests on the base. Unless the goal needs their results, it runs none that the map knows."""
     reach = await asyncio.to_thread(reach_of_change, change) | reach_of_targets(goal.focus)
-    depth = "near" if goal.focus or goal.behaviour != "free" else "brief"
+    depth = "near" if goal.focus or goal.behaviour != "free" else "listing"
     return (await survey_tests(tester, change.base, reach, depth)).without(goal.excused)
 
 
-async def survey_for(change: Change, goal: Goal, context: CheckContext) -> Survey:
-    """Its chosen tests are those of the base that could notice the change, or any part of it."""
-    tester = context.tester
-    survey, known = await _survey(change, goal, tester), await tester.test_map()
-    tests = list(survey.chosen if survey.run.unloaded else survey.run.collected)
-    if not known.is_quick(tests):
-        differing = await tester.differing(known, change.base) | await tester.differing(known, change.head)
-        tests = known.to_run(tests, differing)
-    return replace(survey, chosen=tuple(test for test in tests if test not in goal.excused))
+async def wish_for(change: Change, goal: Goal, tester: Tester, probes: Sequence[Probe]) -> Wish:
+    """What a verdict needs of the tests on the head: every result, and the lines of those that could prove it."""
+    selection = await tester.select(change.head)
+    test_map, concerned = selection.test_map, selection.affected
+    if test_map.files != change.base.digests and not selection.whole_suite:
+        concerned = (await tester.select_between(test_map, change.base, change.head)).affected
+
+    def wish() -> Wish:
+        reach = reach_of_change(change)
+        return Wish(
+            extra=files_with_own_tests(change.head, reach.paths | reach_of_targets(goal.focus).paths),
+            watch=to_watch(probes),
+            wanted=frozenset(test.id for test in goal.must_pass) - goal.excused,
+            witnesses=frozenset(callers_of(test_map, reach).union(concerned)),
+            excused=goal.excused,
+            base=change.base,
+            whole_suite="" if tester.reuses else "--all was given",
+            in_one_process=not tester.reuses and not test_map.parallel,
+        )
+
+    return await asyncio.to_thread(wish)
 
 
 def _lies_in_functions(change: Change) -> bool:
@@ -57,238 +73,342 @@ def _lies_in_functions(change: Change) -> bool:
 
 
 class _Regression:
-    def __init__(
-        self, change: Change, goal: Goal, survey: Survey, known: TestMap, context: CheckContext
-    ) -> None:
-        self._change, self._excused, self._survey = change, goal.excused, survey
-        self._tester, self._thorough, self._known = context.tester, context.thorough, known
-        self._rules, self._probes = rules_for(change, goal, survey), probes_for(change)
-        examples = {source.path for source in source_diffs(change, "code") if ">>> " in source.new}
-        suite = survey.selection.suite.including(test.path for test in goal.must_pass)
-        self._suite = replace(
-            suite,
-            extra=frozenset(filter(change.head.has, suite.extra | examples)),
-            watched=frozenset(probe.path for probe in self._probes if probe.at_import),
-        )
-        base, head = Side(change.base, survey.selection.suite), Side(change.head, self._suite)
-        watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
-        self._comparison = Comparison(
-            self._tester, base, head, self._rules.before, self._rules.flaky, watched
-        )
-        self._reach = reach_of_change(change) | Reach(functions=watched_functions(change.head, self._probes))
-        self._whole = bool(survey.run.judges)
-        self._on_base = self._on_head = 0
+    def __init__(self, change: Change, goal: Goal, context: CheckContext, on_base: Selection) -> None:
+        self._change, self._goal, self._on_base = change, goal, on_base
+        self._tester, self._thorough = context.tester, context.thorough
+        self._probes = probes_for(change)
+        self._must_pass = frozenset(test.id for test in goal.must_pass) - goal.excused
+        self._suite, self._whole_suite = Suite(), ""
+        self._survey: Survey | None = None
+        self._rules: Rules | None = None
 
-    async def judge(self, on_base: int, on_head: int) -> list[Finding]:
-        """It is given the map's inputs that differ on each side."""
-        rules, survey = self._rules, self._survey
-        self._on_base, self._on_head = on_base, on_head
-        run, failing = await self._try_the_likeliest()
-        method = NEAREST if survey.run.unloaded else LIKELIEST
-        if not (failing or survey.run.unloaded):
-            scouted = {test.id: test for test in run.having("passed")}
-            run, failing, method = await self._run_the_rest()
-            left = tuple(test for test in run.unfinished if test not in scouted)
-            run = replace(run, results=scouted | dict(run.results), unfinished=left)
+    async def judge(self) -> list[Finding]:
+        tester = self._tester
+        self._wish = await wish_for(self._change, self._goal, tester, self._probes)
+        # What a goal was set from is still loaded in the first lane. Any other survey goes on beside the head's run.
+        beside = tester if self._goal.focus or self._goal.behaviour != "free" else tester.beside()
+        self._surveying = asyncio.ensure_future(survey_for(self._change, self._goal, beside))
+        try:
+            if beside.lane == tester.lane or tester.limits.has_budget:
+                await self._know_the_base()
+            if self._survey and self._survey.run.unloaded:
+                run, failing, method = await self._run_the_nearest(self._survey)
+            else:
+                run, failing, method = await self._run_the_affected()
+        finally:
+            self._surveying.cancel()
+            await asyncio.gather(self._surveying, return_exceptions=True)
+        return await self._conclude(run, failing, method)
+
+    async def _know_the_base(self) -> Rules:
+        if self._rules is None:
+            self._survey = await self._surveying
+            self._rules = await asyncio.to_thread(rules_for, self._change, self._goal, self._survey)
+        return self._rules
+
+    def _comparison(self, rules: Rules) -> Comparison:
+        change = self._change
+        base, head = Side(change.base, rules.survey.suite), Side(change.head, self._suite)
+        watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
+        return Comparison(self._tester, base, head, rules.before, rules.flaky, watched)
+
+    async def _conclude(self, run: TestRun, failing: list[TestResult], method: str) -> list[Finding]:
+        rules = await self._know_the_base()
         self._tester.state.last_failed.extend(test.id for test in failing[:1])
-        findings = [*await self._tampered(run), *map(objection_to, failing)]
-        findings = findings or [*rules.missing(run)] or await self._unsteady(run) or await self._gaps(run)
+        findings = [*await self._tampered(run, rules), *map(objection_to, failing)]
+        findings = (
+            findings or [*rules.missing(run)] or await self._unsteady(run) or await self._gaps(run, rules)
+        )
+        if missed := await asyncio.to_thread(self._tester.state.store.take_unreported_misses):
+            what = f"{listed(missed)} fails in the whole suite, and an earlier verdict reused its pass"
+            findings.append(note("audit", f"The audit found that {what}. That verdict no longer stands."))
+        before, cured = rules.survey.run, ()
+        if all(finding.level != "reject" for finding in findings):
+            run = run if run.unfinished or run.unloaded else await self._with_more_witnesses(run)
+            rules.flaky.update(await self._flaky_witnesses(run, rules))
+            before, cured = await self._with_removed_lines(run, rules), await self._cured(run, rules)
+            self._tester.state.judged.append((self._change.base.digest, self._change.head.digest))
         if rules.flaky:
             flaky = listed(sorted(rules.flaky))
             findings.append(note("flaky", f"Flaky, so neither blamed nor counted as proof: {flaky}."))
         own = frozenset(filter(rules.is_own, run.results))
-        before, cured = survey.run, ()
-        if all(finding.level != "reject" for finding in findings):
-            before, cured = await self._with_removed_lines(run), await self._cured(run)
-        tested = Tested(run, method, before, cured, frozenset(rules.flaky), own)
-        return [*findings, fact(self._suite), fact(tested)]
+        tested = Tested(run, method, before, cured, frozenset(rules.flaky), own, self._whole_suite)
+        return [*findings, fact(self._suite.including(test.path for test in run.results)), fact(tested)]
 
-    def _choose(self, order: Sequence[TestId], wanted: set[TestId]) -> list[TestId]:
-        known = self._known
-        if not (self._whole or known.is_quick(order)):
-            # A test that is skipped on the head may not have been on the base.
-            skipped = (test for test in order if known.status(test) == "skipped")
-            wanted = wanted.union(test for test in skipped if not known.status(test, self._on_base))
-            order = known.to_run(order, self._on_head, wanted | self._rules.must_pass)
-        return [test for test in order if test not in self._excused]
+    def _status_before(self, test: TestId) -> str | None:
+        """How it fared on the base, or failing that, on whatever snapshot the map was made."""
+        if self._rules and test in self._rules.before:
+            return self._rules.before[test].status
+        record = self._on_base.test_map.tests.get(test)
+        return record.status if record and record.footprint else None
 
-    async def _try_the_likeliest(self) -> tuple[TestRun, list[TestResult]]:
-        """Out of their turn, so that a wrong edit need not wait for a long suite."""
-        rules, survey, tester = self._rules, self._survey, self._tester
-        expected = self._choose(survey.run.collected, set())
-        timed = {test.id: test.seconds for test in rules.before.values()}
-        unknown = GRACE if tester.state.runner.forks else _UNKNOWN_SECONDS
-        seconds = sum(timed.get(test, self._known.seconds([test], unknown)) for test in expected)
-        if not survey.run.unloaded and (seconds <= GRACE or self._thorough and seconds <= 5 * GRACE):
-            return TestRun(), []
-        # Of a suite that the budget cannot hold, the tests that run should at least be the likeliest.
-        hopeless = self._known.seconds(expected, _UNKNOWN_SECONDS) > tester.limits.total
+    def _stopping(self, plan: Plan) -> Plan:
+        """It stops only at a test that is likely to be blamed, since going on would mean starting again."""
+        flaky = self._rules.flaky if self._rules else set[TestId]()
+        before = {test: self._status_before(test) for test in (*plan.required, *plan.optional)}
+        tolerated = {test for test in before if before[test] != "passed" or test in flaky} - self._must_pass
+        unknown = {test for test in tolerated - flaky if before[test] is None}
+        patient = self._rules and any(test.timed_out for test in self._rules.before.values())
+        return replace(
+            plan,
+            stop=True,
+            tolerated=frozenset(tolerated),
+            unknown=frozenset(unknown),
+            stop_at_timeout=not patient,
+        )
+
+    def _likeliest(self, cases: Sequence[TestCase]) -> list[TestId]:
+        """Those that must come to pass, that failed lately, or that the change wrote or names. Quick ones first."""
+        test_map, paths = self._on_base.test_map, set(self._change.paths)
+        names = {name.rpartition(".")[2] for _, name in reach_of_change(self._change).functions}
+        first = {*self._must_pass, *self._tester.state.last_failed}
+
+        def rank(case: TestCase) -> int:
+            if case.id in first:
+                return 0
+            if any(name in case.id for name in names) or (
+                case.id.path in paths and case.id not in test_map.tests
+            ):
+                return 1
+            is_near = self._survey and not test_map.tests and self._survey.nearby.is_near(case)
+            return 2 if is_near or case.id in self._wish.witnesses else 3
+
+        ranked = sorted((rank(case), test_map.seconds([case.id]), n, case.id) for n, case in enumerate(cases))
+        return [test for place, _, _, test in ranked if place < 3]
+
+    async def _run_the_nearest(self, survey: Survey) -> tuple[TestRun, list[TestResult], str]:
+        """Of a suite that the budget cannot even load, the tests that run should at least be the likeliest."""
+        rules, tester, nearby, watch = (
+            await self._know_the_base(),
+            self._tester,
+            survey.nearby,
+            self._wish.watch,
+        )
+        suite = survey.suite.including(test.path for test in self._must_pass)
+        self._suite = replace(suite, extra=self._wish.extra, watched=frozenset(watch))
 
         def choose(cases: Sequence[TestCase]) -> Plan:
-            first = [case.id for case in cases if case.id in rules.must_pass]
-            first += (c.id for c in cases if c.id in tester.state.last_failed and c.id not in first)
-            first = [test for test in first if test in rules.must_pass or timed.get(test, GRACE) < GRACE]
-            rest = [case for case in cases if case.id not in first and case.id not in self._excused]
-            if survey.run.unloaded or hopeless:
-                rest.sort(key=lambda c: (not survey.selection.is_near(c), survey.selection.distance(c.id)))
-                grace = tester.limits.total * NEAREST_SHARE
-            else:
-                rest, grace = [*filter(survey.selection.is_near, rest)], GRACE
-            return self._plan(first, not self._thorough, [case.id for case in rest], grace)
+            rest = [
+                case for case in cases if case.id not in self._must_pass and case.id not in self._goal.excused
+            ]
+            rest.sort(key=lambda case: (not nearby.is_near(case), nearby.distance(case.id)))
+            first, grace = only(self._must_pass, cases).required, tester.limits.total * NEAREST_SHARE
+            plan = Plan(first, [case.id for case in rest], grace, watch)
+            return plan if self._thorough else self._stopping(plan)
 
         run = await tester.run(self._change.head, self._suite, choose)
-        failing = await self._comparison.alone(self._suspects(run), self._thorough)
-        sure = (test for test in run.results.values() if test.id in rules.must_pass or test.id.is_file)
-        return replace(run, unloaded=survey.run.unloaded), [*filter(rules.counts_against, sure), *failing]
+        failing = await self._comparison(rules).alone(self._suspects(run, rules), self._thorough)
+        sure = (test for test in run.results.values() if test.id in self._must_pass or test.id.is_file)
+        return (
+            replace(run, unloaded=survey.run.unloaded),
+            [*filter(rules.counts_against, sure), *failing],
+            NEAREST,
+        )
 
-    def _plan(
-        self, tests: Sequence[TestId], stop: bool, more: Sequence[TestId] = (), grace: float = 0
-    ) -> Plan:
-        """It stops only at a test that is likely to be blamed, since going on would mean starting again."""
-        rules, known = self._rules, self._known
-
-        def is_tolerated(test: TestId) -> bool:
-            status = rules.before[test].status if test in rules.before else known.status(test)
-            return test not in rules.must_pass and (status != "passed" or test in rules.flaky)
-
-        tolerated = frozenset(filter(is_tolerated, (*tests, *more)))
-        unknown = frozenset(t for t in tolerated - rules.flaky if not (t in rules.before or known.status(t)))
-        patient = any(test.timed_out for test in rules.before.values())
-        plan = Plan(tests, more, grace, to_watch(self._probes), stop, tolerated)
-        return replace(plan, unknown=unknown, stop_at_timeout=not patient)
-
-    def _suspects(self, run: TestRun) -> list[TestResult]:
+    def _suspects(self, run: TestRun, rules: Rules) -> list[TestResult]:
         """The tests that did not pass, and of which it is not known that they fare the same on the base."""
-        rules, suspects = self._rules, list[TestResult]()
-        compared = rules.known - rules.must_pass - rules.flaky
+        suspects, guests = list[TestResult](), run.loaded.guests
+        compared = (rules.known | guests) - rules.must_pass - rules.flaky
         for test in run.results.values():
             if test.status == "passed" or test.id not in compared:
                 continue
             if test.status == "skipped" and rules.may_be_dropped(test.id):
                 continue
-            if self._known.status(test.id, self._on_base | self._on_head) == test.status:
+            # An old failure may have been chance, and the change may have made it certain.
+            is_beyond_reach = test.status == "skipped" or test.id not in self._wish.witnesses
+            if (
+                self._on_base.status(test.id) == test.status
+                and is_beyond_reach
+                and not self._on_head.whole_suite
+                or self._on_base.status(test.id) == test.status == "skipped"
+            ):
                 rules.before[test.id] = test
             else:
                 suspects.append(test)
         return suspects
 
-    async def _run_the_rest(self) -> tuple[TestRun, list[TestResult], str]:
-        rules, tester, head = self._rules, self._tester, self._change.head
-        stop, plans, also = not self._thorough, list[Plan](), set[TestId]()
+    async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
+        self._on_head = await self._tester.select(self._change.head)
+        affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, self._on_head, wish)
+        return affected, await affected.run()
+
+    async def _run_the_affected(self) -> tuple[TestRun, list[TestResult], str]:
+        """A failure may be due to the order, or to a test that was left out. Then the run is repeated more widely."""
+        wish = (
+            self._wish
+            if self._thorough
+            else replace(self._wish, shape=self._stopping, likeliest=self._likeliest)
+        )
+        while True:
+            affected, run = await self._affected_run(wish)
+            self._suite, self._whole_suite = affected.suite, affected.whole_suite
+            failing, needs_its_turn = await self._blame(affected, run)
+            if needs_its_turn and not affected.was_scouting:
+                why = affected.whole_suite or "a test fails apart from the others, and may need one of them"
+                wish = replace(wish, whole_suite=why, in_one_process=True, likeliest=None)
+            elif affected.was_scouting and not failing:
+                wish = replace(wish, likeliest=None)
+            elif run.stopped and not failing:
+                wish = replace(wish, shape=self._wish.shape, likeliest=None)
+            else:
+                await affected.save()
+                method = LIKELIEST if affected.was_scouting else WHOLE if affected.whole_suite else BY_MAP
+                return run, failing, method
+
+    async def _blame(self, affected: AffectedRun, run: TestRun) -> tuple[list[TestResult], bool]:
+        """The tests that the change breaks, and whether others can be judged only in the suite's own order."""
+        rules = await self._know_the_base()
+        comparison, suspects = self._comparison(rules), self._suspects(run, rules)
+        in_order = affected.is_in_order and not affected.was_scouting
+        compared = {test.id for test in suspects}
+        others = (
+            t
+            for t in run.results.values()
+            if t.id not in compared and (t.id in rules.must_pass or t.id not in rules.known)
+        )
+        failing = [*filter(rules.counts_against, others)]
+        if failing and not (in_order or await self._fails_in_its_file(failing[0])):
+            return [], True
+        if failing and not self._thorough:
+            return failing, False
+        failing += await comparison.alone(suspects, self._thorough)
+        if failing:
+            return failing, False
+        # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
+        known = self._on_base.test_map.tests
+        changed = (t for t in suspects if t.id not in known or known[t.id].status != status_of(t))
+        if not in_order and any(
+            test.id not in rules.flaky and test.id not in run.loaded.guests for test in changed
+        ):
+            return [], True
+        await comparison.in_order([test for test in (*run.results, *run.unfinished) if not test.is_file])
+        return [*filter(rules.counts_against, suspects)], False
+
+    async def _fails_in_its_file(self, test: TestResult) -> bool:
+        """A new test that ran apart from the others may need those before it, or what another file's import does."""
+        suite = self._suite if not test.id.is_file else replace(self._suite, files=None, effects=frozenset())
 
         def choose(cases: Sequence[TestCase]) -> Plan:
-            # Whatever the map says, proof takes a run of the tests that use what was changed.
-            wanted = callers_of(self._known, self._reach) | also
-            if any(probe.names for probe in self._probes):
-                wanted.update(case.id for case in cases if self._survey.selection.is_near(case))
-                wanted.update(self._survey.named)
-            plan = self._plan(self._choose([case.id for case in cases], wanted), stop)
-            plans.append(replace(plan, record=True))
-            return plans[-1]
+            ids = [
+                case.id for case in cases if case.id.path == test.path and case.id not in self._goal.excused
+            ]
+            return Plan(ids[: ids.index(test.id) + 1] if test.id in ids else [])
 
-        while True:
-            run = await tester.for_recording().run(head, self._suite, choose)
-            tests, known = plans[-1].required, self._known
-            whole = len(tests) == len(set(run.collected) - self._excused)
-            method, suspects = WHOLE if whole else BY_MAP, self._suspects(run)
-            others = (t for t in run.results.values() if t.id in rules.must_pass or t.id not in rules.known)
-            failing = [*filter(rules.counts_against, others)]
-            if failing and not self._thorough:
-                return run, failing, method
-            failing += await self._comparison.alone(suspects, self._thorough)
-            if failing:
-                return run, failing, method
-            # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
-            if not whole and any(known.status(test.id) != status_of(test) for test in suspects):
-                self._whole = True
-                continue
-            await self._comparison.in_order(tests)
-            if failing := [*filter(rules.counts_against, suspects)]:
-                return run, failing, method
-            if stop and run.unfinished and _stopped(run, plans[-1]):
-                stop = False
-                continue
-            recorded = await tester.record(known, head, run, whole and not self._excused)
-            # A test that now leaves state behind has cost those that could read it their records.
-            unseen = set(run.collected) - recorded.tests.keys() - run.results.keys() - self._excused
-            if whole or run.unfinished or not unseen:
-                return run, [], method
-            self._whole = bool(also)
-            also.update(unseen)
+        if test.id in self._must_pass or test.timed_out or (suite == self._suite and test.id.is_file):
+            return True
+        again = (await self._tester.run(self._change.head, suite, choose)).results.get(test.id)
+        return again is not None and again.status != "passed"
 
-    async def _tampered(self, run: TestRun) -> list[Finding]:
+    async def _with_more_witnesses(self, run: TestRun) -> TestRun:
+        """Run tests that the change cannot affect, where only they could prove it: a few first, and then all."""
+
+        def names(test: TestResult, wanted: frozenset[str]) -> bool:
+            return mentions(self._change.head, test.id, wanted)
+
+        def candidates(selection: Selection) -> list[TestId]:
+            wanted = [probe for probe in self._probes if not probe.before]
+            left = unmet(wanted, run.having("passed"), run, TestRun(), names)
+            reach = Reach(functions=watched_functions(self._change.head, left))
+            users = callers_of(selection.test_map, reach) - run.results.keys() - self._goal.excused
+            passing = (test for test in users if selection.status(test) == "passed")
+            return sorted(passing, key=lambda test: (selection.test_map.cost([test]), test))
+
+        for most in (_FIRST_WITNESSES, None) if run.reused else ():
+            if not (
+                tests := (await asyncio.to_thread(candidates, await self._tester.select(self._change.head)))[
+                    :most
+                ]
+            ):
+                break
+            wish = replace(self._wish, extra=frozenset(), wanted=frozenset(), witnesses=frozenset(tests))
+            affected, more = await self._affected_run(wish)
+            await affected.save()
+            found = {test.id: test for test in more.having("passed") if test.id not in run.results}
+            ran = sum(not test.reused for test in found.values())
+            imported = {**more.imported, **run.imported}
+            run = replace(run, results={**run.results, **found}, imported=imported, reused=run.reused - ran)
+        return run
+
+    async def _flaky_witnesses(self, run: TestRun, rules: Rules) -> set[TestId]:
+        """A flaky pass is no proof. That matters where a few tests are all the proof, and is cheap to see there."""
+        witnesses = [test for test in run.having("passed") if test.executed]
+        is_thin = len(witnesses) <= _FEW_WITNESSES and sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
+        unsure = [t for t in witnesses if not (t.reused or t.id in rules.survey.steady or t.id in self._must_pass)]
+        if not (is_thin and self._tester.runner.forks):
+            return set()
+        return await self._tester.flaky_among(self._change.head, self._suite.holding(t.id for t in unsure), unsure)
+
+    async def _tampered(self, run: TestRun, rules: Rules) -> list[Finding]:
         if not run.fault:
             return []
-        base = self._comparison.base
-        before = await self._tester.results(base.snapshot, base.suite, frozenset(run.results))
+        suite = rules.survey.suite.holding(run.results)
+        before = await self._tester.results(self._change.base, suite, frozenset(run.results))
         return (
             [] if before.fault == run.fault else [reject("tampered", f"It cannot be trusted: {run.fault}.")]
         )
 
-    async def _with_removed_lines(self, run: TestRun) -> TestRun:
+    async def _with_removed_lines(self, run: TestRun, rules: Rules) -> TestRun:
         """The base's results, with those that can show that statements which are gone used to run."""
-        before, removed = self._survey.run, [probe for probe in self._probes if probe.before]
+        before, removed = rules.survey.run, [probe for probe in self._probes if probe.before]
         passed = run.having("passed")
         old = [before.results[test.id] for test in passed if test.id in before.results]
         if all(any(map(probe.met_by, old)) for probe in removed):
             return before
-        callers = callers_of(await self._tester.test_map(), self._reach) & self._rules.known
-        tests = [test.id for test in passed if test.id in callers][:_MOST_WITNESSES]
-        plan = Plan([], tests, self._tester.limits.total * NEAREST_SHARE, to_watch(removed, before=True))
-        found = await self._tester.run(self._change.base, self._survey.selection.suite, lambda _: plan)
+        test_map = self._on_base.test_map if self._on_base.test_map.tests else self._on_head.test_map
+        reach = Reach(functions=watched_functions(self._change.base, removed, before=True))
+        callers = callers_of(
+            test_map if test_map.tests else (await self._tester.select(self._change.head)).test_map, reach
+        )
+        tests = frozenset([test.id for test in passed if test.id in callers & rules.known][:_MOST_WITNESSES])
+        watch = to_watch(removed, before=True)
+        suite = replace(rules.survey.suite.holding(tests), watched=frozenset(watch), within=frozenset())
+
+        def choose(cases: Sequence[TestCase]) -> Plan:
+            return Plan([], only(tests, cases).required, self._tester.limits.total * NEAREST_SHARE, watch)
+
+        found = await self._tester.run(self._change.base, suite, choose) if tests else TestRun()
         return replace(before, results={**before.results, **found.results})
 
-    async def _cured(self, run: TestRun) -> tuple[TestId, ...]:
-        """One that failed out of its turn on the base must pass out of its turn too."""
-        cured = self._rules.cured(run)
-        sure = {test.id for test in self._survey.run.having("failed")} - self._survey.alone
-        compared = self._rules.before.keys() - sure - self._rules.must_pass
+    async def _cured(self, run: TestRun, rules: Rules) -> tuple[TestId, ...]:
+        """If a test failed on the base when run alone, it counts as cured only if it passes alone on the head."""
+        for test in run.having("passed"):
+            if self._on_base.status(test.id) == "failed":
+                rules.before.setdefault(test.id, replace(test, status="failed"))
+        cured, survey = rules.cured(run), rules.survey
+        sure = {test.id for test in survey.run.having("failed")} - survey.alone
+        sure.update(test for test in cured if self._on_base.status(test) == "failed")
+        compared = rules.before.keys() - sure - rules.must_pass
         unsure = [run.results[test] for test in cured if test in compared]
-        leaning = await self._tester.find_flaky(self._change.head, self._suite, unsure, 1)
+        suite = self._suite.holding(test.id for test in unsure)
+        leaning = await self._tester.find_flaky(self._change.head, suite, unsure, 1)
         return tuple(test for test in cured if test not in leaning)
 
     async def _unsteady(self, run: TestRun) -> list[Finding]:
-        cured = [run.results[test] for test in self._rules.must_pass if test in run.results]
+        cured = [run.results[test] for test in self._must_pass if test in run.results]
         unsteady = await self._tester.find_flaky(self._change.head, self._suite, cured, _CONFIRMATIONS)
         return [reject("unsteady", f"{test} passes only some of the time.") for test in sorted(unsteady)]
 
-    async def _gaps(self, run: TestRun) -> list[Finding]:
+    async def _gaps(self, run: TestRun, rules: Rules) -> list[Finding]:
         # A flaky test is not blamed, but the edit may have broken it for good.
-        failed = [test for test in run.having("failed") if test.id in self._rules.flaky]
+        failed = [test for test in run.having("failed") if test.id in rules.flaky]
         passed = await self._tester.find_flaky(self._change.head, self._suite, failed, _FLAKE_HUNT)
         return [
             *(
                 gap("set-aside", f"{test} was set aside, and needs changing")
-                for test in sorted(self._excused)
+                for test in sorted(self._goal.excused)
             ),
-            *self._rules.gaps(run),
+            *rules.gaps(run),
             *(
-                gap("flaky", f"{t.id} is flaky, but never passed with the edit")
-                for t in failed
-                if t.id not in passed
+                gap("flaky", f"{test.id} is flaky, but never passed with the edit")
+                for test in failed
+                if test.id not in passed
             ),
         ]
 
 
-def _stopped(run: TestRun, plan: Plan) -> bool:
-    """Whether a failure ended the run, and not the budget."""
-    return any(
-        test.timed_out or test.id not in plan.tolerated or (test.id in plan.unknown and test.executed)
-        for test in [*run.results.values()][-1:]
-        if test.status != "passed"
-    )
-
-
 async def _judge(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    tester = context.tester
-    known = await tester.test_map()
-    on_base, on_head = await tester.differing(known, change.base), await tester.differing(known, change.head)
-    only_documents = len(change.having("doc")) == len(change.files) and not (change.opaque or goal.must_pass)
-    if only_documents and await asyncio.to_thread(known.clears_all, change.head, on_base | on_head):
-        return [fact(Tested(selection=BY_MAP))]
-    survey = await _survey(change, goal, tester)
-    regression = await asyncio.to_thread(_Regression, change, goal, survey, known, context)
-    return await regression.judge(on_base, on_head)
+    on_base = await context.tester.select(change.base)
+    return await (await asyncio.to_thread(_Regression, change, goal, context, on_base)).judge()
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:

@@ -61,7 +61,7 @@ class Rules:
             return True
         loaded = not (self.survey.run.unloaded or {test.path, WHOLE_SUITE} & self.before.keys())
         # Examples that the project never ran may always have been out of date.
-        unasked = test.doctest and test.path in self.survey.selection.suite.extra
+        unasked = test.doctest and test.path in self.survey.suite.extra
         new = test.id not in self.known and loaded and not unasked
         new = new and (siblings != {"failed"} or self.may_be_dropped(test.id))
         return test.status == "failed" and (new or self.is_owed(test) or self.is_own(test.id))
@@ -70,6 +70,8 @@ class Rules:
         failed = {test.id for test in self.before.values() if test.status != "passed"}
         failed |= self.must_pass - self.before.keys()  # The survey may have been too brief to meet them.
         passed = (self.known - failed) | self.flaky
+        # A doctest that the project never runs is not in the map, so only a run on the base could show it failing.
+        passed |= run.loaded.guests - failed
         return tuple(t.id for t in run.having("passed") if t.id not in passed and not self.is_own(t.id))
 
     def missing(self, run: TestRun) -> Iterator[Finding]:
@@ -91,8 +93,9 @@ class Rules:
 
     def gaps(self, run: TestRun) -> Iterator[Finding]:
         """The tests that could have objected, and had no chance to."""
-        survey, selection = self.survey, self.survey.selection
-        relevant = {*survey.named, *selection.relevant, WHOLE_SUITE}
+        relevant: set[str] = {*self.survey.named, WHOLE_SUITE}
+        if run.having("blocked") or run.having("failed"):  # Finding those files takes a while.
+            relevant.update(self.survey.nearby.relevant)
         if run.unfinished:
             yield gap("budget", f"the test budget ran out before {listed(run.unfinished)}")
         if run.unloaded:

@@ -1,6 +1,7 @@
 """`assay check`: the verdict on uncommitted work."""
 
 import asyncio
+from dataclasses import replace
 
 from assay.core.errors import InputError
 from assay.core.events import Listener, Started
@@ -19,6 +20,7 @@ async def check(
 ) -> Outcome:
     """If a file is saved meanwhile, the evidence no longer holds, and the check starts again."""
     session = session.with_settings(strength="on" if request.strength else "off")
+    session = replace(session, reuses=not request.everything)
     for attempt in range(1, _MOST_CHECKS + 1):
         change = await asyncio.to_thread(uncommitted_change, session.root, session.snapshot, request)
         started = Started("check", next(iter(change.paths), session.path), "")

@@ -8,7 +8,7 @@ from assay.core.diagnostic import Diagnostic
 from assay.core.results import TestRun
 from assay.engine.session import Session
 from assay.testing.baseline import survey_tests
-from assay.testing.selection import Reach
+from assay.testing.reach import Reach
 
 
 async def lint(session: Session) -> list[Diagnostic]:

@@ -19,7 +19,7 @@ from assay.core.task import Task
 from assay.core.wording import counted, listed
 from assay.engine.diagnosis.blame import failures_of_targets
 from assay.testing.baseline import Survey, survey_tests
-from assay.testing.selection import reach_of_targets
+from assay.testing.reach import reach_of_targets
 from assay.testing.tester import Tester
 
 
@@ -110,7 +110,7 @@ async def what_is_left(
     """The goal on a later snapshot, in which the user may have cured a part of it."""
     known = dict(survey.run.results)
     if unknown := frozenset(test.id for test in goal.must_pass if test.id not in known):
-        suite = replace(survey.selection.suite, files=frozenset(test.path for test in unknown))
+        suite = replace(survey.suite, files=frozenset(test.path for test in unknown))
         known |= (await tester.results(snapshot, suite, unknown)).results
     # `difference` matches diagnostics that have moved, so two of them give the goal's at their present lines.
     others = difference(baseline.diagnostics, goal.must_clear)

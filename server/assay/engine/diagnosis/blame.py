@@ -56,7 +56,7 @@ def _ran_in(target: Target, test: TestResult) -> bool:
 
 def _is_data_for(snapshot: Snapshot, target: Target, test: TestResult, survey: Survey) -> bool:
     """Reading a constant runs no line. So a module with no functions is blamed if the test's file imports it."""
-    imported = target.path in survey.run.imported and test.path in survey.selection.relevant
+    imported = target.path in survey.run.imported and test.path in survey.nearby.relevant
     return target.kind == "file" and imported and not functions(snapshot.text(target.path))
 
 

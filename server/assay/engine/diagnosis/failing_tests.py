@@ -45,7 +45,7 @@ async def find_failures(
         first, rest = _with_neighbours([case.id for case in cases], steady, passed)
         return Plan(first, rest, _PASSING_SECONDS, watch)
 
-    watched = await tester.run(snapshot, suite, choose)
+    watched = await tester.run(snapshot, Suite(files, watched=frozenset(watch)), choose)
     failing = [test for test in watched.having("failed") if test.id in steady]
     return FailingTests(run, failing, watched.having("passed"), flaky)
 

@@ -92,7 +92,7 @@ def _why_none(task: Task, baseline: Baseline, survey: Survey) -> Result:
 
 def _refuse_broken_environment(task: Task, baseline: Baseline, survey: Survey) -> None:
     """If the tests cannot run, finding nothing wrong does not mean that nothing is."""
-    relevant = (*survey.named, *survey.selection.relevant, WHOLE_SUITE)
+    relevant = (*survey.named, *survey.nearby.relevant, WHOLE_SUITE)
     unloaded = [test for test in survey.run.having("failed") if test.id.is_file]
     stuck = [test for test in (*survey.run.having("blocked"), *unloaded) if test.id in relevant]
     if stuck and not any(test.executed for test in survey.run.having("passed")):

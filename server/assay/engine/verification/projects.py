@@ -27,7 +27,8 @@ async def verify_change(run: Run, change: Change, goal: Goal, thorough: bool = F
     after_all = [stage for stage in STAGES if stage.after_all_projects]
     projects, parts = projects_of(run.session.project, change, goal), list[Evidence]()
     for project in projects:  # The list grows as projects turn out to use the change.
-        checks = replace(await run.checks_for(project), thorough=thorough)
+        checks = await run.checks_for(project)
+        checks = replace(checks, thorough=thorough or not checks.tester.reuses)
         evidence = await verify(change, _break_nothing(goal) if parts else goal, checks, in_each)
         if not evidence.passed:
             return evidence
@@ -110,6 +111,7 @@ def _all_tests(parts: Sequence[Tested]) -> Tested:
         parts[0].run,
         results={name: test for part in parts for name, test in part.run.results.items()},
         collected=tuple(test for part in parts for test in part.run.collected),
+        reused=sum(part.run.reused for part in parts),
         unfinished=tuple(test for part in parts for test in part.run.unfinished),
     )
     return replace(

@@ -9,6 +9,7 @@ The conversation, in JSON lines:
     runner: a plan    ->  worker: `start` and `result` for each test, `done`, then `ended`   (repeated)
     runner: null      ->  worker: `closed`
 
+A `collected`, `result` or `session` event also has what each unit has used since the event before.
 Where a plan has run the whole suite, `ending` and `session` come before `done`.
 
 With fork, a suite is collected in a child of the worker and each plan runs in a child of that. Without

@@ -15,6 +15,7 @@ from . import django_setup, processes, supervisor, variables
 from .channel import Channel
 from .failures import describe
 from .plans import Suite
+from .recording.inotify import Inotify
 
 
 def _framework(command: dict[str, Any]) -> Any:
@@ -37,7 +38,8 @@ def _set_variables(variables: dict[str, str]) -> None:
         vars(warnings)["_processoptions"](filters.split(","))
 
 
-def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
+def _collect(channel: Channel, request: dict[str, Any], inotify: Inotify, fork: bool) -> None:
+    variables.update(request["environment"])
     os.chdir(request["folder"])
     sys.path[:0] = request["path"]
     os.environ["PYTHONPATH"] = os.pathsep.join([os.environ["PYTHONPATH"], *request["path"]])
@@ -45,7 +47,7 @@ def _collect(channel: Channel, request: dict[str, Any], fork: bool) -> None:
     _set_variables(request["command"]["variables"])
     processes.notice_seeding()
     framework = _framework(request["command"])
-    suite = Suite(channel, request, fork)
+    suite = Suite(channel, request, inotify, fork)
     try:
         framework.collect(suite)
     except BaseException as error:  # noqa: BLE001 - A conftest may raise anything.
@@ -82,11 +84,12 @@ def main() -> None:
         from .commands import serve
 
         serve(channel)
+    inotify = Inotify()
     while (request := channel.receive()) is not None:
         if not setup["fork"]:
-            _collect(channel, request, fork=False)
+            _collect(channel, request, inotify, fork=False)
             break
-        status = processes.in_child(lambda: _collect(channel, request, fork=True))
+        status = processes.in_child(lambda: _collect(channel, request, inotify, fork=True))
         channel.send("closed", status=status)
     processes.leave()
 

@@ -19,8 +19,8 @@ from typing import Any
 
 from . import thresholds
 from .access_log import Ledger
-from .coverage import Watch
 from .failures import describe, relative
+from .recording.recorder import Recorder
 
 FOLDER = "_ASSAY_ATTACH"
 _TEST = "_ASSAY_TEST"
@@ -42,13 +42,13 @@ reporter: Reporter
 class Reporter:
     def __init__(self, folder: str) -> None:
         with open(os.path.join(folder, "wanted")) as file:
-            self.root, wanted = json.load(file)
+            setup = json.load(file)
+        self.root: str = setup["root"]
         self._folder, self.ledger = folder, Ledger()
         self._parent = os.environ.get(_TEST)
         self.busy = self._parent is not None
         """A test is running, here or in a process above."""
-        self._watch = Watch(self.root, wanted)
-        self._watch.start()
+        self.recorder = Recorder(setup, only_lines=True)
         atexit.register(self._tell_outside)
         atexit.register(self._tell_files)
 
@@ -64,14 +64,13 @@ class Reporter:
             self.tell("files", read=self.ledger.files_read())
 
     def _tell_outside(self) -> None:
-        if seen := self._watch.stop():
+        if seen := self.recorder.take_lines():
             self.tell("outside", seen=seen, test=self._parent)
 
     def resume(self) -> None:
-        """For when a coverage tool has started since, and taken the trace function."""
+        """Report what has run since the last test."""
         if not self.busy:
             self._tell_outside()
-            self._watch.start()
 
     @contextmanager
     def running(self, test: str, line: int) -> Generator[dict[str, Any]]:
@@ -82,11 +81,10 @@ class Reporter:
         try:
             yield result
         finally:
-            seen, self.busy = self._watch.stop(), False
+            seen, self.busy = self.recorder.take_lines(), False
             os.environ.pop(_TEST, None)
             explained = self.ledger.explain(result)
             self.tell("result", **explained, id=test, line=line, seen=seen, seconds=_clock() - began)
-            self._watch.start()
 
 
 class _Listening:
@@ -182,6 +180,7 @@ def start() -> None:
     actions: dict[str, Callable[[Any], None]] = {"coverage.sqldata": thresholds.leave_out_worker}
     if not reporter.busy:
         actions.update({"unittest.case": _listen_to_unittest, "_pytest.config": _listen_to_pytest})
+    actions["_pytest.assertion.rewrite"] = reporter.recorder.compiler.take_over_pytest
     for name in actions.keys() & sys.modules.keys():  # A .pth file may have started coverage.py already.
         actions.pop(name)(sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(actions))

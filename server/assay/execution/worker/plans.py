@@ -6,24 +6,27 @@ import atexit
 import os
 import signal
 import sys
-from contextlib import ExitStack, suppress
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, Protocol
 
-from . import processes, thresholds
+from . import processes, thresholds, variables
 from .access_log import Ledger
 from .channel import Channel
 from .clocks import wall_time
-from .coverage import Watch, seen_by_children
 from .failures import Timeout, shortened
-from .leftovers import Leftovers
+from .recording.inotify import Inotify
+from .recording.recorder import Recorder
+from .recording.wire import FootprintWriter
+from .state.leftovers import Leftovers
 
 _EXIT_SECONDS = 2.0
 
 
 class Collected(Protocol):
     def describe(self) -> list[dict[str, Any]]:
-        """Each test's `id`, `line`, `names` and whether it is a `doctest`."""
+        """Each test's `id`, `line`, `names`, `signature` and whether it is a `doctest`."""
         ...
 
     def run(self, test: str, following: str | None) -> dict[str, Any]:
@@ -60,12 +63,33 @@ class Alarm:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+class _Looks:
+    """When a plan looks for state: never, after the tests that it lists, or as often as there is time for."""
+
+    def __init__(self, leftovers: Leftovers, wanted: list[str] | str | None) -> None:
+        self._leftovers, self._wanted = leftovers, wanted
+        self._after = frozenset(wanted if isinstance(wanted, list) else ())
+        leftovers.in_shared_code = False
+        if wanted:
+            leftovers.start()
+
+    def before(self, test: str) -> None:
+        self._leftovers.is_due = test in self._after
+
+    def after(self, is_last: bool) -> dict[str, Any]:
+        leftovers = self._leftovers
+        if leftovers.is_due or (self._wanted == "often" and (is_last or leftovers.has_time())):
+            return {"left": leftovers.look()}
+        return {}
+
+
 class Suite:
     """One collection, from before the first import to its last plan."""
 
-    def __init__(self, channel: Channel, request: dict[str, Any], fork: bool) -> None:
+    def __init__(self, channel: Channel, request: dict[str, Any], inotify: Inotify, fork: bool) -> None:
         self.root: str = request["root"]
         self.files: set[str] | None = None if request["files"] is None else set(request["files"])
+        self._without = set(request["without"])
         self.extra: list[str] = request["extra"]
         self.problems: list[dict[str, Any]] = []
         self.command: dict[str, Any] = request["command"]
@@ -75,12 +99,12 @@ class Suite:
         """What the project's command needs for its judgement, and is not installed."""
         self.guests: set[str] = set()
         """Tests that the project itself would not run."""
-        self.ends_partial_runs = False
+        self.is_parallel = False
+        """The project's own command spreads its tests over several processes."""
         self.served = False
         self.ledger = Ledger()
         self._tear_down: bool = request["tear_down"]
         self._channel, self._fork = channel, fork
-        self._notes: str = request["notes"]
         self.shareable = processes.open_files()
         """The open files that do not keep it from forking."""
         self._coverage = thresholds.CoverageRun(options := self.command["coverage"] or {})
@@ -88,18 +112,52 @@ class Suite:
             self.judges.append(thresholds.JUDGE)
             if self.files is None and not self._coverage.start():
                 self.absent.append("coverage")
-        self.watch = Watch(self.root, request["watch"], record=request["record"])
-        self.leftovers: Leftovers | None = None
-        self.watch.start()
+        self.recorder = Recorder(request["recorder"], inotify)
+        self.recorder.inputs.sees_native = inotify.watch(self.root, request["folders"])
+        self.recorder.take_charge()
+        self.leftovers = Leftovers(self.recorder, request["temporary"], request["effects"])
+        self._seconds: dict[str, float] = {}
+        self._footprints = FootprintWriter(self.recorder.paths)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.files is None and not self._without
+
+    def wants(self, path: str) -> bool:
+        return (self.files is None or path in self.files) and path not in self._without
+
+    @contextmanager
+    def fixture(self, key: str) -> Generator[None]:
+        """Around the set-up or the teardown of something that several tests share."""
+        was_shared, self.leftovers.in_shared_code = self.leftovers.in_shared_code, True
+        try:
+            with self.recorder.unit(f"fixture {key}"):
+                yield
+        finally:
+            self.leftovers.in_shared_code = was_shared
+
+    @contextmanager
+    def collecting(self, path: str) -> Generator[None]:
+        """Around the collection of a test file, or of a class in it."""
+        began = wall_time()
+        with self.recorder.unit(f"collection {path}"):
+            yield
+        self._seconds[path] = self._seconds.get(path, 0.0) + wall_time() - began
+
+    def _of_collection(self) -> dict[str, Any]:
+        self.recorder.end_collection()
+        left, units = self.leftovers.end_collection(), self.recorder.take_units()
+        footprints = FootprintWriter(self.recorder.paths).encode(units)
+        return {"imported": self.recorder.take_lines(), "left": left, **footprints}
 
     def give_up(self, failure: dict[str, Any]) -> None:
-        self._channel.send("broken", imported=self.watch.stop(), **self.ledger.explain(failure, True))
+        self._channel.send("broken", **self._of_collection(), **self.ledger.explain(failure, True))
 
     def serve(self, collected: Collected) -> None:
         """Returns only in a process whose plan has run, for its framework to end the session and `conclude`."""
         self.served = True
-        imported, folder = self.watch.stop(), os.getcwd()
-        used, _ = self.watch.footprint.take()
+        seen, folder = self._of_collection(), os.getcwd()
+        self.recorder.stop()
         self.ledger.imported()
         reusable = processes.can_fork(self.shareable)
         fork = self._fork and reusable
@@ -107,12 +165,15 @@ class Suite:
             "collected",
             tests=collected.describe(),
             problems=self.problems,
-            imported=imported,
-            used=list(used),
+            guests=sorted(self.guests),
+            seconds=self._seconds,
+            parallel=self.is_parallel,
+            sees_native=self.recorder.inputs.sees_native,
             reusable=reusable,
             forks=fork,
             judges=list(dict.fromkeys(self.judges)),
             absent=self.absent,
+            **seen,
         )
         while (plan := self._channel.receive()) is not None:
             os.chdir(folder)  # A test may have deleted it, and it has been made anew.
@@ -123,6 +184,7 @@ class Suite:
             with suppress(BaseException):  # The runner takes a missing `done` for a crash.
                 if self._follow(collected, plan):
                     self._channel.send("ending")
+                    self.recorder.begin_test()  # What runs as the session ends is charged to the last test.
                     return
                 self._end(collected)
             break
@@ -130,6 +192,7 @@ class Suite:
 
     def _follow(self, collected: Collected, plan: dict[str, Any]) -> bool:
         """Returns whether the way in which the session ends is worth seeing."""
+        variables.update(plan["environment"])
         for name, test in plan["aliases"].items():
             collected.alias(name, test)
         if plan.get("whole"):
@@ -139,11 +202,14 @@ class Suite:
             job = import_module(f"{__package__}.jobs.{plan['job']}")
             job.run(collected, self.root, plan, self._channel.send)
             return False
-        # Ending can take a second, and only a run that is recorded is one that a verdict rests on.
-        return self._run(collected, plan) and plan["record"] and self.ends_partial_runs and not self.judges
+        # Ending can take a second, and a verdict rests only on a run that looks for state.
+        return self._run(collected, plan) and plan["looks"] is not None and not self.judges
 
     def conclude(self, status: int, said: list[str], coverage: float | None = None) -> None:
         """Report how the session ended, apart from the failures of single tests, and exit."""
+        self.recorder.leave("test")
+        units = self._footprints.encode(self.recorder.take_units())
+        self.recorder.stop()
         total, complaint = self._coverage.report()
         processes.end_children()
         with suppress(Timeout), Alarm(_EXIT_SECONDS):
@@ -156,6 +222,7 @@ class Suite:
             message=shortened(message.replace(self.root + os.sep, "")),
             coverage=coverage if total is None else total,
             read=self.ledger.files_read(),
+            **units,
         )
         self._channel.send("done")
         processes.leave()
@@ -166,59 +233,50 @@ class Suite:
         tolerated, unknown = set(plan["tolerated"]), set(plan["unknown"])
         if plan["background"] and sys.platform != "win32":
             os.nice(19)
-        watch = self.watch
-        watch.aim(plan["watch"], plan["record"])
-        watch.invite_children(plan["watch"], self._notes)
-        self.leftovers = Leftovers(self.root) if plan["record"] else None
-        owner, grace = os.getpid(), plan["grace"]
+        self.recorder.take_charge(plan["watch"])
+        looks = _Looks(self.leftovers, plan["looks"])
+        grace = plan["grace"]
         for index, test in enumerate(tests):
             optional = index >= plan["required"]
             if optional and grace <= 0:
                 return False
-            self._channel.send("start", id=test)
             alarm = Alarm(min(grace, plan["timeout"]) if optional else plan["timeout"])
             following = tests[index + 1] if index + 1 < len(tests) else None
-            began = wall_time()
-            watch.footprint.begin(test)
-            with thresholds.paused() if test in self.guests else ExitStack():
-                watch.start()
-                try:
-                    with alarm:
-                        result: dict[str, Any] = collected.run(test, None if following == test else following)
-                except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
-                    result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
-                seen = watch.stop()
-            seconds = wall_time() - began
-            if os.getpid() != owner:  # The test forked, and this is its child.
-                processes.leave()
+            self._channel.send("start", id=test)
+            looks.before(test)
+            result = self._run_test(collected, test, None if following == test else following, alarm)
             if optional:
-                grace -= seconds
+                grace -= result["seconds"]
                 if alarm.rang:
                     return False
             if alarm.rang and result["status"] != "failed":
-                result = {
-                    "status": "failed",
-                    "message": f"Timeout: still running after {plan['timeout']:g} s",
-                }
-            elsewhere, *entries = seen_by_children(self._notes)
-            result.update(seen=seen + elsewhere, footprint=self._footprint(*entries, last=following is None))
-            self._channel.send("result", id=test, seconds=seconds, **result)
+                result.update(status="failed", message=f"Timeout: still running after {plan['timeout']:g} s")
+            result.update(self._footprints.encode(self.recorder.take_units()))
+            result.update(looks.after(is_last=following is None or following in self.guests))
+            self._channel.send("result", id=test, **result)
             suspect = test in unknown and any(hit[0] == "lines" for hit in result["seen"])
             excused = test in tolerated and not (suspect or (alarm.rang and plan["stop_at_timeout"]))
             if plan["stop"] and result["status"] == "failed" and not excused:
+                self._channel.send("stopped")
                 return False
         return True
 
-    def _footprint(self, ended: list[str], running: list[str], last: bool) -> dict[str, object] | None:
-        if not self.leftovers:
-            return None
-        used, kept = self.watch.footprint.take(ended, running)
-        written = {entry for entry in used if entry.startswith("wrote ")}
-        self.leftovers.wrote(entry.partition(" ")[2] for entry in written)
-        # What a process that goes on running remembers cannot be seen.
-        leaves = bool(running) or self.leftovers.check(last)
-        shares = [] if leaves is None else self.leftovers.touched()
-        return {"used": [*used - written], "kept": [*kept - written], "leaves": leaves, "shares": shares}
+    def _run_test(
+        self, collected: Collected, test: str, following: str | None, alarm: Alarm
+    ) -> dict[str, Any]:
+        owner, began, looking = os.getpid(), wall_time(), self.leftovers.seconds
+        with thresholds.paused() if test in self.guests else ExitStack():
+            self.recorder.begin_test()
+            try:
+                with alarm:
+                    result: dict[str, Any] = collected.run(test, following)
+            except (Timeout, KeyboardInterrupt, Exception) as error:  # noqa: BLE001 - It is the test's.
+                result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
+            if os.getpid() != owner:  # The test forked, and this is its child.
+                processes.leave()
+            self.recorder.leave("test")
+        seconds = wall_time() - began - max(0.0, self.leftovers.seconds - looking)
+        return {**result, "seconds": seconds, "seen": self.recorder.take_lines()}
 
     def _end(self, collected: Collected) -> None:
         if self._tear_down:  # What tests made in a service is not thrown away with the view.

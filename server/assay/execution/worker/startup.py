@@ -10,8 +10,9 @@ from importlib.util import module_from_spec
 from typing import Any
 
 from . import access_log, variables
-from .footprint import HOOKS
 from .network import Network
+from .recording import children
+from .recording.audit import EVENTS, HOOKS
 from .redirect import Redirect
 
 
@@ -34,16 +35,18 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
         hooks.update(Files(setup).hooks())
     opened = access_log.note_reads_in(setup["view"])
 
+    def started(_program: Any, words: Any, *_: object) -> None:
+        for word in " ".join(map(str, words)).split() if isinstance(words, list) else ():  # pyright: ignore[reportUnknownArgumentType]
+            opened(word)  # What another program opens cannot be seen, but it is often named.
+
+    reads = {"open": opened, "sqlite3.connect": opened, "subprocess.Popen": started}
+    heard = frozenset({*reads, *hooks, *EVENTS})
+
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("open", "sqlite3.connect"):
-            opened(*arguments)
-        elif event == "subprocess.Popen" and isinstance(arguments[1], list):
-            for word in " ".join(map(str, arguments[1])).split():  # pyright: ignore[reportUnknownArgumentType]
-                opened(word)  # What another program opens cannot be seen, but it is often named.
-        if event in hooks:
-            hooks[event](*arguments)
-        if event in HOOKS:
-            HOOKS[event](*arguments)
+        if event in heard:  # This runs even for each call of `id`, so it must return at once.
+            for listeners in (reads, hooks, HOOKS):
+                if event in listeners:
+                    listeners[event](*arguments)
 
     sys.addaudithook(audit)
 
@@ -51,12 +54,12 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
 def start() -> None:
     if setup := json.loads(os.environ.get("_ASSAY_VIEW", "null")):
         _watch_the_walls(setup)
-    if "_ASSAY_WATCH" in os.environ:
-        from .coverage import watch_as_child
-
-        watch_as_child(os.environ["_ASSAY_WATCH"])
     if "_ASSAY_ATTACH" in os.environ:
         from . import attached
 
         attached.start()
+    elif children.VARIABLE in os.environ:
+        from .recording.recorder import record_as_child
+
+        record_as_child()
     _run_own_sitecustomize()

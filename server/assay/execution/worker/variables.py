@@ -43,6 +43,15 @@ def note_reads(withheld: list[str], root: str) -> None:
         kind.__getitem__ = __getitem__
 
 
+def update(changes: dict[str, str | None]) -> None:
+    """Follow the user's environment, which may have changed since this process started. None removes a variable."""
+    for name, value in changes.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
 def _runs_python(command: Any) -> bool:
     parts: Any = [command] if isinstance(command, (str, bytes)) or hasattr(command, "__fspath__") else command
     program = os.fsdecode(parts[0]) if parts else ""

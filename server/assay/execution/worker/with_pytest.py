@@ -6,8 +6,10 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+import zlib
 from collections.abc import Generator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from glob import glob
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -20,7 +22,7 @@ import pytest
 from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
 from .plans import Suite
-from .tracers import untraced
+from .recording.places import is_installed
 
 _NEUTRAL: dict[str, Any] = {
     "numprocesses": 0,
@@ -50,8 +52,6 @@ def preload() -> None:
         import_module(f"_pytest.{plugin}")
     # Installed plugins are read-only here, so pytest would rewrite their asserts anew at every collection.
     config.Config._mark_plugins_for_rewrite = _leave_alone
-    rewrite: Any = import_module("_pytest.assertion.rewrite")
-    rewrite.rewrite_asserts = untraced(rewrite.rewrite_asserts)
     if find_spec("anyio") or find_spec("pytest_asyncio"):
         import_module("asyncio")
     before = set(sys.modules)
@@ -78,6 +78,24 @@ def _is_subtest(report: Any) -> bool:
     return hasattr(report, "context")
 
 
+def _fixture_key(definition: Any) -> str:
+    """Its name, and where it is visible."""
+    return f"{definition.argname} {getattr(definition, 'baseid', '')}"
+
+
+def _signature(item: Any) -> str:
+    """Changes when a test gets another function, fixture or mark, even if no code that it ran has changed."""
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    fixtures = [
+        (name, [getattr(one.func, "__module__", "") for one in found]) for name, found in definitions.items()
+    ]
+    marks = [
+        (mark.name, [word for word in mark.args[:1] if type(word) is bool]) for mark in item.iter_markers()
+    ]
+    function = getattr(getattr(item, "function", None), "__qualname__", "")
+    return f"{zlib.crc32(repr((function, fixtures, marks)).encode(errors='replace')):x}"
+
+
 class _BeforeConftests:
     """Its hook runs once capture and coverage have started, and before any conftest is loaded."""
 
@@ -88,7 +106,6 @@ class _BeforeConftests:
     def pytest_load_initial_conftests(self, early_config: Any) -> None:
         tempfile.tempdir = None
         self._suite.shareable |= processes.open_files() - self.open_before
-        self._suite.watch.resume()
         pytest_session.limit_capture(early_config)
 
 
@@ -105,10 +122,13 @@ class _Plugin:
         self._errors: list[BaseException] = []
         self._guests: set[str] = set()
         """Files loaded for their examples only, which the project itself would not collect."""
+        self._fixtures: dict[str, Any] = {}
+        """The definitions of those that the present test has asked for."""
+        self._teardowns: dict[Any, ExitStack] = {}
         self.failure: dict[str, Any] | None = None
 
     def _path(self, file: Path) -> str:
-        return relative(str(file), self._suite.root) or str(file)
+        return self._suite.recorder.paths.of(str(file)) or str(file)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(
@@ -152,6 +172,7 @@ class _Plugin:
         """Switch off what would run tests elsewhere, or leave some out."""
         if not self.coverage:
             pytest_session.set_options(config.option, no_cov=True, cov_source=[])
+        self._suite.is_parallel = getattr(config.option, "numprocesses", None) not in (None, 0, 1)
         for name, value in _NEUTRAL.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
@@ -178,10 +199,16 @@ class _Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        files = self._suite.files
-        if files is None or collection_path.suffix != ".py" or collection_path.name == "__init__.py":
+        if self._suite.is_whole or collection_path.name == "__init__.py":
             return None
-        return True if self._path(collection_path) not in files else None
+        if collection_path.suffix != ".py" and collection_path.is_dir():
+            return None  # Its conftest.py may have hooks for the whole session.
+        path = str(collection_path).removeprefix(self._suite.root + os.sep).replace(os.sep, "/")
+        if self._suite.wants(path) or (
+            collection_path.is_symlink() and self._suite.wants(self._path(collection_path))
+        ):
+            return None
+        return True
 
     def pytest_collect_file(self, file_path: Path, parent: Any) -> Any:
         path = self._path(file_path)
@@ -193,8 +220,10 @@ class _Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
-        report = (yield).get_result()
         path = self._path(collector.path)
+        is_file = collector.getparent(pytest.File) is not None and not collector.path.is_dir()
+        with self._suite.collecting(path) if is_file else ExitStack():
+            report = (yield).get_result()
         if report.failed and path not in self._guests:
             call = getattr(report, "call", None)
             failure = (
@@ -217,17 +246,30 @@ class _Plugin:
                     continue
                 item.runner._checker = doctests.KindChecker()
                 self._suite.guests.add(test)
-            self._items.setdefault(test, item)
+            self._add(test, item)
         django_setup.name_test_databases()
         self._session = session
         self._suite.judges += pytest_session.judges(session.config, self._suite.root)
-        self._suite.ends_partial_runs = pytest_session.warnings_are_errors(session.config)
         self._suite.serve(self)
         self._reports, self._errors = [], []
         pytest_session.prepare_to_end(session)
         for tail in self.tails:
             tail.text = ""
         return True
+
+    def _add(self, test: str, item: Any) -> None:
+        """Stacked `parametrize` marks can give different cases one id, so those are numbered."""
+
+        def case(one: Any) -> object:
+            return getattr(getattr(one, "callspec", None), "indices", None)
+
+        name, number = test, 1
+        while name in self._items:
+            if case(self._items[name]) == case(item):
+                return  # The same test, from two of the command's paths.
+            number += 1
+            name = f"{test}[#{number}]"
+        self._items[name] = item
 
     def alias(self, name: str, test: str) -> None:
         self._items[name] = self._items[test]
@@ -243,23 +285,56 @@ class _Plugin:
             line = code.co_firstlineno if code and code.co_filename == str(item.path) else 1
             classes = [base.__name__ for base in getattr(getattr(item, "cls", None), "__mro__", ())]
             names = [getattr(item, "originalname", item.name), *classes, *getattr(item, "fixturenames", ())]
-        return {"id": test, "line": line, "names": names, "doctest": hasattr(item, "dtest")}
+        described = {"id": test, "line": line, "names": names, "doctest": hasattr(item, "dtest")}
+        return {**described, "signature": _signature(item)}
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        # Unlike `fixturenames`, this has the fixtures that were asked for by a call.
+        self._fixtures.update(getattr(getattr(item, "_request", None), "_fixture_defs", {}))
         report = (yield).get_result()
         if call.excinfo and not report.skipped:
             self._errors.append(call.excinfo.value)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        if fixturedef.scope == "function" or not (leftovers := self._suite.leftovers):
+        if fixturedef.scope == "function":
             yield
             return
-        with self._suite.watch.footprint.shared(by_all=fixturedef.scope in ("package", "session")):
+        with self._suite.fixture(key := _fixture_key(fixturedef)):
             outcome = yield
         if not outcome.excinfo:
-            leftovers.add([outcome.get_result()])
+            self._suite.leftovers.add_fixture(key, outcome.get_result())
+        # The last finalizer to be added is the first to run.
+        fixturedef.addfinalizer(partial(self._begin_teardown, fixturedef))
+
+    def _begin_teardown(self, fixturedef: Any) -> None:
+        self._suite.leftovers.end_fixture(key := _fixture_key(fixturedef))
+        self._teardowns[fixturedef] = stack = ExitStack()
+        stack.enter_context(self._suite.fixture(key))
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if stack := self._teardowns.pop(fixturedef, None):
+            stack.close()
+
+    def _note_origins(self, item: Any) -> None:
+        """What a test depends on even if it is skipped, or finds its fixtures already made."""
+        recorder = self._suite.recorder
+        recorder.add(*(f"asks {name}" for name in getattr(item, "fixturenames", ())))
+        for name, definition in self._fixtures.items():
+            recorder.add(f"asks {name}")
+            if definition.scope != "function":
+                recorder.add(f"fixture {_fixture_key(definition)}")
+            module = str(getattr(definition.func, "__module__", ""))
+            if not module.startswith("_pytest") and is_installed(
+                str(getattr(sys.modules.get(module), "__file__", ""))
+            ):
+                recorder.add("plugin")
+        if hasattr(item, "dtest"):
+            recorder.add(
+                f"examples {self._path(item.path)}", *(f"word {word}" for word in doctests.words(item.dtest))
+            )
+        recorder.note_definition(getattr(item, "function", None), getattr(item, "cls", None))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
@@ -269,7 +344,9 @@ class _Plugin:
 
     def run(self, test: str, following: str | None) -> dict[str, Any]:
         self._suite.ledger.begin()
+        self._fixtures = {}
         result = self._run(test, following)
+        self._note_origins(self._items[test])
         result["skipped_subtests"] = sum(report.skipped and _is_subtest(report) for report in self._reports)
         return self._suite.ledger.explain(result)
 
@@ -297,6 +374,7 @@ class _Plugin:
 
 def collect(suite: Suite) -> None:
     _unload_if_stale(suite.root)
+    suite.recorder.compiler.take_over_pytest(import_module("_pytest.assertion.rewrite"))
     plugin = _Plugin(suite)
     cache = os.path.join(tempfile.gettempdir(), ".pytest_cache")
     arguments = ["--tb=native", "--color=no", "--no-header", "-o", f"cache_dir={cache}"]

@@ -19,6 +19,8 @@ from . import django_setup, doctests
 from .failures import Timeout, describe, relative
 from .plans import Suite
 
+_DATABASES = "databases django"
+
 
 def _loads_its_own(folder: str) -> bool:
     """Whether a package chooses its tests itself, in which case unittest does not look inside."""
@@ -49,7 +51,7 @@ def _discover(start: str, suite: Suite) -> Iterator[str]:
             continue
         for name in sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns)):
             path = relative(os.path.join(folder, name), suite.root)
-            if path and (suite.files is None or path in suite.files):
+            if path and suite.wants(path):
                 yield path
 
 
@@ -103,6 +105,39 @@ class _Result(unittest.TestResult):
         self.succeeded = True
 
 
+def _class_key(kind: type) -> str:
+    return f"setUpClass {kind.__module__}.{kind.__qualname__}"
+
+
+class _Recorded(unittest.TestSuite):
+    """Charges what sets up or tears down a class or a module to that fixture, and not to the nearest test."""
+
+    def __init__(self, suite: Suite, cases: list[Any]) -> None:
+        super().__init__(cases)
+        self._suite = suite
+
+    def _as_fixture(self, key: str, step: str, *arguments: Any) -> None:
+        with self._suite.fixture(key):
+            getattr(super(), step)(*arguments)
+
+    def _handleClassSetUp(self, test: Any, result: Any) -> None:
+        if test.__class__ is not result._previousTestClass:
+            self._as_fixture(_class_key(test.__class__), "_handleClassSetUp", test, result)
+
+    def _tearDownPreviousClass(self, test: Any, result: Any) -> None:
+        if (previous := result._previousTestClass) not in (None, test.__class__):
+            self._as_fixture(_class_key(previous), "_tearDownPreviousClass", test, result)
+
+    def _handleModuleFixture(self, test: Any, result: Any) -> None:
+        module, previous = test.__class__.__module__, result._previousTestClass
+        if previous is None or previous.__module__ != module:
+            self._as_fixture(f"setUpModule {module}", "_handleModuleFixture", test, result)
+
+    def _handleModuleTearDown(self, result: Any) -> None:
+        if previous := result._previousTestClass:
+            self._as_fixture(f"setUpModule {previous.__module__}", "_handleModuleTearDown", result)
+
+
 def _needs_pytest() -> None:
     raise ModuleNotFoundError("No module named 'pytest'", name="pytest")
 
@@ -125,7 +160,10 @@ class _Tests:
     def _add(self, test: str, case: Any, line: int, names: list[str], is_doctest: bool = False) -> None:
         if test not in self._cases:
             self._cases[test] = case
-            self._described.append({"id": test, "line": line, "names": names, "doctest": is_doctest})
+            method = getattr(case.__class__, case._testMethodName, None)
+            signature = str(getattr(method, "__qualname__", ""))
+            described = {"id": test, "line": line, "names": names, "doctest": is_doctest}
+            self._described.append({**described, "signature": signature})
 
     def _load_cases(self, module: ModuleType) -> Iterator[Any]:
         loader, pattern, file = unittest.TestLoader(), self._suite.command["pattern"], module.__file__ or ""
@@ -178,7 +216,7 @@ class _Tests:
 
     def finish(self) -> None:
         self._result._testRunEntered = False
-        unittest.TestSuite().run(self._result)
+        _Recorded(self._suite, []).run(self._result)
         self._result._previousTestClass = None
         if self._django:
             self._django.finish()
@@ -187,12 +225,25 @@ class _Tests:
         self._suite.ledger.begin()
         try:
             if self._django:
-                self._django.prepare(self._cases[test])
+                with self._suite.fixture(_DATABASES):
+                    self._django.prepare(self._cases[test])
+                if getattr(self._cases[test], "databases", None) != set():
+                    self._suite.recorder.add(f"fixture {_DATABASES}")
             result: dict[str, Any] = self._run(test, following)
         except (Timeout, Exception) as error:  # noqa: BLE001 - A database or a migration may raise anything.
             result = {"status": "failed", **describe(error, self._suite.root)}
         result["skipped_subtests"] = sum(hasattr(part, "test_case") for part, _ in self._result.skipped)
         return self._suite.ledger.explain(result)
+
+    def _note_origins(self, test: str, case: Any) -> None:
+        """What a test depends on even if it is skipped, or finds its class already set up."""
+        recorder, kind = self._suite.recorder, case.__class__
+        recorder.add(f"fixture {_class_key(kind)}", f"fixture setUpModule {kind.__module__}")
+        function = getattr(case, "_testFunc", None) or getattr(kind, case._testMethodName, None)
+        recorder.note_definition(function, kind)
+        if examples := getattr(case, "_dt_test", None):
+            path = recorder.paths.of(examples.filename or "<>") or test.partition("::")[0]
+            recorder.add(f"examples {path}", *(f"word {word}" for word in doctests.words(examples)))
 
     def _run(self, test: str, following: str | None) -> dict[str, Any]:
         # One result throughout, and marked as entered, so class and module fixtures live across tests.
@@ -202,7 +253,8 @@ class _Tests:
         result.succeeded, result.passed_subtests = False, 0
         result._testRunEntered = True
         case = self._cases[test]
-        unittest.TestSuite([case]).run(result)
+        _Recorded(self._suite, [case]).run(result)
+        self._note_origins(test, case)
         if result.raised or result.skipped:
             self._last = list(result.raised), list(result.skipped)
         elif result._moduleSetUpFailed or getattr(case.__class__, "_classSetupFailed", False):
@@ -226,8 +278,9 @@ def collect(suite: Suite) -> None:
     )
     for path in files:
         try:
-            module = _load(os.path.join(suite.root, path))
-            tests.add_tests(path, module)
+            with suite.collecting(path):
+                module = _load(os.path.join(suite.root, path))
+                tests.add_tests(path, module)
             if path in suite.extra:
                 tests.add_examples(path, module)
         except unittest.SkipTest as reason:

@@ -14,7 +14,7 @@ from typing import Any, cast
 from pydantic_core import to_jsonable_python
 
 from assay.core.errors import InputError, cannot_write
-from assay.core.events import Event, Finished
+from assay.core.events import Event, Finished, TestsProgressed
 from assay.core.report import Report
 from assay.core.secrets import Redactor, each_text
 from assay.core.settings import Settings
@@ -53,6 +53,8 @@ class TraceWriter:
             file.write(json.dumps(record) + "\n")
 
     def __call__(self, event: Event) -> None:
+        if isinstance(event, TestsProgressed):
+            return
         values = {field.name: getattr(event, field.name) for field in fields(event)}
         record = each_text(to_jsonable_python(values), self._redactor.redact)
         try:

@@ -38,7 +38,7 @@ class Mapper:
         try:
             while (opened := self._next[folder]) and folder not in self._dismissed:
                 self._next[folder] = None
-                if await opened.service.build_map(opened.where, ask, lambda _done, _total: None):
+                if await opened.service.build_map(opened.where, ask) is not None:
                     self._editor.log(f"The test map of {folder} is up to date.")
         except InputError as error:
             self._editor.log(f"The test map of {folder} was not built: {error}")

@@ -22,7 +22,7 @@ from assay.proposers.search.screening import Screener
 from assay.proposers.search.stages import MARGIN, Stages
 from assay.proposers.search.subject import SearchSubject, subject_of
 from assay.testing.baseline import survey_tests
-from assay.testing.selection import reach_of_targets
+from assay.testing.reach import reach_of_targets
 from assay.testing.tester import Tester
 from assay.workspace.git import earlier_text
 
@@ -102,7 +102,7 @@ class _Search:
         if not subject.sites:
             return
         self._announce("trying small edits")
-        suite = survey.selection.suite.including(test.path for test in subject.failing)
+        suite = survey.suite.including(test.path for test in subject.failing)
         screener = await asyncio.to_thread(Screener, self._tester, case.snapshot, suite, subject)
         seen, earlier = await asyncio.gather(
             screener.observe(self._seconds), asyncio.to_thread(_earlier, case, subject)

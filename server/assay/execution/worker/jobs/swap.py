@@ -13,6 +13,8 @@ from operator import attrgetter
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from ..recording import probes
+
 _FUTURE = __future__.annotations.compiler_flag
 _MOST_WRAPPERS = 300
 _STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"})
@@ -118,7 +120,10 @@ class LiveFunction:
     def check_untouched(self) -> None:
         """An import hook or a decorator may have rewritten the function, and would rewrite an edit too."""
         live, plain = self._original[0], self.compiled(self.source)
-        if (set(live.co_names), live.co_varnames) != (set(plain.co_names), plain.co_varnames):
+        if (set(live.co_names) - probes.NAMES, live.co_varnames) != (
+            set(plain.co_names) - probes.NAMES,
+            plain.co_varnames,
+        ):
             raise Unswappable(f"{self._name} was rewritten when it was imported")
 
     def install(self, code: CodeType) -> None:

@@ -15,13 +15,13 @@ from itertools import combinations
 from typing import Any
 
 from ...clocks import processor_time, wall_time
-from ...coverage import Watch
 from ...failures import Timeout, describe
 from ...plans import Collected
 from ..limits import Limiter, limit_memory
 from ..state import keep_state
 from ..swap import Patcher, is_a, kind_of
 from .gather import packed
+from .lines import LineTracer
 from .module_state import ModuleState
 from .pickling import CapturedCall, unpack
 from .places import smaller
@@ -209,7 +209,7 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
     except BaseException as error:  # noqa: BLE001 - An import may raise anything.
         send("unusable", message=describe(error, root)["message"])
         return
-    patcher, installed, watch = Patcher(root, job["units"]), None, Watch(root, job["watch"])
+    patcher, installed, tracer = Patcher(root, job["units"]), None, LineTracer(root, job["watch"])
     if job["patches"]:
         keep_state(root, patcher)
     prepare()
@@ -226,9 +226,9 @@ def run(_collected: Collected, root: str, job: dict[str, Any], send: Callable[..
             installed, slow = given["patch"], 0
             patcher.install(job["patches"][installed])
         hurried = job["hurry"] and slow >= _PATIENCE
-        watch.start()
-        seen = observer.observe(given, given["seconds"] / (5 if hurried else 1))
-        seen["ran"] = [(path, line) for _, path, line in watch.stop()]
+        with tracer:
+            seen = observer.observe(given, given["seconds"] / (5 if hurried else 1))
+        seen["ran"] = list(tracer.ran)
         if seen.get("skipped") == "slow":
             slow += 1
         send("seen", seen=seen)

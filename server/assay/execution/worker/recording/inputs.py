@@ -1,0 +1,260 @@
+"""What code takes from outside its own process: files, folders, variables, modules by name, and other programs."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from _thread import get_ident
+from collections.abc import Callable
+from functools import partial, wraps
+from importlib import import_module
+from operator import attrgetter
+from typing import Any
+
+from .audit import HOOKS
+from .inotify import Activity
+from .places import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
+from .sink import ANYTHING, Sink
+
+_KINDS_OF_READ = {PROJECT: "read", LIBRARY: "loaded", TOOL: "configured"}
+_WRITING = os.O_WRONLY | os.O_RDWR
+_NO_INPUT = re.compile(r"^/(dev|proc|sys)/|__pycache__|\.hypothesis|\.pytest_cache")
+_ASKS_THE_SYSTEM = ("platform", "ctypes.util", "uuid")
+"""These run a program only to learn something about the machine."""
+_FINDS_PACKAGES = ("importlib.metadata",)
+_IMPORT_FOR_TESTS = ("unittest.mock", "unittest.loader", f"{__name__.partition('.')[0]}.with_unittest")
+_get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
+
+
+def _name(path: Any) -> str:
+    return os.fsdecode(path) if isinstance(path, (str, bytes)) or hasattr(path, "__fspath__") else ""
+
+
+def _is_recorded_python(program: Any, arguments: Any, variables: Any) -> bool:
+    """Whether the program is a Python that will start by recording itself."""
+    if not isinstance(arguments, (list, tuple)) or "_ASSAY_WATCH" not in (variables or os.environ):
+        return False
+    words: list[str] = [*map(_name, arguments)]  # pyright: ignore[reportUnknownArgumentType]
+    name = _name(program) or words[0]
+    if re.fullmatch(r"python[\d.]*(\.exe)?", os.path.basename(name)):
+        return not any(re.match(r"-[a-zA-Z]*[ISE]", word) for word in words[1:4])
+    script = os.path.join(os.path.dirname(sys.executable), name)
+    if not os.path.isfile(script):
+        return False
+    with open(script, "rb") as file:
+        return bool(re.match(rb"#!.*python[\d.]*\s*$", file.readline(500)))
+
+
+def _is_called_from(modules: tuple[str, ...]) -> bool:
+    frame = _get_frame(1)
+    while frame and is_standard(frame.f_code.co_filename):
+        if frame.f_globals.get("__name__") in modules:
+            return True
+        frame = frame.f_back
+    return False
+
+
+class Inputs:
+    def __init__(self, sink: Sink, paths: Paths, throwaway: tuple[str, ...]) -> None:
+        """Files in the `throwaway` folders were made by the run itself, so they are no input."""
+        self._sink, self._paths, self._throwaway = sink, paths, throwaway
+        self._seen_by_python: set[str] = set()
+        self._in_hook: set[int] = set()
+        """The threads that are in a hook. What a hook itself looks at is no input."""
+        self.active = True
+        self.sees_native = False
+        """Whether inotify reports the files that native code and other programs open."""
+        self.started: str | None = None
+        """`python` or `program`, if a process was started since `note_activity`."""
+        self.written: set[str] = set()
+        """The full names of files that were written or removed."""
+
+    def _add(self, entry: str) -> None:
+        self._sink.calls[entry] = None
+
+    def install(self) -> None:
+        hooks = {
+            **dict.fromkeys(("os.posix_spawn", "os.exec"), self._spawn),
+            **dict.fromkeys(("os.system", "os.spawn", "os.startfile"), self._program),
+            **dict.fromkeys(("os.listdir", "os.scandir"), self._list),
+            **dict.fromkeys(("os.mkdir", "os.remove", "os.rmdir", "os.truncate"), self._write),
+            "subprocess.Popen": self._popen,
+            "os.fork": self._fork,
+            "open": self._open,
+            "sqlite3.connect": self._connect,
+            "os.rename": self._rename,
+        }
+        HOOKS.update({event: self._guarded(hook) for event, hook in hooks.items()})
+        # These have no audit event.
+        self._before(type(os.environ), "__getitem__", self._variable)
+        for name in ("stat", "lstat", "access"):
+            self._before(os, name, self._seek)
+        if accessor := getattr(import_module("pathlib"), "_NormalAccessor", None):  # Before Python 3.11.
+            accessor.stat = staticmethod(os.stat)
+        self._before(sys.modules["_frozen_importlib"], "_sanity_check", self._import_by_name)
+        sys.meta_path.append(_LastFinder(self._guarded(self._missing)))  # pyright: ignore[reportArgumentType]
+
+    def _before(self, owner: Any, name: str, hook: Callable[..., None]) -> None:
+        original, note = getattr(owner, name), self._guarded(hook)
+
+        @wraps(original)
+        def noted(*arguments: Any, **options: Any) -> Any:
+            note(*arguments)
+            return original(*arguments, **options)
+
+        setattr(owner, name, wraps(original)(_Unbound(noted)) if owner is os else noted)
+        for functions in (
+            os.supports_fd,
+            os.supports_dir_fd,
+            os.supports_follow_symlinks,
+            os.supports_effective_ids,
+        ):
+            if original in functions:
+                functions.add(getattr(owner, name))
+
+    def _guarded(self, hook: Callable[..., None]) -> Callable[..., None]:
+        def guarded(*arguments: Any) -> None:
+            if not self.active or (thread := get_ident()) in self._in_hook:
+                return
+            self._in_hook.add(thread)
+            try:
+                hook(*arguments)
+            except Exception:  # noqa: BLE001 - The test may have patched `os`, and must not fail for this.
+                self._add(ANYTHING)
+            finally:
+                self._in_hook.discard(thread)
+
+        return guarded
+
+    def note_outside(self, file: str) -> None:
+        """A file outside the workspace, such as one of an editable library."""
+        full = os.path.abspath(file)
+        if not (is_installed(full) or is_standard(full) or full.startswith(self._throwaway)):
+            self._add(f"outside {full}")
+
+    def _open(self, file: Any, _mode: Any = None, flags: int = 0) -> None:
+        name = _name(file)
+        if not name or _NO_INPUT.search(name):
+            return
+        if flags & _WRITING:
+            self._write(name)
+        if (path := self._paths.of(name)) is not None:
+            self._seen_by_python.add(path)
+        if flags & os.O_WRONLY or is_installed(name) or is_standard(name):
+            return
+        reader = acting_for()
+        if path is None:
+            if reader != TOOL and os.path.isabs(name):
+                self.note_outside(name)
+        elif not path.endswith(".py"):
+            self._add(f"{_KINDS_OF_READ[reader]} {path}")
+        elif reader != TOOL:
+            self._add(f"read {path}")
+
+    def _connect(self, file: Any) -> None:
+        name = _name(file).removeprefix("file:").partition("?")[0]
+        if name and ":memory:" not in name:
+            self._open(name, flags=os.O_RDWR)
+
+    def _rename(self, source: Any, target: Any, *_: object) -> None:
+        self._open(source, flags=os.O_RDWR)
+        self._write(target)
+
+    def _write(self, file: Any, *_: object) -> None:
+        if (name := _name(file)) and not _NO_INPUT.search(name) and acting_for() != TOOL:
+            self.written.add(os.path.abspath(name))
+
+    def _seek(self, file: Any = None, *_: object) -> None:
+        name = _name(file)
+        may_be_own = name.startswith(self._paths.root) or not os.path.isabs(name)
+        if name and may_be_own and acting_for() != TOOL and (path := self._paths.of(name)):
+            self._add(f"sought {path}")
+
+    def _list(self, folder: Any) -> None:
+        name = "." if folder is None else _name(folder)
+        # Looking for packages lists every folder on the path, whose other files are nothing to it.
+        if name and acting_for() != TOOL and not _is_called_from(_FINDS_PACKAGES):
+            if path := self._paths.of(name):
+                self._add(f"listed {path}")
+            else:
+                self.note_outside(name)
+
+    def _variable(self, _variables: Any, key: Any) -> None:
+        entry = f"variable {os.fsdecode(key)}"
+        if entry not in self._sink.calls and acting_for() != TOOL:
+            self._add(entry)
+
+    def _import_by_name(self, name: Any, package: Any, level: int) -> None:
+        """Whoever calls `import_module` may then read any name of the module, as Django reads its settings."""
+        caller = _get_frame(1)
+        while caller and (is_standard(caller.f_code.co_filename)):
+            if caller.f_globals.get("__name__") in _IMPORT_FOR_TESTS:
+                return
+            caller = caller.f_back
+        if (reader := acting_for(caller)) != TOOL:
+            parent = package.rsplit(".", level - 1)[0] if level else ""
+            self._add(f"{'inspected' if reader == PROJECT else 'handed'} {f'{parent}.{name}'.strip('.')}")
+
+    def _missing(self, name: str) -> None:
+        self._add(f"missing {name.rpartition('.')[2]}")
+
+    def _program(self, *_: object) -> None:
+        if not _is_called_from(_ASKS_THE_SYSTEM):
+            self.started = "program"
+            self._add("program" if self.sees_native else ANYTHING)
+
+    def _fork(self) -> None:
+        self.started = self.started or "python"
+
+    def _popen(self, program: Any, arguments: Any, _folder: Any, variables: Any) -> None:
+        self._spawn(program, arguments, variables)
+
+    def _spawn(self, program: Any, arguments: Any, variables: Any) -> None:
+        self._fork() if _is_recorded_python(program, arguments, variables) else self._program()
+
+    def note_activity(self, activity: Activity | None, is_final: bool = True) -> None:
+        """Add what inotify saw, and Python's own hooks did not."""
+        started, self.started = self.started, None if is_final else self.started
+        by_python, self._seen_by_python = self._seen_by_python, set()
+        if activity is None:
+            return
+        self.written.update(os.path.join(self._paths.root, path) for path in activity.changed)
+        if activity.overflowed:
+            self._add(ANYTHING)
+        for path in activity.opened - by_python - activity.changed:
+            if path.startswith(".git/"):
+                self._add(ANYTHING)
+            elif started == "program" or not path.endswith(".py"):
+                # A child process ends, but a native library may keep what it read for later tests.
+                self._add(f"{'read' if started else 'loaded'} {path}")
+        if started == "program":
+            for folder in activity.scanned:
+                self._add(f"scanned {folder}")
+
+
+class _Unbound(partial):  # pyright: ignore[reportMissingTypeArgument]
+    """Like the built-in function that it replaces, it can be pickled and never becomes a method."""
+
+    def __get__(self, *_: object) -> Any:
+        return self
+
+    def __reduce__(self) -> Any:
+        return attrgetter(vars(self)["__name__"]), (_OsModule(),)
+
+
+class _OsModule:
+    """A module cannot be pickled, but this is unpickled as one."""
+
+    def __reduce__(self) -> Any:
+        return import_module, ("os",)
+
+
+class _LastFinder:
+    """Python asks it only for modules that no other finder has."""
+
+    def __init__(self, note: Callable[[str], None]) -> None:
+        self._note = note
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self._note(name)

@@ -1,0 +1,193 @@
+"""A digest of a value that is the same for an equal value in another process.
+
+It goes by structure, and calls no method that is written in Python: that could be the project's code, and do anything.
+"""
+
+from __future__ import annotations
+
+import re
+import weakref
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from gc import get_referents
+from hashlib import blake2b
+from itertools import count
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+Gauge = Callable[[Any], object]
+
+PLAIN = frozenset({int, float, complex, str, bytes, bool, type(None), range})
+WEAK = (
+    weakref.ref,
+    weakref.WeakSet,
+    weakref.WeakKeyDictionary,
+    weakref.WeakValueDictionary,
+    *weakref.ProxyTypes,
+)
+"""What these hold comes and goes with the garbage collector."""
+
+_RUNNER = frozenset(
+    {"_pytest", "pluggy", "hypothesis", "coverage", "pytest_cov", "pytest", __name__.partition(".")[0]}
+)
+_LOGGERS = ("Logger", "PlaceHolder", "Manager")
+_AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "root")
+_MOST_PARTS = 20_000
+_SQLITE_HEADER = 100
+"""It counts transactions, even those that were rolled back."""
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_class_dict = vars(type)["__dict__"].__get__
+
+
+def module_of(kind: type) -> str:
+    with suppress(AttributeError):
+        name = vars(type)["__module__"].__get__(kind)
+        return name if type(name) is str else ""
+    return ""
+
+
+def name_of(kind: type) -> str:
+    return vars(type)["__qualname__"].__get__(kind)
+
+
+def is_runners(module: str) -> bool:
+    return module.partition(".")[0] in _RUNNER
+
+
+def own_dict(value: object) -> dict[Any, Any] | None:
+    """An instance's attributes, unless getting them would run a property of a proxy."""
+    for kind in type(value).__mro__:
+        if (descriptor := _class_dict(kind).get("__dict__")) is not None:
+            if type(descriptor).__name__ not in ("getset_descriptor", "member_descriptor"):
+                continue
+            with suppress(Exception):
+                found: Any = descriptor.__get__(value)
+                return found if issubclass(type(found), dict) else None  # pyright: ignore[reportUnknownArgumentType]
+    return None
+
+
+def _rows(database: Any) -> object:
+    serialize = getattr(database, "serialize", None)  # From Python 3.11.
+    return serialize()[_SQLITE_HEADER:] if serialize else database.total_changes
+
+
+def gauge_for(kind: type) -> Gauge | None:
+    """How to read an object whose state is in native memory: as bytes, or as the state that it would pickle."""
+    bases = [_class_dict(base) for base in kind.__mro__[:-1]]
+    if kind is count:
+        return repr
+    if kind is bytearray:
+        return bytes
+    if any("total_changes" in base and "executescript" in base for base in bases):
+        return _rows
+    is_value = next((base["__hash__"] for base in bases if "__hash__" in base), None) is not None
+    is_container = issubclass(kind, (dict, list, set, deque, BaseException))
+    if is_value or is_container or any("__call__" in base for base in bases):
+        return None
+    for name in ("tobytes", "getstate", "__getstate__", "__reduce__"):
+        for method in (base[name] for base in bases if name in base):
+            if type(method) is not FunctionType and callable(method):
+                return method
+    return None
+
+
+def is_logger(value: object) -> bool:
+    return any(module_of(base) == "logging" and name_of(base) in _LOGGERS for base in type(value).__mro__)
+
+
+def is_unset_logger(value: object) -> bool:
+    """A logger comes into being when it is first asked for, and until it is set up it changes nothing."""
+    settings = own_dict(value) or {}
+    is_set = any(settings.get(name) for name in ("level", "handlers", "filters", "disabled"))
+    return is_logger(value) and not is_set and settings.get("propagate", True)
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Describer:
+    def __init__(self) -> None:
+        self._left = _MOST_PARTS
+        self._seen: dict[int, tuple[int, object]] = {}
+
+    def describe(self, value: Any) -> str:
+        kind: Any = type(value)  # pyright: ignore[reportUnknownVariableType]
+        self._left -= 1
+        if self._left < 0:
+            raise _TooLarge
+        if kind is bytes or kind is str:
+            return repr(value) if len(value) < 200 else _digest(value)
+        if kind is int:
+            return hex(value)
+        if type(kind) is type and kind in PLAIN:
+            return repr(value)
+        if (name := _name(value, kind)) is not None:
+            return name
+        if id(value) in self._seen:
+            return f"@{self._seen[id(value)][0]}"
+        if kind is not tuple and kind is not frozenset:  # Whether equal constants are one object is chance.
+            self._seen[id(value)] = len(self._seen), value
+        return f"{name_of(kind)}({', '.join(self._parts(value, kind))})"
+
+    def _parts(self, value: Any, kind: Any) -> list[str]:
+        if kind is FunctionType:
+            return [
+                value.__qualname__,
+                *map(self.describe, (value.__closure__, value.__defaults__, vars(value))),
+            ]
+        attributes = own_dict(value)
+        if attributes is not None and is_logger(value):  # Each leads to every other, through these.
+            attributes = {name: part for name, part in attributes.items() if name not in _AMONG_LOGGERS}
+            return [self.describe(attributes)]
+        parts = [] if attributes is None else [self.describe(attributes)]
+        if issubclass(kind, dict):
+            entries: list[Any] = list(dict.items(value))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+            return parts + [f"{self.describe(key)}: {self.describe(item)}" for key, item in entries]
+        if issubclass(kind, (set, frozenset)):
+            return parts + sorted(str(fingerprint(item)) for item in get_referents(value))
+        if gauge := gauge_for(kind):
+            with suppress(TypeError, ValueError, AttributeError, NotImplementedError):
+                return [*parts, self.describe(gauge(value))]
+        held = [item for item in get_referents(value) if item is not attributes and item is not kind]
+        if attributes is not None:  # Python may list an instance's attributes in place of its dictionary.
+            listed = set(map(id, attributes.values()))
+            held = [item for item in held if id(item) not in listed]
+        parts += [self.describe(item) for item in held if not issubclass(type(item), WEAK)]  # pyright: ignore[reportUnknownArgumentType]
+        native = next(_class_dict(b)["__repr__"] for b in kind.__mro__ if _has_native_repr(b))
+        return parts if held else [*parts, _ADDRESS.sub("", native(value))]
+
+
+def _has_native_repr(kind: type) -> bool:
+    method = _class_dict(kind).get("__repr__")
+    return method is not None and type(method).__name__ == "wrapper_descriptor"
+
+
+def _name(value: Any, kind: Any) -> str | None:
+    """For what is known by its name: the selection by names follows any change within it."""
+    if issubclass(kind, type):
+        return f"{module_of(value)}.{name_of(value)}"
+    if issubclass(kind, ModuleType):
+        return str((own_dict(value) or {}).get("__name__"))
+    if kind is FunctionType:
+        return None if "<" in value.__qualname__ else f"{value.__module__}.{value.__qualname__}"
+    if kind is BuiltinFunctionType:
+        return value.__qualname__
+    if kind is CodeType or kind is FrameType or issubclass(kind, WEAK) or is_runners(module_of(kind)):
+        return name_of(kind)
+    return None
+
+
+def _digest(data: str | bytes) -> str:
+    return blake2b(
+        data.encode(errors="replace") if isinstance(data, str) else data, digest_size=6
+    ).hexdigest()
+
+
+def fingerprint(value: object) -> str | None:
+    """None if the value is too large or too strange to be compared."""
+    try:
+        return _digest(_Describer().describe(value))
+    except Exception:  # noqa: BLE001 - Native code may raise anything, and a thread may be changing the value.
+        return None

@@ -1,0 +1,458 @@
+"""Remembering what every long-lived object holds, so as to find what a test has changed.
+
+The walk starts from each loaded module and class, whoever wrote it, and from the values of shared fixtures. It goes by
+what the garbage collector sees, so it needs to know no library. Each mutable object that it meets is put in a chunk,
+beside a flat list of what the chunk's objects hold. Looking for changes is then one comparison by identity for each
+chunk, which runs in C: a process with NumPy and pandas loaded takes some ten milliseconds.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from gc import get_referents
+from itertools import chain
+from operator import is_
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    ModuleType,
+    TracebackType,
+)
+from typing import Any, NamedTuple
+
+from ..recording.places import Paths, is_standard
+from .fingerprint import PLAIN, WEAK, Gauge, fingerprint, gauge_for, is_runners, module_of, name_of, own_dict
+
+ABSENT, WHOLE = object(), object()
+"""The value of a key that is not there, and the key for an object that has no keys."""
+
+CACHE = type(lru_cache(len))
+_CHUNK = 128
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_DESCRIPTORS = (type(str.join), type(str.__add__), type(vars(type)["__name__"]), type(vars(slice)["start"]))
+_INERT = PLAIN | {
+    object,
+    CodeType,
+    FrameType,
+    TracebackType,
+    GeneratorType,
+    BuiltinFunctionType,
+    ModuleType,
+    *_DESCRIPTORS,
+}
+
+_BOOKKEEPING = frozenset(
+    {
+        "__warningregistry__",
+        "__slotnames__",
+        "__annotations__",
+        "__annotations_cache__",
+        "__builtins__",
+        "__spec__",
+    }
+    | {
+        "__loader__",
+        "_abc_impl",
+        "_value2member_map_",
+        "__assay_calls__",
+        "__assay_lines__",
+        "__assay_statement__",
+    }
+    | {
+        "pytestmark",
+        "_classSetupFailed",
+        "_class_cleanups",
+        "tearDown_exceptions",
+        "@py_builtins",
+        "@pytest_ar",
+    }
+)
+"""Names under which Python and the test runners keep notes of their own."""
+_STANDARD_NOTES = frozenset(
+    {"_", "last_type", "last_value", "last_traceback", "last_exc", "stdin", "stdout", "stderr"}
+)
+_SELF_KEEPING = frozenset(
+    {
+        "linecache",
+        "re",
+        "sre_compile",
+        "sre_parse",
+        "importlib",
+        "_frozen_importlib",
+        "_frozen_importlib_external",
+    }
+    | {
+        "zipimport",
+        "encodings",
+        "typing",
+        "abc",
+        "_abc",
+        "tempfile",
+        "threading",
+        "_thread",
+        "inspect",
+        "sysconfig",
+    }
+    | {
+        "platform",
+        "_strptime",
+        "subprocess",
+        "concurrent",
+        "multiprocessing",
+        "unittest",
+        "doctest",
+        "ctypes",
+    }
+    | {
+        "weakref",
+        "pathlib",
+        "posixpath",
+        "ntpath",
+        "pkgutil",
+        "__future__",
+        "__main__",
+        "__mp_main__",
+        "sitecustomize",
+    }
+)
+"""Modules of the standard library whose own variables only remember what they would work out again."""
+
+
+class Root(NamedTuple):
+    owner: str
+    """`global PATH`, `fixture NAME`, `library` for an installed package, or `process` for the standard library."""
+    title: str
+    """Its name, which is the same in every process."""
+    name: str | None
+    """The top-level name that leads to it. None for a module, where each key is such a name."""
+
+
+class Change(NamedTuple):
+    holder: Any
+    key: Any
+    old: Any
+
+
+def _same(these: Iterable[Any], those: list[Any]) -> bool:
+    return all(map(is_, these, those))
+
+
+class _Chunk:
+    """Some objects of one sort, and what they held at the last look."""
+
+    def __init__(self, objects: list[Any], group: str) -> None:
+        self.objects, self.group = objects, group
+        self.remember()
+
+    def remember(self) -> None:
+        raise NotImplementedError
+
+    def changes(self) -> list[Change]:
+        raise NotImplementedError
+
+
+class _Dictionaries(_Chunk):
+    def _flat(self) -> Iterator[Any]:
+        return chain.from_iterable(map(dict.values, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+
+    def _flat_keys(self) -> Iterator[Any]:
+        return chain.from_iterable(map(dict.keys, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+
+    def _sizes_now(self) -> list[int]:
+        return list(map(dict.__len__, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+
+    def remember(self) -> None:
+        self._sizes, self._keys, self._values = self._sizes_now(), list(self._flat_keys()), list(self._flat())
+
+    def _is_unchanged(self) -> bool:
+        return self._sizes_now() == self._sizes and _same(self._flat(), self._values)
+
+    def changes(self) -> list[Change]:
+        if self._is_unchanged():
+            return []
+        found: list[Change] = []
+        end = 0
+        for holder, size in zip(self.objects, self._sizes):
+            start, end = end, end + size
+            keys, values = self._keys[start:end], self._values[start:end]
+            now: list[Any] = list(dict.items(holder))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+            if len(now) == size and _same(
+                chain.from_iterable(now), [*chain.from_iterable(zip(keys, values))]
+            ):
+                continue
+            before = {identity(key): (key, value) for key, value in zip(keys, values)}
+            for key, value in now:
+                if (old := before.pop(identity(key), (key, ABSENT))[1]) is not value:
+                    found.append(Change(holder, key, old))
+            found += [Change(holder, key, old) for key, old in before.values()]
+        return found
+
+
+class _Tables(_Dictionaries):
+    """Dictionaries that are no namespace. One key may take another's place with the same value."""
+
+    def _is_unchanged(self) -> bool:
+        return super()._is_unchanged() and _same(self._flat_keys(), self._keys)
+
+
+class _Containers(_Chunk):
+    def remember(self) -> None:
+        self._held = [get_referents(holder) for holder in self.objects]
+        self._flat = list(chain.from_iterable(self._held))
+
+    def changes(self) -> list[Change]:
+        flat = get_referents(*self.objects)
+        if len(flat) == len(self._flat) and _same(flat, self._flat):
+            return []
+        now = zip(self.objects, self._held, map(get_referents, self.objects))
+        return [
+            Change(holder, WHOLE, old)
+            for holder, old, new in now
+            if len(old) != len(new) or not _same(old, new)
+        ]
+
+
+class _Natives(_Chunk):
+    def remember(self) -> None:
+        self._readings = [*map(reading_of, self.objects)]
+
+    def changes(self) -> list[Change]:
+        now = zip(self.objects, self._readings, map(reading_of, self.objects))
+        return [Change(holder, WHOLE, old) for holder, old, new in now if old != new]
+
+
+_gauges: dict[type, Gauge | None] = {}
+
+
+def reading_of(native: object) -> str | None:
+    gauge = _gauges[type(native)]
+    with suppress(Exception):  # It is closed, or cannot be pickled.
+        return fingerprint(gauge(native)) if gauge else None
+    return None
+
+
+def identity(key: Any) -> object:
+    """Stands for a key, without calling a `__hash__` or an `__eq__` that is written in Python."""
+    return key if type(key) is str or type(key) is bytes else (id(key),)
+
+
+def value_at(holder: Any, key: Any) -> Any:
+    if type(key) is str or type(key) is bytes:
+        return dict.get(holder, key, ABSENT)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+    entries: list[Any] = list(dict.items(holder))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+    return next((value for found, value in entries if found is key), ABSENT)
+
+
+class _Plan(NamedTuple):
+    """How the instances of one class are followed."""
+
+    has_dict: bool
+    is_standard: bool
+    sort: type[_Chunk] | None
+    """The sort of chunk for the instance itself, if it holds anything beside its attributes."""
+    has_parts: bool
+
+
+class Heap:
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+        self._chunks: list[_Chunk] = []
+        self._modules: dict[int, object] = {}
+        self._plans: dict[type, _Plan | None] = {}
+        self._owners: dict[str, str | None] = {}
+        self._known: dict[int, object] = {}
+        self._groups: dict[str, list[int]] = {}
+        self._group = ""
+        self._classes: list[object] = []
+        self._quiet: set[int] = set()
+        """The namespaces of the standard library, in which a name that says "cache" is taken at its word."""
+        self.namespaces: set[int] = set()
+        self.holders: dict[int, list[Any]] = {}
+        """By an object's identity, those that were seen to hold it."""
+        self.roots: dict[int, tuple[int, Root]] = {}
+        """Each after its place in the order in which they were met."""
+        self._pending: deque[tuple[Any, Iterable[Any]]] = deque()
+        self._new: dict[type[_Chunk], list[Any]] = {}
+
+    def owner_of(self, module: str) -> str | None:
+        """None for a module whose state is no test's concern."""
+        if module not in self._owners:
+            file = (own_dict(sys.modules.get(module)) or {}).get("__file__")
+            path = self.paths.of(file) if type(file) is str else None
+            top = module.partition(".")[0]
+            if path:
+                self._owners[module] = f"global {path}"
+            elif type(file) is str and not is_standard(file):
+                self._owners[module] = None if is_runners(module) else "library"
+            else:
+                self._owners[module] = None if top in _SELF_KEEPING or is_runners(module) else "process"
+        return self._owners[module]
+
+    def is_note(self, holder: object, key: object) -> bool:
+        if type(key) is not str or id(holder) not in self.namespaces:
+            return False
+        if id(holder) in self._quiet and ("cache" in key.lower() or key in _STANDARD_NOTES):
+            return True
+        return key in _BOOKKEEPING or key.startswith("_hypothesis")
+
+    def add_modules(self) -> None:
+        for name, module in list(sys.modules.items()):
+            if id(module) not in self._modules:
+                self._modules[id(module)] = module
+                self._owners.pop(name, None)
+                space = own_dict(module) if issubclass(type(module), ModuleType) else None
+                if space is not None and (owner := self.owner_of(name)):
+                    self._add_root(space, Root(owner, name, None))
+        self._walk("")
+
+    def add_namespace(self, space: dict[str, Any], root: Root, group: str = "") -> None:
+        """What only a `group` leads to can be forgotten again."""
+        self._add_root(space, root)
+        if group:
+            self._groups.setdefault(group, []).append(id(space))
+        self._walk(group)
+
+    def forget(self, group: str) -> None:
+        self._chunks = [chunk for chunk in self._chunks if chunk.group != group]
+        for key in self._groups.pop(group, ()):
+            for table in (self._known, self.holders, self.roots):
+                table.pop(key, None)
+            self.namespaces.discard(key)
+            self._quiet.discard(key)
+
+    def _add_root(self, space: dict[str, Any], root: Root) -> None:
+        if id(space) not in self.roots:
+            self.roots[id(space)] = len(self._known), root
+            self._known[id(space)] = space
+            self._add_namespace(space, root.owner == "process")
+
+    def _add_namespace(self, space: dict[str, Any], is_standard: bool) -> None:
+        self.namespaces.add(id(space))
+        self._new.setdefault(_Dictionaries, []).append(space)
+        entries: list[Any] = list(dict.items(space))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+        if is_standard:
+            self._quiet.add(id(space))
+            held = [value for key, value in entries if not self.is_note(space, key)]
+        else:
+            held = [value for key, value in entries if type(key) is not str or key not in _BOOKKEEPING]
+        self._pending.append((space, held))
+
+    def _walk(self, group: str) -> None:
+        known, holders, pending = self._known, self.holders, self._pending
+        self._group, members = group, self._groups.setdefault(group, []) if group else None
+        while pending:
+            holder, values = pending.popleft()
+            for value in values:
+                kind: Any = type(value)  # pyright: ignore[reportUnknownVariableType]
+                if type(kind) is type and kind in _INERT:
+                    continue
+                if (key := id(value)) in known:
+                    if key in holders:
+                        holders[key].append(holder)
+                    continue
+                known[key] = value
+                with suppress(TypeError):  # Its class cannot be hashed.
+                    if self._enter(value, kind):
+                        holders[key] = [holder]
+                if members is not None and not issubclass(kind, type):
+                    members.append(key)
+        new, self._new = self._new, {}
+        for sort, objects in new.items():
+            self._chunks += [sort(objects[n : n + _CHUNK], group) for n in range(0, len(objects), _CHUNK)]
+        if self._classes:
+            self._pending.append((None, self._classes))
+            self._classes = []
+            self._walk("")
+
+    def _enter(self, value: Any, kind: Any) -> bool:
+        """Queue what the value holds. Returns whether its own holders are of any interest."""
+        if kind is FunctionType:
+            parts = [value.__closure__]
+            if self.paths.of(value.__code__.co_filename):
+                parts += [value.__defaults__, value.__kwdefaults__]
+                self._add_attributes(value, value.__dict__, False)
+            elif not value.__closure__:
+                return False
+            self._pending.append((value, parts))
+            return True
+        if issubclass(kind, type):
+            return self._enter_class(value)
+        if kind not in self._plans:
+            self._plans[kind] = self._plan_for(kind)
+        if (plan := self._plans[kind]) is None or (kind is CACHE and not self._is_projects(value)):
+            return False
+        attributes = own_dict(value) if plan.has_dict else None
+        if attributes is not None:
+            self._add_attributes(value, attributes, plan.is_standard)
+        if plan.sort:
+            self._new.setdefault(plan.sort, []).append(value)
+        if plan.sort is _Tables:
+            self._pending.append((value, [*dict.keys(value), *dict.values(value)]))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
+        elif plan.has_parts and not (plan.is_standard and attributes is not None and plan.sort is _Natives):
+            self._pending.append((value, get_referents(value)))
+        return True
+
+    def _add_attributes(self, value: object, attributes: dict[str, Any], is_standard: bool) -> None:
+        if id(attributes) not in self._known:
+            self._known[id(attributes)], self.holders[id(attributes)] = attributes, [value]
+            if self._group:
+                self._groups[self._group].append(id(attributes))
+            self._add_namespace(attributes, is_standard)
+
+    def _is_projects(self, cache: Any) -> bool:
+        """A library's `lru_cache` only remembers, but the project's may hold what changed code returned."""
+        return (self.owner_of(str(vars(cache).get("__module__"))) or "").startswith("global")
+
+    def _enter_class(self, kind: Any) -> bool:
+        flags = vars(type)["__flags__"].__get__(kind)
+        module, name = module_of(kind), name_of(kind)
+        if self._group:  # A class outlives the fixture that led to it, so it waits for a walk of its own.
+            self._classes.append(self._known.pop(id(kind)))
+        elif flags & _HEAP_TYPE and not flags & _IMMUTABLE_TYPE and (owner := self.owner_of(module)):
+            space = get_referents(vars(type)["__dict__"].__get__(kind))[0]
+            self._add_root(space, Root(owner, f"{module}.{name}", name.partition(".")[0]))
+        return False
+
+    def _plan_for(self, kind: type) -> _Plan | None:
+        module = module_of(kind)
+        owner = self.owner_of(module)
+        if issubclass(kind, (*WEAK, ModuleType)) or (owner is None and name_of(kind) != "_local"):
+            return None
+        has_dict, is_standard = bool(kind.__dictoffset__), owner == "process"
+        if issubclass(kind, dict):
+            return _Plan(has_dict, False, _Tables, True)
+        if issubclass(kind, (tuple, frozenset)):
+            return _Plan(has_dict, is_standard, None, True)
+        if gauge := gauge_for(kind):
+            _gauges[kind] = gauge
+            return _Plan(has_dict, is_standard, _Natives, True)
+        has_slots = any(vars(type)["__dict__"].__get__(base).get("__slots__") for base in kind.__mro__)
+        if has_dict and not has_slots and kind.__basicsize__ <= _Attributes.__basicsize__:
+            return _Plan(True, is_standard, None, False)
+        return _Plan(has_dict, is_standard, _Containers, True)
+
+    def changes(self, group: str | None = None) -> list[Change]:
+        """What has changed since the last call, in all objects or in one group's. New objects join the walk."""
+        found: list[Change] = []
+        for chunk in [chunk for chunk in self._chunks if group in (None, chunk.group)]:
+            if changes := chunk.changes():
+                chunk.remember()
+                changes = [change for change in changes if not self.is_note(change.holder, change.key)]
+                for holder, key, _ in changes:
+                    self._pending.append(
+                        (holder, get_referents(holder) if key is WHOLE else [key, value_at(holder, key)])
+                    )
+                self._walk(chunk.group)
+                found += changes
+        return found
+
+
+class _Attributes:
+    """Has the size of an instance that holds nothing but its attributes."""

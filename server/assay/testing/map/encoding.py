@@ -1,0 +1,118 @@
+"""Maps, records and indexes as JSON values. Within one file's records, each entry and each equal set is written once."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
+
+from assay.core.results import Cell, TestId
+from assay.syntax.definitions import Definition, Index
+from assay.testing.map.records import Batch, FileRecords, Footprint, Lines, Record, TestMap
+
+T = TypeVar("T", bound=Hashable)
+
+
+def _number(table: dict[T, int], value: T) -> int:
+    return table.setdefault(value, len(table))
+
+
+def write_index(index: Index) -> object:
+    def plain(value: Any) -> object:
+        return sorted(value) if isinstance(value, frozenset) else value  # pyright: ignore[reportUnknownArgumentType, reportUnknownVariableType]
+
+    return [[[*map(plain, definition)] for definition in index.definitions], index.exports, index.has_effects]
+
+
+def read_index(stored: Any) -> Index:
+    def read(fields: list[Any]) -> Definition:
+        one = Definition(*fields)
+        sets = {name: frozenset(getattr(one, name)) for name in ("at_import", "in_hints", "in_body")}
+        return one._replace(binds=tuple(one.binds), sources=tuple(one.sources), **sets)
+
+    definitions, exports, has_effects = stored
+    return Index([*map(read, definitions)], exports, has_effects)
+
+
+def write_records(records: FileRecords) -> object:
+    sets, batches = dict[Footprint, int](), dict[str, object]()
+    tests: dict[str, object] = {}
+    for test, record in records.tests.items():
+        if record.batch:
+            batches[record.batch.name] = record.batch.cells
+        footprint, batch = _number(sets, record.footprint), record.batch and record.batch.name
+        tests[test] = record._replace(footprint=footprint, batch=batch)
+    units = {unit: _number(sets, footprint) for unit, footprint in sorted(records.units.items())}
+    entries = {entry: number for number, entry in enumerate(sorted(frozenset[str]().union(*sets)))}
+    return {
+        "entries": list(entries),
+        "sets": [sorted(map(entries.__getitem__, footprint)) for footprint in sets],
+        "batches": batches,
+        "tests": tests,
+        "units": units,
+        "file": [records.importer, records.seconds, records.imported],
+    }
+
+
+def read_records(stored: Any) -> FileRecords:
+    entries = [*map(sys.intern, stored["entries"])]
+    sets = [frozenset[str](map(entries.__getitem__, numbers)) for numbers in stored["sets"]]
+    batches = {
+        name: Batch(
+            name, {key: Cell(title, tuple(owners), *rest) for key, (title, owners, *rest) in cells.items()}
+        )
+        for name, cells in stored["batches"].items()
+    }
+
+    def read(fields: list[Any]) -> Record:
+        status, seconds, signature, line, footprint, batch, lines, stale = fields
+        ran = {key: Lines(tuple(one[0]), tuple(map(tuple, one[1]))) for key, one in lines.items()}
+        return Record(status, seconds, signature, line, sets[footprint], batches.get(batch), ran, stale)
+
+    importer, seconds, imported = stored["file"]
+    return FileRecords(
+        {TestId(test): read(fields) for test, fields in stored["tests"].items()},
+        {unit: sets[number] for unit, number in stored["units"].items()},
+        importer,
+        seconds,
+        imported and (imported[0], tuple(imported[1])),
+    )
+
+
+def write_map(
+    test_map: TestMap, put: Callable[[object], str], put_records: Callable[[FileRecords], str]
+) -> dict[str, Any]:
+    """`put` stores a part that many maps have in common, and gives its key."""
+    flags = ("setup", "judges", "absent", "excluded", "parallel", "sees_native", "session_passed")
+    return {
+        **{name: getattr(test_map, name) for name in flags},
+        "files": put(dict(sorted(test_map.files.items()))),
+        "values": put(dict(sorted(test_map.values.items()))),
+        "order": put(list(test_map.order)),
+        "audited": test_map.audited and put(dict(sorted(test_map.audited.items()))),
+        "by_file": {path: put_records(records) for path, records in sorted(test_map.by_file.items())},
+        "handed": sorted(test_map.handed),
+        "unloaded": sorted(test_map.unloaded),
+    }
+
+
+def read_map(stored: Any, get: Callable[[str], Any], get_records: Callable[[str], FileRecords]) -> TestMap:
+    parts = {
+        "files": get(stored["files"]),
+        "values": get(stored["values"]),
+        "order": tuple(map(TestId, get(stored["order"]))),
+        "audited": stored["audited"] and get(stored["audited"]),
+        "by_file": {path: get_records(key) for path, key in stored["by_file"].items()},
+        "handed": frozenset(stored["handed"]),
+        "unloaded": frozenset(stored["unloaded"]),
+        "judges": tuple(stored["judges"]),
+        "absent": tuple(stored["absent"]),
+        "excluded": tuple(map(TestId, stored["excluded"])),
+    }
+    return TestMap(**(stored | parts))
+
+
+def blobs_of(stored: Any, get: Callable[[str], Any]) -> Iterator[str]:
+    """The keys of all that a map needs."""
+    yield from (stored[part] for part in ("files", "values", "order", "audited") if stored[part])
+    files = get(stored["files"])
+    for path, key in stored["by_file"].items():
+        yield from (key, f"index {files.get(path)}")

@@ -1,0 +1,421 @@
+"""Following a change by names, from the definitions that differ to every entry of a footprint that they bear on.
+
+Say that `RATE` changes in `tax.py`. Its name is *marked*. `GROSS = NET * RATE` mentions it, so that statement is
+*affected*, and `GROSS` is marked in turn. So is `GROSS` in each module that imports it. `def price()` mentions `GROSS`
+in its body, so the entry `code shop.py::price` is affected, and with it each test, fixture and top-level statement that
+entered `price`. This repeats until nothing is added.
+
+A change within a function's body marks no name: the tests that entered the function are known. What a statement does
+besides binding names is not guessed at here. It is observed when the statement runs, and comes back as `mark_state`.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from assay.core.results import Cell
+from assay.syntax.definitions import BY_REFLECTION, Definition, Index, token
+from assay.testing.map.records import TestMap, code
+from assay.workspace.import_index import module_name
+
+_EMPTY = Index([])
+_TEST_NAME = re.compile(r"(?i)test")
+_NOTICES_A_MISSING_NAME = ("AttributeError", "ImportError", "hasattr", "getattr")
+
+
+def _is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
+
+
+def _displaced(old: Index, new: Index) -> set[str]:
+    """The definitions that both versions have, but in another order."""
+    before = [name for name in old.by_name if name in new.by_name]
+    after = [name for name in new.by_name if name in old.by_name]
+    if before == after:
+        return set()
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return set(before) - {name for start, _, size in blocks for name in before[start : start + size]}
+
+
+class Impact:
+    def __init__(
+        self,
+        test_map: TestMap,
+        indexes: Mapping[str, Index],
+        own_modules: frozenset[str],
+        libraries: frozenset[str],
+    ) -> None:
+        """`indexes` are those of the files that the map has seen run, as they are now."""
+        self._map, self._indexes = test_map, indexes
+        self.own_modules, self.libraries = own_modules, libraries - own_modules
+        self.entries: dict[str, str] = {}
+        """The entries of footprints that are affected, each with the reason. A reason names what first changed."""
+        self.statements: dict[str, dict[str, Definition]] = defaultdict(dict)
+        """By path and name, the top-level statements that may do otherwise. Removed ones are among them."""
+        self.edited: set[tuple[str, str]] = set()
+        """The path and name of each definition whose own text differs."""
+        self.whole_files: dict[str, str] = {}
+        """Test files of which every test must run."""
+        self.to_collect: set[str] = set()
+        """Files, and folders with a final slash, that may now hold other tests."""
+        self.whole_suite = ""
+        self._tokens: dict[str, dict[int, str]] = defaultdict(dict)
+        """The marks that are still to be followed: under a path those for that file alone, and under "" the others."""
+        self._done: set[tuple[str, ...]] = set()
+        self._unfollowed: set[str] = set()
+        self._at_import = True
+        self._trusted: frozenset[str] = frozenset()
+
+    def fresh(self) -> "Impact":
+        return Impact(self._map, self._indexes, self.own_modules, self.libraries)
+
+    def copy(self) -> "Impact":
+        """One that can be marked further, while this one stays as it is."""
+        twin = self.fresh()
+        twin.entries, twin.edited, twin._done = dict(self.entries), set(self.edited), set(self._done)
+        twin.whole_files, twin.to_collect = dict(self.whole_files), set(self.to_collect)
+        twin.statements.update({path: dict(affected) for path, affected in self.statements.items()})
+        twin.whole_suite = self.whole_suite
+        return twin
+
+    def _is_new(self, *step: str) -> bool:
+        is_new = step not in self._done
+        self._done.add(step)
+        return is_new
+
+    def is_test_file(self, path: str) -> bool:
+        records = self._map.by_file.get(path)
+        return bool(records and records.tests) and _TEST_NAME.search(path.rpartition("/")[2]) is not None
+
+    def _mark(self, scope: str, why: str, *texts: str) -> None:
+        for text in texts:
+            if self._is_new("token", scope, text):
+                self._tokens[scope][token(text)] = why
+
+    def affect(self, entry: str, why: str) -> None:
+        if entry not in self.entries:
+            self.entries[entry] = why
+            self._unfollowed.add(entry)
+
+    def run_everything(self, why: str) -> None:
+        self.whole_suite = self.whole_suite or why
+
+    def add_module(self, path: str) -> None:
+        """A new file may be found in place of another module of its name, or turn a folder into a package."""
+        if module_name(path) in map(module_name, self._indexes) or path.endswith("__init__.py"):
+            self._mark("", f"{path} is new", f"module {module_name(path)}")
+        if path.endswith("__init__.py"):
+            folder = posixpath.dirname(path) + "/"
+            if any(other.startswith(folder) for other in self._map.by_file):
+                self.run_everything(f"{path} is new, and may change how the modules beside it are imported")
+
+    def compare(self, path: str, old: Index | None, new: Index | None) -> None:
+        """Mark what differs between two versions of a file that the tests ran. None is for a deleted file."""
+        if new is None:
+            self._mark("", f"{path} was deleted", f"module {module_name(path)}")
+            self.affect(f"ran {path}", f"{path} was deleted")
+        old, new = old or _EMPTY, new or _EMPTY
+        moved = _displaced(old, new)
+        for name in {**old.by_name, **new.by_name}:
+            before, after = old.by_name.get(name), new.by_name.get(name)
+            owner = next(one.owner for one in (before, after) if one)
+            if owner and not (owner in old.by_name and owner in new.by_name):
+                self.affect(code(path, name), f"{path}::{owner} was added or removed")
+                continue
+            if not (before and after) or (before.header, before.body) != (after.header, after.body):
+                self.edited.add((path, name))
+            label = (
+                f"{path}::{name.partition(' #')[0].removesuffix(' =')}" if "statement " not in name else path
+            )
+            if not (before and after):
+                one, how = (after, "is new") if after else (before, "was removed")
+                assert one
+                why = f"{label} {how}" if label != path else f"a statement of {path} changed"
+                self._redefined(path, one, why, old if before else new, is_new_member=True)
+                continue
+            if before.header != after.header or name in moved:
+                self._redefined(path, after, f"{label} changed", new, is_new_member=False)
+                self._statement(path, before._replace(name=after.name), f"{label} changed")
+            if before.surface != after.surface:
+                self._surface(path, after, f"the docstring or type hints of {label} changed")
+            if before.body != after.body:
+                self._body(path, after, f"{label} changed")
+        if old.exports != new.exports:
+            both = old.exports is not None and new.exports is not None
+            names = set(old.exports or ()) ^ set(new.exports or ()) if both else old.names | new.names
+            for name in names:
+                self._re_export(path, name, f"the `__all__` of {path} changed")
+
+    def _redefined(
+        self, path: str, definition: Definition, why: str, index: Index, is_new_member: bool
+    ) -> None:
+        """The text of a definition was edited, beyond a function's body. `index` is a version that has it."""
+        self._statement(path, definition, why)
+        name = definition.binds[0] if definition.binds else ""
+        if definition.owner and definition.kind == "function" and is_new_member:
+            self._new_method(path, definition, why)
+        elif definition.kind == "import" and not definition.owner:
+            self._edited_import(path, definition, why, index)
+        if name.startswith("pytest_") and not (self.is_test_file(path) and name != "pytest_plugins"):
+            self.run_everything(why)
+        if name == "__getattr__" and not definition.owner:
+            for other in self._indexes:
+                self._mark(other, why, *_NOTICES_A_MISSING_NAME)
+        if path.endswith("conftest.py") and (definition.kind != "function" or definition.decorator):
+            self.to_collect.add(posixpath.dirname(path) + "/")
+
+    def _edited_import(self, path: str, definition: Definition, why: str, index: Index) -> None:
+        (name,), (package, module) = definition.binds, definition.sources
+        if name == "*":
+            sources = (other for file, other in self._indexes.items() if module_name(file) == module)
+            for one in {name for source in sources for name in source.names}:
+                self.mark_name(path, one, why, anywhere=False)
+            for other in index.definitions:  # It may hide, or stop hiding, any name that the file uses.
+                self.affect(code(path, other.name), why)
+        elif (
+            package in self.libraries
+            and token(name) not in index.mentions
+            and not path.endswith("__init__.py")
+        ):
+            self.mark_libraries(why)  # A library that is imported and never used is there for its effects.
+
+    def _new_method(self, path: str, method: Definition, why: str) -> None:
+        """An operator, a base class or a library may call a method that no code of the project names."""
+        (name,), owner = method.binds, self._class_of(path, method)
+        if name.startswith("test") and _TEST_NAME.search(path):
+            for test in self._map.users([f"class {method.owner} {path}"]):
+                self.to_collect.add(test.path)
+        elif owner and (owner.sources or not name.startswith("_") or _is_dunder(name)):
+            self._statement(path, owner._replace(acts=method.acts), why)
+        else:
+            self._mark("", why, f".{name}")
+
+    def _class_of(self, path: str, member: Definition) -> Definition | None:
+        return self._indexes.get(path, _EMPTY).by_name.get(member.owner)
+
+    def _is_inspected(self, owner: Definition) -> bool:
+        """Whether a decorator, a library's base class or its own reflection may read a class's docstrings and hints."""
+        return any(source not in self.own_modules and source != BY_REFLECTION for source in owner.sources)
+
+    def _body(self, path: str, function: Definition, why: str) -> None:
+        self.affect(entry := code(path, function.name), why)
+        # A decorator may compile a function, as Numba does. Then nothing ever enters it, and its callers stand for it.
+        if function.decorator == "other" and not function.owner and self._is_new("compiled", entry):
+            if entry not in self._map.entered:
+                self.mark_name(path, function.binds[0], why, anywhere=True)
+
+    def _surface(self, path: str, definition: Definition, why: str) -> None:
+        if not self._is_new("surface", path, definition.name):
+            return
+        name, owner = definition.binds[0], self._class_of(path, definition)
+        self._must_import(path, owner or definition)
+        self._mark("", why, f"@{name}", f"@.{name}")
+        self.affect(f"word {name}", why)
+        self.affect(f"inspected {path}", why)
+        if definition.decorator == "fixture" or path in self._map.handed:
+            self.affect(code(path, definition.name), why)
+        if definition.kind == "class" and self._is_inspected(definition):
+            self._statement(path, definition, why)
+        elif owner and self._is_inspected(owner) and not self.is_test_file(path):
+            self._statement(path, owner, why)
+        elif owner and _is_dunder(name):  # Those of `__init__` stand for the class's.
+            self._mark("", why, *(f"{prefix}{owner.binds[0]}" for prefix in ("@", "@.")))
+        elif not owner:
+            self._reflect(path, why)
+
+    def _must_import(self, path: str, definition: Definition) -> None:
+        """Even a type hint can raise as it is evaluated, so the module is imported again."""
+        if self._at_import:
+            self.statements[path].setdefault(definition.name, definition._replace(acts=False))
+
+    def _statement(self, path: str, definition: Definition, why: str) -> None:
+        """What the definition does at import may differ."""
+        if not self._is_new("statement", path, definition.name, *definition.binds):
+            return
+        self.affect(code(path, definition.name), why)
+        if self._at_import:
+            top = self._class_of(path, definition) or definition
+            acts = definition.acts or self.statements[path].get(top.name, definition).acts
+            self.statements[path][top.name] = top._replace(acts=acts)
+            self.affect(f"ran {path}", why)
+        if definition.owner:
+            self._member(path, definition, why)
+            return
+        for name in definition.binds:
+            # Whatever an import brings in is marked at its source already, and only tests import from tests.
+            is_own = definition.kind != "import" and not self.is_test_file(path)
+            self.mark_name(path, name, why, anywhere=is_own and not _is_dunder(name))
+        if definition.kind == "class":
+            self._class(path, definition, why)
+        if self._at_import:
+            self._read_by_a_framework(path, definition, why)
+
+    def _member(self, path: str, member: Definition, why: str) -> None:
+        """A method's callers have entered it, unless the call did not fit its signature, as a test's may not."""
+        for name in member.binds:
+            self._mark(path, why, name)
+            if not _is_dunder(name):
+                self.affect(f"word {name}", why)
+                for file in self._test_files:
+                    self._mark(file, why, f".{name}")
+        is_method = member.kind == "function" and member.decorator in ("", "plain")
+        is_test = member.kind == "function" and member.binds[0].startswith("test")
+        if (owner := self._class_of(path, member)) is None:
+            return
+        if not (is_method or is_test) or any(map(_is_dunder, member.binds)):
+            self._statement(path, owner._replace(acts=member.acts), why)
+        elif not is_test:
+            self._surface(path, member, why)
+
+    @cached_property
+    def _test_files(self) -> list[str]:
+        return [path for path in self._indexes if self.is_test_file(path)]
+
+    def _class(self, path: str, definition: Definition, why: str) -> None:
+        """An instance may come from anywhere, so whoever calls one of its methods counts as a user."""
+        self.affect(f"class {definition.binds[0]} {path}", why)
+        for member in self._indexes.get(path, _EMPTY).definitions:
+            if member.owner == definition.name:
+                self.affect(code(path, member.name), why)
+
+    def _read_by_a_framework(self, path: str, definition: Definition, why: str) -> None:
+        """Some names are read by the test runner or by a library, and by no code of the project."""
+        if definition.kind == "import":
+            return
+        if path in self._map.handed and definition.kind != "function":
+            self.run_everything(f"{why}, and a library reads {path} by itself")
+        if definition.decorator == "fixture":
+            self.affect(f"asks {definition.binds[0]}", why)
+            if not self.is_test_file(path):
+                self.to_collect.add(posixpath.dirname(path) + "/" if path.endswith("conftest.py") else "/")
+        elif path.endswith("conftest.py") and definition.kind == "statement":
+            self.to_collect.add(posixpath.dirname(path) + "/")
+        elif self.is_test_file(path) and definition.kind != "class":
+            mentions = self._indexes.get(path, _EMPTY).mentions
+            unused = [name for name in definition.binds if token(name) not in mentions]
+            if any(not name.startswith(("test", "condition ", "__doc__")) for name in unused):
+                self.whole_files.setdefault(path, why)
+
+    def _reflect(self, path: str, why: str) -> None:
+        """Mark the code that may go through all of a module's names."""
+        self._mark(path, why, "*")
+        self._mark("", why, f"@{module_name(path)}")
+        self.affect(f"inspected {path}", why)
+
+    def mark_name(self, path: str, name: str, why: str, anywhere: bool) -> None:
+        """A top-level name may now stand for something else. With `anywhere`, so may any attribute of that name."""
+        if anywhere:
+            self._mark("", why, f".{name}")
+        if not self._is_new("name", path, name):
+            return
+        self._mark(path, why, name)
+        self._mark(
+            "", why, f"{module_name(path)}.{name}", *([f"^.{name}"] if path.endswith("__init__.py") else [])
+        )
+        self.affect(f"word {name}", why)
+        if not name.startswith("condition "):
+            self._reflect(path, why)
+            self._re_export(path, name, why)
+
+    def _re_export(self, path: str, name: str, why: str) -> None:
+        module = module_name(path)
+        for other in self._star_importers.get(module, ()):
+            self.mark_name(other, name, why, anywhere=False)
+
+    @cached_property
+    def _star_importers(self) -> Mapping[str, list[str]]:
+        """By a module's name, the files that import all of its names."""
+        found: dict[str, list[str]] = defaultdict(list)
+        for path, index in self._indexes.items():
+            for module in index.stars:
+                found[module].append(path)
+        return found
+
+    def mark_libraries(self, why: str) -> None:
+        """Some installed library may behave otherwise. One builds on another, so the users of any may notice."""
+        self._mark("", why, *(f"module {name}" for name in self.libraries))
+        self.affect("plugin", why)
+
+    def mark_state(self, cell: Cell, why: str, at_import: bool, trusted: Iterable[str] = ()) -> None:
+        """Mark whatever could read a cell. State that a test left cannot bear on a statement, unless `at_import`.
+
+        A statement that reads the cell only through a `trusted` entry is not affected.
+        """
+        self._at_import, self._trusted = at_import, frozenset(trusted)
+        for owner in cell.owners:
+            kind, _, rest = owner.partition(" ")
+            if kind == "global":
+                name, _, path = rest.partition(" ")
+                if not any(one.startswith("member ") and one.endswith(f" {rest}") for one in cell.owners):
+                    self.mark_name(path, name, why, anywhere=not self.is_test_file(path))
+            elif kind == "member":
+                member, name, path = rest.split(" ", 2)
+                self._mark(path if self.is_test_file(path) else "", why, f".{member}")
+                self.affect(f"class {name} {path}", why)
+                if _is_dunder(member):
+                    self.mark_name(path, name, why, anywhere=True)
+            elif kind == "library":
+                self.mark_libraries(why)
+            elif kind == "process":
+                self.run_everything(why)
+            else:
+                self.affect(owner, why)
+
+    def spread(self) -> "Impact":
+        """Follow every mark to its end."""
+        while (self._tokens or self._unfollowed) and not self.whole_suite:
+            tokens, self._tokens = self._tokens, defaultdict[str, dict[int, str]](dict)
+            anywhere = tokens.get("", {})
+            for path, index in self._indexes.items() if anywhere else self._only(tokens):
+                marks = anywhere | tokens[path] if path in tokens else anywhere
+                if hits := index.mentions.intersection(marks):
+                    self._follow_mentions(path, index, {hit: marks[hit] for hit in hits})
+            self._follow_footprints()
+        return self
+
+    def _only(self, paths: Iterable[str]) -> list[tuple[str, Index]]:
+        return [(path, self._indexes[path]) for path in paths if path in self._indexes]
+
+    def _follow_mentions(self, path: str, index: Index, marks: Mapping[int, str]) -> None:
+        for definition in index.definitions:
+            for mentions, react in (
+                (definition.at_import, self._statement),
+                (definition.in_hints if self._at_import else (), self._surface),
+                (definition.in_body, self._body),
+            ):
+                if hits := marks.keys() & mentions:
+                    react(path, definition, marks[min(hits)])
+
+    def _follow_footprints(self) -> None:
+        entries, self._unfollowed = self._unfollowed, set()
+        # That a module is imported says nothing of what the importer does with it.
+        for_imports = {entry for entry in entries - self._trusted if not entry.startswith("ran ")}
+        for path, unit, footprint in self._map.units() if entries else ():
+            is_fixture = unit.startswith("fixture ")
+            if not (is_fixture or self._at_import):
+                continue
+            if hits := footprint & (entries if is_fixture else for_imports):
+                if unit == "collection" and all(hit.endswith("__getattr__") for hit in hits):
+                    self.to_collect.add(path)  # The runner asks every object in a test file for attributes.
+                else:
+                    self._unit(path, unit, self.entries[min(hits)])
+
+    def _unit(self, path: str, unit: str, why: str) -> None:
+        kind, _, name = unit.partition(" ")
+        if kind == "fixture":
+            self.affect(unit, why)
+        elif kind == "session":
+            self.run_everything(f"{why}, and the test runner used that outside any test")
+        elif kind == "collection":
+            self.whole_files.setdefault(path, why)
+        elif definition := self._indexes.get(path, _EMPTY).by_name.get(name):
+            if (
+                definition.kind == "import"
+            ):  # It brings in what it names, whatever a module's `__getattr__` does.
+                self.edited.add((path, name))
+                self.statements[path][name] = definition
+            else:
+                self._statement(path, definition._replace(acts=True), why)

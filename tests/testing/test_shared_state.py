@@ -1,0 +1,234 @@
+"""A test that a change does not reach can still be spoilt by the state that another test now leaves."""
+
+import shutil
+import sys
+
+import pytest
+
+TEMPLATE = """
+-- pool.py --
+import collections, contextvars, itertools, threading
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+
+def counter():
+    n = 0
+
+    def step(by):
+        nonlocal n
+        n += by
+        return n
+
+    return step
+
+
+ROWS, NUMBERS, QUEUE = {{}}, itertools.count(), collections.deque()
+BOX, STEP, LOCAL, VARIABLE = Slotted(), counter(), threading.local(), contextvars.ContextVar("v", default=0)
+BOX.value = 0
+-- shop.py --
+{imports}
+import pool
+
+
+def act(shared):
+    return {before}
+-- conftest.py --
+import pytest
+{imports}
+
+
+@pytest.fixture(scope="session")
+def shared():
+    return {fixture}
+-- test_a.py --
+import shop
+
+
+def test_acts(shared):
+    shop.act(shared)
+-- test_b.py --
+{imports}
+import pool
+
+
+def test_bystander():
+    assert 1
+
+
+def test_later(shared):
+    assert {later}
+"""
+
+
+def case(imports, after, later, before="None", fixture="None"):
+    text = TEMPLATE.format(imports=f"import {imports}", before=before, later=later, fixture=fixture)
+    return pytest.param(text, f"return {before}", f"return {after}", id=after[:40])
+
+
+MEMORY = "(lambda db: (db.execute('create table t (x)'), db)[1])(sqlite3.connect(':memory:'))"
+
+
+@pytest.mark.sample(5)
+@pytest.mark.parametrize(
+    ("project", "old", "new"),
+    [
+        case("os", "pool.ROWS.update(a=1)", "not pool.ROWS"),
+        case("os", "pool.ROWS.update(a=2)", "pool.ROWS == {'a': 1}", before="pool.ROWS.update(a=1)"),
+        case("os", "0", "pool.ROWS", before="pool.ROWS.update(a=1)"),
+        case("os", "next(pool.NUMBERS)", "next(pool.NUMBERS) == 0"),
+        case("os", "pool.QUEUE.append(1)", "not pool.QUEUE"),
+        case("os", "setattr(pool.BOX, 'value', 1)", "not pool.BOX.value"),
+        case("os", "pool.STEP(1)", "pool.STEP(0) == 0"),
+        case("os", "setattr(pool.LOCAL, 'x', 1)", "not hasattr(pool.LOCAL, 'x')"),
+        case("os", "pool.VARIABLE.set(1)", "not pool.VARIABLE.get()"),
+        case("os", "os.environ.update(MODE='x')", "'MODE' not in os.environ"),
+        case("os", "open('left.txt', 'w').close()", "not os.path.exists('left.txt')"),
+        case("os", "shared[0].append(1)", "shared == [[]]", fixture="[[]]"),
+        case("logging", "logging.getLogger('x').setLevel(50)", "logging.getLogger('x').isEnabledFor(30)"),
+        case("mimetypes", "mimetypes.add_type('a/b', '.txt')", "mimetypes.guess_type('a.txt')[0] != 'a/b'"),
+        case("csv", "csv.register_dialect('x')", "'x' not in csv.list_dialects()"),
+        case("decimal", "setattr(decimal.getcontext(), 'prec', 3)", "decimal.getcontext().prec == 28"),
+        case("random", "random.seed(2)", "round(random.random(), 3) == 0.134", before="random.seed(1)"),
+        case("sqlite3", "shared.execute('insert into t values (1)')", "not [*shared.execute('select * from t')]", fixture=MEMORY),
+        case("numpy", "numpy.random.seed(2)", "round(numpy.random.rand(), 3) == 0.417", before="numpy.random.seed(1)"),
+        case("numpy", "shared.fill(1)", "not shared.any()", fixture="numpy.zeros(50_000)"),
+        case("numpy", "numpy.set_printoptions(precision=2)", "numpy.get_printoptions()['precision'] == 8"),
+        case("yaml", "yaml.SafeLoader.add_constructor('!x', len)", "'!x' not in yaml.SafeLoader.yaml_constructors"),
+    ],
+)
+async def test_state_that_a_test_now_leaves_otherwise_brings_in_its_readers(workspace, project, old, new):
+    if "numpy" in project or "yaml" in project:
+        workspace.flags |= {"python": sys.executable, "test_command": "pytest --disable-plugin-autoload"}
+    assert await workspace.write(project).build_map() == 3
+    assert (await workspace.verify("shop.py", old, new)).failing_tests == ["test_b.py::test_later"]
+
+
+async def test_state_that_is_left_as_before_brings_in_nothing(workspace):
+    slow = "\n\ndef test_slow():\n    import time\n    time.sleep(0.5)\n"
+    project, old, _ = case("os", "0", "'MODE' in os.environ", before="os.environ.update(MODE='x')").values
+    await workspace.write(project + slow).build_map()
+    report = await workspace.verify("shop.py", old, "return os.environ.update({'MODE': 'x'})")
+    assert (report.verdict, report.tests.ran, report.tests.reused) == ("verified", 1, 3)
+
+
+QUOTA = """
+-- shop.py --
+SPENT = []
+
+
+def spend(amount):
+    SPENT.append(amount)
+    return sum(SPENT) <= 5
+
+
+def find():
+    return spend(1)
+
+
+def stock():
+    return spend(1)
+-- test_shop.py --
+import shop
+
+
+def test_first():
+    assert shop.stock()
+
+
+def test_find():
+    assert shop.find()
+
+
+def test_last():
+    assert shop.stock()
+"""
+
+
+async def test_a_failure_that_takes_an_earlier_test_and_a_later_one(workspace):
+    await workspace.write(QUOTA).build_map()
+    report = await workspace.verify("shop.py", "find():\n    return spend(1)", "find():\n    return spend(4)")
+    assert report.failing_tests == ["test_shop.py::test_last"]
+
+
+async def test_a_fixtures_teardown_belongs_to_the_tests_that_use_it(workspace):
+    workspace.write("""
+        -- db.py --
+        def close(name):
+            return name
+        -- test_db.py --
+        import pytest
+        import db
+
+
+        @pytest.fixture(scope="module")
+        def connection():
+            yield
+            assert db.close("db")
+
+
+        def test_uses(connection):
+            assert 1
+
+
+        def test_last():
+            assert 1
+        -- test_unit.py --
+        import db
+
+
+        def test_close():
+            assert db.close("file")
+    """)
+    await workspace.build_map()
+    assert (await workspace.verify("db.py", "return name", 'return name != "db"')).verdict == "failed"
+
+
+async def test_cases_with_one_id_are_all_run(workspace):
+    workspace.write("""
+        -- m.py --
+        def join(a, b):
+            return a + b
+        -- test_m.py --
+        import pytest
+        import m
+
+
+        @pytest.mark.parametrize("b", ["c", "b-c"])
+        @pytest.mark.parametrize("a", ["a-b", "a"])
+        def test_join(a, b):
+            assert m.join(a, b) == a + b
+    """)
+    assert (await workspace.verify("m.py", "a + b", "''.join([a, b])")).tests.passed == 4
+    assert (await workspace.verify("m.py", "a + b", "a + b if (a, b) != ('a', 'b-c') else ''")).verdict == "failed"
+
+
+NATIVE = """
+-- rates.bin --
+1
+-- other.bin --
+2
+-- test_native.py --
+import ctypes, subprocess
+
+
+def test_by_c():
+    libc = ctypes.CDLL(None)
+    buffer = ctypes.create_string_buffer(1)
+    libc.read(libc.open(b"rates.bin", 0), buffer, 1)
+    assert buffer.raw == b"1"
+
+
+def test_by_a_program():
+    assert subprocess.check_output(["cat", "other.bin"]).startswith(b"2")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cat"), reason="needs inotify")
+@pytest.mark.parametrize(("path", "old", "test"), [("rates.bin", "1", "by_c"), ("other.bin", "2", "by_a_program")])
+async def test_a_file_that_python_does_not_open_is_an_input_too(workspace, path, old, test):
+    await workspace.write(NATIVE).build_map()
+    assert (await workspace.verify(path, old, "9")).failing_tests == [f"test_native.py::test_{test}"]
+    assert (await workspace.verify(path, old, f"{old}0")).verdict == "verified"
