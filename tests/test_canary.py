@@ -4,9 +4,12 @@ import json
 import os
 import random
 import re
+import sqlite3
 import string
 import textwrap
 import time
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -25,7 +28,7 @@ from assay.workspace.allowances import record_answer
 from mcp import Client, StdioServerParameters
 from mock_model import fenced
 from projects import cli, commit, contents, git, write
-from repositories import PROJECT, WRONG, set_body
+from repositories import PROJECT, RIGHT, WRONG, set_body
 
 PREAMBLE = """\
 import logging, os, socket, sys, unittest, warnings
@@ -45,7 +48,7 @@ FIELDS = {
         def v(): pass
         def test_it(v): assert not BROKEN""",
     "id of a cured test": "@pytest.mark.parametrize('v', [VALUE])\ndef test_it(v):\n    assert BROKEN",
-    "id of a lost test": "@pytest.mark.parametrize('v', ['a'] if BROKEN else [VALUE])\ndef test_it(v): pass",
+    "id of a lost test": "if not BROKEN:\n    @pytest.mark.parametrize('v', [VALUE])\n    def test_it(v): pass",
     "name": "def check(): assert not BROKEN\nglobals()['test_' + VALUE] = check",
     "comparison": "def test_it(): assert not BROKEN or {'to': VALUE * 3} == {'to': VALUE[::-1][:2]}",
     "message": "def test_it(): assert not BROKEN, VALUE",
@@ -80,12 +83,31 @@ FIELDS = {
         def test_it():
             open(name := VALUE.replace('/', '-'), 'w').close()
             assert open(name).read() == '' and not BROKEN""",
+    "state that is left": """
+        import m
+        def test_it():
+            m.seen = {VALUE: [VALUE]}
+            os.environ[VALUE] = VALUE
+            logging.getLogger(VALUE).setLevel(1)
+        def test_later(): assert not BROKEN""",
+    "shared fixture": """
+        @pytest.fixture(scope="module", params=[VALUE])
+        def v(request): return request.param
+        def test_it(v): assert not BROKEN""",
     "variable's name": "def test_it():\n    os.environ.get(VALUE)\n    assert not BROKEN",
     "end of the session": "def test_it():\n    if BROKEN: pytest.exit(VALUE, 1)",
 }
 FROM_FILE = "VALUE = open({!r}).read().strip().partition('=')[2]\n"
 FROM_VARIABLE = "import os\nVALUE = os.environ[{!r}]\n"
-SOURCES = ("ignored .env", "untracked .env", "tracked .env", "ignored file", "variable", "allowed variable")
+SOURCES = (
+    "ignored .env",
+    "untracked .env",
+    "tracked .env",
+    "ignored file",
+    "ignored module",
+    "variable",
+    "allowed variable",
+)
 FORMS = ("{}", "key-{}", "https://hooks.example.invalid/services/{}", "{} and more")
 
 
@@ -105,6 +127,11 @@ def plant(root, monkeypatch, seed, fields):
         monkeypatch.setenv(name, value)
         record_answer(root, [name], source != "variable")
         (root / "vault.py").write_text(FROM_VARIABLE.format(name))
+    elif source == "ignored module":
+        write(
+            root,
+            f"-- private/local.py --\nVALUE = {value!r}\n-- vault.py --\nfrom private.local import VALUE\n",
+        )
     else:
         path = {"ignored .env": ".env", "ignored file": "private/mail"}.get(source, ".env.production")
         write(root, f"-- {path} --\nMAILGUN={value}\n-- vault.py --\n{FROM_FILE.format(path)}")
@@ -115,17 +142,24 @@ def plant(root, monkeypatch, seed, fields):
     return canary
 
 
+def stored():
+    """Every file of Assay's but the private copies that tests run in, and each compressed blob of the test map."""
+    home = Path(os.environ["ASSAY_HOME"])
+    files = {path: data for path, data in contents(home).items() if not path.startswith("cache/views/")}
+    for file in home.rglob("results-*.sqlite"):
+        with closing(sqlite3.connect(file)) as database:
+            files |= {
+                key: zlib.decompress(data) for key, data in database.execute("SELECT key, data FROM blobs")
+            }
+    return {name: data.decode("latin-1") for name, data in files.items()}
+
+
 def assert_hidden(canary, **places):
     """Neither the secret nor any 10 letters of it may be there. The stores are searched too."""
-    stores = {
-        path: data.decode("latin-1")
-        for path, data in contents(Path(os.environ["ASSAY_HOME"])).items()
-        if not path.startswith("cache/views/")  # The private copies that tests run in.
-    }
     pieces = re.compile("|".join(canary[at : at + 10] for at in range(len(canary) - 9)), re.IGNORECASE)
     leaks = {
         name: text[max(found.start() - 150, 0) : found.end() + 20]
-        for name, place in (places | stores).items()
+        for name, place in (places | stored()).items()
         if (found := pieces.search(text := str(place)))
     }
     assert leaks == {}
@@ -153,23 +187,19 @@ async def service():
     await service.aclose()
 
 
-def cases(rounds):
-    return [(field, len(FIELDS) * n + n + place) for n in rounds for place, field in enumerate(FIELDS)]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("field", "seed"), cases(range(2)))
-@pytest.mark.xfail(reason="Ids are not yet masked as they are collected.")
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(("seed", "field"), list(enumerate([*FIELDS] * 2)))
 async def test_no_field_lets_a_secret_out(service, tmp_path, monkeypatch, field, seed):
     canary = plant(tmp_path, monkeypatch, seed, [field])
     start = read_event("claude", {"hook_event_name": "UserPromptSubmit", "cwd": str(tmp_path)})
     answer("claude", start, None, time.monotonic())
+    set_body(tmp_path, RIGHT)
+    await service.check(Where(folder=tmp_path), CheckRequest(), None)
+    assert any("tests/test_0.py::" in text for name, text in stored().items() if "/" not in name)
     set_body(tmp_path, WRONG)
     said = await everything_about(service, tmp_path)
-    if field == "id of a cured test":
-        assert said["report"]["fixed_tests"]
-    else:
-        assert said["report"]["verdict"] == "failed", said["report"]["message"]
+    said["affected"] = await service.affected_tests(Where(folder=tmp_path), CheckRequest())
+    assert said["report"]["verdict"] == ("verified" if field == "id of a cured test" else "failed")
     assert_hidden(canary, **said)
 
 
@@ -250,7 +280,6 @@ async def test_a_secret_is_not_recorded_in_a_new_test(service, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="Ids are not yet masked as they are collected.")
 async def test_the_real_front_ends_show_no_secret(tmp_path, monkeypatch):
     canary = plant(tmp_path, monkeypatch, SOURCES.index("untracked .env"), ["parameter", "exception"])
     set_body(tmp_path, WRONG)
@@ -263,5 +292,26 @@ async def test_the_real_front_ends_show_no_secret(tmp_path, monkeypatch):
         await ide.diagnostic(ide.open("tests/test_0.py"), "test-failed")
         await ide.execute("assay.check", {})
     fixed = cli("check", "--fix", "--json", cwd=tmp_path).stdout
-    assert "test_it[<" in hook and json.loads(fixed)["verdict"] == "verified"
+    # The fix starts from the masked id that the check gave it.
+    assert "test_it[<private-" in hook and "test_it[<private-" in json.loads(fixed)["failing_tests"][0]
     assert_hidden(canary, hook=hook, tools=tools, editor=ide.received, fixed=fixed)
+
+
+async def test_an_id_that_becomes_private_is_the_same_test(service, tmp_path, monkeypatch):
+    plant(tmp_path, monkeypatch, SOURCES.index("ignored .env"), [])
+    test = (
+        "import pytest\nfrom m import f\n@pytest.mark.parametrize('v', [hex(7**20), 'b'])\ndef test_it(v):\n"
+    )
+    (tmp_path / "tests/test_ids.py").write_text(f"{test}    assert v == 'b' or f(3) == 4\n")
+    commit(tmp_path)
+    verdicts = []
+    for expression, account in [
+        (RIGHT, ""),
+        ("x + 2 - 1", hex(7**20)),
+        (WRONG, hex(7**20)),
+        ("x - 1 + 2", ""),
+    ]:
+        monkeypatch.setenv("ACCOUNT", account)
+        set_body(tmp_path, expression)
+        verdicts.append((await service.check(Where(folder=tmp_path), CheckRequest(), None)).verdict)
+    assert verdicts == ["verified", "verified", "failed", "verified"]

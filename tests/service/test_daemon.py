@@ -118,3 +118,17 @@ def test_each_home_has_daemons_of_its_own(root, tmp_path):
     cli("check", cwd=root, env=other)
     (stopped,) = json.loads(cli("daemon", "stop", "--json", cwd=root, env=other).stdout)["daemons"]
     assert daemon() == ours and stopped["pid"] != ours.pid
+
+
+def test_terminals_that_differ_in_an_unread_variable_share_the_workers(root, monkeypatch):
+    def workers():
+        return {child.pid for child in daemon().children()}
+
+    (root / "m.py").write_text("def f():\n    return 0\n")
+    assert verdict(root) == "verified"
+    warm = workers()
+    for number in range(3):
+        monkeypatch.setenv("WINDOW", str(number))
+        (root / "m.py").write_text(f"def f():\n    return -{number}\n")
+        assert verdict(root) == "verified"
+    assert warm and warm <= workers()

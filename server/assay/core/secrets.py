@@ -125,22 +125,23 @@ class Redactor:
         That is how private text gets out, so shorter pieces are hidden. They are never restored: a model that
         copies one into the code must not publish it.
         """
-        if self._origins:
-            self._origins.note_opened(opened)
+        self.note_opened(opened)
         return self._redact(text, True)
+
+    def note_opened(self, paths: Iterable[str]) -> None:
+        if self._origins:
+            self._origins.note_opened(paths)
 
     def note_dotenv(self, data: bytes) -> None:
         """What a `.env` file holds in a revision or a patch, and so perhaps not on the disk."""
         if self._origins:
             self._origins.note_dotenv(data)
 
-    def mask_id(self, test: str, opened: Iterable[str] = ()) -> str:
+    def mask_id(self, test: str) -> str:
         """A test's id, whose parameters may be anything that was read while it was collected.
 
         Unlike other placeholders, these are the same in every run, so that results can be matched.
         """
-        if self._origins:
-            self._origins.note_opened(opened)
         function, bracket, parameters = test.partition("[")
         path, colons, name = function.partition("::")
         # A name is written in its file, unless the function was made at run time.

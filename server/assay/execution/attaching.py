@@ -63,7 +63,7 @@ class Attachment:
         results: dict[TestId, TestResult] = {}
         for event in (event for event in events if event["event"] == "result"):
             result = reader.read(event | {"seen": [*event.get("seen", ()), *seen[event["id"]]]}, None)
-            result = replace(result, line=event.get("line", 1))
+            result = replace(result, id=TestId(reader.redactor.mask_id(result.id)), line=event.get("line", 1))
             results[result.id] = merge_results(results.get(result.id, result), result)
         late = (hit for event in events for hit in event.get("seen", ()) if hit[0] == "imported")
         imported = lines_seen([*seen[None], *late], "lines", "imported")

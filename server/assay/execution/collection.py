@@ -8,6 +8,7 @@ from typing import Any
 
 from assay.core.results import WHOLE_SUITE, Loaded, TestId
 from assay.core.snapshot import Snapshot
+from assay.execution.masking import Masking
 from assay.execution.sandbox import Sandbox
 from assay.execution.steps import find_steps
 from assay.execution.suite import Suite, TestCase, Watched, read_cells, recorder_setup
@@ -35,7 +36,7 @@ class Collection:
     whole: bool = False
     """No file was left unloaded."""
     aliases: Mapping[TestId, TestId] = field(default_factory=dict[TestId, TestId])
-    """The worker's id for each of the cases that goes by an earlier one."""
+    """The worker's id for each of the cases that goes by an earlier one, or by a masked one."""
     in_doubt: bool = False
     """Some ids are new, and only collecting again will show whether they always are."""
     judges: tuple[str, ...] = ()
@@ -121,12 +122,21 @@ class Loader:
         }
 
     def read(
-        self, key: Key, event: dict[str, Any], snapshot: Snapshot, suite: Suite, repeat: bool
+        self,
+        key: Key,
+        event: dict[str, Any],
+        snapshot: Snapshot,
+        suite: Suite,
+        repeat: bool,
+        masking: Masking,
     ) -> Collection:
         cases = [TestCase.read(test) for test in event["tests"]]
         names = first_ids((case.id for case in cases), snapshot.digests, repeat)
-        if names:
-            cases = [replace(case, id=names.get(case.id, case.id)) for case in cases]
+        renamed = dict(names or {})
+        steady = {case.id: renamed.get(case.id, case.id) for case in cases}
+        masked = masking.ids(steady.values(), event.get("entries", ()))
+        renamed |= {now: masked[first] for now, first in steady.items() if first in masked}
+        cases = [replace(case, id=renamed[case.id]) if case.id in renamed else case for case in cases]
         ids = (*(case.id for case in cases), *(TestId(problem["id"]) for problem in event["problems"]))
         excluded = {
             test for test in ids if self.excluded and is_named(test, self.excluded, self.project.prefix)
@@ -140,15 +150,15 @@ class Loader:
             forks=event["forks"],
             reusable=event["reusable"],
             whole=suite.files is None and not suite.without,
-            aliases={first: now for now, first in (names or {}).items()},
+            aliases={first: now for now, first in renamed.items()},
             in_doubt=names is None,
             judges=tuple(event["judges"]),
             absent=tuple(event["absent"]),
             loaded=Loaded(
                 {case.id: case.signature for case in cases},
                 event["seconds"],
-                frozenset(map(TestId, event["guests"])),
-                read_cells(event["left"]),
+                frozenset(renamed.get(guest, guest) for guest in map(TestId, event["guests"])),
+                read_cells(event["left"], masking.redactor),
                 event["parallel"],
                 event["sees_native"],
             ),

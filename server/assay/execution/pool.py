@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from assay.core.errors import CheckError
+from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.collection import Collection, Key, Loader
 from assay.execution.connection import Connection
+from assay.execution.masking import Masking
 from assay.execution.sandbox import Sandbox
 from assay.execution.scratch import Scratch
 from assay.execution.suite import FootprintReader, Suite
@@ -56,6 +58,8 @@ class WorkerPool:
         self._slots = [Slot() for _ in range(_WORKERS if fork else _WORKERS_WITHOUT_FORK)]
         self.seen: set[str] = set()
         """Every entry of a footprint that its workers have reported."""
+        self.masking = Masking(sandbox.mirror.real, Redactor())
+        """It has the redactor of the latest run."""
         self._syncing: asyncio.Future[None] | None = None
 
     def holds(self, key: Key) -> bool:
@@ -144,11 +148,11 @@ class WorkerPool:
         event = await connection.receive(
             max(seconds, min(deadline - time.monotonic(), seconds * _MOST_PATIENCE))
         )
-        units = FootprintReader(self.seen.update).read(event)
+        units = FootprintReader(self.seen.update, self.masking).read(event)
         if event["event"] != "collected":
             slot.drop()
             return Collection.broken(key, event)
-        slot.collection = collection = self._loader.read(key, event, snapshot, suite, repeat)
+        slot.collection = collection = self._loader.read(key, event, snapshot, suite, repeat, self.masking)
         collection.units, collection.environment = units, environment
         if collection.in_doubt:
             return await self.collect(slot, snapshot, suite, test_seconds, deadline, repeat=True)

@@ -179,6 +179,7 @@ class Runner:
     ) -> TestRun:
         """Load `suite` from the snapshot by ordinary import, and run the tests that `choose` picks."""
         services, allowed, wanted = self._services, limits.allowed, False
+        self._pool.masking = replace(self._pool.masking, redactor=redactor)
 
         def unless_served(cases: Sequence[TestCase]) -> Plan:
             nonlocal wanted
@@ -338,7 +339,7 @@ class Runner:
         )
         collection.open = collection.forks
         running: TestId | None = None
-        ending, footprints = False, FootprintReader(self.seen.update)
+        ending, footprints = False, FootprintReader(self.seen.update, self._pool.masking)
         patience = limits.test + max(2.0, limits.test / 10)
         while True:
             left = progress.deadline - time.monotonic()

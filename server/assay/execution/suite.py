@@ -11,6 +11,7 @@ from assay.core.allowance import Allowance
 from assay.core.results import Cell, Cells, Frame, SessionEnd, TestId, TestResult
 from assay.core.secrets import Redactor
 from assay.execution.denials import find_block
+from assay.execution.masking import Masking
 from assay.execution.sandbox import Sandbox
 
 
@@ -121,9 +122,9 @@ def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
     return {path: frozenset(places) for path, places in found.items()}
 
 
-def read_cells(cells: Mapping[str, Any]) -> Cells:
+def read_cells(cells: Mapping[str, Any], redactor: Redactor) -> Cells:
     return {
-        name: Cell(cell["title"], tuple(cell["owners"]), cell["digest"], cell["kind"])
+        name: Cell(redactor.redact(cell["title"]), tuple(cell["owners"]), cell["digest"], cell["kind"])
         for name, cell in cells.items()
     }
 
@@ -131,12 +132,13 @@ def read_cells(cells: Mapping[str, Any]) -> Cells:
 class FootprintReader:
     """Reads the events of one process in order, since each entry is spelt out only once."""
 
-    def __init__(self, note: Callable[[Iterable[str]], None]) -> None:
+    def __init__(self, note: Callable[[Iterable[str]], None], masking: Masking) -> None:
         """`note` hears of each entry when it is new."""
-        self._entries, self._note = list[str](), note
+        self._entries, self._note, self._masking = list[str](), note, masking
 
     def read(self, event: Mapping[str, Any]) -> dict[str, frozenset[str]]:
-        self._entries += map(sys.intern, new := event.get("entries", ()))
+        new = [sys.intern(self._masking.entry(entry)) for entry in event.get("entries", ())]
+        self._entries += new
         self._note(new)
         spelt = self._entries.__getitem__
         return {unit: frozenset(map(spelt, numbers)) for unit, numbers in event.get("units", {}).items()}
@@ -185,7 +187,7 @@ class ResultReader:
             executed=lines_seen(seen, "lines"),
             columns=lines_seen(seen, "columns"),
             footprint=event.get("footprint", frozenset[str]()),
-            left=read_cells(event["left"]) if "left" in event else None,
+            left=read_cells(event["left"], self.redactor) if "left" in event else None,
             skipped_subtests=event.get("skipped_subtests", 0),
             doctest=bool(case and case.doctest),
             timed_out=not reason and event.get("message", "").startswith("Timeout"),

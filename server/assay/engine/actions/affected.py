@@ -11,6 +11,7 @@ from assay.core.affected import AffectedTest, AffectedTests
 from assay.core.change import Change
 from assay.core.goal import Goal
 from assay.core.results import TestId
+from assay.core.secrets import has_placeholder
 from assay.core.task import CheckRequest
 from assay.engine.session import Session
 from assay.engine.verification.projects import projects_of
@@ -26,13 +27,20 @@ def _label(test: str, folder: str) -> str:
     return ".".join([module, *names]).partition("[")[0]
 
 
+def _selector(test: TestId) -> str:
+    """The runner knows neither a masked id nor a numbered one, so what holds such a test is named."""
+    if not has_placeholder(test):
+        return test.partition("[#")[0]
+    return test.path if has_placeholder(test.name) else test.partition("[")[0]
+
+
 def runner_arguments(
     tests: Sequence[TestId], collected: Sequence[TestId], folder: str, dotted: bool
 ) -> list[str]:
     """A file stands for its tests if all of them are wanted. `folder` is where the runner starts."""
     wanted, there = (Counter(test.path for test in some) for some in (tests, collected))
     whole = {path for path in wanted if wanted[path] >= there[path]}
-    names = (test.path if test.path in whole else test.partition("[#")[0] for test in tests)
+    names = (test.path if test.path in whole else _selector(test) for test in tests)
     if dotted:
         return list(dict.fromkeys(_label(name, folder) for name in names))
     parts = (name.partition("::") for name in names)

@@ -17,6 +17,7 @@ from assay.testing.map.store import Store
 from assay.workspace.import_index import module_name, source_of
 from assay.workspace.packages import Packages
 from assay.workspace.pytest_config import pytest_options
+from assay.workspace.secrets import is_private
 
 _VALUED = frozenset(
     {
@@ -31,7 +32,7 @@ _VALUED = frozenset(
         "outside",
         "variable",
     }
-    | {"learnt", "program", "anything"}
+    | {"learnt", "program", "unnamed", "anything"}
 )
 """The kinds of entry whose input has a digest. The others are about code, which `impact` follows by names."""
 
@@ -82,7 +83,7 @@ class Inputs:
             if digest not in known and (index := index_of(source_of(self.snapshot, path))):
                 known[digest] = index
                 if self._is_as_listed(path):
-                    self.store.keep_index(digest, index)
+                    self.store.keep_index(digest, index, is_private(self.snapshot.disk, path))
         return {path: known[digest] for path, digest in digests.items() if digest in known}
 
     def _is_as_listed(self, path: str) -> bool:
@@ -171,6 +172,8 @@ class Inputs:
                 return on_disk(name)
             case "variable":
                 return digest_of_variable(self.variables.get(name))
+            case "unnamed":  # It may be any file that is not there, or any variable.
+                return digest_of("\0".join([*sorted(self.snapshot.digests), self._of_variables]))[:12]
             case "program":  # Another program may look for any data file, and read any variable.
                 data = (path for path in self.snapshot.digests if not path.endswith(".py"))
                 found = sorted(path for path in data if self.snapshot.role(path) != "doc")

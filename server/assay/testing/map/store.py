@@ -60,6 +60,7 @@ class Store:
         self._file, self._workspace = folder / f"results-{FORMAT}.sqlite", digest_of(workspace)
         self._decoded: OrderedDict[str, Any] = OrderedDict()
         self._keys: WeakKeyDictionary[FileRecords, str] = WeakKeyDictionary()
+        self._unwritten: set[str] = set()
         self._lock = threading.RLock()
 
     @contextmanager
@@ -118,8 +119,10 @@ class Store:
                 self._attempt(read, None)
             return {digest: self._decoded[key] for digest, key in keys.items() if key in self._decoded}
 
-    def keep_index(self, digest: str, index: Index) -> None:
-        """It is written with the first map that needs it."""
+    def keep_index(self, digest: str, index: Index, is_private: bool = False) -> None:
+        """It is written with the first map that needs it, unless its file is private: it holds words of the strings."""
+        if is_private:
+            self._unwritten.add(f"index {digest}")
         self._remember(f"index {digest}", index)
 
     def nearest(self, setup: str, files: Mapping[str, str], snapshot: str) -> list[TestMap]:
@@ -178,7 +181,7 @@ class Store:
             for key in (
                 f"index {test_map.files[path]}" for path in test_map.by_file if path in test_map.files
             ):
-                if key in self._decoded and not has(key):
+                if key in self._decoded and key not in self._unwritten and not has(key):
                     put(encoding.write_index(self._decoded[key]), key)
             stored = encoding.write_map(test_map, put, put_records)
             self._remember(key := put(stored), test_map)
