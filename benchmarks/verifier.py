@@ -19,7 +19,6 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from assay.testing.testmap_builder import build_map
 from checkouts import parser_for
 from seeding import Bug, fetch, plain_python, seeded_bugs
 
@@ -28,6 +27,7 @@ from assay.core.text import split_lines
 from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
 from assay.syntax.symbols import function_named
+from assay.testing.mapping import build_map
 
 PACKAGES = {"more-itertools": "more_itertools", "toolz": "toolz", "networkx": "networkx"}
 PORTABLE = {"sandbox": "copy", "fork": False}

@@ -197,7 +197,7 @@ async def test_only_what_a_change_can_reach_is_run(mapped):
     assert (code.verdict, code.selection, code.tests.ran) == ("verified", "by the test map", 1)
     await mapped.engine.aclose()
     again = await mapped.verify("shop.py", "value = 18", "value = 9 + 9")
-    assert (again.verdict, again.tests.ran) == ("verified", 1)
+    assert (again.verdict, again.tests.ran) == ("verified", 0)
 
 
 async def test_a_data_file_is_proven_by_a_test_that_read_it(mapped):

@@ -176,12 +176,14 @@ def test_quiet():
 '''
 
 PRICES, CARTS, WRITERS, CONFTEST = "shop/prices.py", "shop/carts.py", "shop/writers.py", "tests/conftest.py"
-AUTOUSE = "@pytest.fixture(autouse=True)\ndef loud(monkeypatch):\n    monkeypatch.setenv('SHOP_LOUD', '1')\n\n\n"
+AUTOUSE = (
+    "@pytest.fixture(autouse=True)\ndef loud(monkeypatch):\n    monkeypatch.setenv('SHOP_LOUD', '1')\n\n\n"
+)
 
 
 @pytest.fixture
-async def shop(shared_workspace, each_recorder):
-    workspace = shared_workspace(SHOP + each_recorder.note, **each_recorder.flags)
+async def shop(shared_workspace):
+    workspace = shared_workspace(SHOP)
     await workspace.build_map()
     return workspace
 
@@ -190,13 +192,17 @@ def edited(workspace, path, old, new):
     """With no `old`, the file is new. With no `new`, it is deleted."""
     if old is None or new is None:
         return {path: new}
-    assert old in (text := (workspace.root / path).read_text())
+    text = (workspace.root / path).read_text()
+    assert old in text
     return {path: text.replace(old, new, 1)}
 
 
 async def foresee(workspace, *edit):
     async with workspace.open() as session:
-        tester, change = (await session.checks()).tester, Change.of(session.snapshot, edited(workspace, *edit))
+        tester, change = (
+            (await session.checks()).tester,
+            Change.of(session.snapshot, edited(workspace, *edit)),
+        )
         affected = AffectedRun(tester, change.head, await tester.select(change.head), Wish(base=change.base))
         reasons, _ = await affected.foresee()
     return {test.name.removeprefix("test_"): why for test, why in reasons.items()}
@@ -215,7 +221,12 @@ async def foresee(workspace, *edit):
         (PRICES, "with tax", "with its tax", "help"),
         (PRICES, "RATE * 10", "RATE * 5 * 2", "capped"),
         (PRICES, "RATE = 2", "RATE = 1 + 1", "capped gross table"),
-        (CARTS, "        return 0", "        return 0\n\n    def weight(self):\n        return 1", "total truth"),
+        (
+            CARTS,
+            "        return 0",
+            "        return 0\n\n    def weight(self):\n        return 1",
+            "total truth",
+        ),
         (CARTS, '"base"', '"ba" + "se"', "base"),
         (WRITERS, "@writer", "@writer\ndef write_csv():\n    return 1\n\n\n@writer", "no_html text"),
         ("shop/new.py", None, "def f():\n    return 1\n", ""),
@@ -224,7 +235,7 @@ async def foresee(workspace, *edit):
         ("tests/test_carts.py", "def test_base", "def test_more():\n    assert 1\n\n\ndef test_base", "more"),
         (CONFTEST, "return 3", "return 1 + 2", "gross"),
         (CONFTEST, "@pytest.fixture", "@pytest.fixture\ndef other():\n    return 1\n\n\n@pytest.fixture", ""),
-        ("pyproject.toml", "", '[tool.ruff]\nline-length = 99\n', ""),
+        ("pyproject.toml", "", "[tool.ruff]\nline-length = 99\n", ""),
     ],
 )
 async def test_an_edit_costs_only_its_users(shop, path, old, new, tests):

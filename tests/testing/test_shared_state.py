@@ -92,11 +92,25 @@ MEMORY = "(lambda db: (db.execute('create table t (x)'), db)[1])(sqlite3.connect
         case("csv", "csv.register_dialect('x')", "'x' not in csv.list_dialects()"),
         case("decimal", "setattr(decimal.getcontext(), 'prec', 3)", "decimal.getcontext().prec == 28"),
         case("random", "random.seed(2)", "round(random.random(), 3) == 0.134", before="random.seed(1)"),
-        case("sqlite3", "shared.execute('insert into t values (1)')", "not [*shared.execute('select * from t')]", fixture=MEMORY),
-        case("numpy", "numpy.random.seed(2)", "round(numpy.random.rand(), 3) == 0.417", before="numpy.random.seed(1)"),
+        case(
+            "sqlite3",
+            "shared.execute('insert into t values (1)')",
+            "not [*shared.execute('select * from t')]",
+            fixture=MEMORY,
+        ),
+        case(
+            "numpy",
+            "numpy.random.seed(2)",
+            "round(numpy.random.rand(), 3) == 0.417",
+            before="numpy.random.seed(1)",
+        ),
         case("numpy", "shared.fill(1)", "not shared.any()", fixture="numpy.zeros(50_000)"),
         case("numpy", "numpy.set_printoptions(precision=2)", "numpy.get_printoptions()['precision'] == 8"),
-        case("yaml", "yaml.SafeLoader.add_constructor('!x', len)", "'!x' not in yaml.SafeLoader.yaml_constructors"),
+        case(
+            "yaml",
+            "yaml.SafeLoader.add_constructor('!x', len)",
+            "'!x' not in yaml.SafeLoader.yaml_constructors",
+        ),
     ],
 )
 async def test_state_that_a_test_now_leaves_otherwise_brings_in_its_readers(workspace, project, old, new):
@@ -202,7 +216,9 @@ async def test_cases_with_one_id_are_all_run(workspace):
             assert m.join(a, b) == a + b
     """)
     assert (await workspace.verify("m.py", "a + b", "''.join([a, b])")).tests.passed == 4
-    assert (await workspace.verify("m.py", "a + b", "a + b if (a, b) != ('a', 'b-c') else ''")).verdict == "failed"
+    assert (
+        await workspace.verify("m.py", "a + b", "a + b if (a, b) != ('a', 'b-c') else ''")
+    ).verdict == "failed"
 
 
 NATIVE = """
@@ -227,7 +243,9 @@ def test_by_a_program():
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cat"), reason="needs inotify")
-@pytest.mark.parametrize(("path", "old", "test"), [("rates.bin", "1", "by_c"), ("other.bin", "2", "by_a_program")])
+@pytest.mark.parametrize(
+    ("path", "old", "test"), [("rates.bin", "1", "by_c"), ("other.bin", "2", "by_a_program")]
+)
 async def test_a_file_that_python_does_not_open_is_an_input_too(workspace, path, old, test):
     await workspace.write(NATIVE).build_map()
     assert (await workspace.verify(path, old, "9")).failing_tests == [f"test_native.py::test_{test}"]

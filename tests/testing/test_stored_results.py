@@ -54,7 +54,9 @@ async def test_results_outlive_the_engine_and_serve_a_copy_in_another_folder(wor
 async def test_a_library_beside_the_workspace_is_an_input(workspace, tmp_path, monkeypatch):
     library = write(tmp_path / "sibling", "-- rates.py --\nRATE = 1\n") / "rates.py"
     monkeypatch.setenv("PYTHONPATH", str(library.parent))
-    workspace.write(TWO.replace("def f():\n    return 1", "import rates\n\n\ndef f():\n    return rates.RATE"))
+    workspace.write(
+        TWO.replace("def f():\n    return 1", "import rates\n\n\ndef f():\n    return rates.RATE")
+    )
     assert (await workspace.verify("m.py", "rates.RATE", "+rates.RATE")).failing_tests == []
     library.write_text("RATE = 100\n")
     assert (await workspace.verify("m.py", "rates.RATE", "+rates.RATE")).verdict == "unproven"
@@ -75,7 +77,8 @@ async def test_a_file_in_a_bulky_ignored_folder_is_an_input(workspace):
 
 @pytest.mark.parametrize("name", ["GIT_DEPTH", "SHOP_DEPTH"])
 async def test_a_variable_is_an_input_only_if_a_run_read_it(workspace, monkeypatch, name):
-    workspace.write(TWO.replace("def f():\n    return 1", f"import os\n\n\ndef f():\n    return int(os.getenv('{name}', 1))"))
+    reading = f"import os\n\n\ndef f():\n    return int(os.getenv('{name}', 1))"
+    workspace.write(TWO.replace("def f():\n    return 1", reading))
     assert (await workspace.verify("m.py", "int(", "+int(")).verdict == "verified"
     monkeypatch.setenv("UNREAD", "1")
     assert counts(await workspace.verify("m.py", "int(", "+int(")) == ("verified", 0, 2)
@@ -84,7 +87,9 @@ async def test_a_variable_is_an_input_only_if_a_run_read_it(workspace, monkeypat
 
 
 async def test_a_crash_names_its_signal(workspace):
-    workspace.write(f"{TWO}\n\ndef test_dies():\n    import os\n    m.f() is True and os.kill(os.getpid(), 11)\n")
+    workspace.write(
+        f"{TWO}\n\ndef test_dies():\n    import os\n    m.f() is True and os.kill(os.getpid(), 11)\n"
+    )
     assert "signal 11" in (await workspace.verify("m.py", "return 1", "return True")).message
 
 
@@ -115,19 +120,26 @@ async def test_an_interrupted_run_is_resumed_and_shows_its_progress(workspace, m
         await job
     assert seen[0].total == 10 and "the whole suite runs because nothing is recorded" in seen[0].detail
     report = (await workspace.open().verify(texts)).report
-    assert report.verdict == "verified" and report.tests.reused >= 5 and report.tests.ran + report.tests.reused == 10
+    assert (
+        report.verdict == "verified"
+        and report.tests.reused >= 5
+        and report.tests.ran + report.tests.reused == 10
+    )
 
 
 async def test_independent_files_run_in_lanes_and_a_failure_in_any_is_found(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.lanes.WORTH_A_LANE", 0.05)
     test = "import time\nimport m\n\n\ndef test_it():\n    time.sleep(0.1)\n    assert m.f({0}) == {0}\n"
-    workspace.write("-- m.py --\ndef f(n):\n    return n\n" + "".join(f"-- test_{n}.py --\n{test.format(n)}" for n in range(4)))
+    tests = "".join(f"-- test_{n}.py --\n{test.format(n)}" for n in range(4))
+    workspace.write("-- m.py --\ndef f(n):\n    return n\n" + tests)
     workspace.flags |= {"workers": 2}
     await workspace.build_map()
     assert counts(await workspace.verify("m.py", "return n", "return +n")) == ("verified", 4, 0)
     state = (await workspace.open().checks()).state
     assert not state.runner.isolated or "call 1 m.py" in state.runner_in(1).seen
-    assert (await workspace.verify("m.py", "return n", "return n % 3")).failing_tests == ["test_3.py::test_it"]
+    assert (await workspace.verify("m.py", "return n", "return n % 3")).failing_tests == [
+        "test_3.py::test_it"
+    ]
 
 
 async def test_a_test_that_notices_probes_is_judged_without_them(workspace):
@@ -188,7 +200,9 @@ def test_the_command_line_lists_the_affected_tests_and_says_what_was_reused(work
 def a_map(number):
     record = Record("passed", 0.1, "", 1, frozenset([f"code m.py::f{number}"]))
     files = {"m.py": str(number), "test_m.py": "t", "README": "r"}
-    return TestMap("setup", files, {}, {"test_m.py": FileRecords({"test_m.py::test": record})}, ("test_m.py::test",))
+    return TestMap(
+        "setup", files, {}, {"test_m.py": FileRecords({"test_m.py::test": record})}, ("test_m.py::test",)
+    )
 
 
 def rows(folder, table):

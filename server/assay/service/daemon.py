@@ -194,11 +194,11 @@ class Daemon:
             return {"declined": True}
         if not allowance_for(Path(self._root)).variables.isdisjoint(MODEL_KEYS):
             return {"declined": True}
-        report = None
+        is_cut_short = True
         try:
             report = await service.check(call.where, call.request, listener, call.trace_id)
+            is_cut_short = report.unfinished > 0
         finally:
-            is_cut_short = report is None or report.unfinished > 0
             self._idle_work = asyncio.ensure_future(self._while_idle(call.where, resume=is_cut_short))
         return {"report": report.model_dump(mode="json")}
 

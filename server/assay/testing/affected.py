@@ -19,7 +19,6 @@ from assay.execution.runner import Progress
 from assay.execution.suite import Plan, Suite, TestCase, Watched
 from assay.testing.lanes import WORTH_A_LANE, Lane, further_lanes
 from assay.testing.map.lines import WatchedCode
-from assay.testing.map.records import SESSION
 from assay.testing.map.selection import Selection
 from assay.testing.map.shared_state import SharedState, Write, differing, writes_of
 from assay.testing.map.update import Resolver, Runs, imported_files, updated
@@ -179,7 +178,7 @@ class AffectedRun:
     def _stored(self, test: TestId) -> TestResult | None:
         """A result from the store, if it holds and has the lines that are watched now."""
         record, status = self._map.tests[test], self.selection.status(test)
-        shared = self._map.by_file[SESSION].units if SESSION in self._map.by_file else {}
+        shared = self._map.shared_units
         footprint = record.footprint.union(*(shared[entry] for entry in record.footprint & shared.keys()))
         if status is None or (lines := self.watched.restore(record.lines, footprint)) is None:
             return None

@@ -154,7 +154,9 @@ class Tester:
         run = await self.state.cache.get(snapshot, key, lambda: self.run(snapshot, suite, choose))
         return any(result.id == test.id for result in run.having("passed"))
 
-    async def flaky_among(self, snapshot: Snapshot, suite: Suite, passed: Sequence[TestResult]) -> set[TestId]:
+    async def flaky_among(
+        self, snapshot: Snapshot, suite: Suite, passed: Sequence[TestResult]
+    ) -> set[TestId]:
         """Of quick tests that have just passed. One plan repeats them all, and only a failure costs more than that."""
         wanted = frozenset(test.id for test in passed)
 

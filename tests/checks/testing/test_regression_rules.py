@@ -16,7 +16,9 @@ A, B = TestId("test_m.py::test_a"), TestId("test_m.py::test_b")
 
 def survey(*results, relevant=(), flaky=(), **fields):
     run = run_of(*results, **fields)
-    return Survey(SimpleNamespace(relevant=frozenset(relevant)), Suite(), run, run.collected, flaky=frozenset(flaky))
+    return Survey(
+        SimpleNamespace(relevant=frozenset(relevant)), Suite(), run, run.collected, flaky=frozenset(flaky)
+    )
 
 
 def codes(findings):

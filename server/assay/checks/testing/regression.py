@@ -332,11 +332,17 @@ class _Regression:
     async def _flaky_witnesses(self, run: TestRun, rules: Rules) -> set[TestId]:
         """A flaky pass is no proof. That matters where a few tests are all the proof, and is cheap to see there."""
         witnesses = [test for test in run.having("passed") if test.executed]
-        is_thin = len(witnesses) <= _FEW_WITNESSES and sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
-        unsure = [t for t in witnesses if not (t.reused or t.id in rules.survey.steady or t.id in self._must_pass)]
+        is_thin = (
+            len(witnesses) <= _FEW_WITNESSES and sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
+        )
+        unsure = [
+            t for t in witnesses if not (t.reused or t.id in rules.survey.steady or t.id in self._must_pass)
+        ]
         if not (is_thin and self._tester.runner.forks):
             return set()
-        return await self._tester.flaky_among(self._change.head, self._suite.holding(t.id for t in unsure), unsure)
+        return await self._tester.flaky_among(
+            self._change.head, self._suite.holding(t.id for t in unsure), unsure
+        )
 
     async def _tampered(self, run: TestRun, rules: Rules) -> list[Finding]:
         if not run.fault:

@@ -1,4 +1,4 @@
-"""Maps, records and indexes as JSON values. Within one file's records, each entry and each equal set is written once."""
+"""Maps, records and indexes as JSON values. In one file's records, each entry and each equal set is written once."""
 
 import sys
 from collections.abc import Callable, Hashable, Iterator
@@ -64,13 +64,17 @@ def read_records(stored: Any) -> FileRecords:
 
     def read(fields: list[Any]) -> Record:
         status, seconds, signature, line, footprint, batch, lines, stale = fields
-        ran = {key: Lines(tuple(one[0]), tuple(map(tuple, one[1]))) for key, one in lines.items()}
+        ran = {
+            key: Lines(tuple(numbers), tuple((row, column) for row, column in columns))
+            for key, (numbers, columns) in lines.items()
+        }
         return Record(status, seconds, signature, line, sets[footprint], batches.get(batch), ran, stale)
 
     importer, seconds, imported = stored["file"]
+    units: dict[str, int] = stored["units"]
     return FileRecords(
         {TestId(test): read(fields) for test, fields in stored["tests"].items()},
-        {unit: sets[number] for unit, number in stored["units"].items()},
+        {unit: sets[number] for unit, number in units.items()},
         importer,
         seconds,
         imported and (imported[0], tuple(imported[1])),

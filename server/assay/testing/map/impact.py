@@ -203,9 +203,9 @@ class Impact:
     def _body(self, path: str, function: Definition, why: str) -> None:
         self.affect(entry := code(path, function.name), why)
         # A decorator may compile a function, as Numba does. Then nothing ever enters it, and its callers stand for it.
-        if function.decorator == "other" and not function.owner and self._is_new("compiled", entry):
-            if entry not in self._map.entered:
-                self.mark_name(path, function.binds[0], why, anywhere=True)
+        may_be_compiled = function.decorator == "other" and not function.owner
+        if may_be_compiled and self._is_new("compiled", entry) and entry not in self._map.entered:
+            self.mark_name(path, function.binds[0], why, anywhere=True)
 
     def _surface(self, path: str, definition: Definition, why: str) -> None:
         if not self._is_new("surface", path, definition.name):

@@ -1,4 +1,4 @@
-"""What is known of a suite on one snapshot. None of it is ever changed: a run gives a new map, which shares the rest."""
+"""What is known of a suite on one snapshot. It never changes: a run gives a new map, which shares the rest."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -117,6 +117,11 @@ class TestMap:
         """Every entry of any footprint."""
         return frozenset[str]().union(*(records.entered for records in self.by_file.values()))
 
+    @property
+    def shared_units(self) -> Mapping[str, Footprint]:
+        """The session, and the fixtures that several tests share."""
+        return self.by_file.get(SESSION, FileRecords()).units
+
     def units(self) -> Iterator[tuple[str, str, Footprint]]:
         for path, records in self.by_file.items():
             for unit, footprint in records.units.items():
@@ -125,7 +130,7 @@ class TestMap:
     def users(self, entries: Iterable[str]) -> set[TestId]:
         """The tests that used one of these, themselves or through a shared fixture."""
         wanted = set(entries)
-        shared = self.by_file.get(SESSION, FileRecords()).units
+        shared = self.shared_units
         wanted.update([unit for unit, footprint in shared.items() if not wanted.isdisjoint(footprint)])
         return {test for test, record in self.tests.items() if not wanted.isdisjoint(record.footprint)}
 

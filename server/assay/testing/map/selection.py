@@ -201,8 +201,9 @@ def _unfollowable(test_map: TestMap, changes: Differences, now: Inputs) -> Itera
         elif is_new and name.endswith(".py") and not snapshot.has(f"{folder}/__init__.py".lstrip("/")):
             if module_name(path) in now.packages.libraries or module_name(path) in sys.stdlib_module_names:
                 yield f"{path} may hide an installed module"
-        elif not (test_map.sees_native or name.endswith(".py")) and snapshot.role(path) in ("data", "test"):
-            if f"read {path}" not in test_map.values and not snapshot.disk.is_ignored(path):
+        elif not (test_map.sees_native or name.endswith(".py") or f"read {path}" in test_map.values):
+            is_data = snapshot.role(path) in ("data", "test")
+            if is_data and not snapshot.disk.is_ignored(path):
                 yield f"{path} changed, and native code may read it"
 
 

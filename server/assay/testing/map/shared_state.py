@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from assay.core.results import Cell, TestId, TestRun
 from assay.syntax.definitions import Tokens, token
-from assay.testing.map.records import SESSION, Batch, FileRecords, code
+from assay.testing.map.records import Batch, code
 from assay.testing.map.selection import Selection
 
 SERVICES = {"services/": Cell("a service", ("library",), None, "value")}
@@ -215,7 +215,7 @@ class SharedState:
         entries = set[str]().union(
             *{test_map.tests[test].footprint for test in tests if test in test_map.tests}
         )
-        shared = test_map.by_file.get(SESSION, FileRecords()).units
+        shared = test_map.shared_units
         return entries.union(*(shared[entry] for entry in entries & shared.keys()))
 
     def leaned_on(self, tests: Collection[TestId], last: int) -> Iterator[tuple[Write, bool]]:

@@ -223,7 +223,7 @@ class _Update:
             *self._seconds,
             *(t.path for t in (*self._results, *self._done.owed)),
         }
-        kept = {} if self._is_fresh else self._old.by_file
+        kept = dict[str, FileRecords]() if self._is_fresh else self._old.by_file
         files = self._inputs.snapshot.digests
         return {
             path: self._file(path, ids[path])

@@ -7,6 +7,7 @@ each test that calls it, however often it does.
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from dis import findlinestarts, opname
 from itertools import islice
 from types import CodeType
@@ -105,7 +106,8 @@ class Monitor:
         watched = self._sink.watched.get(path)
         # The compiler lends a neighbour's position to the jumps that it adds.
         if watched and "JUMP" not in opname[code.co_code[offset]]:
-            line, _, column, _ = next(islice(code.co_positions(), offset // 2, None))
+            positions: Iterator[tuple[int, int, int | None, int | None]] = code.co_positions()
+            line, _, column, _ = next(islice(positions, offset // 2, None))
             if line in watched.crowded and column is not None:
                 self._sink.lines[f"columns {line} {line} {column} {path}"] = None
         return _monitoring.DISABLE

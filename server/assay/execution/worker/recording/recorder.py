@@ -41,7 +41,8 @@ class Recorder:
         self, setup: dict[str, Any], inotify: Inotify | None = None, only_lines: bool = False
     ) -> None:
         """It must be made before any of the project's code is imported. With `only_lines`, it knows no units."""
-        self._setup, self._inotify = setup, inotify
+        self._setup: dict[str, Any] = setup
+        self._inotify = inotify
         self.paths, self._sink = Paths(setup["root"]), Sink(self._begin_statement)
         self._sink.watch(setup["watch"])
         self._listener = monitoring.Monitor(self._sink) if monitoring.IS_AVAILABLE else Unprobed(self._sink)
@@ -93,7 +94,8 @@ class Recorder:
         if path is None:
             if is_module and os.path.isabs(code.co_filename):
                 self.inputs.note_outside(code.co_filename)
-                self.before_library(self._import_depth) if self._import_depth else None
+                if self._import_depth:
+                    self.before_library(self._import_depth)
         elif not path.endswith(".py"):
             self._sink.calls[f"read {path}"] = None  # A template that was compiled to Python.
         elif monitoring.IS_AVAILABLE or (is_module and _lacks_probes(code)):
@@ -135,10 +137,10 @@ class Recorder:
 
     def _flush(self, with_children: bool = False) -> None:
         """Move what is in the sink to the current unit."""
-        if with_children or self.inputs.started:
-            # A process that goes on running reports each thing once, and may serve any later test.
-            if lasting := children.gather(self._setup["notes"], self._sink):
-                self._units.setdefault(SESSION, set()).update(lasting)
+        may_have_children = with_children or self.inputs.started
+        # A process that goes on running reports each thing once, and may serve any later test.
+        if may_have_children and (lasting := children.gather(self._setup["notes"], self._sink)):
+            self._units.setdefault(SESSION, set()).update(lasting)
         self.inputs.note_activity(self._inotify and self._inotify.take())
         if not (entries := drain(self._sink.calls)):
             return
@@ -179,7 +181,7 @@ class Recorder:
         try:
             yield
         finally:
-            self._inotify.take() if self._inotify else None
+            self._drop_file_events()
             added = [(sink.calls, sink.calls.keys() - calls), (sink.lines, sink.lines.keys() - lines)]
             for table, keys in added:
                 for key in keys:
@@ -188,14 +190,18 @@ class Recorder:
             if any(keys for _, keys in added):
                 self._listener.hear_again()
 
+    def _drop_file_events(self) -> None:
+        if self._inotify:
+            self._inotify.take()
+
     def add(self, *entries: str) -> None:
         self._sink.calls.update(dict.fromkeys(entries))
 
     def note_definition(self, function: Any, kind: type | None) -> None:
         """Where a test is written: its function, and its class with every base."""
-        if function is not None and type(code := getattr(unwrap(function), "__code__", None)) is CodeType:
-            if path := self.paths.of(code.co_filename):
-                self.add(f"call {code.co_firstlineno} {path}")
+        code = None if function is None else getattr(unwrap(function), "__code__", None)
+        if type(code) is CodeType and (path := self.paths.of(code.co_filename)):
+            self.add(f"call {code.co_firstlineno} {path}")
         for base in kind.__mro__[:-1] if kind else ():
             if path := self.paths.of(
                 str(getattr(sys.modules.get(base.__module__), "__file__", None) or "<>")
@@ -223,7 +229,8 @@ class Recorder:
     def take_lines(self) -> list[Any]:
         """The watched lines that ran since the last time. They are reported again if they run again."""
         lines = self._sink.take_lines()
-        self._listener.hear_again() if lines else None
+        if lines:
+            self._listener.hear_again()
         return lines
 
     def take_units(self) -> dict[str, set[str]]:
@@ -243,7 +250,7 @@ class Recorder:
             self._setup = {**self._setup, "watch": watch}
             self._sink.watch(watch)
             self._listener.aim()
-        self._inotify.take() if self._inotify else None
+        self._drop_file_events()
         children.invite(self._setup["notes"], self._setup)
         self._listener.hear_again()
 

@@ -71,7 +71,8 @@ class Sink:
 
     def _use(self, calls: dict[str, None], lines: dict[str, None]) -> None:
         self.calls, self.lines = calls, lines
-        vars(builtins).update({probes.CALLS: calls, probes.LINES: lines, probes.STATEMENT: self._announce})
+        for name, value in ((probes.CALLS, calls), (probes.LINES, lines), (probes.STATEMENT, self._announce)):
+            setattr(builtins, name, value)
 
     def keep(self) -> None:
         self._use({}, {})

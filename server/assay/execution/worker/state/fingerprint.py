@@ -133,10 +133,8 @@ class _Describer:
 
     def _parts(self, value: Any, kind: Any) -> list[str]:
         if kind is FunctionType:
-            return [
-                value.__qualname__,
-                *map(self.describe, (value.__closure__, value.__defaults__, vars(value))),
-            ]
+            held: list[object] = [value.__closure__, value.__defaults__, value.__dict__]
+            return [value.__qualname__, *map(self.describe, held)]
         attributes = own_dict(value)
         if attributes is not None and is_logger(value):  # Each leads to every other, through these.
             attributes = {name: part for name, part in attributes.items() if name not in _AMONG_LOGGERS}

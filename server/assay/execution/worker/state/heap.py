@@ -36,8 +36,13 @@ ABSENT, WHOLE = object(), object()
 CACHE = type(lru_cache(len))
 _CHUNK = 128
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
-_DESCRIPTORS = (type(str.join), type(str.__add__), type(vars(type)["__name__"]), type(vars(slice)["start"]))
-_INERT = PLAIN | {
+_DESCRIPTORS: tuple[type, ...] = (
+    type(str.join),
+    type(str.__add__),
+    type(vars(type)["__name__"]),
+    type(vars(slice)["start"]),
+)
+_INERT: frozenset[type] = PLAIN | {
     object,
     CodeType,
     FrameType,
@@ -303,7 +308,8 @@ class Heap:
         return key in _BOOKKEEPING or key.startswith("_hypothesis")
 
     def add_modules(self) -> None:
-        for name, module in list(sys.modules.items()):
+        modules: dict[str, object] = dict(sys.modules)
+        for name, module in modules.items():
             if id(module) not in self._modules:
                 self._modules[id(module)] = module
                 self._owners.pop(name, None)
@@ -408,7 +414,7 @@ class Heap:
 
     def _is_projects(self, cache: Any) -> bool:
         """A library's `lru_cache` only remembers, but the project's may hold what changed code returned."""
-        return (self.owner_of(str(vars(cache).get("__module__"))) or "").startswith("global")
+        return (self.owner_of(str(cache.__dict__.get("__module__"))) or "").startswith("global")
 
     def _enter_class(self, kind: Any) -> bool:
         flags = vars(type)["__flags__"].__get__(kind)
@@ -420,7 +426,7 @@ class Heap:
             self._add_root(space, Root(owner, f"{module}.{name}", name.partition(".")[0]))
         return False
 
-    def _plan_for(self, kind: type) -> _Plan | None:
+    def _plan_for(self, kind: Any) -> _Plan | None:
         module = module_of(kind)
         owner = self.owner_of(module)
         if issubclass(kind, (*WEAK, ModuleType)) or (owner is None and name_of(kind) != "_local"):

@@ -1,7 +1,8 @@
 """When to look for state that was left behind, and what to call it.
 
 A *cell* is one place that holds state: a variable, an attribute, a key of a dictionary, a list, a native object or a
-file. Its name is a digest of the path that leads to it, so that two runs can be compared and no value leaves the worker.
+file. Its name is a digest of the path that leads to it, so that two runs can be compared while no value leaves the
+worker.
 """
 
 from __future__ import annotations
@@ -281,7 +282,8 @@ class Leftovers:
         if id(space) in self._heap.roots:
             root = self._heap.roots[id(space)][1]
             return root.title if root.name is None and old is ABSENT else None
-        return f"{name_of(type(self._heap.holders[id(space)][0]))}.{key}"
+        instance: object = self._heap.holders[id(space)][0]
+        return f"{name_of(type(instance))}.{key}"
 
 
 def _kind_of(holder: object) -> str:
@@ -295,10 +297,11 @@ def _is_real(change: Change) -> bool:
     holder, key, old = change
     if holder is vars(random)["_inst"] and not processes.is_seeded():
         return False  # Its numbers are chance, whichever tests came before.
+    before: object
     if key is WHOLE:
         if type(old) is not list:
             return old != reading_of(holder)
-        before, after = old, get_referents(holder)  # pyright: ignore[reportUnknownVariableType]
+        before, after = change.old, get_referents(holder)
     else:
         before, after = old, value_at(holder, key)
         if before is after or identity(key) == _CURRENT_TEST:
