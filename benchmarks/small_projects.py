@@ -9,6 +9,7 @@ from pathlib import Path
 from checkouts import Row, locked, make_environment, parser_for, read_rows
 from verdicts import Result, assay_command, error, fresh_home, run_assay, tabulate
 
+DATA_FILES = ("projects-dev.jsonl", "applications-dev.jsonl")
 ABOUT_SELECTION = ("-not-selected", "-file")
 SLOW_TESTS = "import time\n" + "".join(f"\n\ndef test_wait_{n}():\n    time.sleep(1)\n" for n in range(4))
 PADDING = {f"tests/test_padding_{n}.py": SLOW_TESTS for n in range(5)}
@@ -24,6 +25,8 @@ def environment_with(packages: list[str], work: Path) -> Path:
 
 
 def measure(row: Row, work: Path, padded: bool) -> Result:
+    """A row that is `mapped` is always padded. Its `change` is a shell command, run once the map is built."""
+    padded = padded or bool(row.get("mapped"))
     venv, mode = environment_with(row["packages"], work), "padded" if padded else "plain"
     with fresh_home() as (scratch, environment):
         environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}{os.pathsep}{environment['PATH']}"}
@@ -32,7 +35,11 @@ def measure(row: Row, work: Path, padded: bool) -> Result:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text(text)
         candidate.write_text(row.get("candidate") or "")
-        steps = [["sh", "-c", step] for step in row["setup"]] + ([assay_command("map")] if padded else [])
+        steps = [["sh", "-c", step] for step in row["setup"]]
+        if padded:
+            steps.append(assay_command("map"))
+        if row.get("change"):
+            steps.append(["sh", "-c", row["change"]])
         for step in steps:
             done = subprocess.run(
                 step, cwd=root, env=environment, capture_output=True, text=True, check=False
@@ -52,12 +59,16 @@ def main() -> None:
         action="store_true",
         help="only the projects about test selection, with 20 s of unrelated tests and a test map",
     )
+    parser.add_argument(
+        "--file", action="append", help=f"in the data folder; {' and '.join(DATA_FILES)} by default"
+    )
     options = parser.parse_args()
     rows = [
         row
-        for row in read_rows(options.data / "projects-dev.jsonl")
+        for name in options.file or DATA_FILES
+        for row in read_rows(options.data / name)
         if (not options.only or any(word in row["name"] for word in options.only))
-        and (not options.padded or row["name"].endswith(ABOUT_SELECTION))
+        and (not options.padded or row.get("mapped") or row["name"].endswith(ABOUT_SELECTION))
     ]
     if not rows:
         sys.exit(f"No project matches {' '.join(options.only)}.")
