@@ -70,11 +70,8 @@ UNCOVERED = fee("if weight < 0:", "    return 0", "return 3 + weight")
         ),
         (
             "-- pytest.ini --\n[pytest]\nfilterwarnings = error\n",
-            # A collection that fell within a test would fail that test instead.
-            fee(
-                "__import__('gc').disable()", "(cycle := [open(__file__)]).append(cycle)", "return 3 + weight"
-            ),
-            "Exception ignored",
+            fee("(cycle := [open(__file__)]).append(cycle)", "return 3 + weight"),
+            "ResourceWarning: unclosed file",
             False,
         ),
     ],
@@ -89,7 +86,7 @@ async def test_the_end_of_the_session_is_reported_apart_from_its_tests(project, 
     assert (project.last.session.failure, bool(project.last.judges)) == ("", judged)
     await project.run(edit)
     assert words in project.last.session.failure and "test_old_failure" not in project.last.session.failure
-    await project.run(edit, only="test_fee", record=True)
+    await project.run(edit, only="test_fee", looks="often")
     assert (project.last.session is None) == judged
 
 

@@ -17,6 +17,7 @@ _KILLED = 137
 _MUCH_SLOWER = 10
 _MOST_LINES, _MOST_CHARACTERS = 12, 1200
 _MOST_TESTS = 10
+_UNRAISABLE = re.compile(r"PytestUnraisableExceptionWarning|ExceptionGroup: multiple unraisable")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -83,11 +84,20 @@ def broken_tests(base: CommandOutcome, head: CommandOutcome) -> list[TestResult]
     return [test for test in head.tests.results.values() if test.status != "passed" and is_broken(test)]
 
 
+def _has_an_unraisable_exception(test: TestResult) -> bool:
+    """pytest reports a finalizer's exception in whichever test runs next, so such a failure moves from test to test."""
+    return test.status == "failed" and bool(_UNRAISABLE.match(test.message))
+
+
 def _on_tests(
     step: ProjectStep, base: CommandOutcome, head: CommandOutcome, tests_changed: bool
 ) -> Iterator[Finding]:
+    leaked_before = any(map(_has_an_unraisable_exception, base.tests.results.values()))
     for test in broken_tests(base, head)[:_MOST_TESTS]:
-        if test.status == "skipped" and tests_changed:
+        if leaked_before and _has_an_unraisable_exception(test):
+            what = f"{test.id} fails for a finalizer's exception, as another test did before"
+            yield gap("step", f"{what}. To close this gap, close whatever is left open")
+        elif test.status == "skipped" and tests_changed:
             yield gap("test-skipped", f"{test.id} is now skipped by `{head.command}`")
         elif test.status == "skipped" or head.failed:
             yield objection_to(test)

@@ -23,6 +23,7 @@ from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
 from .plans import Suite
 from .recording.places import is_installed
+from .stray_warnings import StrayWarnings
 
 _NEUTRAL: dict[str, Any] = {
     "numprocesses": 0,
@@ -375,15 +376,16 @@ class _Plugin:
 def collect(suite: Suite) -> None:
     _unload_if_stale(suite.root)
     suite.recorder.compiler.take_over_pytest(import_module("_pytest.assertion.rewrite"))
-    plugin = _Plugin(suite)
+    plugin, strays = _Plugin(suite), StrayWarnings(suite.root)
     cache = os.path.join(tempfile.gettempdir(), ".pytest_cache")
     arguments = ["--tb=native", "--color=no", "--no-header", "-o", f"cache_dir={cache}"]
     out, errors = sys.stdout, sys.stderr = plugin.tails
     sys.argv = ["pytest", *suite.command["options"], *suite.command["paths"]]
-    status = pytest.main([*sys.argv[1:], *arguments], plugins=[plugin, plugin.early])
+    status = pytest.main([*sys.argv[1:], *arguments], plugins=[plugin, plugin.early, strays])
     if suite.served:
         status = 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
-        suite.conclude(status, [*out.lines(), *errors.lines()], getattr(plugin.coverage, "cov_total", None))
+        last_words = [*out.lines(), *errors.lines(), *strays.complaints]
+        suite.conclude(status, last_words, getattr(plugin.coverage, "cov_total", None))
     said = [line.strip() for line in errors.text.splitlines() if "error" in line.lower()]
     message = said[-1] if said else f"pytest ended with status {status}"
     lacks_plugin = "unrecognized arguments" in message or "required plugins" in message

@@ -82,6 +82,12 @@ def imported_files(run: TestRun) -> set[str]:
     return {entry[4:] for footprint in footprints for entry in footprint if entry.startswith("ran ")}
 
 
+def _judges_of(runs: Sequence[TestRun]) -> tuple[str, ...]:
+    """No test's record holds a failure at the session's end, so such a session must be run again to be judged."""
+    has_failed = any(run.session and run.session.failure for run in runs)
+    return runs[0].judges or (("whatever failed at its end last time",) if has_failed else ())
+
+
 class _Update:
     def __init__(self, selection: Selection, inputs: Inputs, resolver: Resolver, done: Runs) -> None:
         self._selection, self._inputs, self._resolver, self._done = selection, inputs, resolver, done
@@ -255,7 +261,7 @@ class _Update:
             tuple(done.order),
             handed=frozenset(handed).union(() if is_fresh else old.handed),
             unloaded=frozenset(path for path in to_collect if not self._is_collected(path)),
-            judges=first.judges if first else old.judges,
+            judges=_judges_of(done.runs) if first else old.judges,
             absent=first.absent if first else old.absent,
             excluded=tuple(
                 sorted(
