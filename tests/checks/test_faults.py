@@ -100,6 +100,8 @@ async def test_a_function_that_ran_at_import_is_not_judged_by_a_swap(workspace):
 async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, monkeypatch):
     # With this many repeats, a coin that always falls the same way is a one in a billion event.
     monkeypatch.setattr("assay.testing.tester.Tester.find_flaky.__defaults__", (30,))
+    monkeypatch.setattr("assay.testing.tester.REPEATS", 30)
+    monkeypatch.setattr("assay.testing.tester._VOUCHING", 30)
     workspace.write("""
         -- m.py --
         def f():
@@ -122,10 +124,12 @@ async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, 
     """)
     also_steady = await workspace.verify("m.py", "f():\n    return 1", "f():\n    return 2")
     assert also_steady.verdict == "verified" and "test_m.py::test_flaky" in also_steady.notes[0]
-    assert (await workspace.verify("m.py", "g():\n    return 1", "g():\n    return 2")).verdict == "unproven"
+    for _ in range(3):  # A lucky pass is not kept for the next check.
+        only_flaky = await workspace.verify("m.py", "g():\n    return 1", "g():\n    return 2")
+        assert only_flaky.verdict == "unproven"
     assert (await workspace.run("fix", "m.py::g")).report.verdict == "clean"
     broken = await workspace.verify("m.py", "f():\n    return 1", "f():\n    return 13")
-    assert broken.gaps == ["test_m.py::test_flaky is flaky, but never passed with the edit"]
+    assert broken.gaps == ["test_m.py::test_flaky is flaky, but never passed with the edit"], broken.message
 
 
 async def test_a_test_that_cannot_run_twice_in_one_process_is_not_excused_as_flaky(workspace, few_repeats):

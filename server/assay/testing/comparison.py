@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -36,6 +36,7 @@ class Comparison:
     """All of the change lies in functions, and a test that ran it has lines to show for that."""
     doubtful: list[TestResult] = field(default_factory=list[TestResult])
     """Those that `alone` left for `in_order`."""
+    _failed_alone: set[TestId] = field(default_factory=set[TestId])
 
     async def _run(self, side: Side, tests: Sequence[TestId], fresh: bool = True) -> TestRun:
         if not fresh:
@@ -73,6 +74,13 @@ class Comparison:
         unsteady = await self.tester.is_unsteady(self.base.snapshot, suite, self.before[test.id])
         return "flaky" if unsteady else "broken"
 
+    async def _find_chance_failures(self, tests: Sequence[TestResult]) -> None:
+        """These tests have failed alone on the base. Those that can pass there too are flaky."""
+        if failed := [replace(test, status="failed") for test in tests]:
+            names, snapshot = frozenset(test.id for test in failed), self.base.snapshot
+            find = partial(self.tester.find_flaky, snapshot, self.base.suite.holding(names), failed)
+            self.flaky.update(await self.tester.state.cache.get(snapshot, ("chance failures", names), find))
+
     async def alone(self, suspects: Sequence[TestResult], thorough: bool) -> list[TestResult]:
         """Those that the change breaks even with no other test before them. One is enough, unless `thorough`."""
         self.doubtful = []
@@ -85,7 +93,10 @@ class Comparison:
                 self.before.pop(test.id, None)
             self.before.update({test.id: run.results[test.id] for test in batch if test.id in run.results})
             passed = {test.id for test in run.having("passed")}
-            self.doubtful += (test for test in batch if test.id not in passed and test.status == "failed")
+            on_both = [test for test in batch if test.id not in passed and test.status == "failed"]
+            self._failed_alone.update(test.id for test in run.having("failed"))
+            await self._find_chance_failures([test for test in on_both if test.executed])
+            self.doubtful += (test for test in on_both if test.id not in self.flaky)
             worse = [test for test in batch if test.id in passed]
             for place, test in enumerate(worse):
                 outcome = await self._take_turns(test)
@@ -111,3 +122,6 @@ class Comparison:
         if worse := [test for test in doubtful if test.id in found and found[test.id].status == "passed"]:
             again = await self._run(self.head, up_to(worse))
             self.flaky.update({test.id for test in again.having("passed")} & {test.id for test in worse})
+            # It looks as if they need an earlier test, but the base may have failed them alone by chance.
+            spoilt = (test for test in worse if test.id in self._failed_alone - self.flaky)
+            await self._find_chance_failures(list(spoilt))

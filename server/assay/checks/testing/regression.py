@@ -79,6 +79,7 @@ class _Regression:
         self._probes = probes_for(change)
         self._must_pass = frozenset(test.id for test in goal.must_pass) - goal.excused
         self._suite, self._whole_suite = Suite(), ""
+        self._repeated: set[TestId] = set()
         self._survey: Survey | None = None
         self._rules: Rules | None = None
 
@@ -125,7 +126,7 @@ class _Regression:
         before, cured = rules.survey.run, ()
         if all(finding.level != "reject" for finding in findings):
             run = run if run.unfinished or run.unloaded else await self._with_more_witnesses(run)
-            rules.flaky.update(await self._flaky_witnesses(run, rules))
+            await self._flaky_witnesses(run, rules)
             before, cured = await self._with_removed_lines(run, rules), await self._cured(run, rules)
             self._tester.state.judged.append((self._change.base.digest, self._change.head.digest))
         if rules.flaky:
@@ -251,7 +252,9 @@ class _Regression:
             elif run.stopped and not failing:
                 wish = replace(wish, shape=self._wish.shape, likeliest=None)
             else:
-                await affected.save()
+                # A flaky pass that was stored would serve the next check as proof.
+                if failing or not await self._flaky_witnesses(run, await self._know_the_base()):
+                    await affected.save()
                 method = LIKELIEST if affected.was_scouting else WHOLE if affected.whole_suite else BY_MAP
                 return run, failing, method
 
@@ -335,14 +338,15 @@ class _Regression:
         is_thin = (
             len(witnesses) <= _FEW_WITNESSES and sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
         )
-        unsure = [
-            t for t in witnesses if not (t.reused or t.id in rules.survey.steady or t.id in self._must_pass)
-        ]
+        known = rules.survey.steady | self._must_pass | self._repeated
+        unsure = [test for test in witnesses if not (test.reused or test.id in known)]
         if not (is_thin and self._tester.runner.forks):
             return set()
-        return await self._tester.flaky_among(
-            self._change.head, self._suite.holding(t.id for t in unsure), unsure
-        )
+        self._repeated.update(test.id for test in unsure)
+        suite = self._suite.holding(test.id for test in unsure)
+        flaky = await self._tester.flaky_among(self._change.head, suite, unsure)
+        rules.flaky.update(flaky)
+        return flaky
 
     async def _tampered(self, run: TestRun, rules: Rules) -> list[Finding]:
         if not run.fault:
