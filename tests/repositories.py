@@ -55,7 +55,7 @@ def set_body(root, expression):
 def pytest_says(root):
     command = ["python", "-B", "-m", "pytest", "-qp", "no:cacheprovider"]
     status = subprocess.run(command, cwd=root, capture_output=True, check=False).returncode
-    return {0: "verified", 1: "failed"}[status]
+    return {0: "verified", 1: "failed", 2: "failed"}[status]
 
 
 async def check(workspace, **request):

@@ -49,7 +49,7 @@ class Runs:
         watched = dict.fromkeys(watch, Watched())
         run = await runner.run(
             self.snapshot(texts),
-            Suite(extra=frozenset(examples)),
+            Suite(extra=frozenset(examples), watched=frozenset(watch)),
             lambda cases: Plan([case.id for case in cases if only in case.id], watch=watched, **plan),
             Limits(timeout, 600, allowed or allowance_for(self.project.root)),
             Redactor(),

@@ -9,6 +9,7 @@ from assay.core.errors import InputError
 from assay.core.evidence import Evidence
 from assay.core.goal import Goal
 from mock_model import fenced
+from repositories import pytest_says
 
 CODE = "def f(n):\n    return n\n"
 TESTED = f"-- m.py --\n{CODE}-- test_m.py --\nfrom m import f\n\n\ndef test_f():\n    assert f(1)\n"
@@ -43,6 +44,16 @@ async def test_what_a_passing_test_has_run_is_no_certain_bug(workspace):
     code = (workspace.root / "m.py").read_text()
     assert (await judge(workspace, {"m.py": code.replace("return n", "return made")})).proven
     assert not (await judge(workspace, {"m.py": code.replace("return n", "return n or lost")})).passed
+
+
+@pytest.mark.slow
+@pytest.mark.pyright
+@pytest.mark.parametrize(("name", "verdict"), [("made", "verified"), ("lost", "failed")])
+async def test_a_new_test_of_a_name_that_is_made_at_run_time_fares_as_in_pytest(workspace, name, verdict):
+    workspace.write(TESTED.replace(CODE, f"{CODE}\n\nglobals()['made'] = 1\n"))
+    test = f"from m import {name}\n\n\ndef test_it():\n    assert {name}\n"
+    report = (await workspace.open().verify({workspace.root / "test_new.py": test})).report
+    assert report.verdict == pytest_says(workspace.write(f"-- test_new.py --\n{test}").root) == verdict
 
 
 async def test_a_change_that_loosens_the_configuration_is_judged_under_the_bases_too(workspace):

@@ -95,7 +95,14 @@ async def test_the_report_is_exact(workspace):
 
     partial = await workspace.verify("shop.py", "result -= coupon", "result += coupon")
     assert partial.gaps == ["no passing test ran shop.py:13"]
-    assert partial.tests.model_dump() == {"total": 3, "ran": 3, "passed": 3, "failed": 0}
+    assert dict(partial.tests) == {
+        "total": 3,
+        "ran": 3,
+        "passed": 3,
+        "failed": 0,
+        "reused": 0,
+        "stopped": False,
+    }
 
 
 @pytest.mark.pyright

@@ -55,7 +55,8 @@ def test_fix_prints_a_diff_and_writes_only_when_told(project):
         assert "-    return n * 3\n+    return n * 2\n" in shown.stdout and "verified" in shown.stdout
         applied = cli("fix", project / "m.py::double", "--apply", "--json", cwd="/", env=env)
     report = json.loads(applied.stdout)
-    assert report.keys() >= CONTRACT and report["tests"] == {"total": 1, "ran": 1, "passed": 1, "failed": 0}
+    assert report.keys() >= CONTRACT
+    assert report["tests"] == {"total": 1, "ran": 1, "passed": 1, "failed": 0, "reused": 0, "stopped": False}
     assert contents(project) == before | {"m.py": before["m.py"].replace(b"* 3", b"* 2")}
 
 

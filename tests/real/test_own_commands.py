@@ -123,3 +123,19 @@ async def test_remote_hooks_run_from_the_store(workspace, python, passes, tmp_pa
         assert passes(f"{program} run --all-files", edit) == (verdict == "verified")
         report = await workspace.verify("m.py", *edit)
         assert report.verdict == verdict, report.message
+
+
+@pytest.mark.parametrize("program", ["pre-commit", "prek"])
+@pytest.mark.parametrize("blank", ["\t", "\xa0\xa0"], ids=["tab", "no-break space"])
+async def test_hooks_that_their_own_tool_cannot_read_verify_nothing(
+    workspace, python, passes, program, blank
+):
+    sound = "repos:\n- repo: local\n  hooks:\n  - {id: it, name: it, entry: flake8, files: ^m.py, language: system}\n"
+    right, wrong, file = ("x + 1", "1 + x"), ("x + 1", "x * 3"), workspace.root / ".pre-commit-config.yaml"
+    commit(write(workspace.root, START))
+    workspace.flags["python"] = str(python)
+    for text, verdict in [(sound.replace("  hooks", f"{blank}hooks"), "unproven"), (sound, "verified")]:
+        file.write_text(text)
+        assert passes(f"{program} run --all-files", right) == (verdict == "verified")
+        assert (await workspace.verify("m.py", *right)).verdict == verdict
+        assert (await workspace.verify("m.py", *wrong)).verdict == "failed"

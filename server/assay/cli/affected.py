@@ -37,7 +37,9 @@ def affected(
     summary = (
         f"{counted(len(found.tests), 'test')} would run, and {counted(found.reused, 'result')} be reused."
     )
-    remarks = [summary, *(f"`{step}` always runs whole." for step in found.steps)]
+    has_only_steps = found.steps and not (found.tests or found.reused)
+    remarks = [] if has_only_steps else [summary]
+    remarks += (f"`{step}` always runs whole." for step in found.steps)
     if found.whole_suite:
         remarks.append(f"The whole suite runs because {found.whole_suite}.")
     print(plain(" ".join(remarks)), file=sys.stderr)

@@ -3,6 +3,10 @@
 import pytest
 
 from assay.checks.steps.listing import describe_steps
+from assay.core.task import CheckRequest
+from assay.engine.actions.affected import affected_tests
+from projects import commit, write
+from repositories import check, pytest_says
 
 CODE = "def f(x):\n    return x + 1\n"
 PROJECT = f"""
@@ -175,6 +179,31 @@ async def test_pytest_toml_says_which_files_are_tests(workspace):
         PROJECT.replace("test_m.py", "check_m.py")
         + "-- pytest.toml --\n[pytest]\npython_files = ['check_*.py']\n"
     )
+    assert (await workspace.verify("m.py", *RIGHT)).verdict == "verified"
     tests = (workspace.root / "check_m.py").read_text().replace("== 4", "== 6")
     report = await verify(workspace, {"m.py": CODE.replace(*WRONG), "check_m.py": tests})
     assert report.verdict == "unproven" and "expects was edited" in report.message
+    for edit, verdict in [(RIGHT, "verified"), (WRONG, "failed")]:
+        assert pytest_says(write(workspace.root, f"-- m.py --\n{CODE.replace(*edit)}")) == verdict
+
+
+@pytest.mark.slow
+async def test_a_warning_that_moves_to_another_test_is_not_blamed_on_it(workspace):
+    workspace.write(PROJECT + "-- test_z.py --\nopen(__file__)\n")
+    report = await verify(workspace, {"test_a.py": "def test_a(): ...\n"}, test_command=f"{FLAGGED} -Werror")
+    assert report.verdict == "unproven" and "close whatever is left open" in report.message
+
+
+@pytest.mark.slow
+@pytest.mark.cold
+async def test_affected_and_check_all_account_for_steps_that_run_as_written(workspace):
+    commit(workspace.write(PROJECT + tasks(test="pytest && python -m doctest m.py")).root)
+    workspace.write(f"-- m.py --\n{CODE.replace(*RIGHT)}")
+    found = await affected_tests(workspace.open(), CheckRequest(), "")
+    assert (found.arguments, found.steps) == (["test_m.py"], ["python -m doctest m.py"])
+    assert (await check(workspace, everything=True)).whole_suite == "--all was given"
+    workspace.flags["test_command"] = FLAGGED
+    found = await affected_tests(workspace.open(), CheckRequest(), "")
+    assert (found.tests, found.reused, found.steps) == ([], 0, [FLAGGED])
+    for everything in (False, True):
+        assert (await check(workspace, everything=everything)).tests.ran == 2

@@ -101,6 +101,12 @@ def test_a_test_that_had_no_chance_to_object_is_a_gap(base, head, gaps):
     assert codes(Rules(base).gaps(head)) == gaps
 
 
+def test_the_gap_for_a_file_that_cannot_be_collected_says_why():
+    unloaded = result(A.path, "failed", message="KeyError:\n  'HOST'")
+    (gap,) = Rules(survey(relevant=[A.path])).gaps(run_of(unloaded, collected=()))
+    assert gap.message == f"{A.path} could not be collected: KeyError: 'HOST'"
+
+
 def test_a_test_of_the_goal_is_cured_though_the_survey_did_not_run_it():
     rules = Rules(survey(result(A), collected=(A, B)), must_pass=frozenset([B]))
     assert rules.cured(run_of(result(A), result(B))) == (B,)

@@ -181,13 +181,14 @@ class _Steps:
         own = {t for t in ours if t.path in added or t.name.rpartition(".")[2] in written.get(t.path, ())}
         failed = {test.id for test in before.having("failed")}
         cured = (test.id for test in run.having("passed") if test.id in (failed & ours) - own)
-        return Tested(
-            run,
-            tested.selection or AS_WRITTEN,
-            before,
-            (*tested.cured, *cured),
-            tested.flaky | self.flaky,
-            tested.own | own,
+        return replace(
+            tested,
+            run=run,
+            selection=tested.selection or AS_WRITTEN,
+            baseline=before,
+            cured=(*tested.cured, *cured),
+            flaky=tested.flaky | self.flaky,
+            own=tested.own | own,
         )
 
 

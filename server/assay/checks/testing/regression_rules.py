@@ -14,6 +14,8 @@ from assay.syntax.statement_diff import source_diffs
 from assay.testing.baseline import Survey
 from assay.testing.mentions import mentions
 
+_MOST_CHARACTERS = 300
+
 
 def objection_to(test: TestResult) -> Finding:
     line = next((frame.line for frame in test.frames if frame.path == test.path), test.line)
@@ -21,6 +23,12 @@ def objection_to(test: TestResult) -> Finding:
     if test.status == "skipped":
         return reject("test-skipped", f"{test.id} is now skipped, which counts as a failure.", place, test)
     return reject("test-failed", test.describe(), place, test)
+
+
+def _not_collected(run: TestRun, relevant: set[str]) -> Iterator[Finding]:
+    if files := [test for test in run.having("failed") if test.id.is_file and test.id in relevant]:
+        why = " ".join(files[0].message.split())[:_MOST_CHARACTERS].rstrip(".")
+        yield gap("not-collected", f"{listed([test.id for test in files])} could not be collected: {why}")
 
 
 def _never(_: object) -> bool:
@@ -123,8 +131,8 @@ class Rules:
             """Given more time, it might have passed before the edit and failed after it."""
             return self.before.get(test.id, test).timed_out
 
+        yield from _not_collected(run, relevant)
         doubts: dict[str, tuple[Callable[[TestResult], object], str]] = {
-            "not-collected": (lambda test: test.id.is_file and test.id in relevant, "could not be collected"),
             "no-baseline": (is_unknown, "fails, and had no result before the edit to compare with"),
             "timeout": (was_slow, "ran past test_timeout even without the edit, so nothing is known of it"),
         }

@@ -50,12 +50,15 @@ def runner_arguments(
 
 
 async def _in_project(tester: Tester, change: Change, here: str) -> AffectedTests:
+    steps = await asyncio.to_thread(tester.state.steps, change.head)
+    as_written = [str(step) for step in steps.as_written if step.role == "test"]
+    if steps.warm.stands_in:  # A check would select nothing: its verdict comes from those steps.
+        return AffectedTests(steps=as_written)
     wish = await wish_for(change, Goal(), tester, await asyncio.to_thread(probes_for, change))
     affected = await asyncio.to_thread(
         AffectedRun, tester, change.head, await tester.select(change.head), wish
     )
     reasons, suite = await affected.foresee()
-    steps = await asyncio.to_thread(tester.state.steps, change.head)
     dotted = steps.warm.runner != "pytest"
     folder = posixpath.normpath(tester.state.project.prefix + steps.warm.folder) if dotted else here
     return AffectedTests(
@@ -63,7 +66,7 @@ async def _in_project(tester: Tester, change: Change, here: str) -> AffectedTest
         arguments=[*map(tester.redactor.redact, runner_arguments(list(reasons), suite, folder, dotted))],
         reused=len(set(suite) - reasons.keys()),
         whole_suite=affected.whole_suite,
-        steps=[str(step) for step in steps.as_written if step.role == "test"],
+        steps=as_written,
     )
 
 
