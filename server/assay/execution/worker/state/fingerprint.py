@@ -131,6 +131,13 @@ class _Describer:
             self._seen[id(value)] = len(self._seen), value
         return f"{name_of(kind)}({', '.join(self._parts(value, kind))})"
 
+    def _member(self, item: Any) -> str:
+        """Of a set, whose order is chance. So what was met in one member counts as unseen in the next."""
+        known, text = len(self._seen), self.describe(item)
+        while len(self._seen) > known:
+            self._seen.popitem()
+        return text
+
     def _parts(self, value: Any, kind: Any) -> list[str]:
         if kind is FunctionType:
             held: list[object] = [value.__closure__, value.__defaults__, value.__dict__]
@@ -144,7 +151,7 @@ class _Describer:
             entries: list[Any] = list(dict.items(value))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
             return parts + [f"{self.describe(key)}: {self.describe(item)}" for key, item in entries]
         if issubclass(kind, (set, frozenset)):
-            return parts + sorted(str(fingerprint(item)) for item in get_referents(value))
+            return parts + sorted(map(self._member, get_referents(value)))
         if gauge := gauge_for(kind):
             with suppress(TypeError, ValueError, AttributeError, NotImplementedError):
                 return [*parts, self.describe(gauge(value))]
