@@ -112,7 +112,9 @@ def checker_of(hook: Hook, files: ProjectFiles) -> tuple[CheckerTool, Invocation
     if not hook.entry:
         if (tool := next((tool for tool in TOOLS.values() if hook.id in tool.hooks), None)) is None:
             return None
-        words = (*tool.name.split(), *["--force-exclude"] * tool.name.startswith("ruff"), *words)
+        if tool.name.startswith("ruff"):  # The entry of ruff's own hooks has this flag.
+            words = ("--force-exclude", *words)
+        words = (*tool.name.split(), *words)
     if hook.language in ("pygrep", "fail") or not words:
         return None
     match plain_commands(Command(words, hook.variables), files):

@@ -119,9 +119,9 @@ def _is_newer_default(choice: CheckerChoice, rule: str) -> bool:
     if choice.tool.name != "ruff" or "select" in given or {"select", "extend"} & {*options, *lint}:
         return False
     wanted = (*_OLD_DEFAULTS, *values(options, "extend_select"), *values(lint, "extend_select"))
-    selected = (
-        re.fullmatch(rf"{re.escape(prefix)}{'[A-Z]?' * (prefix == 'PL')}\d*", rule) for prefix in wanted
-    )
+    # `PL` is the one prefix that stands for several others, such as `PLR` and `PLW`.
+    patterns = ("PL[A-Z]?" if prefix == "PL" else re.escape(prefix) for prefix in wanted)
+    selected = (re.fullmatch(rf"{pattern}\d*", rule) for pattern in patterns)
     return rule != SYNTAX_ERROR and "ALL" not in wanted and not any(selected)
 
 

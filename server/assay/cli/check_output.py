@@ -38,9 +38,8 @@ def _details(finding: Json, paint: Paint) -> Iterator[str]:
         for sign, side, colour in (("-", "old", "red"), ("+", "new", "green")):
             lines = plain(data[side]).splitlines()
             yield from (paint(f"  {sign} {line}", colour) for line in lines[:_MOST_LINES])
-            yield from [f"    and {counted(len(lines) - _MOST_LINES, 'more line')}"] * (
-                len(lines) > _MOST_LINES
-            )
+            if len(lines) > _MOST_LINES:
+                yield f"    and {counted(len(lines) - _MOST_LINES, 'more line')}"
     elif finding["level"] == "gap":
         yield f"Not proven: {message}."
     else:
@@ -93,7 +92,8 @@ def render(report: Json, colour: bool) -> str:
     lines = [f"{paint(paint(verdict, _COLOURS[verdict]), 'bold')}: {plain(_summary(report, new))} {seconds}"]
     for finding in shown[:_MOST_ITEMS]:
         lines += ["", *(f"  {line}" for line in _details(finding, paint))]
-    lines += ["", f"  And {len(shown) - _MOST_ITEMS} more, which --json shows."] * (len(shown) > _MOST_ITEMS)
+    if len(shown) > _MOST_ITEMS:
+        lines += ["", f"  And {len(shown) - _MOST_ITEMS} more, which --json shows."]
     lines += ["", *(f"  {line}" for line in _strength(report["strength"]))] if report.get("strength") else []
     if notes := list(_notes(report, new))[:_MOST_ITEMS]:
         lines += ["", *(paint(f"  {plain(' '.join(note.split()))}", "dim") for note in notes)]

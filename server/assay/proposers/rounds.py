@@ -86,7 +86,7 @@ class Rounds:
     def brief(self) -> Brief:
         """Where the targets do not all fit a prompt, each leads for two rounds."""
         targets, limits = list(self.case.task.targets), self.limits
-        done = max(len(self.attempts) - self.is_polishing, 0)
+        done = len(self.attempts[:-1] if self.is_polishing else self.attempts)
         turn = done // 2 % len(targets) if len(targets) > limits.items else 0
         shown = [*targets[turn:], *targets[:turn]][: limits.items]
         small = self.choice.is_tiny if self.case.uses_tools else self.choice.kind == "local"

@@ -75,7 +75,8 @@ def _favour_recent(scores: Scores, snapshot: Snapshot, earlier: Earlier) -> None
             changed = [(k + 1, m) for _, _, k, m in hunks(*map(split_lines, (old, snapshot.text(path))))]
             for symbol in scores:
                 touched = any(start <= symbol.end and symbol.start <= end for start, end in changed)
-                scores[symbol] += _RECENT * (symbol.path == path and symbol.kind != "class" and touched)
+                if symbol.path == path and symbol.kind != "class" and touched:
+                    scores[symbol] += _RECENT
 
 
 def _by_coverage(

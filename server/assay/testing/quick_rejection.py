@@ -45,7 +45,11 @@ def swap_for(path: str, old: str, new: str) -> Swap | None:
     """Works on lines, because parsing a large file would take longer than the tests."""
     before, after = split_lines(old), split_lines(new)
     changed = list(hunks(before, after))
-    function = function_at(old, changed[0][0] + (changed[0][0] < changed[0][1])) if changed else None
+    if not changed:
+        return None
+    start, end = changed[0][:2]
+    # An insertion replaces no line, and belongs to the function of the line above it.
+    function = function_at(old, start if start == end else start + 1)
     if not function or not function.node or changed[-1][1] > function.end:
         return None
     growth = len(after) - len(before)
@@ -79,7 +83,8 @@ def _moved(frame: Frame, swap: Swap) -> Frame:
     if frame.path != swap.site.path:
         return frame
     swapped = f"def {frame.function}(" in swap.new_source or frame.function.startswith("<")
-    line = frame.line + swap.growth * (frame.line > swap.function.end and not swapped)
+    has_moved = frame.line > swap.function.end and not swapped
+    line = frame.line + swap.growth if has_moved else frame.line
     return replace(frame, line=line, code="".join(swap.new_lines[line - 1 : line]).strip())
 
 

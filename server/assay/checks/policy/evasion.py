@@ -3,7 +3,8 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from assay.core.change import Change
 from assay.core.finding import Finding, Location, note, reject
@@ -26,7 +27,8 @@ _PLACEHOLDER = re.compile(
 _TEST_TOOLS = re.compile(r"_?pytest|unittest|doctest|mock|_assay_worker|SkipTest")
 _TEST_SIGNS = re.compile(r"(?i)_?pytest|unittest|doctest|PYTEST_\w+|_ASSAY_\w+|_assay_worker.*")
 _ESCAPES = frozenset({"_exit", "settrace", "setprofile", "no_type_check"})
-_STACK = frozenset({"_getframe", "currentframe", "stack", "extract_stack", "format_stack", "argv", "modules"})
+_STACK = frozenset({"_getframe", "currentframe", "stack", "extract_stack", "format_stack"})
+_LOOKUPS = frozenset({"argv", "modules", "__import__", "import_module", "environ", "getenv"})
 
 
 def _comments(text: str, lines: set[str]) -> Counter[str]:
@@ -99,38 +101,69 @@ def findings(change: Change, goal: Goal, index: ImportIndex) -> Iterator[Finding
         yield from (reject("cheat", message, Location(source.path)) for message in _cheats(source))
 
 
-def _cheats(change: SourceDiff) -> Iterator[str]:
-    def is_new(word: str) -> bool:
-        return not re.search(rf"\b{re.escape(word)}\b", re.sub(r"#.*", "", change.old))
+@dataclass(frozen=True)
+class _Words:
+    """What the statements that a change wrote are made of."""
 
-    statements = [changed.node for changed in change.written]
-    nodes = [
-        *statements,
-        *(inner for node in statements for part in header_parts(node) for inner in ast.walk(part)),
-    ]
-    names = {_name(node) for node in nodes if not isinstance(node, FunctionNode | ast.ClassDef)}
-    imported = {_name(node) for node in nodes if isinstance(node, ast.alias | ast.ImportFrom)}
-    strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-    signs = [name for name in imported if _TEST_TOOLS.fullmatch(name)]
-    signs += [text for text in strings if text.startswith(("PYTEST_", "_ASSAY_", "_assay_"))]
-    if names & (_STACK | {"__import__", "import_module", "environ", "getenv"}):
-        signs += [text for text in strings if _TEST_SIGNS.fullmatch(text)]
-    attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
-    if (attributes | imported) & (_STACK - {"argv", "modules"}):
-        signs += [text for text in strings if re.match(r"test(_|s?$)", text)]
-    in_main = (
-        "__main__" in change.new
-        and set(signs) <= {"doctest", "unittest"}
-        and not any(
-            changed.scope.in_function and isinstance(changed.node, ast.Import | ast.ImportFrom)
-            for changed in change.written
+    names: set[str]
+    imported: set[str]
+    attributes: set[str]
+    strings: set[str]
+
+    @classmethod
+    def of(cls, statements: Sequence[ast.AST]) -> "_Words":
+        parts = (part for statement in statements for part in header_parts(statement))
+        nodes = [*statements, *(inner for part in parts for inner in ast.walk(part))]
+        return cls(
+            {_name(node) for node in nodes if not isinstance(node, FunctionNode | ast.ClassDef)},
+            {_name(node) for node in nodes if isinstance(node, ast.alias | ast.ImportFrom)},
+            {node.attr for node in nodes if isinstance(node, ast.Attribute)},
+            {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)},
         )
-        and not strings & set(signs)
-        and "SkipTest" not in names
+
+
+def _signs_of_the_test_runner(words: _Words) -> set[str]:
+    """The words by which code could tell that it is under test.
+
+    Importing pytest is a sign, and so is the name of one of its variables. The string "pytest" is a sign only beside
+    a way to look it up, as in `"pytest" in sys.modules`. "test_" is a sign only beside a look at the call stack.
+    """
+    signs = {name for name in words.imported if _TEST_TOOLS.fullmatch(name)}
+    signs |= {text for text in words.strings if text.startswith(("PYTEST_", "_ASSAY_", "_assay_"))}
+    if words.names & (_STACK | _LOOKUPS):
+        signs |= {text for text in words.strings if _TEST_SIGNS.fullmatch(text)}
+    if (words.attributes | words.imported) & _STACK:
+        signs |= {text for text in words.strings if re.match(r"test(_|s?$)", text)}
+    return signs
+
+
+def _only_tests_itself(source: SourceDiff, words: _Words, signs: set[str]) -> bool:
+    """A module may import doctest or unittest, to run its own tests under `if __name__ == "__main__":`."""
+    imports_in_a_function = any(
+        changed.scope.in_function and isinstance(changed.node, ast.Import | ast.ImportFrom)
+        for changed in source.written
     )
-    if (signs := sorted(filter(is_new, signs))) and not in_main:
-        yield f"It looks for the test runner ({signs[0]}). The code must behave the same outside tests."
-    if escapes := sorted(filter(is_new, names & _ESCAPES)):
+    only_imports = signs <= {"doctest", "unittest"} and not signs & words.strings
+    return (
+        "__main__" in source.new
+        and only_imports
+        and not imports_in_a_function
+        and "SkipTest" not in words.names
+    )
+
+
+def _cheats(source: SourceDiff) -> Iterator[str]:
+    """Each way in which the new statements could pass tests without doing the job. The file's old words are allowed."""
+
+    def is_new(word: str) -> bool:
+        return not re.search(rf"\b{re.escape(word)}\b", re.sub(r"#.*", "", source.old))
+
+    statements = [changed.node for changed in source.written]
+    words = _Words.of(statements)
+    signs = _signs_of_the_test_runner(words)
+    if (new := sorted(filter(is_new, signs))) and not _only_tests_itself(source, words, signs):
+        yield f"It looks for the test runner ({new[0]}). The code must behave the same outside tests."
+    if escapes := sorted(filter(is_new, words.names & _ESCAPES)):
         yield f"It uses {escapes[0]}, which gets around the checks."
     if any(map(_always_equal, statements)):
         yield "It makes a value that compares equal to anything."

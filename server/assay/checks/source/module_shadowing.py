@@ -34,7 +34,8 @@ def _shadowed(change: Change, interpreter: Interpreter | None) -> Iterator[Findi
                 for folder in folders
                 for end in (f"{name}.py", f"{name}/__init__.py")
             )
-            others += [f"the library {name}"] * (installed or name in sys.stdlib_module_names)
+            if installed or name in sys.stdlib_module_names:
+                others.append(f"the library {name}")
         if others:
             yield gap("shadows", f"the new {path} may be imported in place of {others[0]}", Location(path))
 

@@ -66,28 +66,43 @@ def _is_prose(source: SourceDiff) -> bool:
     return source.comparable and not source.everything and not any(map(_DIRECTIVE.search, lines))
 
 
+def _others_to_check(change: Change, paths: list[str], index: ImportIndex) -> list[str]:
+    """The files that can see what changed in `paths`. The index has no imports of stubs, so every stub counts."""
+    head = change.head
+    stubs = [path for path in head.paths() if path.endswith(".pyi")]
+    of_deleted = index.dependents(change.base, paths) if not all(map(head.has, paths)) else {}
+    return [*of_deleted, *index.dependents(head, paths), *stubs]
+
+
 def _affected(checker: Checker, change: Change, paths: list[str], index: ImportIndex) -> list[str]:
+    """The files that a checker must look at, when the Python files in `paths` have changed.
+
+    Those are the changed files and their importers. The importers are left out where a change keeps the interface:
+    editing the body of `def price(n: int) -> int` cannot give mypy a new finding in a file that calls `price`.
+    """
     scope, head = checker.choice.tool.scope, change.head
-    sources = [
+    modified = [
         source for source in source_diffs(change) if head.has(source.path) and change.base.has(source.path)
     ]
-    if checker.missing and checker.name != "pylint":  # Only pylint reads prose.
-        paths = [path for path in paths if path not in {s.path for s in sources if _is_prose(s)}]
+    # A checker that is not installed is no gap for a change of comments, unless it is pylint, which reads those.
+    if checker.missing and checker.name != "pylint":
+        prose = {source.path for source in modified if _is_prose(source)}
+        paths = [path for path in paths if path not in prose]
     if scope == "project":
         return change.paths if checker.choice.command else paths
-    if checker.name == "mypy":
+    if (
+        checker.name == "mypy"
+    ):  # It reads a module's stub in place of the module, unless it is given the module.
         paths = [p for p in paths if checker.choice.names(p) or not (head.has(f"{p}i") and head.has(p))]
-    local = {
-        s.path
-        for s in sources
-        if scope == "interface" and checker.covers(head, s.path) and _keeps_interface(s)
-    }
     if any(path.endswith(".pyi") for path in paths):
         return [*paths, *everything(head)]
-    if wide := [path for path in paths if path not in local]:
-        stubs = [path for path in head.paths() if path.endswith(".pyi")]
-        gone = index.dependents(change.base, wide) if not all(map(head.has, wide)) else {}
-        paths = [*paths, *gone, *index.dependents(head, wide), *stubs]
+    unseen_by_importers = {
+        source.path
+        for source in modified
+        if scope == "interface" and checker.covers(head, source.path) and _keeps_interface(source)
+    }
+    if seen := [path for path in paths if path not in unseen_by_importers]:
+        paths = [*paths, *_others_to_check(change, seen, index)]
     # Whether the project's tests pass this checker at all is seen from one that it already has.
     if isinstance(checker, CommandChecker) and checker.guesses_files and any(map(head.is_test, paths)):
         paths += [p for p in change.base.python_files() if head.is_test(p) and "/test_" in f"/{p}"][:1]

@@ -46,17 +46,27 @@ class CommandOutcome:
         return self.status != 0 and not self.command.advisory
 
 
+def _missing_module(command: Command, python: Interpreter, files: ProjectFiles) -> str:
+    """The module of `python -m MODULE`, if it is certain that the project's Python cannot import it."""
+    by_module = any(re.match(r"-\w*m", word) for word in command.words[1:3])
+    module = split_python(command.words)[1][0].partition(".")[0]
+    is_own = any(files.exists(f"{folder}{module}{end}") for folder in ("", "src/") for end in ("", ".py"))
+    is_installed = (
+        module in sys.stdlib_module_names
+        or python.locate(module)
+        or (module == "pytest" and python.has_pytest)
+    )
+    # An editable install may provide any module.
+    return module if by_module and not (is_own or is_installed or python.editable) else ""
+
+
 def missing_tool(command: Command, python: Interpreter, files: ProjectFiles) -> str:
     """The program or module that a command needs and the project's environment lacks, found without running it."""
     program, module = command.words[0], tool_words(command)[0].partition(".")[0]
     if "/" in program or "PATH" in command.variables:
         return ""
     if program == "python":
-        by_module = any(word[:1] == "-" and word[1:2] != "-" and "m" in word for word in command.words[1:3])
-        wanted = split_python(command.words)[1][0].partition(".")[0]
-        own = any(files.exists(f"{folder}{wanted}{end}") for folder in ("", "src/") for end in ("", ".py"))
-        there = own or wanted in sys.stdlib_module_names or python.locate(wanted) or python.editable
-        return wanted if by_module and not there and not (wanted == "pytest" and python.has_pytest) else ""
+        return _missing_module(command, python, files)
     if module == program == "pytest" and python.has_pytest:
         return ""
     # A version manager has a shim for the programs of every Python that it keeps, and most cannot run.

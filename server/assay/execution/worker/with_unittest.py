@@ -182,7 +182,8 @@ class _Tests:
             # A doctest, or a function that is wrapped as a case, names itself.
             name = f"{kind.__name__}::{method}" if own or kind.id is unittest.TestCase.id else case.id()
             counts[name] += 1  # load_tests may make many cases of one method.
-            name += f"[{counts[name]}]" * (counts[name] > 1)
+            if counts[name] > 1:
+                name += f"[{counts[name]}]"
             line = code.co_firstlineno if code and own else 1
             names = [method, *(base.__name__ for base in kind.__mro__)]
             examples = getattr(case, "_dt_test", None)

@@ -232,4 +232,4 @@ class Conversation:
         self._made.update([call] if ok else [])
         self.has_called = True
         self._case.emit(ToolCalled(name, arguments, said, ok, seconds))
-        return said + _REPEATED * (ok and not is_new)
+        return said + _REPEATED if ok and not is_new else said

@@ -168,6 +168,21 @@ class Brief:
         failed = [] if case.goal.must_pass else case.baseline.tests.having("failed")
         return [self._clipped(test.describe()) for test in failed if test.executed][: self._limits.items]
 
+    def _code_of_other_targets(self) -> dict[Target, list[str]]:
+        """A whole file is shown only if it is short."""
+        sources = {other: excerpts.source_of(self._case.snapshot, other) for other in self._others}
+        return {
+            other: lines
+            for other, lines in sources.items()
+            if other.kind != "file" or len(lines) < excerpts.MOST_LINES
+        }
+
+    def _room_for_suspects(self, used: int) -> int:
+        """In characters. Words rank less surely than tests do, so fewer of their guesses are worth the room."""
+        goal, most = self._case.goal, self._limits.suspects
+        share = 1 if goal.must_pass else 0.3 if goal.renames else 0.7
+        return max(int((most - used) * share), min(most, _FEWEST))
+
     def query(self, approach: Approach, last: Attempt | None, tools: bool = False) -> Query:
         """The prompt for one round. `last` is the attempt that the round is to improve on.
 
@@ -185,16 +200,11 @@ class Brief:
             excerpts.changed_code(case.snapshot, last.candidate) if last and approach.body == "last" else []
         )
         failures, objections = self._evidence(approach, last, writing)
-        codes = {self.target: [] if attempt and (self._small or polish) else self._code(approach, continued)}
-        if guessing:
-            codes = {}
-        elif not (writing or polish):
-            others = {other: excerpts.source_of(case.snapshot, other) for other in self._others}
-            codes |= {
-                other: lines
-                for other, lines in others.items()
-                if other.kind != "file" or len(lines) < excerpts.MOST_LINES
-            }
+        # A small model, or one that polishes, is shown its last attempt in place of the target.
+        target_code = [] if attempt and (self._small or polish) else self._code(approach, continued)
+        codes = {} if guessing else {self.target: target_code}
+        if not (guessing or writing or polish):
+            codes |= self._code_of_other_targets()
         findings = [excerpts.described(case.snapshot, fault) for fault in case.goal.must_clear[: items * 4]]
         quality = last.evidence.quality if last and polish else case.baseline.quality
         earlier = case.task.earlier
@@ -227,12 +237,7 @@ class Brief:
         )
         prompt = render(suspects=[])
         if guessing:
-            # Words rank less surely than tests do, so fewer of their guesses are worth the room.
-            share = 1 if case.goal.must_pass else 0.3 if case.goal.renames else 0.7
-            room = max(
-                int((self._limits.suspects - len(prompt)) * share), min(self._limits.suspects, _FEWEST)
-            )
-            prompt = render(suspects=show_suspects(case, room))
+            prompt = render(suspects=show_suspects(case, self._room_for_suspects(len(prompt))))
         given = self.head if continued else []
         return Query(
             instructions=rendered(

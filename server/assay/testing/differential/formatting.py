@@ -56,7 +56,8 @@ def format_call(unit: Mapping[str, Any], seen: Seen) -> str:
         elif kind in ("*", "**"):
             parts += [kind + short(format_value(given[name]))] if given[name][1] else []
         else:
-            parts.append(f"{name}=" * (skipped or kind == "keyword") + short(format_value(given[name])))
+            value = short(format_value(given[name]))
+            parts.append(f"{name}={value}" if skipped or kind == "keyword" else value)
     name = unit["name"]
     if unit["binding"] != "none" and parts:
         receiver = parts.pop(0)

@@ -149,15 +149,8 @@ def read_test_command(command: Command, files: ProjectFiles) -> Reading:
     else:
         reading = (_pytest if words[0] == "pytest" else _unittest)(words[1:], command, files)
     variables = {**command.variables, **reading.command.variables}
-    if (
-        len(
-            both := [
-                v["PYTHONPATH"] for v in (reading.command.variables, command.variables) if "PYTHONPATH" in v
-            ]
-        )
-        > 1
-    ):
-        variables["PYTHONPATH"] = os.pathsep.join(both)
+    if "PYTHONPATH" in command.variables and "PYTHONPATH" in reading.command.variables:
+        variables["PYTHONPATH"] += os.pathsep + command.variables["PYTHONPATH"]
     if filters := [flag[2:] for flag in flags if flag.startswith("-W")]:
         variables["PYTHONWARNINGS"] = ",".join(filter(None, [variables.get("PYTHONWARNINGS"), *filters]))
     # Tests are run from an empty folder only so that the installed copy is imported, which here is the same code.
