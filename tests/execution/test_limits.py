@@ -96,7 +96,7 @@ class TestRunaways:
             ("processes", "it was stopped for running more than 30 processes"),
             ("flood", None),
             ("leaves_a_child", None),
-            ("leaves_a_child_and_crashes", "the test process ended before the test did"),
+            ("leaves_a_child_and_crashes", "the test process was ended by signal 9 (Killed)"),
         ],
     )
     @pytest.mark.sample(4)
