@@ -1,5 +1,7 @@
 name: Assay
-description: Judge a pull request with the project's own tests and checkers, and annotate what they do not prove.
+description: >-
+  Judge a pull request with the project's own tests and checkers, and annotate what they do not prove. On the default
+  branch, record the tests so that pull requests run fewer.
 inputs:
   base:
     description: >-
@@ -11,6 +13,17 @@ inputs:
     default: ""
   strict:
     description: Fail for `unproven` too.
+    default: "false"
+  cache:
+    description: >-
+      A name for the recorded results. Jobs that install different packages need different names. `false` neither
+      restores nor saves any.
+    default: default
+  shard:
+    description: K/N. Run only that share of the tests, and leave the results for a later job. It gives no verdict.
+    default: ""
+  shards:
+    description: Take over the results of this run's `shard` jobs first.
     default: "false"
 runs:
   using: composite
@@ -51,13 +64,17 @@ runs:
         if [ "$RUNNER_ENVIRONMENT" = github-hosted ] && sudo -n sysctl -q -w "$setting=0"; then exit 0; fi
         echo "::warning title=Assay::Tests get a weaker sandbox, with no /tmp. Set $setting=0 on this runner."
 
-    - id: base
-      name: Find the base
+    - id: plan
+      name: Find the base, and whether to record
       shell: bash
       env:
         GIVEN: ${{ inputs.base }}
         PULL_HEAD: ${{ github.event.pull_request.head.sha }}
         EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        CACHE: ${{ inputs.cache }}
+        SHARD: ${{ inputs.shard }}
+        PYTHON: ${{ inputs.python }}
       run: |
         base=${GIVEN:-$EVENT_BASE}
         # The event's base can be older than the commit that GitHub merged the pull request into.
@@ -69,16 +86,113 @@ runs:
               { echo "::error title=Assay::The base is not here. Check out with fetch-depth: 2."; exit 1; }
           fi
         fi
-        echo "revision=${base:?Give the input base, or run this on a pull request}" >> "$GITHUB_OUTPUT"
 
-    - id: check
-      name: Check the change
+        # Other events, such as pull_request_target, have the default branch as their ref and may run anyone's code.
+        is_trunk=false
+        if [[ "$GITHUB_EVENT_NAME" =~ ^(push|schedule|workflow_dispatch)$ ]] &&
+          [ "$GITHUB_REF" = "refs/heads/$DEFAULT_BRANCH" ] && [ "$GITHUB_SHA" = "$(git rev-parse HEAD)" ]; then
+          is_trunk=true
+        fi
+        if [ -z "$base$SHARD" ] && [ "$is_trunk" = false ]; then
+          echo "::error title=Assay::Give the input base, or run this on a pull request or the default branch."
+          exit 1
+        fi
+
+        # Each Python of a matrix keeps its own results.
+        version=$("${PYTHON:-python}" --version 2> /dev/null || echo "$PYTHON")
+        name="assay-$RUNNER_OS-$RUNNER_ARCH-$(echo "$CACHE ${version%.*}" | git hash-object --stdin | cut -c1-12)"
+        {
+          echo "name=$name"
+          echo "wanted=$name-${base:-$GITHUB_SHA}"
+          echo "shard=${SHARD%/*}"
+          echo "base=$base"
+          if [ -z "$SHARD" ] && [ "$CACHE" != false ]; then echo "record=$is_trunk"; fi
+        } >> "$GITHUB_OUTPUT"
+
+    - id: restore
+      if: inputs.cache != 'false'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/assay-map.gz
+        key: ${{ steps.plan.outputs.wanted }}
+        restore-keys: ${{ steps.plan.outputs.name }}-
+
+    - id: download
+      if: inputs.shards == 'true'
+      uses: actions/download-artifact@v4
+      with:
+        pattern: ${{ steps.plan.outputs.name }}-shard-*
+        path: ${{ runner.temp }}/assay-shards
+        merge-multiple: true
+
+    - id: import
+      name: Import the recorded results
       shell: bash
       env:
         PROGRAM: ${{ steps.install.outputs.assay }}
-        BASE: ${{ steps.base.outputs.revision }}
+        ASSAY_PYTHON: ${{ inputs.python }}
+      run: |
+        shopt -s nullglob
+        import() {
+          if [ $# = 0 ]; then return; fi
+          "$PROGRAM" map --import "$@" 2>&1 | sed 's/^/Assay: /' ||
+            echo "::warning title=Assay::Recorded results could not be imported, so more tests run."
+        }
+        import "$RUNNER_TEMP"/assay-map.g[z]
+        import "$RUNNER_TEMP"/assay-shards/*.gz
+        rm -f "$RUNNER_TEMP/assay-map.gz"
+
+    - id: shard
+      name: Run this shard
+      if: inputs.shard != ''
+      shell: bash
+      env:
+        PROGRAM: ${{ steps.install.outputs.assay }}
+        SHARD: ${{ inputs.shard }}
+        BASE: ${{ steps.plan.outputs.base }}
+        ASSAY_PYTHON: ${{ inputs.python }}
+      run: |
+        options=(--shard "$SHARD" --export "$RUNNER_TEMP/assay-shard-${SHARD%/*}.gz")
+        if [ -n "$BASE" ]; then options+=(--base "$BASE"); fi
+        # The prefix keeps a line of a test's message from being read as a command.
+        "$PROGRAM" map "${options[@]}" 2>&1 | sed 's/^/Assay: /'
+
+    - id: upload
+      if: inputs.shard != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.plan.outputs.name }}-shard-${{ steps.plan.outputs.shard }}
+        path: ${{ runner.temp }}/assay-shard-${{ steps.plan.outputs.shard }}.gz
+        retention-days: 1
+        overwrite: true
+
+    - id: record
+      name: Record the tests
+      if: steps.plan.outputs.record == 'true'
+      shell: bash
+      env:
+        PROGRAM: ${{ steps.install.outputs.assay }}
+        ASSAY_PYTHON: ${{ inputs.python }}
+      run: |
+        "$PROGRAM" map --export "$RUNNER_TEMP/assay-map.gz" 2>&1 | sed 's/^/Assay: /'
+
+    - id: save
+      if: steps.plan.outputs.record == 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/assay-map.gz
+        key: ${{ steps.plan.outputs.name }}-${{ github.sha }}
+
+    - id: check
+      name: Check the change
+      if: steps.plan.outputs.base != '' && inputs.shard == ''
+      shell: bash
+      env:
+        PROGRAM: ${{ steps.install.outputs.assay }}
+        BASE: ${{ steps.plan.outputs.base }}
         STRICT: ${{ inputs.strict }}
         ASSAY_PYTHON: ${{ inputs.python }}
+        ASSAY_DAEMON: "0"
       run: |
         options=(--base "$BASE" --strength --github)
         if [ "$STRICT" = true ]; then options+=(--strict); fi

@@ -10,6 +10,7 @@ from assay.core.affected import AffectedTests
 from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
+from assay.core.map_request import MapRequest
 from assay.core.outcome import Outcome
 from assay.core.redaction import redacted
 from assay.core.report import Report, SetUpItem
@@ -31,6 +32,7 @@ from assay.engine.actions import (
     write_tests,
 )
 from assay.engine.actions.affected import affected_tests
+from assay.engine.actions.share_map import share_map
 from assay.engine.engine import Engine
 from assay.engine.session import Session
 from assay.execution.runner import NO_BUDGET
@@ -175,6 +177,11 @@ class Service:
         """Bring the test map up to date. Returns how many tests ran, or None if the user would rather not."""
         async with self._open(where) as session:
             return await build_map((await session.checks(NO_BUDGET, listener)).tester, session.snapshot, ask)
+
+    async def share_map(self, where: Where, request: MapRequest, listener: Listener) -> list[str]:
+        """Import results, record the suite or a shard of it, and export. Returns what to tell the user."""
+        async with self._open(where) as session:
+            return await share_map(session, request, listener)
 
     async def affected_tests(self, where: Where, request: CheckRequest) -> AffectedTests:
         async with self._open(where) as session:

@@ -9,12 +9,13 @@ from assay.core.allowance import Allowance
 from assay.core.errors import InputError
 from assay.core.results import TestId
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot, digest_of
+from assay.core.snapshot import Snapshot
 from assay.execution.runner import Runner
 from assay.execution.sandbox_levels import choose_level
 from assay.execution.variables import is_read_unseen
 from assay.testing.map.inputs import Inputs, on_disk
 from assay.testing.map.store import Store
+from assay.testing.setups import Setup, setup_of
 from assay.workspace.files import Files
 from assay.workspace.folders import cache_folder
 from assay.workspace.import_index import ImportIndex
@@ -87,21 +88,19 @@ class WorkspaceState:
     def packages(self) -> Packages:
         return installed_packages(self.interpreter) if self.interpreter else Packages()
 
+    def variables(self, allowed: Allowance) -> dict[str, str]:
+        """Those of the user's that the tests get. The sandbox makes up some values anew for each runner."""
+        given = replace(self.runner.sandbox, allowed=allowed).environment()
+        return {name: value for name, value in os.environ.items() if name in given}
+
+    def setup(self, snapshot: Snapshot, allowed: Allowance) -> Setup:
+        sandbox, command = replace(self.runner.sandbox, allowed=allowed), self.runner.loader.command(snapshot)
+        settings = self.project.prefix, self._settings.exclude_tests
+        return setup_of(sandbox, self.packages, command, self.variables(allowed), *settings)
+
     def inputs(self, snapshot: Snapshot, allowed: Allowance) -> Inputs:
-        sandbox, settings = self.runner.sandbox, self._settings
-        given = replace(sandbox, allowed=allowed).environment()
-        # The sandbox makes up some values anew for each runner.
-        variables = {name: value for name, value in os.environ.items() if name in given}
-        command = replace(self.runner.loader.command(snapshot), origin="")
-        setup = (
-            *(sandbox.interpreter.version, self.packages.digest, sandbox.level, self.project.prefix),
-            *(repr(command).replace(str(sandbox.root), ""), settings.exclude_tests),
-            [sorted(part) for part in (allowed.ports, allowed.sockets, allowed.variables)],
-            sorted(item for item in variables.items() if is_read_unseen(item[0])),
-        )
-        return Inputs(
-            snapshot, self.project.root, digest_of(repr(setup)), variables, self.packages, self.store
-        )
+        setup, variables = self.setup(snapshot, allowed).digest, self.variables(allowed)
+        return Inputs(snapshot, self.project.root, setup, variables, self.packages, self.store)
 
     def _value_outside(self, entry: str) -> str | None:
         kind, _, name = entry.partition(" ")

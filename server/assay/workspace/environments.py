@@ -74,6 +74,35 @@ def _of_folder(folder: Path) -> Iterator[tuple[Path, str]]:
     yield from ((place, "the conda environment in environment.yml") for place in _conda(folder))
 
 
+def _main_checkout(root: Path) -> Path | None:
+    """Of a linked work tree, whose `.git` is a file that says where git keeps its state."""
+    found = re.fullmatch(r"gitdir: (.+)[/\\]\.git[/\\]worktrees[/\\][^/\\]+", _text(root / ".git").strip())
+    return Path(os.path.realpath(root / found[1])) if found else None
+
+
+def _editable_folders(environment: Path) -> Iterator[Path]:
+    """Those that its editable installs import from, by a path or by the import hook of setuptools."""
+    for site in (*environment.glob("lib/*/site-packages"), environment / "Lib" / "site-packages"):
+        for file in site.glob("*.pth"):
+            yield from map(Path, _text(file).splitlines())
+        for file in site.glob("__editable__*.py"):
+            mapping = re.search(r"(?m)^MAPPING.*", _text(file))
+            yield from (
+                Path(place).parent for place in re.findall(r": '(.*?)'", mapping[0] if mapping else "")
+            )
+
+
+def _of_main_checkout(project: Project) -> Iterator[tuple[Path, str]]:
+    """Only a work tree's folder and its `src` come first on the path, so any other would be the main checkout's."""
+    if not (main := _main_checkout(project.root)):
+        return
+    folder = main / project.prefix
+    for place, _ in (found for one in dict.fromkeys([folder, main]) for found in _of_folder(one)):
+        installed = {one for one in _editable_folders(place) if one.is_relative_to(main)}
+        if _is_environment(place) and installed <= {folder, folder / "src"}:
+            yield place, "the main checkout's environment"
+
+
 def environments(project: Project) -> Iterator[tuple[Path, str]]:
     """Each with why it is meant, the likeliest first."""
     for folder in (project.folder, *project.folder.parents):
@@ -83,3 +112,4 @@ def environments(project: Project) -> Iterator[tuple[Path, str]]:
     for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         if active := os.environ.get(variable):
             yield Path(active), variable
+    yield from _of_main_checkout(project)

@@ -29,7 +29,6 @@ _LEFT_BY_TOOLS = re.compile(
 )
 _BULKY_BYTES = 50_000_000
 _BULKY_FILES = 1_000
-_DIGESTED_BYTES = 1_000_000
 
 
 @dataclass
@@ -56,11 +55,10 @@ def _ignored(root: Path, _when: object) -> frozenset[str]:
 
 @lru_cache(maxsize=MAX_FILES)
 def _digest(root: str, path: str, when: Stamp) -> str:
-    """A file that is large, or cannot be read, goes by its stamp."""
+    """A file that cannot be read goes by its stamp."""
     with suppress(OSError):
-        if when[0] <= _DIGESTED_BYTES:
-            return digest_of(Path(root, path).read_bytes())
-    return str(when)
+        return digest_of(Path(root, path).read_bytes())
+    return digest_of(str(when))
 
 
 def is_left_by_tools(path: str) -> bool:

@@ -1,8 +1,9 @@
 """What is installed for an interpreter, read from the metadata of its packages."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.core.snapshot import digest_of
@@ -21,6 +22,7 @@ class Packages:
     """The names under which they are imported, but for the test runner's own."""
     plugins: frozenset[str] = frozenset()
     """The packages that are plugins of pytest."""
+    versions: Mapping[str, str] = field(default_factory=dict[str, str])
 
     def is_for_tests(self, tool: str) -> bool:
         """Whether a `[tool.NAME]` table may configure the test runner or one of its plugins."""
@@ -36,6 +38,7 @@ def _text(file: Path) -> str:
 
 def installed_packages(interpreter: Interpreter) -> Packages:
     parts, libraries, plugins = list[str](), set[str](), set[str]()
+    versions: dict[str, str] = {}
     for folder in (Path(entry) for entry in interpreter.path if entry.endswith("-packages")):
         for item in sorted(folder.glob("*")):
             if item.suffix == ".dist-info":
@@ -45,8 +48,9 @@ def installed_packages(interpreter: Interpreter) -> Packages:
                 ]
                 # An editable install has no files of its own, and its version often changes with each commit.
                 parts += [item.stem if lines else name, points, *sorted(lines)]
+                versions[name] = item.stem.partition("-")[2] if lines else "editable"
                 plugins.update([name] if "[pytest11]" in points else [])
             elif (name := item.name.partition(".")[0]).isidentifier() and not name.startswith("_"):
                 parts.append(item.name)
                 libraries.update([name] if item.suffix != ".pth" else [])
-    return Packages(digest_of("\0".join(parts)), frozenset(libraries - _RUNNER), frozenset(plugins))
+    return Packages(digest_of("\0".join(parts)), frozenset(libraries - _RUNNER), frozenset(plugins), versions)

@@ -37,6 +37,14 @@ def _staged(file: Path, data: bytes) -> Path:
     return Path(name)
 
 
+def write_whole(file: Path, data: bytes) -> None:
+    """Whoever reads the file meanwhile finds the old content or the new."""
+    try:
+        os.replace(_staged(file, data), file)
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from None
+
+
 def _current(file: Path) -> bytes | None:
     return file.read_bytes() if file.exists() else None
 

@@ -85,7 +85,7 @@ def write_map(
     test_map: TestMap, put: Callable[[object], str], put_records: Callable[[FileRecords], str]
 ) -> dict[str, Any]:
     """`put` stores a part that many maps have in common, and gives its key."""
-    flags = ("setup", "judges", "absent", "excluded", "parallel", "sees_native", "session_passed")
+    flags = ("setup", "judges", "absent", "excluded", "parallel", "sees_native", "session_passed", "foreign")
     return {
         **{name: getattr(test_map, name) for name in flags},
         "files": put(dict(sorted(test_map.files.items()))),

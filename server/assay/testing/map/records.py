@@ -95,6 +95,8 @@ class TestMap:
     """The whole suite ran in one session on these very files, and that session ended well."""
     audited: Mapping[str, str] | None = None
     """The `files` of the last snapshot on which every test ran in one process. None if it is this one."""
+    foreign: bool = False
+    """It was recorded under another setup, so it says which tests to try first and excuses none."""
 
     @cached_property
     def tests(self) -> dict[TestId, Record]:

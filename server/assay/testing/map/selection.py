@@ -212,6 +212,8 @@ def select(test_map: TestMap, changes: Differences, now: Inputs, indexes: Mappin
     impact = Impact(test_map, indexes, now.modules, now.packages.libraries)
     if not test_map.by_file:
         impact.run_everything(NOTHING_RECORDED)
+    if test_map.foreign:
+        impact.run_everything("the imported results are of another Python, platform or set of packages")
     for why in _unfollowable(test_map, changes, now):
         impact.run_everything(why)
     for entry in sorted(changes.values):
