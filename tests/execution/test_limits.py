@@ -101,6 +101,10 @@ class TestRunaways:
     )
     @pytest.mark.sample(4)
     async def test_they_are_stopped_and_leave_nothing(self, runs, mark, test, message):
+        if (
+            test.endswith("crashes") and runs.level == "copy"
+        ):  # With no fork, no process is left to see the signal.
+            message = "the test process ended before the test did"
         write(runs.root, RUNAWAYS.format(mark=mark))
         results = await runs.run(only=f"test_{test}", timeout=0.2 if test == "loop" else 50)
         assert not_passed(results).get(f"test_{test}") == (message and ("failed", message))
