@@ -100,7 +100,8 @@ def is_django(words: Sequence[str]) -> bool:
 def _only_rewrites(words: Sequence[str]) -> bool:
     is_formatter = words[0] in ("black", "isort") or list(words[:2]) == ["ruff", "format"]
     checks = any(re.fullmatch(r"--check(-only)?|-c|--exit-non-zero-on-format", word) for word in words)
-    return is_formatter and not checks
+    fails_on_a_difference = words[0] == "ruff" and "--diff" in words  # black and isort only print theirs.
+    return is_formatter and not (checks or fails_on_a_difference)
 
 
 def chore_of(command: Command) -> str:
