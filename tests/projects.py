@@ -114,6 +114,16 @@ class Workspace:
         outcome = await self.open(path, **flags).verify({self.root / path: text.replace(old, new)})
         return outcome.report
 
+    async def verify_all(self, edits, **flags):
+        """The report on several edits, each as (path, old, new). With no old text, the file is new."""
+        texts = {}
+        for path, old, new in edits:
+            file = self.root / path
+            text = (texts.get(file) or file.read_bytes().decode()) if old else ""
+            assert old in text
+            texts[file] = text.replace(old, new, 1)
+        return (await self.open(**flags).verify(texts)).report
+
     async def run(self, action, target=None, prompt="", lines=None, buffers=None, answer=None, **flags):
         path, _, function = (target or "").partition("::")
         request = Request(action, function or None, lines, prompt, answer)

@@ -1,7 +1,9 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -60,3 +62,39 @@ def find_python():
         pytest.skip(f"Python {version} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def postgres(tool):
+    """The server's port, and the folder of its socket."""
+    folder = Path(tempfile.mkdtemp()).resolve()
+    # PostgreSQL refuses to run as root.
+    as_owner = {"cwd": folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
+    if "user" in as_owner:
+        shutil.chown(folder, "nobody")
+        folder.chmod(0o755)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    tool("initdb", "-D", "data", "-U", "shop", "-A", "trust", "--no-sync", **as_owner)
+    options = f"-p {port} -h 127.0.0.1 -k {folder} -F"
+    tool("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start", **as_owner)
+    yield port, folder
+    tool("pg_ctl", "-D", "data", "-m", "immediate", "stop", **as_owner)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def web_python(tool, environment, tmp_path_factory):
+    """One environment for the projects on Django, Alembic, FastAPI and Jinja."""
+    packages = [
+        "django",
+        "pytest-django",
+        "alembic",
+        "greenlet",
+        "psycopg[binary]",
+        "fastapi",
+        "httpx",
+        "jinja2",
+    ]
+    return str(environment(tmp_path_factory.mktemp("web") / "venv", "--compile-bytecode", *packages))

@@ -1,11 +1,6 @@
 """A Django project on a PostgreSQL server that the test starts on loopback."""
 
 import json
-import os
-import shutil
-import socket
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -66,26 +61,6 @@ SITE = """
             self.assertEqual(Order._meta.verbose_name, "order")
     """
 FIX = fenced("def large_orders(least):\n    return Order.objects.filter(cents__gte=least).count()")
-
-
-@pytest.fixture(scope="module")
-def postgres(tool):
-    """The server's port, and the folder of its socket."""
-    folder = Path(tempfile.mkdtemp()).resolve()
-    # PostgreSQL refuses to run as root.
-    as_owner = {"cwd": folder} | ({"user": "nobody"} if os.geteuid() == 0 else {})
-    if "user" in as_owner:
-        shutil.chown(folder, "nobody")
-        folder.chmod(0o755)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    tool("initdb", "-D", "data", "-U", "shop", "-A", "trust", "--no-sync", **as_owner)
-    options = f"-p {port} -h 127.0.0.1 -k {folder} -F"
-    tool("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start", **as_owner)
-    yield port, folder
-    tool("pg_ctl", "-D", "data", "-m", "immediate", "stop", **as_owner)
-    shutil.rmtree(folder)
 
 
 @pytest.mark.parametrize("runner", ["manage.py", "pytest-django"])

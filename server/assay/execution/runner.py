@@ -221,12 +221,18 @@ class Runner:
                 slot.drop()
 
     async def run_job(
-        self, snapshot: Snapshot, suite: Suite, job: Mapping[str, object], limits: Limits
+        self,
+        snapshot: Snapshot,
+        suite: Suite,
+        job: Mapping[str, object],
+        limits: Limits,
+        served: bool = False,
     ) -> list[dict[str, Any]]:
         """Run `worker.jobs.<job["job"]>` in a process that has `suite` collected.
 
         Returns the events that it sent before it finished, died, ran out of time, or was silent for as
-        long as a test may take. What it finds may reject a candidate, but never accept one.
+        long as a test may take. What it finds may reject a candidate, but never accept one if it swaps code.
+        With `served`, it may use the services that `limits` allow.
         """
         key = snapshot.digest, suite
         coming = key == self._stocked and not self._pool.holds(key)
@@ -234,7 +240,8 @@ class Runner:
             if not self._fork:
                 self._stocked, self._turns.chore = key, partial(self._stock, snapshot, suite, limits)
             slot = self._pool.slot_for(key)
-            if allowed := self._services.for_job(cast("Sequence[str]", job.get("tests", ()))):
+            tests = cast("Sequence[str]", job.get("tests", ()))
+            if allowed := limits.allowed if served else self._services.for_job(tests):
                 slot = await stack.enter_async_context(self._opened(allowed))
             deadline = time.monotonic() + limits.total
             events: list[dict[str, Any]] = []

@@ -15,7 +15,9 @@ from assay.execution import links
 from assay.execution.mirror import make_folder, remove
 from assay.execution.ports import listening_ports
 
-BYTECODE = tuple(f"lib/_assay_worker/{part}__pycache__" for part in ("", "recording/", "state/", "jobs/"))
+BYTECODE = tuple(
+    f"lib/_assay_worker/{part}__pycache__" for part in ("", "recording/", "state/", "jobs/", "frameworks/")
+)
 """Where the project's Python keeps the worker's compiled code."""
 
 _MOST_COMPILED = 20_000

@@ -10,6 +10,7 @@ from assay.checks.steps.rules import as_dropped, judge_command
 from assay.checks.steps.running import CommandOutcome, run_step
 from assay.checks.testing import regression
 from assay.checks.testing.probes import probes_for, to_watch
+from assay.checks.testing.templates import templates_to_watch
 from assay.core.change import Change, FileChange
 from assay.core.evidence import ReadInSteps, Tested
 from assay.core.finding import Finding, fact, gap, note
@@ -127,7 +128,7 @@ class _Steps:
 
     async def judge(self, step: ProjectStep) -> list[Finding]:
         change = self.change
-        head = await self._run(change.head, step, to_watch(self._probes))
+        head = await self._run(change.head, step, to_watch(self._probes) | templates_to_watch(change))
         self.on_head.append(_tests_of(head))
         passing = (one.reported for one in head if one.status == 0 and one.tests.having("passed"))
         self.files_read.update(path for reported in passing if reported for path in reported.files_read)

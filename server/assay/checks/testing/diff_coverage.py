@@ -2,11 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
+from assay.checks.testing.declarations import proven_declarations
+from assay.checks.testing.migrations import AppliedMigrations
 from assay.checks.testing.probes import Probe, deleted_names, probes_for, unmet
+from assay.checks.testing.templates import unrendered
 from assay.core.change import Change
 from assay.core.evidence import ReadInSteps, Tested
 from assay.core.finding import Finding, Location, gap, note
@@ -16,10 +19,16 @@ from assay.core.snapshot import Snapshot
 from assay.core.wording import listed
 from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
+from assay.syntax.symbols import functions
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
 
 Mentions = Callable[[TestResult, frozenset[str]], bool]
+
+
+def _witnesses(tested: Tested, goal: Goal) -> list[TestResult]:
+    passed = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
+    return [test for test in passed if goal.new_tests_count or test.id not in tested.own]
 
 
 def _on_lines(make: Callable[..., Finding], code: str, wording: str, probes: Sequence[Probe]) -> Finding:
@@ -48,9 +57,8 @@ def judge_coverage(probes: Sequence[Probe], tested: Tested, goal: Goal, names: M
 
 
 def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
-    """A data file or a template is proven by a passing test that read it, and its going by nothing naming it."""
-    witnesses = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
-    witnesses = [test for test in witnesses if goal.new_tests_count or test.id not in tested.own]
+    """A data file is proven by a passing test that read it, and its going by nothing naming it."""
+    witnesses = _witnesses(tested, goal)
     footprints = [test.footprint for test in witnesses]
     footprints += tested.run.units.values() if witnesses or tested.run.reused else ()
     head, unread = change.head, list[str]()
@@ -63,6 +71,12 @@ def judge_data(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
             yield gap("still-used", f"it deletes {file.old_path}, which {user} may still use", Location(user))
     if unread:
         yield gap("not-read", f"no passing test read {listed(unread)}", Location(unread[0]))
+
+
+def judge_templates(change: Change, tested: Tested, goal: Goal) -> Iterator[Finding]:
+    found = unrendered(change, tested.run, _witnesses(tested, goal))
+    if left := [Probe(path, line) for path, lines in found.items() for line in lines]:
+        yield _on_lines(gap, "not-rendered", "no passing test rendered all of {}", left)
 
 
 def _is_sample(head: Snapshot, path: str) -> bool:
@@ -111,20 +125,44 @@ def _still_used(change: Change, index: ImportIndex) -> Iterator[Finding]:
                 )
 
 
-def _findings(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
-    def names(test: TestResult, wanted: frozenset[str]) -> bool:
-        return mentions(change.head, test.id, wanted)
+def _was_applied(probe: Probe, applied: Mapping[str, frozenset[int]], head: Snapshot) -> bool:
+    """Applying a migration proves all that it declares, and those lines of its functions that ran."""
+    if probe.path not in applied or probe.before:
+        return False
+    in_function = any(one.start <= probe.line <= one.end for one in functions(source_of(head, probe.path)))
+    return not probe.lines.isdisjoint(applied[probe.path]) if in_function else probe.columns is None
 
-    tested = context.found.tested
-    if goal.renames:
-        written = Expectations(change, change.having("test"), ())
-        tested = replace(tested, own=frozenset(test for test in tested.own if not written.is_inherited(test)))
-    yield from judge_coverage(probes_for(change), tested, goal, names)
+
+def _of_data_and_deletions(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
     yield from _still_used(change, context.state.index)
     read_in_steps = {path for found in context.found.data(ReadInSteps) for path in found.paths}
     proven = [f for f in change.having("data") if f.path in read_in_steps and change.head.has(f.old_path)]
     yield from judge_data(change.without(proven), context.found.tested, goal)
+    yield from judge_templates(change, context.found.tested, goal)
+
+
+def _tested(change: Change, goal: Goal, context: CheckContext) -> Tested:
+    """A test that only follows a rename is not the change's own."""
+    tested = context.found.tested
+    if not goal.renames:
+        return tested
+    written = Expectations(change, change.having("test"), ())
+    return replace(tested, own=frozenset(test for test in tested.own if not written.is_inherited(test)))
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    return await asyncio.to_thread(lambda: list(_findings(change, goal, context)))
+    def names(test: TestResult, wanted: frozenset[str]) -> bool:
+        return mentions(change.head, test.id, wanted)
+
+    tested = await asyncio.to_thread(_tested, change, goal, context)
+    applied = next(iter(context.found.data(AppliedMigrations)), AppliedMigrations({}))
+    probes = await asyncio.to_thread(probes_for, change)
+    probes = [probe for probe in probes if probe.path not in applied.untried]
+    probes = [probe for probe in probes if not _was_applied(probe, applied.lines, change.head)]
+    witnesses = _witnesses(tested, goal)
+    left = await asyncio.to_thread(unmet, probes, witnesses, tested.run, tested.baseline, names)
+    declared = await proven_declarations(change, context, left, witnesses)
+    probes = [probe for probe in probes if (probe.path, probe.line) not in declared]
+    return await asyncio.to_thread(
+        lambda: [*judge_coverage(probes, tested, goal, names), *_of_data_and_deletions(change, goal, context)]
+    )

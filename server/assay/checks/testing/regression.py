@@ -10,6 +10,7 @@ from dataclasses import replace
 from assay.checks.context import CheckContext
 from assay.checks.testing.probes import Probe, probes_for, to_watch, unmet, watched_functions
 from assay.checks.testing.regression_rules import Rules, objection_to, rules_for
+from assay.checks.testing.templates import templates_to_watch
 from assay.core.change import Change
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact, gap, note, reject
@@ -53,7 +54,7 @@ async def wish_for(change: Change, goal: Goal, tester: Tester, probes: Sequence[
         reach = reach_of_change(change)
         return Wish(
             extra=files_with_own_tests(change.head, reach.paths | reach_of_targets(goal.focus).paths),
-            watch=to_watch(probes),
+            watch=to_watch(probes) | templates_to_watch(change),
             wanted=frozenset(test.id for test in goal.must_pass) - goal.excused,
             witnesses=frozenset(callers_of(test_map, reach).union(concerned)),
             excused=goal.excused,

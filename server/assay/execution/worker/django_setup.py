@@ -78,7 +78,7 @@ class Django:
         self._runner = runner(verbosity=0, interactive=False)
         self._runner.setup_test_environment()
         if command["django"]:  # Its runner stops at a system check that fails. These need no database.
-            _django("core.management").call_command("check", verbosity=0)
+            _django("core.management").call_command("check", verbosity=0, databases=[])
         self._databases: Any = None
         self._failure: Exception | None = None
 

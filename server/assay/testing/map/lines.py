@@ -39,7 +39,7 @@ class WatchedCode:
     @classmethod
     def of(cls, inputs: Inputs, wanted: Mapping[str, Watched]) -> "WatchedCode":
         watch, functions = dict(wanted), dict[str, _Function]()
-        for path, index in inputs.indexes(wanted).items():
+        for path, index in inputs.indexes(path for path in wanted if path.endswith(".py")).items():
             text, watched = split_lines(source_of(inputs.snapshot, path)), wanted[path]
             lines = set(watched.lines or ())
             for definition in (definition for definition in index.definitions if definition.kind != "class"):
@@ -51,6 +51,9 @@ class WatchedCode:
                     lines.update(span)
             watch[path] = Watched(None if watched.lines is None else frozenset(lines), watched.crowded)
         digests = inputs.snapshot.digests
+        for path in (path for path in wanted if not path.endswith(".py")):  # A template is like one function.
+            key = digest_of(repr((path, digests.get(path), sorted(wanted[path].crowded))))[:12]
+            functions[f"read {path}"] = _Function(path, 1, max(wanted[path].crowded, default=1), key)
         keys = {
             path: digest_of(f"{digests.get(path)} {sorted(one.lines or ())}")[:12]
             for path, one in watch.items()

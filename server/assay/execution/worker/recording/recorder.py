@@ -20,6 +20,7 @@ from inspect import unwrap
 from types import CodeType, FrameType
 from typing import Any
 
+from ..frameworks import observe_frameworks
 from . import children, monitoring, probes
 from .audit import HOOKS
 from .compiling import Compiler
@@ -61,8 +62,13 @@ class Recorder:
         self.after_import: Callable[[int], None] = _ignore
         self._install(only_lines)
 
+    @property
+    def sink(self) -> Sink:
+        return self._sink
+
     def _install(self, only_lines: bool) -> None:
         self.compiler.take_over_imports()
+        observe_frameworks(self)
         HOOKS.update({"exec": self._on_code, "function.__new__": self._on_code})
         if monitoring.IS_AVAILABLE:
             HOOKS["object.__setattr__"] = lambda _owner, _name, value: self._on_code(value)  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]

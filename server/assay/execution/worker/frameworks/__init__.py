@@ -1,0 +1,48 @@
+"""What the worker knows of application frameworks. Each module has one job for one framework.
+
+- `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
+- `*_templates` have `observe(module, recorder)`, which runs when the project imports a module that is named below.
+
+None of them imports its framework unless the project uses it.
+"""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from importlib.machinery import PathFinder
+from types import ModuleType
+from typing import Any
+
+_OBSERVERS = {"django.template.base": "django_templates", "jinja2.environment": "jinja_templates"}
+
+
+class _Finder:
+    """Finds those modules as Python would, and has their observers run once they are loaded."""
+
+    def __init__(self, recorder: Any) -> None:
+        self._recorder = recorder
+
+    def observe(self, module: ModuleType) -> None:
+        import_module(f"{__name__}.{_OBSERVERS[module.__name__]}").observe(module, self._recorder)
+
+    def find_spec(self, name: str, path: Any = None, _target: object = None) -> Any:
+        spec: Any = PathFinder.find_spec(name, path) if name in _OBSERVERS else None
+        if not (spec and hasattr(spec.loader, "path")):  # Only a file's loader serves no other module.
+            return None
+        load = spec.loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            del spec.loader.exec_module
+            load(module)
+            self.observe(module)
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+def observe_frameworks(recorder: Any) -> None:
+    finder = _Finder(recorder)
+    sys.meta_path.insert(0, finder)
+    for name in _OBSERVERS.keys() & sys.modules.keys():
+        finder.observe(sys.modules[name])
