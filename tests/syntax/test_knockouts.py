@@ -9,6 +9,8 @@ from assay.syntax.statement_diff import compare
     [
         ("", "AGE = 5", [["AGE = object()", "pass"]]),
         ("", "app.mount(x)", [["pass"]]),
+        ("app.mount(x)", "app.mount(x, 1)", [["pass"]]),
+        ("app.mount(x)", "app.close()", []),
         ("", "import os", []),
         ("U = [f(1)]", "U = [f(1), f(2), f(3)]", [["U = [f(1), *(), f(3)]"], ["U = [f(1), f(2), *()]"]]),
         ("", "U = [f(1), f(2)]", [["U = [*(), f(2)]"], ["U = [f(1), *()]"]]),

@@ -96,8 +96,18 @@ def _of_written(source: SourceDiff, changed: Changed) -> list[Ways]:
     return [(gone, useless) if changed.scope.name else (useless, gone)]
 
 
+def _callee(node: ast.AST) -> str | None:
+    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+    return ast.unparse(node).partition("(")[0] if is_call else None
+
+
 def _of_removed(source: SourceDiff, changed: Changed) -> list[Ways]:
-    """An attribute that a class has lost is put back."""
+    """An attribute that a class has lost is put back. A call that only got other arguments goes by the new one."""
+    in_its_place = (
+        one for one in source.written if one.block is changed.block and one.index == changed.index - 1
+    )
+    if (new := next(in_its_place, None)) and _callee(new.node) and _callee(new.node) == _callee(changed.node):
+        return _of_written(source, new)
     if not (isinstance(changed.node, _Assignment) and changed.scope.name and changed.block):
         return []
     neighbour, text = changed.block[min(changed.index, len(changed.block) - 1)], _Text(source.new)
@@ -114,4 +124,4 @@ def knockouts(source: SourceDiff, line: int) -> list[Ways]:
         for changed in changes
         if not changed.scope.in_function and own_lines(changed.node)[0] == line
     ]
-    return [ways for parts in found for ways in parts] if all(found) else []
+    return list(dict.fromkeys(ways for parts in found for ways in parts)) if all(found) else []
