@@ -1,6 +1,7 @@
 """Running tests against mutants: by a swap where that is sound, and otherwise by an import.
 
 A false failure would flatter the tests. So a catch counts only if the same tests then pass with no mutant.
+A time-out counts only if they are then quick too, which shows that the machine's load was not to blame.
 """
 
 import time
@@ -23,6 +24,8 @@ _BATCH = 25
 """If time runs out before the controls, only so many results are lost."""
 _SHORTEST, _SLOWER = 0.15, 10
 """A test gets this many seconds of the processor, plus this many times what it took."""
+_CLEARLY_QUICKER = 3
+"""With no mutant, a test that timed out must be this many times within its limit."""
 
 Tests = Sequence[TestResult]
 
@@ -43,6 +46,20 @@ def _varied(tests: Tests, site: Site) -> list[TestResult]:
     return [test for row in zip_longest(*by_path.values()) for test in row if test]
 
 
+def fate_of(trial: Trial, control: Trial | None, limits: Mapping[TestId, float]) -> Fate | None:
+    """`control` is the same tests with no mutant, unless that is left for later. None if the trial shows nothing."""
+    if trial.outcome == "survived":
+        return Fate("survived")
+    if trial.outcome == "unswappable" or (control and control.outcome != "survived"):
+        return None
+    test = trial.test or next(iter(limits))
+    if trial.outcome == "rejected":
+        return Fate("caught", test)
+    timed = [one for one in limits if trial.test in (one, None)]  # A process that was ended names no test.
+    is_quick = not control or all(control.seconds[one] * _CLEARLY_QUICKER <= limits[one] for one in timed)
+    return Fate("timeout", test) if is_quick else None
+
+
 @dataclass(frozen=True)
 class MutationTester:
     tester: Tester
@@ -53,6 +70,8 @@ class MutationTester:
     ran_at_import: Callable[[Site], bool]
     deadline: float
     """On the monotonic clock."""
+    set_up: float = 0.0
+    """Seconds that a test may need for shared fixtures, such as a database, if it is the first in its process."""
 
     @property
     def seconds(self) -> float:
@@ -73,6 +92,22 @@ class MutationTester:
             and mutant.in_functions
             and not any(map(self.ran_at_import, mutant.patch))
         )
+
+    async def warmed_up(self, mutants: Sequence[Mutant]) -> "MutationTester":
+        """With the tests loaded and their set-up timed. The time that this takes is added to the deadline."""
+        swappable = [mutant for mutant in mutants if self.can_swap(mutant)]
+        first = {test.id: test for mutant in swappable for test in self.covering(mutant)[:1]}
+        if not (tests := list(first.values())[:_FIRST_TESTS]):
+            return self
+        began, limit, site = time.monotonic(), self.tester.limits.test, swappable[0].site
+        runner = PatchRunner(self.tester, self.snapshot, self.suite, [site])
+        trials = await runner.first_failures([({site: []}, {test.id: limit for test in tests})], limit)
+        took = trials[0].seconds if trials else {}
+        set_up = max(took.get(test.id, 0.0) - test.seconds for test in tests)
+        return replace(self, deadline=self.deadline + time.monotonic() - began, set_up=max(set_up, 0.0))
+
+    def _limit(self, test: TestResult) -> float:
+        return _SHORTEST + _SLOWER * test.seconds + 2 * _CLEARLY_QUICKER * self.set_up
 
     async def by_swap(self, mutants: Sequence[Mutant]) -> dict[Mutant, Fate]:
         """Those that are left out need an import, or more time."""
@@ -96,25 +131,19 @@ class MutationTester:
         """The controls come last, so that they meet whatever files a failing test left behind."""
         if not tests or self.seconds <= 0:
             return {}
-        limits = {
-            m: {test.id: _SHORTEST + _SLOWER * test.seconds for test in some} for m, some in tests.items()
-        }
+        limits = {mutant: {test.id: self._limit(test) for test in some} for mutant, some in tests.items()}
         sites = list(dict.fromkeys(site for mutant in tests for site in mutant.patch))
         controls = {tuple(limit): limit for limit in limits.values()} if controlled else {}
         runs = [(mutant.patch, limit) for mutant, limit in limits.items()]
         runs += [({site: [] for site in sites}, limit) for limit in controls.values()]
         runner = PatchRunner(self.tester, self.snapshot, self.suite, sites)
         trials = await runner.first_failures(runs, self.seconds)
-        sound = {ids for n, ids in enumerate(controls, len(limits)) if trials.get(n) == Trial("survived")}
+        unmutated = {ids: trials.get(n, Trial("unswappable")) for n, ids in enumerate(controls, len(limits))}
         fates: dict[Mutant, Fate] = {}
         for number, (mutant, limit) in enumerate(limits.items()):
             trial = trials.get(number, Trial("unswappable"))
-            if trial.outcome == "survived":
-                fates[mutant] = Fate("survived")
-            elif trial.outcome != "unswappable" and (tuple(limit) in sound or not controlled):
-                fates[mutant] = Fate(
-                    "caught" if trial.outcome == "rejected" else "timeout", trial.test or next(iter(limit))
-                )
+            if fate := fate_of(trial, unmutated.get(tuple(limit)), limit):
+                fates[mutant] = fate
         return fates
 
     def within(self, tests: Tests) -> "MutationTester":
@@ -141,12 +170,20 @@ class MutationTester:
         if not failed:
             return None if run.unfinished else Fate("survived" if run.results.keys() >= wanted else "unknown")
         ran = frozenset(run.results.keys() & wanted or [tests[0].id])
+        if failed[0].timed_out:  # A stored control was made under another load.
+            passed = (await self._import(self.snapshot, set(ran))).having("passed")
+            quick = {t.id for t in passed if t.seconds * _CLEARLY_QUICKER <= self._limit_by_import(wanted)}
+            return Fate("timeout", failed[0].id) if quick >= ran else Fate("unknown")
         control = await self.tester.state.cache.get(
             self.snapshot, ("control", self.suite, ran), lambda: self._import(self.snapshot, set(ran))
         )
         if {test.id for test in control.having("passed")} >= ran:
-            return Fate("timeout" if failed[0].timed_out else "caught", failed[0].id)
+            return Fate("caught", failed[0].id)
         return Fate("unknown")
+
+    def _limit_by_import(self, wanted: set[TestId]) -> float:
+        longest = max(self._limit(test) for test in self.tests if test.id in wanted)
+        return min(self.tester.limits.test, 1 + longest)
 
     async def _import(self, snapshot: Snapshot, wanted: set[TestId]) -> TestRun:
         # Whole files move, never single tests, since a test may depend on the one before it.
@@ -156,6 +193,5 @@ class MutationTester:
             ids = (case.id for case in cases if case.id in wanted)
             return Plan(sorted(ids, key=lambda test: place[test.path]), stop=True)
 
-        slowest, limits = max(test.seconds for test in self.tests if test.id in wanted), self.tester.limits
-        limits = replace(limits, test=min(limits.test, 1 + _SLOWER * slowest))
+        limits = replace(self.tester.limits, test=self._limit_by_import(wanted))
         return await replace(self.tester, limits=limits).run(snapshot, self.suite, choose)

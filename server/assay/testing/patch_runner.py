@@ -5,7 +5,7 @@ What it finds may reject an edit, but never accept one: that takes an ordinary i
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from assay.core.results import TestId, TestResult
@@ -31,6 +31,8 @@ class Trial:
     test: str | None = None
     """The one that failed, or did not finish."""
     failure: TestResult | None = None
+    seconds: Mapping[TestId, float] = field(default_factory=dict[TestId, float], compare=False)
+    """By the wall clock, for each test of a patch that survived."""
 
 
 def ran_at_import(site: Site, imported: Mapping[str, Collection[int]]) -> bool:
@@ -113,4 +115,7 @@ class PatchRunner:
             reader = self.tester.state.runner.reader(self._snapshot, self.tester.redactor)
             return reader.read({"id": event["test"], **event["result"]}, None)
 
-        return {n: Trial(e["outcome"], e.get("test"), read(e)) for n, e in (found or {}).items()}
+        return {
+            n: Trial(e["outcome"], e.get("test"), read(e), e.get("seconds", {}))
+            for n, e in (found or {}).items()
+        }

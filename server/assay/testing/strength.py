@@ -136,6 +136,7 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
     key = "mutants", mutation.suite, frozenset(test.id for test in mutation.tests)
     known = await mutation.tester.state.cache.get(mutation.snapshot, key, nothing)
     judged = {mutant: Judged(mutant, *known[mutant.key]) for mutant in mutants if mutant.key in known}
+    mutation = await mutation.warmed_up([mutant for mutant in mutants if mutant not in judged])
 
     async def settle(fates: dict[Mutant, Fate], mutation: MutationTester) -> None:
         judged.update({mutant: Judged(mutant, fate) for mutant, fate in fates.items()})

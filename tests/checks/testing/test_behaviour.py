@@ -220,6 +220,49 @@ async def compared(workspace, name, old, new, prompt="Tidy it."):
     return Evidence(tuple(await behaviour.run(change, goal, await session.checks())))
 
 
+NOISY = """
+    -- shop.py --
+    import locale
+    import logging
+    import warnings
+
+    log = logging.getLogger("shop")
+    log.propagate = False
+
+
+    def double(n):
+        warnings.warn("use twice()", DeprecationWarning, stacklevel=2)
+        log.info("doubling %s", n)
+        log.debug("still here")
+        locale.getdefaultlocale()
+        return n * 2
+    -- test_shop.py --
+    from shop import double
+
+
+    def test():
+        assert double(2) == 4
+"""
+
+
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    ("deleted", "lost"),
+    [
+        (
+            'warnings.warn("use twice()", DeprecationWarning, stacklevel=2)',
+            "warns DeprecationWarning: use twice()",
+        ),
+        ('log.info("doubling %s", n)', "logs INFO: doubling"),
+        ('log.debug("still here")', None),
+        ("locale.getdefaultlocale()", None),  # It is deprecated, so the library warns.
+    ],
+)
+async def test_warnings_and_log_records_are_behaviour(workspace, deleted, lost):
+    evidence = await compared(workspace.write(NOISY), "double", f"    {deleted}\n", "")
+    assert lost in evidence.objections[0] if lost else evidence.proven
+
+
 async def test_the_smallest_input_goes_back_to_the_agent(workspace, model):
     workspace.write("""
         -- m.py --

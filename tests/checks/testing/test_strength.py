@@ -8,6 +8,8 @@ from assay.core.markdown import render
 from assay.core.task import Request
 from assay.syntax.mutants import in_turn, mutants_of, undo_all
 from assay.syntax.statement_diff import compare
+from assay.testing.mutation import Fate, fate_of
+from assay.testing.patch_runner import Trial
 from mock_model import fenced
 
 
@@ -107,8 +109,12 @@ async def test_a_survivor_is_shown_with_an_input_and_the_verdict_stands(workspac
 
 
 async def test_a_mutant_that_makes_no_difference_is_not_held_against_the_edit(workspace):
-    new = "if 0 > n:\n        return 0"
-    strength = (await workspace.write(SHIPPING).verify("m.py", "if n < 0:\n        return n", new)).strength
+    new = "def clamp(n):\n    if n < 0:\n        return 0\n    return n\n\ndef unclamped(n):"
+    strength = (
+        await workspace.write(SHIPPING.replace("def clamp", "def unclamped")).verify(
+            "m.py", "def unclamped(n):", new
+        )
+    ).strength
     assert (strength.pinned, strength.survivors) == (True, [])
     assert strength.equivalent and strength.mutants == strength.caught + strength.equivalent
 
@@ -126,6 +132,43 @@ async def test_a_change_that_no_test_tells_from_the_old_code_is_not_pinned(works
     """)
     report = await workspace.verify("m.py", ' and text != "Zq9 zebra".split()[1][::-1]', "")
     assert [one.message for one in report.strength.survivors] == ["no test tells the new code from the old"]
+
+
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    ("old", "new"), [("(ValueError,)", "(ValueError, OverflowError)"), ("    warnings.warn('old')\n", "")]
+)
+async def test_the_old_code_is_not_equivalent_for_want_of_an_input(workspace, old, new):
+    workspace.write("""
+        -- m.py --
+        import warnings
+
+        def number(text):
+            warnings.warn('old')
+            try:
+                return int(text)
+            except (ValueError,):
+                return -1
+        -- test_m.py --
+        from m import number
+
+        def test_it():
+            assert (number("12"), number("x")) == (12, -1)
+    """)
+    strength = (await workspace.verify("m.py", old, new)).strength
+    assert strength.survivors and not strength.pinned
+
+
+@pytest.mark.parametrize(
+    ("control", "kind"),
+    [
+        (Trial("survived", seconds={"t": 0.1}), "timeout"),
+        (Trial("survived", seconds={"t": 0.9}), None),
+        (Trial("slow"), None),
+    ],
+)
+def test_a_time_out_counts_only_if_the_real_code_is_quick_under_the_same_load(control, kind):
+    assert fate_of(Trial("slow", "t"), control, {"t": 1.0}) == (kind and Fate(kind, "t"))
 
 
 async def test_a_constant_is_mutated_by_import_and_an_endless_loop_is_counted_apart(workspace):

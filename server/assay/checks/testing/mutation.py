@@ -2,8 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from time import monotonic
 
 from assay.checks.context import CheckContext
@@ -19,12 +18,10 @@ from assay.syntax.site import Site
 from assay.syntax.statement_diff import SourceDiff, source_diffs
 from assay.testing.mutation import MutationTester
 from assay.testing.patch_runner import ran_at_import
-from assay.testing.strength import Assessment, Judged, assess, tester_for
+from assay.testing.strength import Assessment, assess, tester_for
 
 _MOST_MUTANTS = 200
 _MOST_COVERED = 8
-_CONVINCING = 50
-"""Inputs on which the old and the new code must agree, for a change to be taken as none in behaviour."""
 
 
 def _mutants(diffs: Sequence[SourceDiff], goal: Goal, tested: Tested) -> tuple[list[Mutant], bool]:
@@ -36,24 +33,6 @@ def _mutants(diffs: Sequence[SourceDiff], goal: Goal, tested: Tested) -> tuple[l
     )
     whole = None if same or told_apart else undo_all(diffs)
     return in_turn([iter([whole] if whole else []), *groups], _MOST_MUTANTS)
-
-
-def _is_refactoring(whole: Judged, others: Sequence[Judged]) -> bool:
-    """Most bugs that people fix hide from made-up inputs, so mere agreement is not enough.
-
-    The inputs must be plain values, whose edges can be found, and every part of the new code must be needed.
-    """
-    agreed, mutant = whole.separation.agreed, whole.mutant
-    old, new = (set(re.findall(r"""(['"])(.*?)\1""", text)) for text in (mutant.edit.new, mutant.site.source))
-    plain = not any("'object'" in str(seen["given"]) for seen in agreed)
-    needed = not any(one.missed for one in others if one.mutant.kind == "seeded")
-    return len(agreed) >= _CONVINCING and plain and needed and old == new
-
-
-def _unexcused(judged: Sequence[Judged]) -> Iterator[Judged]:
-    for one in judged:
-        doubted = one.mutant.kind == "whole" and not _is_refactoring(one, judged)
-        yield replace(one, separation=replace(one.separation, equivalent=False)) if doubted else one
 
 
 async def _of_the_code(
@@ -71,10 +50,8 @@ async def _of_the_code(
     tests = [test for test in tested.run.having("passed") if test.id not in tested.flaky]
     tests.sort(key=lambda test: (test.id not in likely, test.seconds))
     suite = context.found.data(Suite)[0]
-    found = await assess(
-        MutationTester(context.tester, change.head, suite, tests, is_early, deadline), mutants, all_of_them
-    )
-    return replace(found, judged=list(_unexcused(found.judged)))
+    mutation = MutationTester(context.tester, change.head, suite, tests, is_early, deadline)
+    return await assess(mutation, mutants, all_of_them)
 
 
 async def _of_weakened_tests(change: Change, context: CheckContext, diffs: list[SourceDiff]) -> Assessment:

@@ -3,7 +3,8 @@
 Values are compared by structure and by kind, so a list, a tuple and a generator all differ. Floats may differ by a
 rounding error, and an int differs from a float unless both are zero or the result is annotated `float`. Exceptions
 are compared by type, and by message and public fields too where the project's own code raised them. Arguments,
-variables outside the function, output and written files count, as does a mutable object that is newly shared.
+variables outside the function, output, warnings, log records and written files count, as does a mutable object that is
+newly shared.
 """
 
 import math
@@ -185,9 +186,14 @@ class Tolerances:
             lazy = before[0] == after[0] == "iterator" and len(after[1]) + 1 >= len(before[1])
             if not lazy and not self.alike(before, after):
                 yield _both(f"at its first item, leaves {name} as", format_value(before), format_value(after))
-        for verb, before, after in zip(("prints", "logs"), was["prints"], now["prints"], strict=True):
+        for verb, before, after in zip(
+            ("prints", "prints to stderr"), was["prints"], now["prints"], strict=True
+        ):
             if before != after:
                 yield _both(verb, repr(before), repr(after))
+        for verb in ("warns", "logs"):
+            if (before := was["messages"][verb]) != (after := now["messages"][verb]):
+                yield _both(verb, "; ".join(before) or "nothing", "; ".join(after) or "nothing")
         for path in sorted(was["writes"].keys() | now["writes"].keys()):
             untouched = old["files"].get(path, "it was")
             before, after = was["writes"].get(path, untouched), now["writes"].get(path, untouched)

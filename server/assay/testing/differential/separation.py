@@ -42,7 +42,7 @@ class Separation:
     agreed: list[Seen] = field(default_factory=list[Seen])
     """What both did, on the inputs that ran the mutant's lines."""
     equivalent: bool = False
-    """The mutant agreed on every input, and there were enough to mean something."""
+    """A seeded mutant agreed on every input, and there were enough to mean something."""
 
 
 def _reaches(seen: Seen, mutant: Mutant) -> bool:
@@ -109,5 +109,7 @@ async def separate(
     for mutant, known in found.items():
         known.witnesses = sorted(known.witnesses, key=lambda one: "skipped" in one.mutated)[:_MOST_KEPT]
         enough = taken >= _FEWEST_INPUTS and bool(known.agreed)
-        known.equivalent = enough and not known.witnesses and mutant not in unclear
+        # Most bugs that people fix hide from made-up inputs, so the old code is never excused by agreeing on them.
+        is_excused = mutant.kind == "seeded" and mutant not in unclear
+        known.equivalent = is_excused and enough and not known.witnesses
     return found

@@ -1,6 +1,6 @@
 """Swap each patch into a process of its own, and run its tests in the ordinary way until one does not pass.
 
-A patch's `outcome` is `survived`, `rejected`, `slow` or `unswappable`.
+A patch's `outcome` is `survived`, `rejected`, `slow` or `unswappable`. One that survived has each test's `seconds`.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .swap import BypassDetector, Patcher
 
 def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str, float]) -> dict[str, Any]:
     bypass, limiter = BypassDetector({unit["path"] for unit in job["units"]}), Limiter(root)
-    owner, order = os.getpid(), list(tests)
+    owner, order, seconds = os.getpid(), list(tests), dict[str, float]()
     for test, following in zip(order, [*order[1:], None]):
         if not job["explain"]:
             skip_report(collected, test)
@@ -41,7 +41,8 @@ def _test(collected: Collected, root: str, job: dict[str, Any], tests: dict[str,
             return {"outcome": "rejected", "test": test, "result": {"seconds": wall_time() - began, **result}}
         if result["status"] == "failed":
             break
-    return {"outcome": "unswappable" if bypass.seen else "survived"}
+        seconds[test] = wall_time() - began
+    return {"outcome": "unswappable" if bypass.seen else "survived", "seconds": seconds}
 
 
 def run(collected: Collected, root: str, job: dict[str, Any], send: Callable[..., None]) -> None:

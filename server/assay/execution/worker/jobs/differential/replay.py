@@ -22,6 +22,7 @@ from ..state import keep_state
 from ..swap import Patcher, is_a, kind_of
 from .gather import packed
 from .lines import LineTracer
+from .messages import MessageLog
 from .module_state import ModuleState
 from .pickling import CapturedCall, unpack
 from .places import smaller
@@ -46,17 +47,11 @@ def opened(given: dict[str, Any]) -> CapturedCall:
     return call
 
 
-class _Log(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(Exception):
-            print(f"{record.levelname}: {record.getMessage()}", file=sys.stderr)
-
-
 def prepare() -> None:
     limit_memory(_MEMORY)
     warnings.simplefilter("ignore")
     sys.unraisablehook = lambda _: None
-    logging.getLogger().handlers[:] = [_Log(logging.WARNING)]
+    logging.getLogger().handlers[:] = [logging.NullHandler()]
     gc.freeze()  # A full collection would be charged to whichever call it fell in.
 
 
@@ -112,6 +107,7 @@ class Observer:
         self._labels = ("the result", "the next result")[: 1 if once else 2]
         self._subject, self._limiter = subject, Limiter(subject.root)
         self._shared = ModuleState(subject, set(shared))
+        self._messages = MessageLog(subject.root)
         self.guard = SideEffectGuard(subject.root)
 
     def _serialize(self, value: object) -> list[Any]:
@@ -168,6 +164,7 @@ class Observer:
                 did["midway"] = {name: self._serialize(value) for name, value in call.arguments.items()}
 
         with redirect_stdout(out), redirect_stderr(err):
+            self._messages.take()  # Of building the arguments.
             began = processor_time()
             result, error = self._attempt(call, seconds, midway)
             seen["seconds"] = max(seen["seconds"], processor_time() - began)
@@ -175,6 +172,7 @@ class Observer:
                 did["raises"] = _raised(error, subject)
             if not error or is_a(result, Yielded):
                 did["returns"] = serializer.serialize(result)
+            did["messages"] = self._messages.take()
         arguments = {name: (value, Serializer(subject.root)) for name, value in call.arguments.items()}
         after = {name: its.serialize(value) for name, (value, its) in arguments.items()}
         did["leaves"] = {name: now for name, now in after.items() if now != seen["given"][name]}
