@@ -102,7 +102,7 @@ class MutationTester:
         began, limit, site = time.monotonic(), self.tester.limits.test, swappable[0].site
         runner = PatchRunner(self.tester, self.snapshot, self.suite, [site])
         trials = await runner.first_failures([({site: []}, {test.id: limit for test in tests})], limit)
-        took = trials[0].seconds if trials else {}
+        took = trials.get(0, Trial("unswappable")).seconds
         set_up = max(took.get(test.id, 0.0) - test.seconds for test in tests)
         return replace(self, deadline=self.deadline + time.monotonic() - began, set_up=max(set_up, 0.0))
 

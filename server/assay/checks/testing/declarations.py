@@ -67,13 +67,13 @@ class _Experiment:
         again = (await tester.results(knocked, suite, alone)).results.get(test.id)
         control = await tester.results(self.change.head, suite, alone)
         fails_again = again is not None and again.status == "failed" and not again.timed_out
-        return fails_again and alone == {one.id for one in control.having("passed")}
+        return fails_again and alone.issubset(one.id for one in control.having("passed"))
 
     async def _lacks_a_migration(self, knocked: Snapshot) -> bool:
         has_one = any(applied.lines for applied in self.context.found.data(AppliedMigrations))
         if not (has_one and (job := request_for(self.change, self.context))):
             return False
-        tester, job = self.context.tester, {**job, "changed": []}
+        tester, job = self.context.tester, job | {"changed": list[str]()}
         head = await tester.state.cache.get(
             self.change.head, ("examined", repr(job)), lambda: examine(tester, self.change.head, job)
         )

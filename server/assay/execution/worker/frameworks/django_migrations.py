@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from inspect import isfunction
-from typing import Any
+from typing import Any, cast
 
 from .inquiry import Inquiry
 
@@ -20,7 +20,7 @@ def _enable_migrations() -> None:
     """Settings for tests often switch migrations off, to save time."""
     settings = _django("conf").settings
     modules: Any = settings.MIGRATION_MODULES
-    named: Any = dict(modules) if isinstance(modules, dict) else {}  # pyright: ignore[reportUnknownArgumentType]
+    named = cast("dict[str, Any]", modules if isinstance(modules, dict) else {})
     settings.MIGRATION_MODULES = {label: module for label, module in named.items() if module}
     for connection in _django("db").connections.all():
         connection.settings_dict["TEST"]["MIGRATE"] = True

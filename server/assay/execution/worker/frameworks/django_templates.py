@@ -31,7 +31,7 @@ def observe(module: Any, recorder: Any) -> None:
         return nodes
 
     def parse_observed(parser: Any, parse_until: Any = None) -> Any:
-        if (found := vars(parser).get("_assay_branches")) is not None:
+        if (found := getattr(parser, "_assay_branches", None)) is not None:
             return parse_a_branch(parser, parse_until, found)
         name = str(getattr(parser.origin, "name", "<>"))
         if (path := recorder.paths.of(name)) is None:

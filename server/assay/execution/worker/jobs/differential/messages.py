@@ -25,7 +25,8 @@ class MessageLog:
         self._messages: dict[str, list[str]] = {"warns": [], "logs": []}
         warnings.resetwarnings()
         warnings.simplefilter("always")
-        vars(warnings)["_showwarnmsg"] = self._hear_warning(vars(warnings)["_showwarnmsg"])
+        module: Any = warnings
+        module._showwarnmsg = self._hear_warning(module._showwarnmsg)
         logging.disable(logging.NOTSET)
         logger: Any = logging.Logger
         logger.isEnabledFor = lambda _logger, level: level >= logging.INFO  # pyright: ignore[reportUnknownLambdaType]
