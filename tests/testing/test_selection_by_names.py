@@ -86,6 +86,17 @@ except ImportError:
     speedups = None
 
 
+def parse_size():
+    return int("1")
+
+
+try:
+    parse_size()
+    IS_SIZED = True
+except ValueError:
+    IS_SIZED = False
+
+
 def has_banner():
     return os.path.exists("banner.txt")
 
@@ -161,6 +172,10 @@ from shop import optional
 
 def test_no_speedups():
     assert optional.speedups is None
+
+
+def test_sized():
+    assert optional.IS_SIZED
 
 
 def test_no_banner():
@@ -270,6 +285,7 @@ async def test_each_test_has_the_reason_that_it_runs_for(shop):
         (CONFTEST, "@pytest.fixture", f"{AUTOUSE}@pytest.fixture", "test_quiet"),
         (CARTS, "class Base", "import os\n\nos.environ['SHOP_LOUD'] = '1'\n\n\nclass Base", "test_quiet"),
         ("shop/speedups.py", None, "", "test_no_speedups"),
+        ("shop/optional.py", 'int("1")', 'int("one")', "test_sized"),
         ("banner.txt", None, "Hello\n", "test_no_banner"),
         ("themes/light.txt", None, "", "test_themes"),
         ("themes/dark.txt", "", None, "test_themes"),

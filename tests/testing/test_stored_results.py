@@ -182,6 +182,44 @@ async def test_the_audit_finds_a_miss_which_the_next_check_reports(workspace):
     assert "The audit found" in report.notes[0] and tester.state.store.count_misses() == 1
 
 
+@pytest.mark.slow
+async def test_a_test_that_fails_only_after_another_fails_at_every_check(workspace):
+    workspace.write("""
+        -- m.py --
+        ROWS = []
+
+
+        def f():
+            return 1
+
+
+        def count():
+            return len(ROWS)
+        -- test_a.py --
+        import m
+
+
+        def test_f():
+            assert m.f() != 0
+        -- test_b.py --
+        import m
+
+
+        def test_later():
+            assert m.count() == 0
+    """)
+    commit(workspace.root)
+    await workspace.build_map()
+    file = workspace.root / "m.py"
+    file.write_text(file.read_text().replace("return 1", "return ROWS.append(1)"))
+    await workspace.build_map()
+    for spelling in ("len(ROWS)", "len(ROWS) + 0"):
+        file.write_text(file.read_text().replace("len(ROWS)", spelling))
+        report = (await workspace.open().check(CheckRequest())).report
+        assert report.failing_tests == ["test_b.py::test_later"]
+
+
+@pytest.mark.slow
 def test_the_command_line_lists_the_affected_tests_and_says_what_was_reused(workspace):
     commit(workspace.write(TWO).root)
     assert "2 tests" in cli("map", cwd=workspace.root).stdout

@@ -81,6 +81,7 @@ class AffectedRun:
         """The selected tests left state when they last ran, and its readers are too many to run on spec."""
         self._effects_on_base = frozenset[tuple[str, int, int]]()
         self._changed_state: list[Write] = []
+        self._spoilt: frozenset[TestId] | None = None
         self._pass: Pass | None = None
         self._on_base: asyncio.Task[list[TestRun]] | None = None
         self._background: list[asyncio.Future[Any]] = []
@@ -498,7 +499,23 @@ class AffectedRun:
         if self._is_settled and not (self.runs or self.selection.differences.paths):
             return
         if self._is_settled or (not self.was_scouting and time.monotonic() - self._began > _WORTH_KEEPING):
+            self._spoilt = await self._passing_apart()
             await self._save(self.runs, self._is_settled)
+
+    async def _passing_apart(self) -> frozenset[TestId]:
+        """Of the new failures. The next check runs them without the others, and must not take a pass for a cure."""
+        known = self._map.tests
+        failed = frozenset(
+            test.id
+            for run in self.runs
+            for test in run.having("failed")
+            if not (test.timed_out or test.id.is_file or test.id in run.loaded.guests)
+            and not (test.id in known and known[test.id].status == "failed")
+        )
+        if not failed or failed.issuperset(test for run in self.runs for test in run.results):
+            return frozenset()
+        apart = await self._tester.results(self._snapshot, self.suite.holding(failed), failed)
+        return frozenset(test.id for test in apart.having("passed"))
 
     async def _save(self, runs: Sequence[TestRun], is_settled: bool) -> None:
         def save() -> None:
@@ -506,8 +523,12 @@ class AffectedRun:
             if not (is_settled or self.whole_suite):
                 owed.update(self._state.readers(self._suspects(runs, order)[1], order))
             collected = self._collected(runs)
+            # Without the run that tells which failures are spoilt, any new one may be.
+            failed = (test.id for run in runs for test in run.having("failed"))
+            new = {test for test in failed if test not in self._map.tests or self._map.tests[test].status != "failed"}
+            spoilt = new if self._spoilt is None else self._spoilt
             done = Runs(
-                runs, order, collected, self.watched, owed, self._changed_state, bool(self.whole_suite)
+                runs, order, collected, self.watched, owed, self._changed_state, bool(self.whole_suite), spoilt
             )
             if self._tester.state.ran_on(self._snapshot):
                 test_map = updated(self.selection, self._inputs, self._resolver, done)

@@ -231,6 +231,10 @@ class _Regression:
 
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
         self._on_head = await self._tester.select(self._change.head)
+        for test in sorted(self._on_head.test_map.spoilt - self._goal.excused):
+            if self._on_base.status(test) != "failed" or test in self._must_pass:
+                why = wish.whole_suite or f"{test} last failed only after other tests"
+                wish = replace(wish, whole_suite=why, in_one_process=True)
         affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, self._on_head, wish)
         return affected, await affected.run()
 
@@ -383,7 +387,8 @@ class _Regression:
     async def _cured(self, run: TestRun, rules: Rules) -> tuple[TestId, ...]:
         """If a test failed on the base when run alone, it counts as cured only if it passes alone on the head."""
         for test in run.having("passed"):
-            if self._on_base.status(test.id) == "failed":
+            is_still_spoilt = test.id in self._on_base.test_map.spoilt and not self._whole_suite
+            if self._on_base.status(test.id) == "failed" and not is_still_spoilt:
                 rules.before.setdefault(test.id, replace(test, status="failed"))
         cured, survey = rules.cured(run), rules.survey
         sure = {test.id for test in survey.run.having("failed")} - survey.alone

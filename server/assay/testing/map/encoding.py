@@ -63,12 +63,12 @@ def read_records(stored: Any) -> FileRecords:
     }
 
     def read(fields: list[Any]) -> Record:
-        status, seconds, signature, line, footprint, batch, lines, stale = fields
+        status, seconds, signature, line, footprint, batch, lines, *flags = fields
         ran = {
             key: Lines(tuple(numbers), tuple((row, column) for row, column in columns))
             for key, (numbers, columns) in lines.items()
         }
-        return Record(status, seconds, signature, line, sets[footprint], batches.get(batch), ran, stale)
+        return Record(status, seconds, signature, line, sets[footprint], batches.get(batch), ran, *flags)
 
     importer, seconds, imported = stored["file"]
     units: dict[str, int] = stored["units"]

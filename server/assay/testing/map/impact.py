@@ -104,9 +104,8 @@ class Impact:
         self.whole_suite = self.whole_suite or why
 
     def add_module(self, path: str) -> None:
-        """A new file may be found in place of another module of its name, or turn a folder into a package."""
-        if module_name(path) in map(module_name, self._indexes) or path.endswith("__init__.py"):
-            self._mark("", f"{path} is new", f"module {module_name(path)}")
+        """A new file may be found where another module was, or none. It may also turn a folder into a package."""
+        self._mark("", f"{path} is new", f"module {module_name(path)}")
         if path.endswith("__init__.py"):
             folder = posixpath.dirname(path) + "/"
             if any(other.startswith(folder) for other in self._map.by_file):
@@ -233,7 +232,7 @@ class Impact:
 
     def _statement(self, path: str, definition: Definition, why: str) -> None:
         """What the definition does at import may differ."""
-        if not self._is_new("statement", path, definition.name, *definition.binds):
+        if not self._is_new("statement", path, definition.name, str(definition.acts), *definition.binds):
             return
         self.affect(code(path, definition.name), why)
         if self._at_import:
@@ -398,24 +397,31 @@ class Impact:
             if not (is_fixture or self._at_import):
                 continue
             if hits := footprint & (entries if is_fixture else for_imports):
-                if unit == "collection" and all(hit.endswith("__getattr__") for hit in hits):
-                    self.to_collect.add(path)  # The runner asks every object in a test file for attributes.
-                else:
-                    self._unit(path, unit, self.entries[min(hits)])
+                self._unit(path, unit, hits)
 
-    def _unit(self, path: str, unit: str, why: str) -> None:
+    def _unit(self, path: str, unit: str, hits: frozenset[str]) -> None:
+        """A fixture, a statement, a file's collection or the session has used entries that are affected."""
         kind, _, name = unit.partition(" ")
+        why, only_looked_up = self.entries[min(hits)], all(hit.endswith("__getattr__") for hit in hits)
         if kind == "fixture":
             self.affect(unit, why)
         elif kind == "session":
             self.run_everything(f"{why}, and the test runner used that outside any test")
+        elif kind == "collection" and only_looked_up:
+            self.to_collect.add(path)  # The runner asks every object in a test file for attributes.
         elif kind == "collection":
             self.whole_files.setdefault(path, why)
         elif definition := self._indexes.get(path, _EMPTY).by_name.get(name):
-            if (
-                definition.kind == "import"
-            ):  # It brings in what it names, whatever a module's `__getattr__` does.
+            if definition.kind == "import":
                 self.edited.add((path, name))
                 self.statements[path][name] = definition
-            else:
+            # An import brings in what it names, whatever a module's `__getattr__` does.
+            if not (definition.kind == "import" and only_looked_up):
                 self._statement(path, definition._replace(acts=True), why)
+                self._may_raise(path, definition, why)
+
+    def _may_raise(self, path: str, definition: Definition, why: str) -> None:
+        """A `try` around the statement may now take its other branch."""
+        for other in self._indexes[path].definitions:
+            if other.name.startswith("condition ") and token(other.binds[0]) in definition.at_import:
+                self._statement(path, other, why)

@@ -48,6 +48,8 @@ class Record(NamedTuple):
     """For the functions that were watched, each by a digest of its exact text."""
     stale: bool = False
     """It has to run again. Its time and its footprint still serve as a guess."""
+    spoilt: bool = False
+    """It failed after other tests and passed without them, so only a run of the whole suite can clear it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +125,10 @@ class TestMap:
     def shared_units(self) -> Mapping[str, Footprint]:
         """The session, and the fixtures that several tests share."""
         return self.by_file.get(SESSION, FileRecords()).units
+
+    @cached_property
+    def spoilt(self) -> frozenset[TestId]:
+        return frozenset(test for test, record in self.tests.items() if record.spoilt)
 
     def units(self) -> Iterator[tuple[str, str, Footprint]]:
         for path, records in self.by_file.items():

@@ -75,6 +75,8 @@ class Runs:
     """What the runs left otherwise than the map has it."""
     is_whole: bool = False
     """No test was passed over on the way."""
+    spoilt: Collection[TestId] = ()
+    """Tests that failed in these runs, and passed apart from the others."""
 
 
 def imported_files(run: TestRun) -> set[str]:
@@ -160,13 +162,16 @@ class _Update:
             batch=self._batches.get(test.id, old.batch if old and not self._done.is_whole else None),
             lines=lines,
             stale=not (is_sure and (footprint or test.id.is_file or status == "skipped")),
+            spoilt=status == "failed" and (test.id in self._done.spoilt or test.id in self._old.spoilt),
         )
 
     def _tests(self, ids: Iterable[TestId]) -> dict[TestId, Record]:
         found: dict[TestId, Record] = {}
         for test in ids:
             old = self._old.tests.get(test)
-            if test in self._results:
+            if old and old.spoilt and not self._done.is_whole:
+                found[test] = old
+            elif test in self._results:
                 found[test] = self._record(self._results[test])
             elif old is None:
                 found[test] = Record(

@@ -7,6 +7,7 @@ worker.
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import sys
@@ -23,7 +24,7 @@ from .fingerprint import fingerprint, is_unset_logger, name_of, own_dict
 from .heap import ABSENT, CACHE, WHOLE, Change, Heap, Root, identity, reading_of, value_at
 from .outside_the_heap import Files, settings_of_the_process
 
-_FREE_SECONDS, _SHARE = 0.25, 0.03
+_FREE_SECONDS, _SHARE = 0.25, 0.05
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
 _MOST_HOLDERS = 3000
 _MOST_KEYS = 40
@@ -104,9 +105,9 @@ class Leftovers:
         self._changes: dict[tuple[int, object], Change] = {}
         """Those that are not yet reported, each with the value from before its first change."""
         self._cells: Cells = {}
-        self._is_watching = False
+        self._is_watching, self._is_collecting = False, True
         self._library_depth: int | None = None
-        self._began = self._spent = 0.0
+        self._began = self._spent = self._spent_on_looks = 0.0
         self.in_shared_code = True
         """Whether a temporary name that is made up now may be known to several tests."""
         self.is_due = False
@@ -158,7 +159,11 @@ class Leftovers:
 
     def start(self) -> None:
         """Changes from now on are reported."""
+        gc.collect(1)
         self._guarded(self._accept)
+        if not self._is_collecting:
+            # The walk has made an object for each one that it met. They would slow every collection of garbage.
+            gc.freeze()
         self._is_watching, self._began, self._spent = True, wall_time(), 0.0
 
     def _on_statement(self, statements: list[tuple[FrameType, str, int]]) -> None:
@@ -173,7 +178,7 @@ class Leftovers:
     def end_collection(self) -> Cells:
         """What the wanted statements changed."""
         self._on_statement([])
-        self._recorder.on_statement = lambda _: None
+        self._recorder.on_statement, self._is_collecting = lambda _: None, False
         return self.take()
 
     def _before_library(self, depth: int) -> None:
@@ -187,8 +192,10 @@ class Leftovers:
         if self._library_depth is not None and depth < self._library_depth:
             self._library_depth = None
             self._guarded(self._accept_the_libraries)
-        elif self._is_watching and self._heap and self._library_depth is None and depth == 0:
-            self._guarded(self._heap.add_modules)
+        elif self._is_watching and self._heap and self._library_depth is None:
+            # What one module does to another as they are imported is an effect of a statement, but no test's leftover.
+            if depth == 0 or self._is_collecting:
+                self._guarded(self._heap.add_modules)
 
     def _accept_the_libraries(self) -> None:
         """A module of the project may have been imported along with them, and what it changed there does count."""
@@ -216,10 +223,12 @@ class Leftovers:
         return self._spent
 
     def has_time(self) -> bool:
-        return self._spent <= _FREE_SECONDS + _SHARE * (wall_time() - self._began)
+        return self._spent_on_looks <= _FREE_SECONDS + _SHARE * (wall_time() - self._began)
 
     def look(self) -> Cells:
+        before = self._spent
         self._guarded(self._report)
+        self._spent_on_looks += self._spent - before
         return self.take()
 
     def take(self) -> Cells:
