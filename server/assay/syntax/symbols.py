@@ -58,7 +58,7 @@ def parse_strictly(text: str) -> ast.Module:
         raise SyntaxError("the code is nested too deeply") from None
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def parse(text: str) -> ast.Module | None:
     """None on a syntax error. The tree is shared: do not change it."""
     try:
@@ -113,7 +113,7 @@ def _guessed(lines: list[str]) -> Iterator[Function]:
         yield Function(".".join([*(name for name, _ in classes), header[3]]), start + 1, end + 1)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def functions(text: str) -> tuple[Function, ...]:
     tree = parse(text)
     return tuple(_defined(tree, "") if tree else _guessed(split_lines(text)))

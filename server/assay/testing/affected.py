@@ -525,10 +525,21 @@ class AffectedRun:
             collected = self._collected(runs)
             # Without the run that tells which failures are spoilt, any new one may be.
             failed = (test.id for run in runs for test in run.having("failed"))
-            new = {test for test in failed if test not in self._map.tests or self._map.tests[test].status != "failed"}
+            new = {
+                test
+                for test in failed
+                if test not in self._map.tests or self._map.tests[test].status != "failed"
+            }
             spoilt = new if self._spoilt is None else self._spoilt
             done = Runs(
-                runs, order, collected, self.watched, owed, self._changed_state, bool(self.whole_suite), spoilt
+                runs,
+                order,
+                collected,
+                self.watched,
+                owed,
+                self._changed_state,
+                bool(self.whole_suite),
+                spoilt,
             )
             if self._tester.state.ran_on(self._snapshot):
                 test_map = updated(self.selection, self._inputs, self._resolver, done)

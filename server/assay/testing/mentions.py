@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -101,17 +102,25 @@ def units_of(text: str, in_tests: bool) -> tuple[Unit, ...]:
     return tuple(_units_in(tree.body, "", in_tests))
 
 
+@lru_cache(maxsize=256)
+def _mentions_by_function(snapshot: Snapshot, path: str) -> Mapping[str, set[str]]:
+    found = defaultdict[str, set[str]](set)
+    for unit in units_of(source_of(snapshot, path), snapshot.is_test(path)):
+        found[unit.name] |= unit.mentions
+    return dict(found)
+
+
 def mentions(snapshot: Snapshot, test: TestId, names: frozenset[str]) -> bool:
     """Whether a test's own source uses one of the names."""
-    units = units_of(source_of(snapshot, test.path), snapshot.is_test(test.path))
-    return any(unit.name == test.name and unit.mentions & names for unit in units)
+    return not names.isdisjoint(_mentions_by_function(snapshot, test.path).get(test.name, ()))
 
 
-def names_used(text: str, module: str) -> set[str]:
+@lru_cache(maxsize=512)
+def names_used(text: str, module: str) -> frozenset[str]:
     """What a file could be taking from a module: not a name that it defines itself, or imports from another."""
     tree = parse(text)
     if tree is None:
-        return set(words_in(text))
+        return frozenset(words_in(text))
     nodes = list(ast.walk(tree))
     own = {node.name for node in nodes if isinstance(node, FunctionNode | ast.ClassDef)}
     used = set(_mentions(tree))
@@ -121,7 +130,7 @@ def names_used(text: str, module: str) -> set[str]:
             used.update(parts)
         elif isinstance(node, ast.ImportFrom | ast.Import):
             used.update(words_in(ast.unparse(node)))
-    return used - own - _own_variables(tree, nodes)
+    return frozenset(used - own - _own_variables(tree, nodes))
 
 
 def _own_variables(tree: ast.Module, nodes: list[ast.AST]) -> set[str]:
@@ -137,16 +146,52 @@ def _own_variables(tree: ast.Module, nodes: list[ast.AST]) -> set[str]:
     return set() if "*" in taken else {name.id for name in targets if isinstance(name, ast.Name)} - taken
 
 
-def _from_other_libraries(nodes: list[ast.AST], own_modules: set[str]) -> set[str]:
-    """The names that a file imports from outside the workspace, and the attributes that it reads of them."""
-    names: set[str] = set()
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
-            for alias in node.names:
-                if (getattr(node, "module", None) or alias.name).partition(".")[0] not in own_modules:
-                    names.add((alias.asname or alias.name).partition(".")[0])
-    attributes = (node for node in nodes if isinstance(node, ast.Attribute))
-    return names | {node.attr for node in attributes if ast.unparse(node).partition(".")[0] in names}
+@dataclass(frozen=True)
+class _Bindings:
+    bound: frozenset[str]
+    """The names and attributes that the file sets or defines, anywhere in it."""
+    renamed: tuple[tuple[str, str], ...]
+    """Each `import name as other`."""
+    by_package: Mapping[str, frozenset[str]]
+    """The names that the file imports from each package, and the attributes that it reads of them."""
+
+
+@lru_cache(maxsize=2048)
+def _bindings(text: str) -> _Bindings | None:
+    if (tree := parse(text)) is None:
+        return None
+    bound, renamed = set[str](), list[tuple[str, str]]()
+    imported, attributes = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.Attribute(_, name, ast.Store()) | ast.arg(name):
+                bound.add(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                bound.add(name)
+            case ast.Attribute(owner, name):
+                while isinstance(owner, ast.Attribute):
+                    owner = owner.value
+                if isinstance(owner, ast.Name):
+                    attributes[owner.id].add(name)
+            case ast.alias(name, str(other)):
+                renamed.append((name, other))
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases, 0):
+                for alias in aliases:
+                    package = (getattr(node, "module", None) or alias.name).partition(".")[0]
+                    imported[package].add((alias.asname or alias.name).partition(".")[0])
+            case _:
+                pass
+    by_package = {
+        package: frozenset(names).union(*(attributes[name] for name in names))
+        for package, names in imported.items()
+    }
+    return _Bindings(frozenset(bound), tuple(renamed), by_package)
+
+
+@lru_cache(maxsize=2)
+def _sources(snapshot: Snapshot) -> Mapping[str, str]:
+    paths = (path for path in snapshot.python_files() if not snapshot.disk.is_ignored(path))
+    return {path: source_of(snapshot, path) for path in paths}
 
 
 def modules_reading(
@@ -156,27 +201,19 @@ def modules_reading(
 
     A file that may mean something else of the same name is passed over.
     """
-    paths = (
-        [path for path in snapshot.python_files() if not snapshot.disk.is_ignored(path)] if constants else []
-    )
-    texts = {path: source_of(snapshot, path) for path in paths if path != home}
-    trees = {p: parse(text) for p, text in texts.items() if any(name in text for name in constants)}
-    files = {path: list(ast.walk(tree)) for path, tree in trees.items() if tree}
-    bound = {
-        path: {
-            node.id if isinstance(node, ast.Name) else node.attr
-            for node in nodes
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store)
-        }
-        | {node.name for node in nodes if isinstance(node, FunctionNode | ast.ClassDef)}
-        | {node.arg for node in nodes if isinstance(node, ast.arg)}
-        for path, nodes in files.items()
-    }
-    namesakes, module = constants.intersection(chain(*bound.values())), module_name(home)
-    own_modules = {part for path in paths for part in path.removesuffix(".py").split("/")}
-    for path, nodes in files.items():
-        used = names_used(texts[path], module)
-        names = set(constants) - bound[path] - _from_other_libraries(nodes, own_modules)
-        names -= namesakes - used if module in used else namesakes
-        aliases = (node for node in nodes if isinstance(node, ast.alias) and node.name in names)
-        yield path, names | {alias.asname for alias in aliases if alias.asname}
+    if not constants:
+        return
+    texts, word = _sources(snapshot), re.compile(rf"\b(?:{'|'.join(map(re.escape, constants))})\b")
+    near = (path for path, text in texts.items() if path != home and any(name in text for name in constants))
+    files = {path: found for path in near if word.search(texts[path]) and (found := _bindings(texts[path]))}
+    namesakes = constants.intersection(chain(*(found.bound for found in files.values())))
+    own_modules = {part for path in texts for part in path.removesuffix(".py").split("/")}
+    module = module_name(home)
+    for path, found in files.items():
+        foreign = (names for package, names in found.by_package.items() if package not in own_modules)
+        names = set(constants).difference(found.bound, *foreign)
+        if not names.isdisjoint(namesakes):
+            used = names_used(texts[path], module)
+            names -= namesakes - used if module in used else namesakes
+        if names:
+            yield path, names | {other for name, other in found.renamed if name in names}

@@ -1,5 +1,6 @@
 """The quality of the changed functions, before and after. It rejects only where the goal is to raise it."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +36,8 @@ async def _score(source: SourceDiff, goal: Goal, diagnosed: Sequence[Diagnosed])
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     diagnosed = context.found.data(Diagnosed)
     try:
-        scores = [await _score(source, goal, diagnosed) for source in source_diffs(change) if source.new]
+        sources = [source for source in source_diffs(change) if source.new]
+        scores = await asyncio.gather(*(_score(source, goal, diagnosed) for source in sources))
     except CheckError as error:
         if goal.quality_above is not None:
             raise

@@ -120,8 +120,9 @@ class _Prober:
             if isinstance(statement, ast.Assign | ast.AnnAssign) and _reads(statement, names):
                 names |= bound_names(statement)
         nodes = [function.node for function in functions(self._text) if function.node]
-        lines = {line for node in nodes for statement in node.body for line in _reads(statement, names)}
-        if not lines and _only_annotates(tree, nodes, names):
+        lines = {line for name in names for line in _read_in_bodies(self._text).get(name, ())}
+        # Where only type hints read the names, a call of such a function is all there is to see.
+        if not lines and names.isdisjoint(_read_outside_signatures(self._text)):
             typed = (node for node in nodes if any(_reads(part, names) for part in _annotations(node)))
             lines = {line for node in typed for line in self.entered(node).lines}
         return Probe(self._path, line, frozenset(lines), names=frozenset(names))
@@ -152,14 +153,25 @@ class _Prober:
             yield Probe(self._path, lines[0])
 
 
+def _names_read(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, int]]:
+    """Each with its line."""
+    for node in nodes:
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            yield node.id if isinstance(node, ast.Name) else node.attr, node.lineno
+
+
 def _reads(node: ast.AST, names: set[str]) -> set[int]:
-    return {
-        inner.lineno
-        for inner in ast.walk(node)
-        if isinstance(inner, ast.Name | ast.Attribute)
-        and isinstance(inner.ctx, ast.Load)
-        and (inner.id if isinstance(inner, ast.Name) else inner.attr) in names
-    }
+    return {line for name, line in _names_read(ast.walk(node)) if name in names}
+
+
+@lru_cache(maxsize=256)
+def _read_in_bodies(text: str) -> dict[str, set[int]]:
+    """The lines of functions' bodies that read each name."""
+    found = defaultdict[str, set[int]](set)
+    bodies = (statement for one in functions(text) if one.node for statement in one.node.body)
+    for name, line in _names_read(node for statement in bodies for node in ast.walk(statement)):
+        found[name].add(line)
+    return dict(found)
 
 
 def _annotations(node: FunctionNode) -> list[ast.expr]:
@@ -167,11 +179,12 @@ def _annotations(node: FunctionNode) -> list[ast.expr]:
     return [part for part in (*parameters, node.returns) if part]
 
 
-def _only_annotates(tree: ast.AST, nodes: Iterable[FunctionNode], names: set[str]) -> bool:
-    """Then no statement can show the names at work, and a call of such a function is all there is to see."""
-    in_signatures = {inner for node in nodes for part in _annotations(node) for inner in ast.walk(part)}
-    readers = (inner for inner in ast.walk(tree) if isinstance(inner, ast.Name | ast.Attribute))
-    return not any(_reads(reader, names) for reader in readers if reader not in in_signatures)
+@lru_cache(maxsize=256)
+def _read_outside_signatures(text: str) -> frozenset[str]:
+    nodes = list(ast.walk(parse(text) or ast.Pass()))
+    hints = (part for node in nodes if isinstance(node, FunctionNode) for part in _annotations(node))
+    in_signatures = {inner for part in hints for inner in ast.walk(part)}
+    return frozenset(name for name, _ in _names_read(node for node in nodes if node not in in_signatures))
 
 
 def _lambdas(nodes: Iterable[ast.AST]) -> list[ast.Lambda]:

@@ -64,7 +64,8 @@ class WatchedCode:
         """`footprint` has what the test used through its fixtures too."""
         found: dict[str, Lines] = {}
         for path, first, last, key in (self.functions[entry] for entry in footprint & self.functions.keys()):
-            lines = sorted(line - first for line in test.executed.get(path, ()) if first <= line <= last)
+            ran = test.executed.get(path, frozenset[int]()).intersection(range(first, last + 1))
+            lines = sorted(line - first for line in ran)
             columns = ((line - first, at) for line, at in test.columns.get(path, ()) if first <= line <= last)
             found[key] = Lines(tuple(lines), tuple(sorted(columns)))
         return found
