@@ -32,6 +32,13 @@ def capped(n):
 
 def label(n):
     return str(n)
+
+
+def half(n: int):
+    return n / 2
+
+
+STEPS = [half, label]
 -- shop/carts.py --
 from dataclasses import dataclass
 
@@ -114,6 +121,8 @@ import shop.writers
 def amount():
     return 3
 -- tests/test_prices.py --
+import inspect
+
 import shop
 from shop import prices
 
@@ -128,6 +137,14 @@ def test_capped():
 
 def test_label():
     assert prices.label(1) == "1"
+
+
+def test_hints():
+    assert "int" in str(inspect.signature(prices.STEPS[0]))
+
+
+def test_step():
+    assert prices.STEPS[0](2) == 1
 
 
 def test_table():
@@ -234,6 +251,7 @@ async def foresee(workspace, *edit):
         (PRICES, "    return str(n)", "    # A comment.\n    return str( n )", ""),
         (PRICES, "def label(n):", 'def label(n: int):\n    """In words."""', ""),
         (PRICES, "with tax", "with its tax", "help"),
+        (PRICES, "n: int", "n: int | float", "hints"),
         (PRICES, "RATE * 10", "RATE * 5 * 2", "capped"),
         (PRICES, "RATE = 2", "RATE = 1 + 1", "capped gross table"),
         (
@@ -267,6 +285,7 @@ async def test_each_test_has_the_reason_that_it_runs_for(shop):
     [
         (PRICES, "RATE * 10", "RATE * 11", "test_capped"),
         (PRICES, "extra=0", "extra=1", "test_gross"),
+        (PRICES, "n: int", "n: float", "test_hints"),
         (PRICES, "The price", "A price", "test_help"),
         (PRICES, "n * RATE}", "n + RATE + 1}", "test_table"),
         (PRICES, '"gross", ', "", "test_gross"),

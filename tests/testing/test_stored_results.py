@@ -127,6 +127,21 @@ async def test_an_interrupted_run_is_resumed_and_shows_its_progress(workspace, m
     )
 
 
+@pytest.mark.slow
+async def test_code_that_goes_through_every_variable_notices_a_new_one(workspace, monkeypatch):
+    listing = "import os\n\n\ndef f():\n    return 1 + sum(name.startswith('SHOP_') for name in os.environ)"
+    await workspace.write(TWO.replace("def f():\n    return 1", listing)).build_map()
+
+    async def to_run():
+        session = workspace.open()
+        return list((await (await session.checks()).tester.select(session.snapshot)).reasons)
+
+    monkeypatch.setenv("TMUX_PANE", "%2")
+    assert await to_run() == []
+    monkeypatch.setenv("SHOP_DEBUG", "1")
+    assert await to_run() == ["test_m.py::test_f"]
+
+
 async def test_independent_files_run_in_lanes_and_a_failure_in_any_is_found(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.lanes.WORTH_A_LANE", 0.05)
     test = "import time\nimport m\n\n\ndef test_it():\n    time.sleep(0.1)\n    assert m.f({0}) == {0}\n"

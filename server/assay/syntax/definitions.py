@@ -44,6 +44,7 @@ _REFLECTION = frozenset({"getattr", "hasattr", "dir", "vars", "__dict__", "getme
 _READS_SURFACE = frozenset({"__doc__", "__annotations__", "getdoc", "get_type_hints", "signature"})
 _TAKES_A_CLASS = frozenset({"isinstance", "issubclass", "cast", "super", "raises", "TypeVar"})
 """These are given a class, and inspect nothing of it."""
+_RUNS_TEXT = ("eval", "exec")
 _LEAVES = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
 
 
@@ -154,6 +155,19 @@ def _root(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def _reaches_own_names(node: ast.AST) -> bool:
+    """Text that is run with no namespace of its own does, and so does the module that is looked up by its name."""
+    match node:
+        case ast.Call(ast.Name(name), [_] | [_, ast.Constant(None), *_]) if name in _RUNS_TEXT:
+            return True
+        case ast.Subscript(_, ast.Name("__name__" | "__package__")):
+            return True
+        case ast.Call(ast.Attribute(attr=name) | ast.Name(name), [ast.Name("__name__" | "__package__"), *_]):
+            return name in ("get", "import_module", "__import__")
+        case _:
+            return False
+
+
 class _Scan:
     """One walk over some code, which gives its digest and its mentions."""
 
@@ -206,6 +220,8 @@ class _Scan:
             self.stored.append(node.name)
         elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             self.mentions.add(node.target.id)
+        elif _reaches_own_names(node):
+            self.mentions.add("*")
         elif isinstance(node, ast.Yield | ast.YieldFrom):
             self.yields = True
         elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
@@ -225,7 +241,7 @@ class _Scan:
             self.stored.append(name)
         elif handed_on:
             self.mentions.add(f"@{self._imports[name].name}" if name in self._imports else f"@.{name}")
-        if name in ("globals", "eval", "exec"):
+        if name == "globals" or (handed_on and name in _RUNS_TEXT):
             self.mentions.add("*")
 
     def _module_name(self, node: ast.AST) -> str | None:
@@ -241,8 +257,6 @@ class _Scan:
             self.mentions.add(f"{module}.{node.attr}")
         if handed_on:
             self.mentions.add(f"@{node.attr}" if module else f"@.{node.attr}")
-        if node.attr == "modules" and module == "sys":
-            self.mentions.add("*")
         self.reflects = self.reflects or node.attr in _REFLECTION
         self._visit(node.value, node.attr.startswith("__") and node.attr != "__file__")
 
@@ -261,6 +275,8 @@ class _Scan:
 
     def _call(self, node: ast.Call) -> None:
         self._parts += "Call", str(len(node.args))
+        if _reaches_own_names(node):
+            self.mentions.add("*")
         self.acts = True
         self._visit(node.func, False)
         arguments, second = node.args, node.args[1] if len(node.args) > 1 else None

@@ -219,7 +219,7 @@ class AffectedRun:
             [Write(name, self._resolver.cell(cell), ()) for name, cell in side.items()] for side in sides
         ]
         names = differing(writes[0], writes[1] if before else ())
-        changed = [write for side in writes for write in side if write.name in names]
+        changed = [w for side in writes for w in side if w.name in names and not self._state.is_scratch(w)]
         await asyncio.to_thread(self._widen, changed, self._used_within(now, runs[0]))
 
     @property

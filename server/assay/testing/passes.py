@@ -18,7 +18,7 @@ from assay.testing.tester import Tester
 _FEWEST_LOOKS, _LOOKS_A_SECOND = 10, 8
 WORTH_SCOUTING = 4.0
 """Seconds of tests, above which the likeliest to fail are tried first."""
-_SCOUTING_SECONDS, _SCOUTING_SHARE = 0.5, 0.05
+_SCOUTING_SECONDS, _SCOUTING_SHARE = 0.3, 0.04
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,14 @@ class Packages:
     plugins: frozenset[str] = frozenset()
     """The packages that are plugins of pytest."""
     versions: Mapping[str, str] = field(default_factory=dict[str, str])
+    has_coverage: bool = False
 
     def is_for_tests(self, tool: str) -> bool:
         """Whether a `[tool.NAME]` table may configure the test runner or one of its plugins."""
         name = re.sub(r"[-.]", "_", tool.lower())
-        return "pytest" in name or name == "coverage" or not self.plugins.isdisjoint((name, f"pytest_{name}"))
+        if name == "coverage":
+            return self.has_coverage
+        return "pytest" in name or not self.plugins.isdisjoint((name, f"pytest_{name}"))
 
 
 def _text(file: Path) -> str:
@@ -53,4 +56,10 @@ def installed_packages(interpreter: Interpreter) -> Packages:
             elif (name := item.name.partition(".")[0]).isidentifier() and not name.startswith("_"):
                 parts.append(item.name)
                 libraries.update([name] if item.suffix != ".pth" else [])
-    return Packages(digest_of("\0".join(parts)), frozenset(libraries - _RUNNER), frozenset(plugins), versions)
+    return Packages(
+        digest_of("\0".join(parts)),
+        frozenset(libraries - _RUNNER),
+        frozenset(plugins),
+        versions,
+        has_coverage="coverage" in libraries,
+    )

@@ -184,16 +184,19 @@ async def _judge_hybrid(change: Change, goal: Goal, context: CheckContext, hybri
     tester, tested, (snapshot, suite, chosen, survey, written) = context.tester, context.found.tested, hybrid
     work = tester.results(snapshot, suite, frozenset(chosen))
     run = await tester.timed("the base's tests", work, lambda found: found.summary)
+    on_base, before = await tester.select(change.base), TestRun()
     broken = [test for test in _broken(run, chosen, tested.run.results) if test.id not in tested.flaky]
+    broken = [test for test in broken if on_base.status(test.id) != "skipped"]
     failed, repeats = (
         [test for test in broken if test.id in run.results],
         REPEATS if suite.files is None else 1,
     )
     chance = await tester.find_flaky(snapshot, suite, failed, repeats)
     broken = [test for test in broken if test.id not in chance]
-    on_base, before = await tester.select(change.base), TestRun()
-    if any(on_base.status(test.id) != "passed" for test in broken) or (broken and suite.files is None):
+    if any(on_base.status(test.id) != "passed" for test in broken) or (failed and suite.files is None):
         before = await tester.results(change.base, survey.suite.holding(chosen), frozenset(chosen))
+        skipped = {test.id for test in before.having("skipped")}
+        broken = [test for test in broken if test.id not in skipped]
     # The code itself may make a test skip, or take away some of its cases.
     idle = frozenset(_put_out_of_play(run, chosen, survey.run)) - {test.id for test in broken}
     if idle := frozenset(test for test in idle if on_base.status(test) != "skipped"):

@@ -33,7 +33,7 @@ WHOLE, BY_MAP, NEAREST = "the whole suite", "by the test map", "the nearest test
 LIKELIEST = "the likeliest to fail"
 _CONFIRMATIONS, _FLAKE_HUNT = 2, 24
 _FEW_WITNESSES, _CHEAP_SECONDS = 3, 0.1
-_FIRST_WITNESSES, _MOST_WITNESSES = 10, 200
+_FIRST_WITNESSES, _MOST_WITNESSES, _WITNESS_SECONDS = 10, 200, 60.0
 
 
 async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
@@ -374,15 +374,25 @@ class _Regression:
         callers = callers_of(
             test_map if test_map.tests else (await self._tester.select(self._change.head)).test_map, reach
         )
-        tests = frozenset([test.id for test in passed if test.id in callers & rules.known][:_MOST_WITNESSES])
-        watch = to_watch(removed, before=True)
-        suite = replace(rules.survey.suite.holding(tests), watched=frozenset(watch), within=frozenset())
+        known, watch = callers & rules.known, to_watch(removed, before=True)
+        # Those that run most of the new lines are the likeliest to have run the old ones.
+        likeliest = sorted(passed, key=lambda test: (-sum(map(len, test.executed.values())), test.seconds))
+        tests = [test.id for test in likeliest if test.id in known]
+        for some in map(frozenset, (tests[:_FIRST_WITNESSES], tests[_FIRST_WITNESSES:_MOST_WITNESSES])):
+            suite = replace(rules.survey.suite.holding(some), watched=frozenset(watch), within=frozenset())
 
-        def choose(cases: Sequence[TestCase]) -> Plan:
-            return Plan([], only(tests, cases).required, self._tester.limits.total * NEAREST_SHARE, watch)
+            def choose(cases: Sequence[TestCase], some: frozenset[TestId] = some) -> Plan:
+                grace = min(_WITNESS_SECONDS, self._tester.limits.total * NEAREST_SHARE)
+                return Plan([], only(some, cases).required, grace, watch)
 
-        found = await self._tester.run(self._change.base, suite, choose) if tests else TestRun()
-        return replace(before, results={**before.results, **found.results})
+            found = await self._tester.run(self._change.base, suite, choose) if some else TestRun()
+            before, old = (
+                replace(before, results={**before.results, **found.results}),
+                [*old, *found.results.values()],
+            )
+            if all(any(map(probe.met_by, old)) for probe in removed):
+                break
+        return before
 
     async def _cured(self, run: TestRun, rules: Rules) -> tuple[TestId, ...]:
         """If a test failed on the base when run alone, it counts as cured only if it passes alone on the head."""

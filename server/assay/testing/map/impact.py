@@ -18,7 +18,7 @@ from functools import cached_property
 
 from assay.core.results import Cell
 from assay.syntax.definitions import BY_REFLECTION, Definition, Index, token
-from assay.testing.map.records import TestMap, code
+from assay.testing.map.records import TestMap, code, surface
 from assay.workspace.import_index import module_name
 
 _EMPTY = Index([])
@@ -211,6 +211,11 @@ class Impact:
             return
         name, owner = definition.binds[0], self._class_of(path, definition)
         self._must_import(path, owner or definition)
+        # A decorator copies both to where no read of them is heard.
+        if definition.kind == "function" and not definition.decorator:
+            self.affect(surface(path, definition.name), why)
+            self.affect("unseen surfaces", why)
+            return
         self._mark("", why, f"@{name}", f"@.{name}")
         self.affect(f"word {name}", why)
         self.affect(f"inspected {path}", why)

@@ -32,11 +32,15 @@ _VALUED = frozenset(
         "outside",
         "variable",
     }
-    | {"learnt", "program", "unnamed", "anything"}
+    | {"variables", "learnt", "program", "unnamed", "anything"}
 )
 """The kinds of entry whose input has a digest. The others are about code, which `impact` follows by names."""
 
-_OF_THE_SHELL = re.compile(r"_|SHLVL|(OLD)?PWD")
+_OF_THE_SHELL = re.compile(
+    r"_|SHLVL|(OLD)?PWD|WINDOWID|TMUX|STY"
+    r"|(SSH|GPG|DBUS|XDG_SESSION|TERM|TMUX|VSCODE|ELECTRON|ITERM|KITTY|WEZTERM|ALACRITTY|WT|GNOME|KONSOLE)_.*"
+)
+"""These only tell one terminal from another. They are an input of code that asks for them by name, and of no other."""
 _LARGEST_OUTSIDE = 1_000_000
 
 
@@ -172,6 +176,8 @@ class Inputs:
                 return on_disk(name)
             case "variable":
                 return digest_of_variable(self.variables.get(name))
+            case "variables":
+                return digest_of(self._of_variables)[:12]
             case "unnamed":  # It may be any file that is not there, or any variable.
                 return digest_of("\0".join([*sorted(self.snapshot.digests), self._of_variables]))[:12]
             case "program":  # Another program may look for any data file, and read any variable.

@@ -18,6 +18,11 @@ def code(path: str, definition: str) -> str:
     return f"code {path}::{definition}"
 
 
+def surface(path: str, function: str) -> str:
+    """The entry for reading a function's docstring or type hints."""
+    return f"surface {path}::{function}"
+
+
 def status_of(test: TestResult) -> str:
     return "partly skipped" if test.skipped_subtests else test.status
 

@@ -22,6 +22,7 @@ _MOST_SPANS = 24
 """Watching a span of statements for its effects takes two looks at the heap."""
 _VERBS = {
     "variable": "the variable {} changed",
+    "variables": "it goes through every variable, and one changed",
     "sought": "{} was added or removed",
     "missing": "a module {} was added or removed",
     "listed": "the folder {} has other files",

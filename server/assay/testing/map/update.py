@@ -9,7 +9,17 @@ from assay.core.snapshot import digest_of
 from assay.syntax.definitions import Index
 from assay.testing.map.inputs import Inputs, has_value
 from assay.testing.map.lines import WatchedCode
-from assay.testing.map.records import SESSION, Batch, FileRecords, Footprint, Record, TestMap, code, status_of
+from assay.testing.map.records import (
+    SESSION,
+    Batch,
+    FileRecords,
+    Footprint,
+    Record,
+    TestMap,
+    code,
+    status_of,
+    surface,
+)
 from assay.testing.map.selection import Selection
 from assay.testing.map.shared_state import Write, writes_of
 
@@ -39,20 +49,23 @@ class Resolver:
         kind, _, rest = entry.partition(" ")
         if kind == "ran" and not self.index(rest):
             return (f"outside {self._inputs.root / rest}",) if (self._inputs.root / rest).exists() else ()
-        if kind != "call":
+        if kind not in ("call", "surface"):
             return (entry,)
         line, _, path = rest.partition(" ")
         index = self.index(path)
         # Code that cannot be found in the file's text depends on the file as a whole.
-        return tuple(code(path, one.name) for one in (index.at(int(line)) if index else ())) or (
-            f"read {path}",
-        )
+        named = code if kind == "call" else surface
+        found = index.at(int(line)) if index else ()
+        return tuple(named(path, definition.name) for definition in found) or (f"read {path}",)
 
     def footprint(self, entries: Footprint) -> Footprint:
         if entries not in self._footprints:
             for entry in entries.difference(self._entries):
                 self._entries[entry] = self._resolve(entry)
-            self._footprints[entries] = frozenset(name for entry in entries for name in self._entries[entry])
+            names = (name for entry in entries for name in self._entries[entry])
+            if "variables" in entries:  # Going through them reads each one.
+                names = (name for name in names if not name.startswith("variable "))
+            self._footprints[entries] = frozenset(names)
         return self._footprints[entries]
 
     def cell(self, cell: Cell) -> Cell:

@@ -10,8 +10,10 @@ from collections.abc import Callable
 from functools import partial, wraps
 from importlib import import_module
 from operator import attrgetter
+from types import FunctionType
 from typing import Any
 
+from . import surfaces
 from .audit import HOOKS
 from .inotify import Activity
 from .places import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
@@ -88,6 +90,9 @@ class Inputs:
         HOOKS.update({event: self._guarded(hook) for event, hook in hooks.items()})
         # These have no audit event.
         self._before(type(os.environ), "__getitem__", self._variable)
+        self._before(type(os.environ), "__iter__", self._every_variable)
+        if not surfaces.listen(self._surface):
+            self._add(surfaces.UNSEEN)
         for name in ("stat", "lstat", "access"):
             self._before(os, name, self._seek)
         if accessor := getattr(import_module("pathlib"), "_NormalAccessor", None):  # Before Python 3.11.
@@ -184,6 +189,16 @@ class Inputs:
         entry = f"variable {os.fsdecode(key)}"
         if entry not in self._sink.calls and acting_for() != TOOL:
             self._add(entry)
+
+    def _every_variable(self, _variables: Any) -> None:
+        """Code that goes through them all, as settings with a prefix do, would also notice a new one."""
+        if acting_for() != TOOL:
+            self._add("variables")
+
+    def _surface(self, function: FunctionType) -> None:
+        code = function.__code__
+        if self.active and (path := self._paths.of(code.co_filename)) and acting_for() != TOOL:
+            self._add(f"surface {code.co_firstlineno} {path}")
 
     def _import_by_name(self, name: Any, package: Any, level: int) -> None:
         """Whoever calls `import_module` may then read any name of the module, as Django reads its settings."""

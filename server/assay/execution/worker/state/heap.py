@@ -255,6 +255,10 @@ def value_at(holder: Any, key: Any) -> Any:
     return next((value for found, value in entries if found is key), ABSENT)
 
 
+def _is_being_imported(module: object) -> bool:
+    return getattr((own_dict(module) or {}).get("__spec__"), "_initializing", False)
+
+
 class _Plan(NamedTuple):
     """How the instances of one class are followed."""
 
@@ -307,10 +311,11 @@ class Heap:
             return True
         return key in _BOOKKEEPING or key.startswith("_hypothesis")
 
-    def add_modules(self) -> None:
+    def add_modules(self, only_finished: bool = False) -> None:
+        """With `only_finished`, one that is still being imported waits, since it has yet to bind its names."""
         modules: dict[str, object] = dict(sys.modules)
         for name, module in modules.items():
-            if id(module) not in self._modules:
+            if id(module) not in self._modules and not (only_finished and _is_being_imported(module)):
                 self._modules[id(module)] = module
                 self._owners.pop(name, None)
                 space = own_dict(module) if issubclass(type(module), ModuleType) else None

@@ -20,7 +20,7 @@ from .. import processes
 from ..clocks import wall_time
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
-from .fingerprint import fingerprint, is_unset_logger, name_of, own_dict
+from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_dict
 from .heap import ABSENT, CACHE, WHOLE, Change, Heap, Root, identity, reading_of, value_at
 from .outside_the_heap import Files, settings_of_the_process
 
@@ -195,7 +195,7 @@ class Leftovers:
         elif self._is_watching and self._heap and self._library_depth is None:
             # What one module does to another as they are imported is an effect of a statement, but no test's leftover.
             if depth == 0 or self._is_collecting:
-                self._guarded(self._heap.add_modules)
+                self._guarded(self._heap.add_modules, True)
 
     def _accept_the_libraries(self) -> None:
         """A module of the project may have been imported along with them, and what it changed there does count."""
@@ -301,6 +301,11 @@ def _kind_of(holder: object) -> str:
     return "generator" if any(hasattr(type(holder), name) for name in ("seed", "random_raw")) else "value"
 
 
+def _without_the_runners(held: list[object]) -> list[object]:
+    """The test runner and its plugins put callbacks of their own into lists such as `gc.callbacks`."""
+    return [one for one in held if not (type(one) is FunctionType and is_runners(str(one.__module__)))]
+
+
 def _is_real(change: Change) -> bool:
     """An import is no change of state, and neither is a value that was put back or replaced by an equal one."""
     holder, key, old = change
@@ -310,7 +315,7 @@ def _is_real(change: Change) -> bool:
     if key is WHOLE:
         if type(old) is not list:
             return old != reading_of(holder)
-        before, after = change.old, get_referents(holder)
+        before, after = (_without_the_runners(held) for held in (change.old, get_referents(holder)))
     else:
         before, after = old, value_at(holder, key)
         if before is after or identity(key) == _CURRENT_TEST:
