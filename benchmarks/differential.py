@@ -1,9 +1,10 @@
 """One-line bugs seeded in four real projects: is the verdict `failed` exactly where their own commands fail?
 
 The own commands are pytest, and the linters and type checkers that the project configures. Each bug is judged with
-no test map, and with one. These suites are quick enough to be run whole, so for the second the rule that does so is
-switched off. Every result is appended to a file under --work, and a later run goes on from there.
+every test run, and with the test map. Every result is appended to a file under --work, and a later run goes on from
+there.
 
+With --declarations, the edits lie outside function bodies. They are judged with the map, against pytest alone.
 With --cost, it compares the processor time of a first `assay check` with that of those commands instead.
 """
 
@@ -12,27 +13,30 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import psutil
-from assay.testing.testmap_builder import build_map
 from checkouts import Checkout, Row, checked_out, configured_checkers, name_of, parser_for, pick, read_rows
-from seeding import Bug, seeded_bugs
+from declarations import Edit, seeded_declarations
+from histories import NO_CHECKERS
+from seeding import seeded_bugs
 from verdicts import assay_command, fresh_home
 
 from assay.engine.actions.verify import verify
 from assay.engine.engine import Engine
-from assay.testing import testmap
+from assay.testing.mapping import build_map
 
-MODES = ("no map", "map")
+MODES = ("map", "no map")
 SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 40
 
 
@@ -51,11 +55,13 @@ def own_commands(checkout: Checkout) -> list[list[object]]:
     return commands
 
 
-def own_findings(checkout: Checkout, old: Sequence[str] | None = None) -> list[str]:
+def own_findings(checkout: Checkout, old: Sequence[str] | None = None, tests_only: bool = False) -> list[str]:
     """The tests that fail and what the checkers find, without line numbers. Given `old`, the first new ones."""
     found: list[str] = []
     failing = [f"--deselect={finding}" for finding in old or () if "::" in finding]
     for command in own_commands(checkout):
+        if tests_only and "pytest" not in command:
+            continue
         stop = ["-x", *failing] if old is not None and "pytest" in command else []
         try:
             done = subprocess.run(
@@ -71,23 +77,43 @@ def own_findings(checkout: Checkout, old: Sequence[str] | None = None) -> list[s
         found += re.findall(r"(?m)^(?:FAILED|ERROR) (.+?)(?: - .*)?$", output)
         found += map(" ".join, re.findall(r"(?m)^(\S+\.py):\d+:\d+: ([A-Z]+\d+)", output))
         found += map(" ".join, re.findall(r"(?m)^ *(\S+\.py):[\d:]+(?: -)? error: (.*)", output))
-        found += [f"exit status {done.returncode}"] * (done.returncode not in (0, 1))
+        if done.returncode not in (0, 1):
+            found.append(f"exit status {done.returncode}")
         if old is not None and (new := list(Counter(found) - Counter(old))):
             return new[:3]
     return found if old is None else []
 
 
-def write(checkout: Checkout, path: str, text: str) -> None:
+def write(checkout: Checkout, path: str, text: str | None) -> None:
     file = checkout.root / path
-    file.write_text(text)
     for compiled in file.parent.glob(f"__pycache__/{file.stem}.*"):
         compiled.unlink()
+    if text is None:
+        file.unlink()
+        if not any(file.parent.glob("*.py")):
+            shutil.rmtree(file.parent)
+    else:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(text)
+
+
+def package_of(row: Row, checkout: Checkout) -> str:
+    folder = checkout.root / row["import_root"]
+    package = next(p.parent for p in sorted(folder.glob("*/__init__.py")) if p.parent.name in row["repo"])
+    return package.relative_to(checkout.root).as_posix()
 
 
 def bugs_in(row: Row, checkout: Checkout) -> Any:
-    folder = checkout.root / row["import_root"]
-    package = next(p.parent for p in sorted(folder.glob("*/__init__.py")) if p.parent.name in row["repo"])
-    return seeded_bugs(checkout.root, package.relative_to(checkout.root).as_posix(), 3, SEED)
+    return seeded_bugs(checkout.root, package_of(row, checkout), 3, SEED)
+
+
+def edits_in(row: Row, checkout: Checkout, declarations: bool) -> Iterator[Edit]:
+    if declarations:
+        yield from seeded_declarations(checkout.root, package_of(row, checkout), SEED)
+        return
+    for bug in bugs_in(row, checkout):
+        text = bug.applied_to((checkout.root / bug.path).read_text())
+        yield Edit("bug", bug.path, f"{bug.line} {bug.text.strip()}", text)
 
 
 class Results:
@@ -101,41 +127,38 @@ class Results:
             print(json.dumps([key, value]), file=lines)
 
 
-def key_of(row: Row, bug: Bug) -> str:
-    return f"{name_of(row)} {bug.path}:{bug.line} {bug.text.strip()}"
-
-
-async def judge(row: Row, checkout: Checkout, count: int, own: Results, ours: Results, home: Path) -> None:
+async def judge(row: Row, checkout: Checkout, options: Any, own: Results, ours: Results, home: Path) -> None:
+    tests_only, modes = options.declarations, ["map"] if options.declarations else MODES
     if name_of(row) not in own.known:
-        own.add(name_of(row), own_findings(checkout))
-    engines, quick = {mode: Engine() for mode in MODES}, testmap.QUICK_SECONDS
+        own.add(name_of(row), own_findings(checkout, tests_only=tests_only))
+    engine = Engine()
+    flags: dict[str, Any] = {
+        "model": "none",
+        "home": str(home),
+        "test_timeout": TEST_SECONDS,
+        "strength": "off",
+    }
+    flags |= {"test_command": "pytest"} if tests_only else {}
     try:
-        for bug in islice(bugs_in(row, checkout), count):
-            key, file = key_of(row, bug), checkout.root / bug.path
-            text = file.read_text()
+        for edit in islice(edits_in(row, checkout, options.declarations), options.each):
+            key, file = f"{name_of(row)} {edit.kind}: {edit.path} {edit.label}", checkout.root / edit.path
             if key not in own.known:
-                write(checkout, bug.path, bug.applied_to(text))
-                own.add(key, own_findings(checkout, own.known[name_of(row)]))
-                write(checkout, bug.path, text)
-            for mode in (mode for mode in MODES if f"{mode}: {key}" not in ours.known):
-                flags = {"model": "none", "home": str(home / mode), "test_timeout": TEST_SECONDS}
-                flags |= {"strength": "off"}
-                if any("::" in finding for finding in own.known[key]):  # The tests must find it unaided.
-                    flags |= {"checkers": ["-pyright", "-mypy", "-flake8"]}
-                session = engines[mode].open(file, flags=flags)
-                tester = (await session.checks()).tester
-                testmap.QUICK_SECONDS = -1 if mode == "map" else quick
-                if mode == "no map":
-                    tester.state.keep_map(testmap.TestMap())
-                elif not tester.state.test_map.tests:
-                    await build_map(tester, session.snapshot, None, lambda *_: None)
-                report = (await verify(session, {file: bug.applied_to(text)})).report
+                text = file.read_text() if file.exists() else None
+                write(checkout, edit.path, edit.text)
+                own.add(key, own_findings(checkout, own.known[name_of(row)], tests_only))
+                write(checkout, edit.path, text)
+            for mode in (mode for mode in modes if f"{mode}: {key}" not in ours.known):
+                unaided = tests_only or any("::" in finding for finding in own.known[key])
+                session = engine.open(
+                    checkout.root, flags=flags | ({"checkers": NO_CHECKERS} if unaided else {})
+                )
+                await build_map((await session.checks()).tester, session.snapshot, None)
+                report = (await verify(replace(session, reuses=mode == "map"), {file: edit.text})).report
                 found = [report.verdict, report.selection, report.tests.ran, report.message[:300]]
                 ours.add(f"{mode}: {key}", found)
                 print(mode, key, bool(own.known[key]), found[:3], file=sys.stderr, flush=True)
     finally:
-        for engine in engines.values():
-            await engine.aclose()
+        await engine.aclose()
 
 
 def print_table(own: Results, ours: Results) -> None:
@@ -187,13 +210,17 @@ def print_cost(row: Row, checkout: Checkout) -> None:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--bugs", type=int, default=300, help="in all four projects together")
+    parser.add_argument("--declarations", action="store_true")
     parser.add_argument("--cost", action="store_true")
     parser.add_argument("--again", action="store_true", help="forget Assay's verdicts, and keep the rest")
     options = parser.parse_args()
     # A seeded bug may eat memory without end.
     resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
     rows = list({row["repo"]: row for row in read_rows(options.data / "real-bugs-dev.jsonl")}.values())
-    (folder := options.work / "differential").mkdir(parents=True, exist_ok=True)
+    options.each = -(-options.bugs // len(rows))
+    (folder := options.work / ("declarations" if options.declarations else "differential")).mkdir(
+        parents=True, exist_ok=True
+    )
     if options.again:
         (folder / "verdicts.jsonl").unlink(missing_ok=True)
     own, ours = Results(folder / "own.jsonl"), Results(folder / "verdicts.jsonl")
@@ -202,7 +229,7 @@ def main() -> None:
             if options.cost:
                 print_cost(row, checkout)
             else:
-                asyncio.run(judge(row, checkout, options.bugs // len(rows), own, ours, folder))
+                asyncio.run(judge(row, checkout, options, own, ours, folder))
     if not options.cost:
         print_table(own, ours)
 

@@ -35,7 +35,7 @@ PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS blobs (key TEXT PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS maps (
-    key TEXT PRIMARY KEY, setup TEXT, workspace TEXT, snapshot TEXT, files TEXT, complete INT, made REAL
+    key TEXT PRIMARY KEY, setup TEXT, workspace TEXT, snapshot TEXT, files TEXT, complete INT, made REAL, used REAL
 );
 CREATE TABLE IF NOT EXISTS misses (workspace TEXT, test TEXT, made REAL, reported INT DEFAULT 0);
 CREATE TABLE IF NOT EXISTS answers (workspace TEXT PRIMARY KEY, consent INT);
@@ -48,6 +48,8 @@ class _Row(NamedTuple):
     key: str
     files: str
     complete: bool
+    used: float
+    """When it was last asked for on its own snapshot, or 0."""
 
 
 def _pack(value: object) -> bytes:
@@ -126,26 +128,34 @@ class Store:
         self._remember(f"index {digest}", index)
 
     def nearest(self, setup: str, files: Mapping[str, str], snapshot: str) -> list[TestMap]:
-        """The map whose files differ least from these. If that one is unfinished, then the nearest finished one too."""
+        """The maps whose files differ least from these: the newest, the newest finished one, and the last used.
+
+        After a rejected edit to a file, the newest is that edit's, and the last used is the base's.
+        """
 
         def find(database: sqlite3.Connection) -> list[TestMap]:
-            query = "SELECT key, files, complete FROM maps WHERE setup = ? AND {} ORDER BY made DESC LIMIT ?"
+            query = "SELECT key, files, complete, used FROM maps WHERE setup = ? AND {} ORDER BY made DESC LIMIT ?"
             conditions = [("snapshot = ?", snapshot), ("workspace = ?", self._workspace)]
             rows = [
                 _Row(*row)
                 for condition, value in (*conditions, ("workspace != ?", self._workspace))
                 for row in database.execute(query.format(condition), [setup, value, _KEPT + _SLACK])
             ]
-            distances = {
-                row.files: len(files.items() ^ self._read(database, row.files).items()) for row in rows
-            }
+            versions = {row.files for row in rows}
+            distances = {key: len(files.items() ^ self._read(database, key).items()) for key in versions}
             # A map that has under half of these files in common is another project's.
-            rows = sorted(
-                (row for row in rows if distances[row.files] <= len(files) + 8),
-                key=lambda r: distances[r.files],
-            )
-            best = dict.fromkeys([*rows[:1], *[row for row in rows if row.complete][:1]])
-            return [self._map(database, row.key) for row in best]
+            rows = [row for row in rows if distances[row.files] <= len(files) + 8]
+            rows.sort(key=lambda row: distances[row.files])
+            if not rows:
+                return []
+            best = [rows[0], *[row for row in rows if row.complete][:1]]
+            if distance := distances[rows[0].files]:
+                as_near = (row for row in rows if distances[row.files] == distance)
+                best.append(max(as_near, key=lambda row: row.used))
+            else:
+                with suppress(sqlite3.OperationalError):  # The store may be read-only.
+                    database.execute("UPDATE maps SET used = ? WHERE key = ?", [time.time(), rows[0].key])
+            return [self._map(database, row.key) for row in dict.fromkeys(best)]
 
         return self._attempt(find, [])
 
@@ -195,17 +205,19 @@ class Store:
                 test_map.is_complete,
                 time.time(),
             ]
-            database.execute("INSERT OR REPLACE INTO maps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            database.execute("INSERT OR REPLACE INTO maps VALUES (?, ?, ?, ?, ?, ?, ?, 0)", row)
             self._prune(database)
 
         self._attempt(write, None)
 
     def _prune(self, database: sqlite3.Connection) -> None:
         own = database.execute(
-            "SELECT key FROM maps WHERE workspace = ? ORDER BY made DESC", [self._workspace]
+            "SELECT key FROM maps WHERE workspace = ? ORDER BY max(made, used) DESC", [self._workspace]
         )
         keys = own.fetchall()
-        removed = database.execute("DELETE FROM maps WHERE made < ?", [time.time() - _LIFETIME]).rowcount
+        removed = database.execute(
+            "DELETE FROM maps WHERE max(made, used) < ?", [time.time() - _LIFETIME]
+        ).rowcount
         if len(keys) > _KEPT + _SLACK:
             removed += database.executemany("DELETE FROM maps WHERE key = ?", keys[_KEPT:]).rowcount
         if not removed:

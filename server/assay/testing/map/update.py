@@ -54,9 +54,11 @@ class Resolver:
         line, _, path = rest.partition(" ")
         index = self.index(path)
         # Code that cannot be found in the file's text depends on the file as a whole.
-        named = code if kind == "call" else surface
-        found = index.at(int(line)) if index else ()
-        return tuple(named(path, definition.name) for definition in found) or (f"read {path}",)
+        if not (found := index.at(int(line)) if index else ()):
+            return (f"read {path}",)
+        if kind == "surface":  # That of a nested function is part of the body around it.
+            return tuple(surface(path, one.name) for one in found if one.first == int(line))
+        return tuple(code(path, one.name) for one in found)
 
     def footprint(self, entries: Footprint) -> Footprint:
         if entries not in self._footprints:

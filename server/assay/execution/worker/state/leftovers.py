@@ -189,13 +189,13 @@ class Leftovers:
 
     def _after_import(self, depth: int) -> None:
         """`depth` is the number of imports that are still under way."""
+        # What one module does to another as they are imported is an effect of a statement, but no test's leftover.
+        is_settled = depth == 0 or self._is_collecting
         if self._library_depth is not None and depth < self._library_depth:
             self._library_depth = None
             self._guarded(self._accept_the_libraries)
-        elif self._is_watching and self._heap and self._library_depth is None:
-            # What one module does to another as they are imported is an effect of a statement, but no test's leftover.
-            if depth == 0 or self._is_collecting:
-                self._guarded(self._heap.add_modules, True)
+        elif self._is_watching and self._heap and self._library_depth is None and is_settled:
+            self._guarded(self._heap.add_modules, True)
 
     def _accept_the_libraries(self) -> None:
         """A module of the project may have been imported along with them, and what it changed there does count."""
