@@ -382,6 +382,19 @@ class AffectedRun:
         self._changed_state = [write for write in suspects if any(write is one for one in now)]
         return unmet
 
+    async def _fare_alike_together(self, tests: Collection[TestId]) -> bool:
+        """Whether tests that have run in several lanes, and share state, fare the same in one process."""
+        statuses = {test.id: test.status for run in self.runs for test in run.results.values()}
+        seconds = {test.id: test.seconds for run in self.runs for test in run.results.values()}
+        if not statuses.keys() >= set(tests) or sum(map(seconds.__getitem__, tests)) > _NEARLY_ALL * sum(
+            seconds.values()
+        ):
+            return False
+        together = await self._tester.results(self._snapshot, self.suite, frozenset(tests))
+        return all(
+            test in together.results and together.results[test].status == statuses[test] for test in tests
+        )
+
     def _missed_imports(self) -> bool:
         """Whether a changed module was not imported, as when the file that used to import it no longer does."""
         wanted = {path for path in self.selection.impact.statements if self._snapshot.has(path)}
@@ -402,7 +415,7 @@ class AffectedRun:
                 self._run_everything(f"{self.runs[0].judges[0]} judges the session")
             elif self._missed_imports():
                 self.suite = replace(self.suite, files=None, effects=frozenset())
-            elif not (more := await self._disturbed()):
+            elif not (more := await self._disturbed()) or (lanes and await self._fare_alike_together(more)):
                 self._is_settled = True
                 return
             elif number == _MOST_PASSES or self.whole_suite:

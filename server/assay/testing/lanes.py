@@ -50,6 +50,8 @@ def further_lanes(state: SharedState, tests: Sequence[TestId], most: int, is_par
     test_map = state.selection.test_map
     seconds = expected_seconds(test_map, tests)
     parts = _split_by_file(test_map, tests, max(1, min(most, int(seconds / WORTH_A_LANE))))
+    if max(expected_seconds(test_map, part) for part in parts or [tests]) > seconds - WORTH_A_LANE / 2:
+        return []  # One file takes nearly all of the time.
     lanes, chosen = list[Lane](), set(tests)
     for part in parts[1:]:
         leaned = () if is_parallel else state.leaned_on(part, test_map.places.get(part[0], 0))

@@ -375,8 +375,9 @@ class _Regression:
             test_map if test_map.tests else (await self._tester.select(self._change.head)).test_map, reach
         )
         known, watch = callers & rules.known, to_watch(removed, before=True)
-        # Those that run most of the new lines are the likeliest to have run the old ones.
-        likeliest = sorted(passed, key=lambda test: (-sum(map(len, test.executed.values())), test.seconds))
+        # Those that run most of the new lines are the likeliest to have run the old ones. Quick ones go first.
+        likeliest = sorted(passed, key=lambda test: -sum(map(len, test.executed.values())))
+        likeliest.sort(key=lambda test: test.seconds > _CHEAP_SECONDS)
         tests = [test.id for test in likeliest if test.id in known]
         for some in map(frozenset, (tests[:_FIRST_WITNESSES], tests[_FIRST_WITNESSES:_MOST_WITNESSES])):
             suite = replace(rules.survey.suite.holding(some), watched=frozenset(watch), within=frozenset())
