@@ -76,7 +76,14 @@ class SharedState:
         found: defaultdict[str, list[Write]] = defaultdict(list)
         for batch, tests in batches.values():
             for name, cell in batch.cells.items():
-                found[name].append(Write(name, cell, tests))
+                # The tests that drew from a generator are known one by one.
+                draws = [owner for owner in cell.owners if owner.startswith("draws ")]
+                users = (
+                    [test for test in tests if not test_map.tests[test].footprint.isdisjoint(draws)]
+                    if draws
+                    else []
+                )
+                found[name].append(Write(name, cell, users or tests))
         return found
 
     @cached_property
@@ -252,5 +259,7 @@ class SharedState:
                 or not used.isdisjoint([*owners, *classes])
                 or any(reaches(owner, mentions) for owner in named)
             )
+            if draws := [owner for owner in owners if owner.startswith("draws ")]:
+                could_read = not used.isdisjoint(draws)  # A test that newly draws is seen to, as it runs.
             if is_named or could_read:
                 yield from ((write, is_named) for write in writes if places[write.tests[0]] < last)

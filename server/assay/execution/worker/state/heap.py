@@ -8,6 +8,7 @@ chunk, which runs in C: a process with NumPy and pandas loaded takes some ten mi
 
 from __future__ import annotations
 
+import marshal
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -237,10 +238,19 @@ _gauges: dict[type, Gauge | None] = {}
 
 
 def reading_of(native: object) -> str | None:
+    """It is only ever compared with an earlier reading in this process."""
     gauge = _gauges[type(native)]
     with suppress(Exception):  # It is closed, or cannot be pickled.
-        return fingerprint(gauge(native)) if gauge else None
+        state: Any = gauge(native) if gauge else None
+        with suppress(ValueError):  # It is not plain data.
+            return str(hash(marshal.dumps(state, 2)))
+        return fingerprint(state)
     return None
+
+
+def is_generator(value: object) -> bool:
+    """Of random numbers."""
+    return any(hasattr(type(value), name) for name in ("seed", "random_raw"))
 
 
 def identity(key: Any) -> object:
@@ -283,6 +293,7 @@ class Heap:
         self._quiet: set[int] = set()
         """The namespaces of the standard library, in which a name that says "cache" is taken at its word."""
         self.namespaces: set[int] = set()
+        self.generators: list[object] = []
         self.holders: dict[int, list[Any]] = {}
         """By an object's identity, those that were seen to hold it."""
         self.roots: dict[int, tuple[int, Root]] = {}
@@ -404,6 +415,8 @@ class Heap:
             self._add_attributes(value, attributes, plan.is_standard)
         if plan.sort:
             self._new.setdefault(plan.sort, []).append(value)
+        if plan.sort is _Natives and is_generator(value) and not self._group:
+            self.generators.append(value)
         if plan.sort is _Tables:
             self._pending.append((value, [*dict.keys(value), *dict.values(value)]))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
         elif plan.has_parts and not (plan.is_standard and attributes is not None and plan.sort is _Natives):

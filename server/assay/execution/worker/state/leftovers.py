@@ -21,7 +21,7 @@ from ..clocks import wall_time
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
 from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_dict
-from .heap import ABSENT, CACHE, WHOLE, Change, Heap, Root, identity, reading_of, value_at
+from .heap import ABSENT, CACHE, WHOLE, Change, Heap, Root, identity, is_generator, reading_of, value_at
 from .outside_the_heap import Files, settings_of_the_process
 
 _FREE_SECONDS, _SHARE = 0.25, 0.05
@@ -105,6 +105,8 @@ class Leftovers:
         self._changes: dict[tuple[int, object], Change] = {}
         """Those that are not yet reported, each with the value from before its first change."""
         self._cells: Cells = {}
+        self._readings: dict[int, str | None] = {}
+        """Of each generator, after the last test."""
         self._is_watching, self._is_collecting = False, True
         self._library_depth: int | None = None
         self._began = self._spent = self._spent_on_looks = 0.0
@@ -164,6 +166,7 @@ class Leftovers:
         if not self._is_collecting:
             # The walk has made an object for each one that it met. They would slow every collection of garbage.
             gc.freeze()
+        self._readings = {id(one): reading_of(one) for one in (self._heap.generators if self._heap else ())}
         self._is_watching, self._began, self._spent = True, wall_time(), 0.0
 
     def _on_statement(self, statements: list[tuple[FrameType, str, int]]) -> None:
@@ -222,6 +225,14 @@ class Leftovers:
         """The time that looking has taken."""
         return self._spent
 
+    def note_draws(self) -> None:
+        """Looks are too few to tell which tests use a generator, but generators are few enough to ask after each."""
+        for generator in self._heap.generators if self._heap and self._is_watching else ():
+            now = reading_of(generator)
+            if self._readings.get(id(generator)) != now:
+                self._readings[id(generator)] = now
+                self._recorder.add(f"draws {name_of(type(generator))}")
+
     def has_time(self) -> bool:
         return self._spent_on_looks <= _FREE_SECONDS + _SHARE * (wall_time() - self._began)
 
@@ -258,7 +269,8 @@ class Leftovers:
         assert self._heap
         if not changes:
             return
-        holder, place = changes[0].holder, None
+        holder: object = changes[0].holder
+        place = None
         is_namespace = id(holder) in self._heap.namespaces
         if len(changes) > _MOST_KEYS and not is_namespace:
             changes = [Change(holder, WHOLE, None)]
@@ -276,7 +288,8 @@ class Leftovers:
                 container, entry = family, fingerprint(path)
             is_new = entry and (old is ABSENT or (old is None and is_namespace))
             digest = "absent" if value is ABSENT else fingerprint(value)
-            cell = {"title": title, "owners": sorted(place.owners), "digest": digest}
+            draws = [f"draws {name_of(type(holder))}"] if id(holder) in self._readings else []
+            cell = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
             yield (
                 f"{fingerprint(container)}/{entry}",
                 {**cell, "kind": "added" if is_new else _kind_of(holder)},
@@ -298,7 +311,7 @@ class Leftovers:
 def _kind_of(holder: object) -> str:
     if type(holder) is CACHE:
         return "cache"
-    return "generator" if any(hasattr(type(holder), name) for name in ("seed", "random_raw")) else "value"
+    return "generator" if is_generator(holder) else "value"
 
 
 def _without_the_runners(held: list[object]) -> list[object]:
