@@ -23,8 +23,12 @@ from types import (
     FrameType,
     FunctionType,
     GeneratorType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
     ModuleType,
     TracebackType,
+    WrapperDescriptorType,
 )
 from typing import Any, NamedTuple
 
@@ -37,22 +41,11 @@ ABSENT, WHOLE = object(), object()
 CACHE = type(lru_cache(len))
 _CHUNK = 128
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
-_DESCRIPTORS: tuple[type, ...] = (
-    type(str.join),
-    type(str.__add__),
-    type(vars(type)["__name__"]),
-    type(vars(slice)["start"]),
+_WITHOUT_STATE: tuple[object, ...] = (
+    *(object, CodeType, FrameType, TracebackType, GeneratorType, BuiltinFunctionType, ModuleType),
+    *(MethodDescriptorType, WrapperDescriptorType, GetSetDescriptorType, MemberDescriptorType),
 )
-_INERT: frozenset[type] = PLAIN | {
-    object,
-    CodeType,
-    FrameType,
-    TracebackType,
-    GeneratorType,
-    BuiltinFunctionType,
-    ModuleType,
-    *_DESCRIPTORS,
-}
+_INERT = frozenset[object]((*PLAIN, *_WITHOUT_STATE))
 
 _BOOKKEEPING = frozenset(
     {

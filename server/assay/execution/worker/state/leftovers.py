@@ -181,7 +181,8 @@ class Leftovers:
     def end_collection(self) -> Cells:
         """What the wanted statements changed."""
         self._on_statement([])
-        self._recorder.on_statement, self._is_collecting = lambda _: None, False
+        self._recorder.on_statement = lambda _: None
+        self._is_collecting = False
         return self.take()
 
     def _before_library(self, depth: int) -> None:
