@@ -17,6 +17,7 @@ import pytest
 import warm_cli
 from assay.cli.check_output import render
 from assay.cli.github_output import annotations, summary
+from assay.core.live import LiveRequest
 from assay.core.task import CheckRequest, Request
 from assay.hooks.answer import answer
 from assay.hooks.dialects import read_event
@@ -177,7 +178,9 @@ async def everything_about(service, root):
         "github": [*annotations(report), summary(report)],
         "hook": answer("claude", stop, lambda *_: report, time.monotonic()),
         "tool": (await service.call_tool(where, Draft(), "run_tests", {}))[0],
-        "editor": (await service.run_tests(Where(root / "m.py"), 30)).run,
+        "editor": await service.run_live_tests(
+            Where(root / "m.py"), LiveRequest({"m.py": ""}), events.append
+        ),
     }
 
 

@@ -1,6 +1,7 @@
 """A small project with one bug, and an editor and a scripted model to work on it."""
 
 import asyncio
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,10 +68,32 @@ class Bench:
         return await self.ide.until(lambda: sent and sent[-1]["state"] == state and sent[-1])
 
     async def finish_background(self) -> None:
-        # A request is answered only after the notifications before it were handled.
-        await self.ide.request("textDocument/codeLens", {"textDocument": {"uri": "untitled:none"}})
-        sent = self.ide.received["assay/status"]
-        await self.ide.until(lambda: not sent or sent[-1]["state"] != "checking")
+        await at_rest(self.ide)
+
+
+async def caught_up(ide: Ide) -> None:
+    """A request is answered only after the notifications before it were handled."""
+    await ide.request("textDocument/codeLens", {"textDocument": {"uri": "untitled:none"}})
+
+
+async def at_rest(ide: Ide) -> None:
+    await caught_up(ide)
+    sent = ide.received["assay/status"]
+    await ide.until(lambda: not sent or sent[-1]["state"] != "checking")
+
+
+def failures(buffer: Buffer) -> list[dict]:
+    return [found for found in buffer.diagnostics if found["code"] == "test-failed"]
+
+
+def git(project: Path, *arguments: str, check: bool = True) -> None:
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, *arguments], cwd=project, check=check, capture_output=True)
+
+
+def commit(project: Path) -> None:
+    for arguments in (["init", "-qb", "main"], ["add", "-A"], ["commit", "--allow-empty", "-qm", "Work"]):
+        git(project, *arguments)
 
 
 async def signalled(event) -> None:

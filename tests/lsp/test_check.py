@@ -1,13 +1,5 @@
-import subprocess
-
-from lsp.bench import BUGGY, FIXED, RIGHT, TESTS
+from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, commit
 from mock_model import MockModel
-
-
-def commit(project):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Start"]):
-        subprocess.run(["git", *arguments], cwd=project, check=True)
 
 
 async def test_unsaved_text_is_checked_and_a_finding_carries_its_cure(launch, project):

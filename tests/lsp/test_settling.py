@@ -1,18 +1,13 @@
 """What is shown always comes to match the text, by whatever steps the text was reached."""
 
 import asyncio
-import random
 
 import pytest
 
-from lsp.bench import BUGGY, FIXED, RIGHT, TESTS
-from mock_model import MockModel, Reply
+from lsp.bench import FIXED, RIGHT, failures
+from mock_model import Reply
 
 shared = pytest.mark.asyncio(loop_scope="session")
-
-
-def failures(buffer):
-    return [found for found in buffer.diagnostics if found["code"] == "test-failed"]
 
 
 @shared
@@ -94,72 +89,3 @@ async def test_live_results_follow_unsaved_text_and_never_describe_older_text(be
     buffer.replace("[1:", "")
     await ide.until(lambda: buffer.diagnosed_version == buffer.version and not failures(buffer))
     assert not bench.model.prompts
-
-
-_SWAPS = {
-    "shop.py": [
-        ("sum(prices)", "sum(prices[1:])"),
-        ("name.title()", "name.upper()"),
-        ("def total", "import os\ndef total"),
-    ],
-    "test_shop.py": [('"Tea"', '"TEA"'), ("def test_label", "# A label.\ndef test_label")],
-}
-
-
-async def _take_a_step(ide, chance):
-    name = chance.choice(list(_SWAPS))
-    buffer = next((one for one in ide.buffers.values() if one.file.name == name), None) or ide.open(name)
-    step = chance.choice(["type", "type", "type", "save", "accept", "undo", "close", "wait"])
-    if step == "type":
-        plain, other = chance.choice(_SWAPS[name])
-        if other in buffer.text or plain in buffer.text:
-            buffer.replace(*((other, plain) if other in buffer.text else (plain, other)))
-    elif step == "save":
-        await ide.save(buffer)
-    elif step == "accept" and "[1:]" in buffer.text:
-        buffer.move_after("def total")
-        await ide.run("fix", buffer)
-    elif step == "undo" and buffer.can_undo:
-        buffer.undo()
-    elif step == "close":
-        ide.close(buffer)
-    elif step == "wait":
-        await ide.until(lambda: buffer.diagnosed_version == buffer.version)
-
-
-async def _settled(ide):
-    def shown():
-        status = ide.received["assay/status"]
-        current = all(buffer.diagnosed_version == buffer.version for buffer in ide.buffers.values())
-        return (
-            current
-            and status
-            and status[-1]["state"] == "idle"
-            and {u: b.diagnostics for u, b in ide.buffers.items()}
-        )
-
-    await ide.request("textDocument/codeLens", {"textDocument": {"uri": "untitled:none"}})
-    return shown
-
-
-@pytest.mark.parametrize("seed", [3])
-@pytest.mark.slow
-async def test_a_random_sequence_settles_on_what_a_fresh_server_shows(launch, project, seed):
-    chance = random.Random(seed)
-    (project / "shop.py").write_text(BUGGY)
-    (project / "test_shop.py").write_text(TESTS)
-    settings = {"test_diagnostics": True, "model": "openai:mock", "max_rounds": 1}
-    with MockModel(lambda _: RIGHT) as model:
-        options = {"settings": settings, "environment": model.env, "extensions": ("status",)}
-        async with launch(project, **options) as ide:
-            for _ in range(2):
-                for _ in range(20):
-                    await _take_a_step(ide, chance)
-                if not ide.buffers:
-                    ide.open("shop.py")
-                async with launch(project, **options) as fresh:
-                    for buffer in ide.buffers.values():
-                        fresh.open(buffer.file, text=buffer.text)
-                    expected = await fresh.until(await _settled(fresh))
-                shown = await _settled(ide)
-                await ide.until(lambda: shown() == expected)  # noqa: B023

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from assay.lsp.live.failures import KnownFailures
 
 from assay.engine.actions.inspect_file import run_tests
-from assay.lsp.live.failures import KnownFailures
 from assay.service.messages import TestsRun
 from mock_model import fenced
 

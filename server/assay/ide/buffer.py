@@ -14,6 +14,8 @@ class Buffer:
         self, uri: str, file: Path | None, text: str, encoding: Encoding, notify: Callable[[str, Json], None]
     ) -> None:
         self.uri, self.file, self.text = uri, file, text
+        self.saved: str | None = text
+        """Its text when it was last loaded or saved."""
         self.version = 1
         self.selection = (0, 0)
         """Offsets in `text`."""
@@ -70,6 +72,11 @@ class Buffer:
 
     def undo(self) -> None:
         self._change(smallest_edits(self.text, self._history.pop()))
+
+    def load(self, text: str) -> None:
+        self._history.append(self.text)
+        self.saved = text
+        self._change(smallest_edits(self.text, text))
 
     def text_in(self, span: Json) -> str:
         """The text in an LSP range."""

@@ -91,9 +91,18 @@ class Ide:
         `text` is unsaved text, as an editor restores it after a restart.
         """
         file = self.folders[0] / path if self.folders else Path(path)
-        return self._open(
-            uri or file.as_uri(), file, decode(file.read_bytes(), file.name) if text is None else text
-        )
+        saved = decode(file.read_bytes(), file.name) if text is None or file.exists() else None
+        buffer = self._open(uri or file.as_uri(), file, (saved or "") if text is None else text)
+        buffer.saved = saved
+        return buffer
+
+    def reload(self) -> None:
+        """Load each changed file again unless it has unsaved edits, as VS Code does by itself. Others stay open."""
+        for buffer in self.buffers.values():
+            if buffer.text == buffer.saved and buffer.file and buffer.file.exists():
+                text = decode(buffer.file.read_bytes(), buffer.file.name)
+                if text != buffer.text:
+                    buffer.load(text)
 
     def open_untitled(self, text: str) -> Buffer:
         return self._open(f"untitled:Untitled-{len(self.buffers) + 1}", None, text)
@@ -116,7 +125,14 @@ class Ide:
         before = buffer.file.read_bytes() if buffer.file.exists() else b""
         buffer.file.parent.mkdir(parents=True, exist_ok=True)
         buffer.file.write_bytes(encode(buffer.text, buffer.file.name, like=before))
+        buffer.saved = buffer.text
         self.connection.notify("textDocument/didSave", buffer.identifier)
+
+    def marks(self, buffer: Buffer) -> dict[int, str]:
+        """The state of each marked line, counted from 1, unless the marks are stale."""
+        sent = [params for params in self.received["assay/marks"] if params["uri"] == buffer.uri]
+        is_current = sent and sent[-1]["version"] == buffer.version
+        return {mark["line"] + 1: mark["state"] for mark in sent[-1]["marks"]} if is_current else {}
 
     def configure(self, **settings: object) -> None:
         self.settings.update(settings)

@@ -1,6 +1,7 @@
 """Everything that the server holds for one editor."""
 
 from collections import deque
+from pathlib import Path
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -16,9 +17,14 @@ from assay.lsp.client.status import StatusBar
 from assay.lsp.client.tasks import Tasks
 from assay.lsp.delivery.delivery import Delivery
 from assay.lsp.live.diagnostics import Diagnostics
+from assay.lsp.live.live_suite import SuiteParts
 from assay.lsp.live.marks import Marks
 from assay.lsp.live.prepared_fixes import PreparedFixes
-from assay.lsp.live.test_runs import Testing
+from assay.lsp.live.shown import ShownResults
+from assay.lsp.live.test_results import LiveTests
+from assay.lsp.live.tested_texts import TestedTexts
+from assay.lsp.live.testmap_updates import Mapper
+from assay.lsp.live.watcher import Watcher
 from assay.lsp.on_save.after_save import AfterSave
 from assay.lsp.on_save.safe_fixes import SafeFixes
 from assay.lsp.sessions import Sessions
@@ -44,19 +50,33 @@ class ServerState:
         self.documents = documents = Documents(client.encoding, _folder_uris(params))
         self.configuration = Configuration(editor, client, tasks, params.initialization_options)
         self.sessions = sessions = Sessions(editor, client, documents, self.configuration)
-        self.diagnostics = diagnostics = Diagnostics(editor, client, documents, sessions, tasks)
+        self.shown = shown = ShownResults()
+        shown.listen(lambda: status.set_failing(len(shown.failures())))
+        self.diagnostics = diagnostics = Diagnostics(editor, client, documents, sessions, tasks, shown)
         self.delivery = delivery = Delivery(editor, client, documents, sessions)
-        self.prepared = prepared = PreparedFixes(delivery, diagnostics, status, tasks)
+        self.prepared = prepared = PreparedFixes(delivery, diagnostics, shown, status, tasks)
         self.safe_fixes = SafeFixes(sessions, tasks)
         self.cut_short: deque[str] = deque(maxlen=32)
         """The runs for which finishing the tests has been offered."""
-        self.marks = marks = Marks(editor, client)
-        self.testing = testing = Testing(
-            editor, documents, sessions, tasks, status, progress_bars, diagnostics, prepared, marks
-        )
+        self.marks = Marks(editor, client, documents, shown)
+        self.tested = tested = TestedTexts(documents)
+        self.watcher = watcher = Watcher(editor, tasks)
+        watcher.on_change = self._disk_changed
+        parts = SuiteParts(editor, tasks, status, progress_bars, shown, tested, Mapper(editor, tasks))
+        self.tests = tests = LiveTests(documents, sessions, watcher, parts)
         self.after_save = AfterSave(
-            editor, client, sessions, tasks, status, progress_bars, testing, delivery, prepared
+            editor, client, sessions, tasks, status, progress_bars, tests, delivery, prepared
         )
+
+    def look_again(self, *, quietly: bool = False) -> None:
+        """Something other than typing has happened, which may have changed a snapshot or the settings."""
+        self.tests.refresh(quietly=quietly)
+
+    def _disk_changed(self, files: set[Path]) -> None:
+        self.look_again(quietly=True)
+        saved_here = {one.file for one in self.documents.all() if not one.is_edited and one.is_on_disk}
+        for document in self.documents.all() if files - saved_here else ():
+            self.diagnostics.refresh(document)
 
     async def close(self) -> None:
         await self.tasks.close()

@@ -1,7 +1,7 @@
 """The engine, behind calls that take and give plain data. Only progress and questions are callbacks."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,14 @@ from assay.core.affected import AffectedTests
 from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
+from assay.core.live import KnownFailure, LiveRequest, LiveResults, Recalled
 from assay.core.map_request import MapRequest
 from assay.core.outcome import Outcome
 from assay.core.redaction import redacted
 from assay.core.report import Report, SetUpItem
-from assay.core.results import TestRun
 from assay.core.snapshot import Content
 from assay.core.task import CheckRequest, Request
-from assay.engine import doctor, live
+from assay.engine import doctor
 from assay.engine.actions import (
     apply,
     check,
@@ -34,21 +34,19 @@ from assay.engine.actions import (
 from assay.engine.actions.affected import affected_tests
 from assay.engine.actions.share_map import share_map
 from assay.engine.engine import Engine
+from assay.engine.live import glance
+from assay.engine.live import run as live
+from assay.engine.live.glance import LoadedSuite
 from assay.engine.session import Session
 from assay.execution.runner import NO_BUDGET
 from assay.proposers.models.exchange import EditorModel
-from assay.service.messages import Delivered, TestsRun, Where, Workspace
+from assay.service.messages import Delivered, Where, Workspace
 from assay.testing.audit import audit
 from assay.testing.mapping import Ask, build_map
 from assay.tools.calling import ToolReply, call_tool
 from assay.tools.context import Draft, ToolContext
-from assay.workspace.import_index import source_of
 
-
-def _with_texts(session: Session, run: TestRun) -> TestsRun:
-    paths = {place.path for test in run.having("failed") for place in (test, *test.frames)}
-    texts = {path: source_of(session.snapshot, path) for path in (session.path, *paths)}
-    return TestsRun(run, texts, inspect_file.would_gain_from_map(run))
+__all__ = ["LoadedSuite", "Service"]
 
 
 class Service:
@@ -66,9 +64,7 @@ class Service:
 
     def describe(self, where: Where) -> Workspace:
         session = self._open(where)
-        return Workspace(
-            session.root, session.project.folder, session.path, session.settings, session.notices
-        )
+        return Workspace(session.project, session.path, session.settings, session.notices)
 
     async def edit(
         self,
@@ -150,26 +146,27 @@ class Service:
         async with self._open(where) as session:
             return await inspect_file.typecheck(session)
 
-    async def run_tests(self, where: Where, budget: float) -> TestsRun:
+    async def recall_live_results(self, where: Where, request: LiveRequest) -> Recalled:
         async with self._open(where) as session:
-            reach = await asyncio.to_thread(live.uncommitted_reach, session)
-            return _with_texts(session, await inspect_file.run_tests(session, budget, reach))
+            return await live.recall(session, request)
 
-    async def are_tests_quick(self, where: Where) -> tuple[bool, bool]:
-        """Whether `run_tests` would be as far as the test map knows, and whether it knows every test."""
+    async def run_live_tests(
+        self, where: Where, request: LiveRequest, listener: Callable[[LiveResults], None]
+    ) -> LiveResults:
+        """The listener hears the results so far: at each new failure, and now and then in between."""
         async with self._open(where) as session:
-            return await live.are_tests_quick(session)
+            return await live.run_tests(session, request, listener)
 
-    async def run_callers(self, where: Where, budget: float) -> TestRun:
-        """A few tests that run the file's uncommitted changes, for where `run_tests` is slow."""
+    async def prepare_glances(
+        self, where: Where, request: LiveRequest, loaded: LoadedSuite | None
+    ) -> LoadedSuite | None:
+        """Have a worker hold the tests, unless those that it has `loaded` still serve. None if it would not pay."""
         async with self._open(where) as session:
-            return await live.run_callers(session, budget)
+            return await glance.prepare(session, request, loaded)
 
-    async def first_failure(self, where: Where, earlier: Sequence[str]) -> tuple[str | None, TestsRun]:
-        """The first of the file's earlier texts that differs in one function at most, and what has broken since."""
+    async def glance(self, where: Where, request: LiveRequest, loaded: LoadedSuite) -> KnownFailure | None:
         async with self._open(where) as session:
-            text = await asyncio.to_thread(live.within_one_function, session, earlier)
-            return text, _with_texts(session, await live.first_failure(session, text) if text else TestRun())
+            return await glance.first_failure(session, request, loaded)
 
     async def build_map(
         self, where: Where, ask: Ask | None, listener: Listener = lambda _: None

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from assay.core.outcome import Outcome
-from assay.core.results import TestRun
 from assay.core.settings import Settings
 from assay.core.snapshot import Content
 from assay.core.task import CheckRequest
+from assay.workspace.project import Project
 
 
 @dataclass(frozen=True)
@@ -28,23 +28,20 @@ class Where:
 
 @dataclass(frozen=True)
 class Workspace:
-    root: Path
-    folder: Path
-    """Of the project whose tests are run."""
+    project: Project
     path: str
     """Of the file, from the root, or "" for the whole project."""
     settings: Settings
     notices: list[str]
 
+    @property
+    def root(self) -> Path:
+        return self.project.root
 
-@dataclass(frozen=True)
-class TestsRun:
-    __test__ = False
-
-    run: TestRun
-    texts: Mapping[str, str]
-    """The files that its failures point to, as they were when the tests ran."""
-    wants_map: bool
+    @property
+    def folder(self) -> Path:
+        """Of the project whose tests are run."""
+        return self.project.folder
 
 
 @dataclass(frozen=True)

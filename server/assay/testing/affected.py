@@ -57,6 +57,8 @@ class Wish:
     shape: Callable[[Plan], Plan] = _unchanged
     likeliest: Callable[[Sequence[TestCase]], list[TestId]] | None = None
     """Tests to try out of their turn, so that a wrong edit need not wait for a long run."""
+    listener: Callable[[Sequence[Progress]], None] = lambda _: None
+    """Hears how each lane stands, after every test."""
 
 
 class AffectedRun:
@@ -279,6 +281,7 @@ class AffectedRun:
 
     def _listen(self, reporter: ProgressReporter, lanes: Sequence[Progress]) -> None:
         reporter.update(lanes)
+        self._wish.listener(lanes)
         if not self._background:  # The files are indexed while the tests run.
             paths = imported_files(lanes[0].as_run())
             self._background.append(asyncio.ensure_future(asyncio.to_thread(self._inputs.indexes, paths)))

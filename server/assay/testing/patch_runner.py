@@ -65,7 +65,7 @@ class PatchRunner:
     ) -> list[Event]:
         limits = Limits((silence or limit) + _TO_FINISH, limit + _TO_FINISH)
         job = {"job": name, "units": self._units, **job}
-        return await self.tester.state.runner.run_job(self._snapshot, self._suite, job, limits)
+        return await self.tester.runner.run_job(self._snapshot, self._suite, job, limits)
 
     async def try_each(
         self,
@@ -112,7 +112,7 @@ class PatchRunner:
         def read(event: Event) -> TestResult | None:
             if not explain or "result" not in event:
                 return None
-            reader = self.tester.state.runner.reader(self._snapshot, self.tester.redactor)
+            reader = self.tester.runner.reader(self._snapshot, self.tester.redactor)
             return reader.read({"id": event["test"], **event["result"]}, None)
 
         return {

@@ -35,9 +35,22 @@ class ResultCache:
                 self._known.move_to_end(key)
                 return self._known[key]
             result = await find()
-            # After a save, it may have been found on other content than the key says.
-            if keep(result) and not await asyncio.to_thread(snapshot.disk.has_moved):
-                self._known[key] = result
-            while len(self._known) > _KEPT:
-                self._known.popitem(last=False)
+            if keep(result):
+                await self._keep(snapshot, key, result)
             return result
+
+    def peek(self, snapshot: Snapshot, key: Hashable) -> Any:
+        """The result if it is known, and otherwise None."""
+        if (key := (snapshot.digest, key)) in self._known:
+            self._known.move_to_end(key)
+        return self._known.get(key)
+
+    async def put(self, snapshot: Snapshot, key: Hashable, result: object) -> None:
+        await self._keep(snapshot, (snapshot.digest, key), result)
+
+    async def _keep(self, snapshot: Snapshot, key: Hashable, result: object) -> None:
+        # After a save, it may have been found on other content than the key says.
+        if not await asyncio.to_thread(snapshot.disk.has_moved):
+            self._known[key] = result
+        while len(self._known) > _KEPT:
+            self._known.popitem(last=False)

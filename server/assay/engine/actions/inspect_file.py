@@ -36,8 +36,3 @@ async def run_tests(session: Session, budget: float | None = None, reach: Reach 
     file, tester = frozenset([session.path]), (await session.checks(budget)).tester
     survey = await survey_tests(tester, session.snapshot, reach or Reach(file, wide=file), "complete")
     return replace(survey.run, results={k: v for k, v in survey.run.results.items() if k not in survey.flaky})
-
-
-def would_gain_from_map(run: TestRun) -> bool:
-    """`run` comes from `run_tests`, which keeps the map itself unless the budget is too short."""
-    return bool(run.missed)

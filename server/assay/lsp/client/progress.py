@@ -1,8 +1,9 @@
 """Long work as the user sees it: a progress bar that can be cancelled."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -16,6 +17,8 @@ from assay.lsp.client.editor import Editor
 from assay.lsp.client.status import Activity, StatusBar
 
 _MOST_RUNS = 32
+
+T = TypeVar("T")
 
 
 class Stopped(Exception):
@@ -113,6 +116,7 @@ class ProgressBars:
         self._editor, self._client, self._status = editor, client, status
         self._in_background: dict[Progress, bool] = {}
         self._ended = asyncio.Event()
+        self._giving_way: set[asyncio.Future[Any]] = set()
         self.last: Progress | None = None
         """The last run to end, among the runs that the user asked for and that give a report."""
 
@@ -120,10 +124,20 @@ class ProgressBars:
     def user_is_waiting(self) -> bool:
         return not all(self._in_background.values())
 
-    async def until_user_is_served(self) -> None:
-        while self.user_is_waiting:
-            self._ended.clear()
-            await self._ended.wait()
+    async def giving_way(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do work that nobody asked for. Whenever the user asks for something, it stops, and starts again after."""
+        while True:
+            while self.user_is_waiting:
+                self._ended.clear()
+                await self._ended.wait()
+            self._giving_way.add(job := asyncio.ensure_future(work()))
+            try:
+                return await job
+            except asyncio.CancelledError:
+                if (caller := asyncio.current_task()) and caller.cancelling():
+                    raise
+            finally:
+                self._giving_way.discard(job)
 
     @asynccontextmanager
     async def track(
@@ -143,6 +157,8 @@ class ProgressBars:
         for other, in_background in self._in_background.items():
             if in_background and not background:
                 other.stop()
+        while self._giving_way and not background:
+            self._giving_way.pop().cancel()
         progress = Progress(self._editor, self._client, self._status, trace_id, title)
         self._in_background[progress] = background
         create = self._client.progress and not (background and self._client.wants_status)

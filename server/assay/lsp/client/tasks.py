@@ -23,10 +23,11 @@ class Tasks:
         task.add_done_callback(self._report_failure)
         return task
 
-    def replace(self, slot: Hashable, work: Coroutine[Any, Any, None]) -> None:
+    def replace(self, slot: Hashable, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start `work` in place of whatever was started in this slot before."""
         self.cancel(slot)
-        self._slots[slot] = self.spawn(work)
+        self._slots[slot] = task = self.spawn(work)
+        return task
 
     def cancel(self, slot: Hashable) -> None:
         if task := self._slots.pop(slot, None):

@@ -1,5 +1,6 @@
 """`assay.check`: the verdict on the uncommitted work, unsaved text included."""
 
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
@@ -40,6 +41,7 @@ async def check(
     try:
         async with state.progress_bars.track("check", new_trace_id(), token) as progress:
             opened = await state.sessions.open_workspace(wanted.uri)
+            opened = replace(opened, where=replace(opened.where, buffers=state.documents.buffers()))
             request = CheckRequest(base=wanted.base, strength=wanted.strength)
             call = CheckCall(where=opened.where, request=request, trace_id=progress.trace_id)
             judged = await check_shared(opened.service, call, progress.listen)

@@ -48,6 +48,8 @@ async def edit(
     order = _Order(command, selection, new_trace_id())
     if not is_folder(selection.uri):
         document = state.documents.find(selection.uri)
+        if document.is_outdated:
+            raise InputError(f"{document.name} has changed on disk, or is gone. Load it again, or save it.")
         in_cell = document.notebook and state.documents.cell(selection.uri)
         above = document.notebook.lines_above(selection.uri) if document.notebook and in_cell else 0
         order = replace(order, document=document, text=document.text, above=above)

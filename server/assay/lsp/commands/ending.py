@@ -17,8 +17,6 @@ def conclude(state: ServerState, result: EditorOutcome) -> dict[str, Any]:
     state.allowances.offer(result.opened.workspace.root, result.outcome.report.needs)
     run_the_rest.offer(state, result)
     if result.applied:
-        state.diagnostics.failures.forget(result.opened.workspace.root, result.outcome.report.fixed_tests)
-        state.diagnostics.failures_changed()
-        state.testing.retest_all()
+        state.tests.accepted(change.file for change in result.outcome.changes)
     state.prepared.review()
     return state.delivery.describe(result)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from lsprotocol import types
 
+from assay.core.live import KnownFailure
 from assay.lsp.client.capabilities import FIX_ALL
 from assay.lsp.handlers import fix_all
 from assay.lsp.handlers.offers import offer, offer_prepared
 from assay.lsp.live.diagnostics import TEST_FAILED
-from assay.lsp.live.failures import KnownFailure
 from assay.lsp.state import ServerState
 from assay.lsp.text.documents import Document
 from assay.lsp.text.outline import Enclosing, enclosing
@@ -59,7 +59,7 @@ def _listed(
     function = enclosing(lines, filled)
     failing = {
         line: failures
-        for line, failures in state.diagnostics.failures.by_line(document).items()
+        for line, failures in state.shown.by_line(document).items()
         if first <= line <= last or (function and enclosing(lines, line) == function)
     }
     if function and function.stub:

@@ -2,9 +2,9 @@
 
 from lsprotocol import types
 
+from assay.core.live import KnownFailure
 from assay.core.wording import counted
 from assay.lsp.handlers.offers import offer, offer_prepared
-from assay.lsp.live.failures import KnownFailure
 from assay.lsp.state import ServerState
 from assay.lsp.text.outline import enclosing
 from assay.lsp.text.positions import line_index, line_range

@@ -8,18 +8,19 @@ from assay.lsp.state import ServerState
 from assay.lsp.text.positions import line_range
 
 _LONGEST_HINT = 100
-_MOST_TESTS = 10
 
 
 def inlay_hint(state: ServerState, params: types.InlayHintParams) -> list[types.InlayHint]:
     """A client that draws marks draws the failures too."""
     document = state.documents.get(params.text_document.uri)
-    if state.client.draws_marks or document is None or not (marked := state.marks.current(document)):
+    if state.client.draws_marks or document is None:
         return []
-    unrun = (line for line, mark in marked.lines.items() if mark.state == "none")
+    marked = state.shown.marks(document)
+    unrun = [line for line, mark in marked.lines.items() if mark.state == "none"] if marked else []
     labels = dict.fromkeys(unrun, "no test runs this line")
     for line, failures in state.diagnostics.failures_in(document).items():
-        labels[line] = "✗ " + failures[0].message.strip().partition("\n")[0][:_LONGEST_HINT]
+        if any(place.text == document.text for place in failures[0].places):
+            labels[line] = "✗ " + failures[0].message.strip().partition("\n")[0][:_LONGEST_HINT]
     return [
         types.InlayHint(line_range(document.text, line, state.client.encoding).end, label, padding_left=True)
         for line, label in sorted(labels.items())
@@ -29,17 +30,15 @@ def inlay_hint(state: ServerState, params: types.InlayHintParams) -> list[types.
 
 def hover(state: ServerState, params: types.HoverParams) -> types.Hover | None:
     document = state.documents.get(params.text_document.uri)
-    marked = document and state.marks.current(document)
+    marked = document and state.shown.marks(document)
     if not marked or not (mark := marked.lines.get(params.position.line + 1)):
         return None
     rows = [
-        f"- {'✗' if test.status == 'failed' else '✓'} [{escaped(test.id)}]"
-        f"(<{state.documents.uri_of(marked.root / test.path)}#L{test.line}>)"
-        for test in mark.tests[:_MOST_TESTS]
+        f"- {'✗' if test.failed else '✓'} [{escaped(test.id)}]"
+        f"(<{state.documents.uri_of(marked.root / test.id.path)}#L{test.line}>)"
+        for test in mark.tests
     ]
     title = (
-        f"Assay: {counted(len(mark.tests), 'test')} ran this line."
-        if rows
-        else "Assay: no test runs this line."
+        f"Assay: {counted(mark.count, 'test')} ran this line." if rows else "Assay: no test runs this line."
     )
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n".join([title, "", *rows])))

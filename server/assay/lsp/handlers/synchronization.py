@@ -3,28 +3,36 @@
 from lsprotocol import types
 
 from assay.lsp.state import ServerState
-from assay.lsp.text.documents import Document, saved_text
+from assay.lsp.text.documents import Document
 
 
 def did_open(state: ServerState, params: types.DidOpenTextDocumentParams) -> None:
     _forget(state, params.text_document.uri)
     if document := state.documents.open(params.text_document):
         state.diagnostics.refresh(document)
-        state.testing.retest(document)
+        state.look_again()
 
 
 def did_change(state: ServerState, params: types.DidChangeTextDocumentParams) -> None:
+    saved = (before := state.documents.get(params.text_document.uri)) and before.saved
     if document := state.documents.change(params):
         state.diagnostics.edited(document)
         state.prepared.edited(document)
-        state.testing.typed(document)
-        if state.delivery.reactions.edited(document):
-            state.testing.retest_all()
+        is_whole_edit = state.delivery.reactions.edited(document)
+        if document.saved != saved:
+            state.tested.saved(document)
+            state.look_again(quietly=True)
+        elif is_whole_edit and document.file:
+            state.tests.accepted([document.file])
+        else:
+            state.tests.typed(document)
 
 
 def will_save(state: ServerState, params: types.WillSaveTextDocumentParams) -> None:
     if document := state.documents.get(params.text_document.uri):
         document.autosaving = params.reason != types.TextDocumentSaveReason.Manual
+        if document.autosaving:
+            state.tested.will_autosave(document)
 
 
 def did_save(state: ServerState, params: types.DidSaveTextDocumentParams) -> None:
@@ -32,6 +40,7 @@ def did_save(state: ServerState, params: types.DidSaveTextDocumentParams) -> Non
     if document is None:
         return
     auto, document.autosaving = document.autosaving, False
+    document.note_saved()
     state.safe_fixes.saved(document)
     if auto:
         state.tasks.replace((did_save, document), _after_autosave(state, document))
@@ -49,7 +58,8 @@ async def _after_autosave(state: ServerState, document: Document) -> None:
 
 
 def _after_save(state: ServerState, document: Document) -> None:
-    state.testing.saved()
+    state.tested.saved(document)
+    state.look_again()
     state.after_save.saved(document)
     # The others may import it.
     for other in state.documents.all():
@@ -65,7 +75,6 @@ def _forget(state: ServerState, uri: str) -> None:
         state.after_save.forget(document)
         state.prepared.forget(document)
         # What the others were checked against went with its unsaved text.
-        unsaved = document.file is not None and document.text != saved_text(document.file)
-        state.testing.forget(document, unsaved=unsaved)
-        for other in state.documents.all() if unsaved else ():
+        for other in state.documents.all() if document.is_edited else ():
             state.diagnostics.refresh(other)
+        state.look_again()

@@ -35,7 +35,7 @@ def _start_afresh(state: ServerState) -> None:
     state.tasks.replace(_start_afresh, _read_settings(state))
     for document in state.documents.all():
         state.diagnostics.refresh(document)
-    state.testing.retest_all()
+    state.look_again()
 
 
 async def _read_settings(state: ServerState) -> None:

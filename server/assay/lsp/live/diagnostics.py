@@ -8,11 +8,12 @@ from lsprotocol import types
 
 from assay.core.diagnostic import Diagnostic
 from assay.core.errors import InputError
+from assay.core.live import FailurePlace, KnownFailure
 from assay.core.settings import Settings
 from assay.lsp.client.capabilities import ClientFeatures
 from assay.lsp.client.editor import Editor
 from assay.lsp.client.tasks import Tasks
-from assay.lsp.live.failures import FailurePlace, KnownFailure, KnownFailures
+from assay.lsp.live.shown import ShownResults, line_in
 from assay.lsp.sessions import OpenedDocument, Sessions
 from assay.lsp.text.documents import Document, Documents
 from assay.lsp.text.positions import line_map, line_range, position
@@ -47,8 +48,10 @@ class Diagnostics:
         documents: Documents,
         sessions: Sessions,
         tasks: Tasks,
+        shown: ShownResults,
     ) -> None:
-        self.failures = KnownFailures()
+        self._shown, self._failures = shown, shown.failures()
+        shown.listen(self._results_changed)
         self._editor, self._client, self._documents = editor, client, documents
         self._sessions, self._tasks = sessions, tasks
         self._findings: dict[Document, _Findings] = {}
@@ -78,8 +81,6 @@ class Diagnostics:
         if self._findings.pop(document, None):
             params = types.PublishDiagnosticsParams(document.uri, [])
             self._editor.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
-        if self.failures.close(document):
-            self.failures_changed()
 
     def current(self, document: Document) -> list[Diagnostic]:
         """What is known of the document's present text. It runs nothing."""
@@ -90,11 +91,14 @@ class Diagnostics:
 
     def failures_in(self, document: Document) -> dict[int, list[KnownFailure]]:
         settings = self._findings.get(document, _Findings()).settings
-        return self.failures.by_line(document) if settings and settings.test_diagnostics else {}
+        return self._shown.by_line(document) if settings and settings.test_diagnostics else {}
 
-    def failures_changed(self) -> None:
+    def _results_changed(self) -> None:
+        if self._failures == (failures := self._shown.failures()):
+            return
+        self._failures = failures
         for document, findings in self._findings.items():
-            if findings.linted == document.text:
+            if findings.linted == document.text:  # Otherwise ruff is about to publish.
                 self._publish(document)
         self.refresh_lenses()
 
@@ -178,7 +182,7 @@ class Diagnostics:
             )
             for failure in group[:_MOST_RELATED]
             for place in failure.places
-            if place.file != document.file or place.line_in(document.text) != line
+            if place.file != document.file or line_in(document.text, place) != line
         ]
         others = f" (and {len(group) - 1} more)" if group[1:] else ""
         return types.Diagnostic(
@@ -193,5 +197,5 @@ class Diagnostics:
     def _location(self, place: FailurePlace) -> types.Location:
         document = self._documents.at(place.file)
         text = document.text if document else place.text
-        span = line_range(text, place.line_in(text), self._client.encoding)
+        span = line_range(text, line_in(text, place), self._client.encoding)
         return types.Location(self._documents.uri_of(place.file), span)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from assay.core.live import KnownFailure
 from assay.core.outcome import FileEdit
 from assay.core.text import rebase
 from assay.lsp.client.status import Activity, StatusBar
@@ -9,17 +10,27 @@ from assay.lsp.client.tasks import Tasks
 from assay.lsp.delivery.delivery import Delivery
 from assay.lsp.delivery.outcome import EditorOutcome
 from assay.lsp.live.diagnostics import Diagnostics
-from assay.lsp.live.failures import KnownFailure
+from assay.lsp.live.shown import ShownResults
 from assay.lsp.text.documents import Document
 
 _PAUSE_SECONDS = 0.1
 
 
 class PreparedFixes:
-    def __init__(self, delivery: Delivery, diagnostics: Diagnostics, status: StatusBar, tasks: Tasks) -> None:
+    def __init__(
+        self,
+        delivery: Delivery,
+        diagnostics: Diagnostics,
+        shown: ShownResults,
+        status: StatusBar,
+        tasks: Tasks,
+    ) -> None:
+        self._shown = shown
+        shown.listen(self.review)
         self._delivery, self._diagnostics, self._status, self._tasks = delivery, diagnostics, status, tasks
         self._fixes: dict[Document, EditorOutcome] = {}
         """By the document that was saved, newest last."""
+        self._offered: list[str] = []
         self._overtaken: set[str] = set()
         """The traces of the fixes whose lines the user has typed in. They are offered again if that is undone."""
 
@@ -46,20 +57,23 @@ class PreparedFixes:
             self.review()
 
     def review(self) -> None:
-        """Drop the fixes that were used or whose tests now pass, and show what is left."""
-        self._fixes = {
-            saved: fix
-            for saved, fix in self._fixes.items()
-            if self._delivery.holds(fix.trace_id)
-            and self._diagnostics.failures.any_of(fix.opened.workspace.root, fix.outcome.report.fixed_tests)
-        }
+        """Drop the fixes that were used, and show what is left."""
+        self._fixes = {saved: fix for saved, fix in self._fixes.items() if self._delivery.holds(fix.trace_id)}
         self._overtaken &= {fix.trace_id for fix in self._fixes.values()}
-        newest = next(reversed(self._on_offer()), None)
+        offered = self._on_offer()
+        newest = next(reversed(offered), None)
         self._status.set_ready(newest and Activity(newest.outcome.report.message, newest.trace_id))
-        self._diagnostics.refresh_lenses()
+        if self._offered != (traces := [fix.trace_id for fix in offered]):
+            self._offered = traces
+            self._diagnostics.refresh_lenses()
 
     def _on_offer(self) -> list[EditorOutcome]:
-        return [fix for fix in self._fixes.values() if fix.trace_id not in self._overtaken]
+        return [
+            fix
+            for fix in self._fixes.values()
+            if fix.trace_id not in self._overtaken
+            and self._shown.any_fails(fix.opened.workspace.root, fix.outcome.report.fixed_tests)
+        ]
 
     def _touching(self, document: Document) -> list[tuple[EditorOutcome, FileEdit]]:
         """Each fix that changes the document, with that change."""

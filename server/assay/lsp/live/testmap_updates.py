@@ -1,11 +1,12 @@
 """Keeping each project's test map up to date, in the background."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from assay.core.errors import InputError
 from assay.lsp.client.editor import Editor
 from assay.lsp.client.tasks import Tasks
-from assay.lsp.sessions import OpenedDocument
+from assay.lsp.sessions import Opened
 
 BUILD, REFUSE = "Build it", "No"
 
@@ -13,16 +14,16 @@ BUILD, REFUSE = "Build it", "No"
 class Mapper:
     def __init__(self, editor: Editor, tasks: Tasks) -> None:
         self._editor, self._tasks = editor, tasks
-        self._next: dict[Path, OpenedDocument | None] = {}
+        self._next: dict[Path, tuple[Opened, Callable[[], None]] | None] = {}
         """For each project that is being mapped, the newer snapshot to map afterwards."""
         self._dismissed: set[Path] = set()
 
-    def refresh(self, opened: OpenedDocument) -> None:
+    def refresh(self, opened: Opened, then: Callable[[], None]) -> None:
         folder = opened.workspace.folder
         if folder not in self._next and folder not in self._dismissed:
             self._tasks.spawn(self._work(folder))
         if folder not in self._dismissed:
-            self._next[folder] = opened
+            self._next[folder] = opened, then
 
     async def _work(self, folder: Path) -> None:
         async def ask(seconds: float) -> bool | None:
@@ -36,10 +37,11 @@ class Mapper:
             return None if answer is None else answer == BUILD
 
         try:
-            while (opened := self._next[folder]) and folder not in self._dismissed:
-                self._next[folder] = None
+            while (job := self._next[folder]) and folder not in self._dismissed:
+                (opened, then), self._next[folder] = job, None
                 if await opened.service.build_map(opened.where, ask) is not None:
                     self._editor.log(f"The test map of {folder} is up to date.")
+                    then()
         except InputError as error:
             self._editor.log(f"The test map of {folder} was not built: {error}")
         finally:

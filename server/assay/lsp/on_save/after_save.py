@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from assay.core.errors import InputError
+from assay.core.live import KnownFailure
 from assay.core.task import Request
 from assay.history.traces.store import new_trace_id
 from assay.lsp.client.announcements import announcement
@@ -17,14 +18,14 @@ from assay.lsp.client.status import Activity, StatusBar
 from assay.lsp.client.tasks import Tasks
 from assay.lsp.delivery.delivery import Delivery
 from assay.lsp.delivery.outcome import EditorOutcome
-from assay.lsp.live.failures import KnownFailure
 from assay.lsp.live.prepared_fixes import PreparedFixes
-from assay.lsp.live.test_runs import TEST_SECONDS, Testing
+from assay.lsp.live.test_results import LiveTests
 from assay.lsp.sessions import OpenedDocument, Sessions
 from assay.lsp.text.documents import Document
 from assay.lsp.text.outline import enclosing
 from assay.lsp.text.positions import line_index
 
+_TEST_SECONDS = 30
 _UNUSED = re.compile(r"\b(F401|F841|reportUnused\w+)\b")
 
 
@@ -53,12 +54,12 @@ class AfterSave:
         tasks: Tasks,
         status: StatusBar,
         progress_bars: ProgressBars,
-        testing: Testing,
+        tests: LiveTests,
         delivery: Delivery,
         prepared: PreparedFixes,
     ) -> None:
         self._editor, self._client, self._sessions, self._tasks = editor, client, sessions, tasks
-        self._status, self._progress_bars, self._testing = status, progress_bars, testing
+        self._status, self._progress_bars, self._tests = status, progress_bars, tests
         self._delivery, self._prepared = delivery, prepared
         self._queue: dict[Document, _Job] = {}
         self._current: tuple[_Job, asyncio.Task[None]] | None = None
@@ -100,11 +101,10 @@ class AfterSave:
 
     async def _do(self, job: _Job) -> None:
         settings = (await self._sessions.open(job.document)).workspace.settings
-        fixing = settings.on_save != "off"
-        failures = await self._testing.run(job.document, fixing=fixing)
+        failures = [] if settings.on_save == "off" else await self._tests.failures_in(job.document)
         # Text that was typed after the save is unfinished, and the next save will come to it.
-        if fixing and failures and job.document.text == job.text and not self._progress_bars.user_is_waiting:
-            flags = {"test_budget": min(TEST_SECONDS, settings.test_budget)}
+        if failures and job.document.text == job.text and not self._progress_bars.user_is_waiting:
+            flags = {"test_budget": min(_TEST_SECONDS, settings.test_budget)}
             await self._prepare(
                 await self._sessions.open(job.document, job.text, flags, unattended=True), failures
             )
@@ -148,7 +148,7 @@ class AfterSave:
             if not fix.applied:
                 self._prepared.add(opened.document, fix)
                 return fix.trace_id
-        self._testing.retest_all()
+        self._tests.accepted(change.file for change in fix.outcome.changes)
         report = self._delivery.describe(fix)
         self._editor.notify("assay/report", report)
         if not self._client.reviews:

@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,6 +18,11 @@ from assay.core.errors import InputError
 from assay.core.text import Encoding
 from assay.lsp.text.notebooks import Cell, Notebook
 from assay.lsp.text.positions import line_index
+from assay.workspace.files import stamp
+
+_NEWLINE = re.compile(r"\r\n?")
+_SETTLED_SECONDS = 2
+"""A file that was written more recently may be written again within the same tick of its clock."""
 
 
 def spelled_path(uri: str) -> Path | None:
@@ -24,11 +31,23 @@ def spelled_path(uri: str) -> Path | None:
     return Path(path) if path and "\0" not in path else None
 
 
+@lru_cache(maxsize=256)
+def _read(file: Path, _when: object) -> str:
+    return decode(file.read_bytes(), file.name)
+
+
 def saved_text(file: Path) -> str | None:
     try:
-        return decode(file.read_bytes(), file.name)
+        status = file.stat()
+        is_settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+        return _read(file, stamp(status)) if is_settled else decode(file.read_bytes(), file.name)
     except (OSError, InputError):
         return None
+
+
+def _same_lines(one: str, other: str) -> bool:
+    """An editor may even out line endings as it opens a file, or end the last line."""
+    return one == other or _NEWLINE.sub("\n", one).rstrip("\n") == _NEWLINE.sub("\n", other).rstrip("\n")
 
 
 def _is_untitled(uri: str) -> bool:
@@ -50,9 +69,37 @@ class Document:
     notebook: Notebook | None = None
     """If so, `text` is its cells joined, and `file` a scratch file that stands for them."""
 
+    saved: str | None = None
+    """Its text when it was last loaded or saved. The file may have changed since."""
+    first_text: str = ""
+    """What its lines are compared with where there is no repository."""
+
     @property
     def untitled(self) -> bool:
         return _is_untitled(self.uri)
+
+    @property
+    def name(self) -> str:
+        return unquote(self.uri).rpartition("/")[2]
+
+    @property
+    def is_edited(self) -> bool:
+        """LSP does not say whether a buffer has unsaved edits, so it is worked out."""
+        return self.text != self.saved
+
+    @property
+    def is_on_disk(self) -> bool:
+        saved = saved_text(self.file) if self.file else None
+        return saved is not None and _same_lines(self.text, saved)
+
+    def note_saved(self) -> None:
+        """It goes by the disk, since an editor may open unsaved text, and the user may type during a save."""
+        self.saved = self.text if self.is_on_disk else self.file and saved_text(self.file)
+
+    @property
+    def is_outdated(self) -> bool:
+        """The user has not edited it, and its file has been changed, moved or deleted."""
+        return not self.is_edited and not self.is_on_disk
 
 
 class Documents:
@@ -87,7 +134,8 @@ class Documents:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
     def buffers(self) -> dict[Path, str]:
-        return {document.file: document.text for document in self._open.values() if document.file}
+        """A buffer never hides a change on disk, unless it has unsaved edits."""
+        return {one.file: one.text for one in self._open.values() if one.file and not one.is_outdated}
 
     def text_of(self, file: Path) -> str | None:
         """What the user would see in the file now."""
@@ -114,6 +162,8 @@ class Documents:
             return None
         is_python = item.language_id == "python" or item.uri.endswith((".py", ".pyi"))
         document = Document(item.uri, path and path.resolve(), item.text, item.version, is_python)
+        document.note_saved()
+        document.first_text = item.text if document.saved is None else document.saved
         self._give_file(document)
         self._touch(document)
         return document
@@ -125,6 +175,8 @@ class Documents:
         for change in params.content_changes:
             document.text = self.after(document.text, change)
         document.version = params.text_document.version
+        if document.is_edited and document.file and document.text == saved_text(document.file):
+            document.saved = document.first_text = document.text  # The editor has loaded the file again.
         self._announce(document)
         return document
 

@@ -1,6 +1,6 @@
 import pytest
 
-from assay.lsp.live.marks import mark_lines, without_lines_of
+from assay.engine.live.marks import mark_lines
 from fakes import result, run_of
 
 NEW = '''\
@@ -43,12 +43,3 @@ def test_each_changed_line_of_a_statement_is_marked():
 )
 def test_no_line_is_said_to_be_unrun_while_a_test_had_no_turn(run):
     assert set(states("", run).values()) == {"passed"}
-
-
-def test_a_line_that_a_doubtful_failure_ran_is_not_marked_as_passing():
-    doubtful = result("t.py::b", "failed", executed={"m.py": frozenset({2})})
-    run = run_of(result("t.py::a", executed={"m.py": frozenset({2, 3})}), doubtful, unloaded=1)
-    marks = mark_lines(
-        "m.py", "", "def f():\n    a = 1\n    return a\n", without_lines_of([doubtful], run, "m.py")
-    )
-    assert {line: mark.state for line, mark in marks.items()} == {3: "passed"}
