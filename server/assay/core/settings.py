@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from assay.core.addresses import is_protected
+
 
 class McpServer(BaseModel):
     """One of the user's own MCP servers: a program to start, or an address."""
@@ -77,6 +79,8 @@ class Settings(BaseModel):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "copy"] = "auto"
     fork: bool = True
     daemon: bool = True
+    cluster: str | None = None
+    cluster_private: bool = False
 
     ruff_diagnostics: bool = True
     pyright_diagnostics: bool = True
@@ -99,6 +103,13 @@ class Settings(BaseModel):
         return (
             [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
         )
+
+    @field_validator("cluster")
+    @classmethod
+    def _protected(cls, value: str | None) -> str | None:
+        if value and not is_protected(value):
+            raise ValueError("a cluster on another machine needs Dask's TLS, so use tls://HOST:PORT")
+        return value
 
     @field_validator("model", "stronger_model")
     @classmethod

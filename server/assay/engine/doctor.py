@@ -84,8 +84,18 @@ def _cure(test: TestResult, python: Interpreter | None) -> str:
     return "Install it there, or set ASSAY_PYTHON." if "install" in test.message else ""
 
 
+async def _cluster(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
+    if not (crew := (await tester.on_cluster(snapshot)).crew):
+        return []
+    fit = SetUpItem("cluster", True, f"{counted(len(crew.workers), 'worker')} at {tester.settings.cluster}")
+    return [
+        *([fit] if crew.workers else []),
+        *(SetUpItem("cluster", False, remark) for remark in crew.remarks),
+    ]
+
+
 async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
-    findings = [_sandbox(tester.state.runner.sandbox)]
+    findings = [_sandbox(tester.state.runner.sandbox), *await _cluster(tester, snapshot)]
     if allowed := tester.limits.allowed.needs:
         findings.append(SetUpItem("services", True, f"tests may use {in_words(sorted(allowed))}"))
     run = await tester.run(snapshot, Suite(), lambda _: Plan([]))

@@ -19,6 +19,7 @@ from assay.execution.runner import NO_BUDGET, Limits
 from assay.proposers.base import Models
 from assay.proposers.models.choice import ModelChoice, choose_model
 from assay.proposers.models.exchange import EditorModel
+from assay.testing.cluster.crew import Crew
 from assay.testing.tester import Tester, is_small
 from assay.workspace.allowances import allowance_for
 from assay.workspace.files import Files
@@ -100,6 +101,8 @@ class Session:
         allowed = allowed.when_unattended() if self.unattended else allowed
         limits = Limits(self.settings.test_timeout, budget or self._test_budget, allowed)
         tester = Tester(warm.state, limits, self.redactor, self.settings, emit)
+        if self.settings.cluster and not (self.in_editor or self.unattended):
+            tester = replace(tester, crew=Crew(warm.state, self.settings, allowed, self.redactor, emit))
         return CheckContext(
             replace(tester, reuses=self.reuses, is_small=is_small(self.snapshot)), warm.checkers
         )

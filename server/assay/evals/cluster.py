@@ -10,7 +10,6 @@ import threading
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from assay.core.errors import InputError
@@ -19,6 +18,7 @@ from assay.evals.harness import Harness
 from assay.evals.jobs import EvalJob
 from assay.evals.results import EvalResult, Grade
 from assay.evals.running import OnResult, result_of, run_job
+from assay.execution.dask_link import require_dask
 
 _CONNECT_SECONDS = 10
 _LOOK_SECONDS = 5
@@ -62,15 +62,8 @@ async def _release() -> None:
     await asyncio.to_thread(_cool)
 
 
-def require_dask() -> Any:
-    try:
-        return import_module("distributed")
-    except ImportError:
-        raise InputError("--cluster needs Dask. Install it with `pip install 'assay-ls[dask]'`.") from None
-
-
 async def run_on_cluster(address: str, jobs: Sequence[EvalJob], on_result: OnResult) -> None:
-    dask = require_dask()
+    dask = require_dask("--cluster")
     try:
         dask.comm.resolve_address(address)  # A client that fails on this leaves warnings behind.
         client = await dask.Client(address, asynchronous=True, timeout=_CONNECT_SECONDS, set_as_default=False)

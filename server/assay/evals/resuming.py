@@ -35,7 +35,7 @@ class EvalOrder:
 
 async def carry_out(track: Track, order: EvalOrder, store: Store, say: Say) -> None:
     if order.cluster:
-        require_dask()
+        require_dask("--cluster")
     written = arms_from(order.arms, order.presets, {**track.defaults, **order.settings})
     arms = resolved_all(written, store.folder / "home")
     with store.claim(track.name, track.data, arms):

@@ -43,14 +43,18 @@ def _sweep(parent: Path) -> None:
             _discard(folder)
 
 
+def own_folder(parent: Path) -> Path:
+    """A new folder, which a later call removes once this process has ended."""
+    parent.mkdir(parents=True, exist_ok=True)
+    _sweep(parent)
+    return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent)).resolve()
+
+
 class Scratch:
     def __init__(self, cache: Path, isolated: bool) -> None:
         """`isolated`: tests have a file system and a network of their own."""
-        parent = cache / "views"
         try:
-            parent.mkdir(parents=True, exist_ok=True)
-            _sweep(parent)
-            self.folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent)).resolve()
+            self.folder = own_folder(cache / "views")
         except OSError as error:
             raise cannot_write(cache, error) from None
         lib = self.folder / "lib"

@@ -84,6 +84,8 @@ class AffectedRun:
         self._effects_on_base = frozenset[tuple[str, int, int]]()
         self._changed_state: list[Write] = []
         self._spoilt: frozenset[TestId] | None = None
+        self._spread = tester
+        """The tester whose lanes take the tests, which may be those of a cluster."""
         self._pass: Pass | None = None
         self._on_base: asyncio.Task[list[TestRun]] | None = None
         self._background: list[asyncio.Future[Any]] = []
@@ -263,7 +265,7 @@ class AffectedRun:
         return Choice(self._map, None if self.whole_suite else frozenset(self.reasons), self._wish.excused)
 
     async def _further_lanes(self) -> list[Lane]:
-        tester, test_map = self._tester, self._map
+        tester, test_map = self._spread, self._map
         if tester.lanes == 1 or self._wish.in_one_process or test_map.judges:
             return []
         tests = [test for test in self._order([]) if self.whole_suite or test in self.reasons]
@@ -272,7 +274,7 @@ class AffectedRun:
             run = await self._collect(tester, self._snapshot, self.suite)
             tests, self._is_parallel = list(run.collected), run.loaded.parallel and not run.judges
         # Only a run of the whole suite in its own order shows which files are independent.
-        if not (self._is_parallel or test_map.is_complete):
+        if not (self._is_parallel or test_map.has_seen_every_test):
             return []
         return await asyncio.to_thread(further_lanes, self._state, tests, tester.lanes, self._is_parallel)
 
@@ -293,8 +295,10 @@ class AffectedRun:
         reporter = ProgressReporter(self._tester.emit, self._map, self.whole_suite)
         known = self._map.order if self.whole_suite else list(self.reasons)
         is_short = self._map.is_complete and self._map.seconds(known) < WORTH_SCOUTING
+        # A run in the suite's own order has the last word, so it is made on this machine.
+        tester = self._tester if self.whole_suite and not lanes else self._spread
         self._pass = Pass(
-            *(self._tester, self._snapshot, self.suite, self.choice, self._shape),
+            *(tester, self._snapshot, self.suite, self.choice, self._shape),
             listener=partial(self._listen, reporter),
             likeliest=self._wish.likeliest if may_scout and not is_short else None,
             lanes=lanes,
@@ -406,6 +410,8 @@ class AffectedRun:
 
     async def _settle(self) -> None:
         await self.follow_imports()
+        if not self._wish.in_one_process:
+            self._spread = await self._tester.on_cluster(self._snapshot)
         lanes = await self._further_lanes()
         for number in range(1, _MOST_PASSES + 2):
             await self._run_pass(lanes, may_scout=number == 1)
@@ -515,10 +521,10 @@ class AffectedRun:
         if self._is_settled and not (self.runs or self.selection.differences.paths):
             return
         if self._is_settled or (not self.was_scouting and time.monotonic() - self._began > _WORTH_KEEPING):
-            self._spoilt = await self._passing_apart()
+            self._spoilt = await self.passing_apart()
             await self._save(self.runs, self._is_settled)
 
-    async def _passing_apart(self) -> frozenset[TestId]:
+    async def passing_apart(self) -> frozenset[TestId]:
         """Of the new failures. The next check runs them without the others, and must not take a pass for a cure."""
         known = self._map.tests
         failed = frozenset(

@@ -65,7 +65,7 @@ class PatchRunner:
     ) -> list[Event]:
         limits = Limits((silence or limit) + _TO_FINISH, limit + _TO_FINISH)
         job = {"job": name, "units": self._units, **job}
-        return await self.tester.runner.run_job(self._snapshot, self._suite, job, limits)
+        return await self.tester.run_job(self._snapshot, self._suite, job, limits)
 
     async def try_each(
         self,

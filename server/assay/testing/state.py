@@ -10,7 +10,9 @@ from assay.core.errors import InputError
 from assay.core.results import TestId
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
+from assay.execution.dask_link import Link
 from assay.execution.runner import Runner
+from assay.execution.sandbox import Sandbox
 from assay.execution.sandbox_levels import choose_level
 from assay.execution.variables import is_read_unseen
 from assay.testing.map.inputs import Inputs, on_disk
@@ -41,6 +43,7 @@ class WorkspaceState:
         """The digests of the base and the head of the latest changes whose tests passed."""
         self.last_base = ""
         """The digest of the snapshot on which an edit of one function was last tried."""
+        self.link = Link()
         self._runners: dict[int, Runner] = {}
         self._outside: dict[str, str | None] = {}
         """What runs have read that no snapshot holds, as it was then."""
@@ -59,7 +62,7 @@ class WorkspaceState:
     def runner_in(self, lane: int) -> Runner:
         """Each lane has its own copy of the workspace. A negative one also has its own hash seed."""
         if lane not in self._runners:
-            self._runners[lane] = self.new_runner(like=self.runner if lane > 0 else None)
+            self._runners[lane] = self.new_runner(like=self.runner.sandbox if lane > 0 else None)
         return self._runners[lane]
 
     def steps(self, snapshot: Snapshot) -> Steps:
@@ -70,7 +73,7 @@ class WorkspaceState:
         if runner := self._runners.pop(lane, None):
             await runner.aclose()
 
-    def new_runner(self, visible: tuple[str, ...] = (), like: Runner | None = None) -> Runner:
+    def new_runner(self, visible: tuple[str, ...] = (), like: Sandbox | None = None) -> Runner:
         """The caller closes it. Its sandbox also shows the `visible` places."""
         if self.interpreter is None:
             raise InputError(
@@ -80,9 +83,7 @@ class WorkspaceState:
         level = choose_level(settings.sandbox)
         python = replace(self.interpreter, prefixes=(*self.interpreter.prefixes, *visible))
         cache, command, excluded = cache_folder(settings), settings.test_command, settings.exclude_tests
-        return Runner(
-            self.project, python, level, settings.fork, cache, command, excluded, like and like.sandbox
-        )
+        return Runner(self.project, python, level, settings.fork, cache, command, excluded, like)
 
     @cached_property
     def packages(self) -> Packages:
@@ -137,6 +138,7 @@ class WorkspaceState:
         )
 
     async def aclose(self) -> None:
+        await self.link.aclose()
         runners, self._runners = self._runners, {}
         for lane in sorted(runners, reverse=True):  # The first lane holds the compiled code of the others.
             await runners[lane].aclose()

@@ -127,6 +127,14 @@ async def _separate(
             judged[mutant] = replace(judged[mutant], separation=separation)
 
 
+async def _lanes(mutation: MutationTester, most: int) -> list[MutationTester]:
+    """One for each worker of the cluster. Without a cluster, the mutants stay where the tests are collected."""
+    tester = await mutation.tester.on_cluster(mutation.snapshot) if most else mutation.tester
+    if not tester.is_remote:
+        return [mutation]
+    return [replace(mutation, tester=tester.in_lane(lane)) for lane in range(min(tester.lanes, most))]
+
+
 async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_them: bool = True) -> Assessment:
     """What is found is kept by content, so that asking again goes on from where the budget ended."""
 
@@ -144,19 +152,18 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
         done = (judged[m] for m in fates if mutation.seconds > 0 or not judged[m].missed)
         known.update({one.mutant.key: (one.fate, one.separation) for one in done})
 
+    async def judge(share: Sequence[Mutant], mutation: MutationTester) -> None:
+        await settle(await mutation.by_swap(share), mutation)
+        # Last, since each import takes the place of a warm collection.
+        for mutant in share:
+            if mutant not in judged and mutation.seconds > 0 and (fate := await mutation.by_import(mutant)):
+                await settle({mutant: fate}, mutation.within(mutation.covering(mutant)))
+
+    left = [mutant for mutant in mutants if mutant not in judged]
     with suppress(TimeoutError):
         async with asyncio.timeout(mutation.seconds + _TO_FINISH):
-            await settle(
-                await mutation.by_swap([mutant for mutant in mutants if mutant not in judged]), mutation
-            )
-            # Last, since each import takes the place of a warm collection.
-            for mutant in mutants:
-                if (
-                    mutant not in judged
-                    and mutation.seconds > 0
-                    and (fate := await mutation.by_import(mutant))
-                ):
-                    await settle({mutant: fate}, mutation.within(mutation.covering(mutant)))
+            lanes = await _lanes(mutation, len(left))
+            await asyncio.gather(*(judge(left[n :: len(lanes)], lane) for n, lane in enumerate(lanes)))
     found = [judged[mutant] for mutant in mutants if mutant in judged]
     return Assessment(found, all_of_them and all(mutant.key in known for mutant in mutants), mutation)
 

@@ -4,10 +4,10 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from assay.core.events import Checked, Listener
 from assay.core.results import TestId, TestResult, TestRun
@@ -16,6 +16,7 @@ from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.execution.runner import Limits, Progress, Runner
 from assay.execution.suite import Plan, Suite, TestCase
+from assay.testing.cluster.crew import Crew
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.records import TestMap
 from assay.testing.map.selection import Selection, select_against_the_map, select_between
@@ -48,6 +49,9 @@ class Tester:
     reuses: bool = True
     """Whether stored results may stand in for a run."""
     is_small: bool = False
+    crew: Crew | None = None
+    """The cluster that the settings name. Only a tester that `is_remote` gives it work."""
+    is_remote: bool = False
     _inputs: dict[str, Inputs] = field(default_factory=dict[str, Inputs])
     _selections: dict[str, asyncio.Future[Selection]] = field(
         default_factory=dict[str, asyncio.Future[Selection]]
@@ -55,10 +59,15 @@ class Tester:
 
     @property
     def runner(self) -> Runner:
-        return self.state.runner_in(self.lane)
+        """On this machine, which has fewer lanes than a cluster if it must take jobs back."""
+        return self.state.runner_in(self.lane % self._own_lanes if self.is_remote else self.lane)
 
     @property
     def lanes(self) -> int:
+        return max(len(self.crew.workers), 1) if self.crew and self.is_remote else self._own_lanes
+
+    @property
+    def _own_lanes(self) -> int:
         """Tests that run side by side must share no port and no service."""
         allowed = self.limits.allowed
         if allowed.ports or allowed.sockets or not self.state.runner.isolated:
@@ -68,6 +77,13 @@ class Tester:
 
     def in_lane(self, lane: int) -> "Tester":
         return replace(self, lane=lane)
+
+    async def on_cluster(self, snapshot: Snapshot) -> "Tester":
+        """One whose lanes are the cluster's workers, if there are any."""
+        if not self.crew:
+            return self
+        await self.crew.assemble(snapshot, self.limits)
+        return replace(self, is_remote=bool(self.crew.workers))
 
     def beside(self) -> "Tester":
         """One for work that may go on meanwhile. Where there is no room for that, it takes turns with this one."""
@@ -88,10 +104,25 @@ class Tester:
         choose: Callable[[Sequence[TestCase]], Plan],
         listener: Callable[[Progress], None] = lambda _: None,
     ) -> TestRun:
+        if (
+            self.crew
+            and self.is_remote
+            and (run := await self.crew.run(self.lane, snapshot, suite, choose, self.limits))
+        ):
+            return run
         try:
             return await self.runner.run(snapshot, suite, choose, self.limits, self.redactor, listener)
         finally:
             self.state.note_outside(snapshot)
+
+    async def run_job(
+        self, snapshot: Snapshot, suite: Suite, job: Mapping[str, object], limits: Limits
+    ) -> list[dict[str, Any]]:
+        if self.crew and self.is_remote:
+            events = await self.crew.run_job(self.lane, snapshot, suite, job, limits)
+            if events is not None:
+                return events
+        return await self.runner.run_job(snapshot, suite, job, limits)
 
     async def without_probes(
         self, snapshot: Snapshot, suite: Suite, run: TestRun, shape: Callable[[Plan], Plan]

@@ -41,6 +41,11 @@ def is_private(disk: Disk, path: str) -> bool:
     return is_dotenv(path) or bool(_VERSION_CONTROL.search(path)) or disk.is_ignored(path)
 
 
+def is_built(path: str) -> bool:
+    """Git ignores such a file, but it holds nothing private and imports need it."""
+    return bool(_BUILT.search(path))
+
+
 class PublicFiles(Files):
     """Without the private ones, but for environments and what a build makes, which imports need."""
 
@@ -49,7 +54,7 @@ class PublicFiles(Files):
         whole = Files(self.project)
 
         def is_kept(path: str) -> bool:
-            return bool(_BUILT.search(path)) or not is_private(whole, path)
+            return is_built(path) or not is_private(whole, path)
 
         listing, root = whole.listing, self.project.root
         bulky = (path for path in listing.bulky if is_kept(path) and path not in listing.mostly_ignored)

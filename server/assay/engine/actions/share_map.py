@@ -9,7 +9,7 @@ from assay.checks.testing.regression import wish_for
 from assay.core.errors import InputError
 from assay.core.events import Event, Listener, Noticed
 from assay.core.goal import Goal
-from assay.core.map_request import MapRequest
+from assay.core.map_request import MapRequest, Shard
 from assay.core.results import TestRun
 from assay.core.snapshot import digest_of
 from assay.core.task import CheckRequest
@@ -19,7 +19,7 @@ from assay.execution.runner import NO_BUDGET
 from assay.testing.affected import AffectedRun, Wish
 from assay.testing.map.records import TestMap
 from assay.testing.sharing.importing import Importer
-from assay.testing.sharing.map_file import is_map_file, pack, read_bytes
+from assay.testing.sharing.map_file import MapFile, is_map_file, pack, read_bytes
 from assay.testing.sharing.portable import for_export, places_of
 from assay.testing.sharing.shards import record_shard, refuse_if_unusable
 from assay.testing.tester import Tester
@@ -78,25 +78,53 @@ async def _wish_of_the_check(session: Session, tester: Tester, base: str | None)
     return replace(wish, extra=frozenset())
 
 
+async def _shard_file(tester: Tester, importer: Importer, shard: Shard, wish: Wish) -> MapFile:
+    test_map, run = await record_shard(tester, importer.inputs.snapshot, shard, wish)
+    return await asyncio.to_thread(for_export, test_map, importer.inputs, importer.setup, run)
+
+
+async def _record_shard(
+    tester: Tester, importer: Importer, shard: Shard, wish: Wish
+) -> tuple[MapFile, list[str]]:
+    file = await _shard_file(tester, importer, shard, wish)
+    assert file.run
+    said = [f"Shard {shard} ran {counted(len(file.run.ran), 'test')}."]
+    if judges := file.test_map.judges:
+        said.append(f"A check will still run the whole suite, because {judges[0]} judges the session.")
+    return file, said
+
+
+async def _begin_on_the_cluster(tester: Tester, importer: Importer) -> list[str]:
+    """Without a record, a run knows of no files that are independent. Shards find that out afterwards."""
+    snapshot = importer.inputs.snapshot
+    test_map = (await tester.select(snapshot)).test_map
+    if (test_map.by_file and not test_map.foreign) or not (
+        spread := await tester.on_cluster(snapshot)
+    ).is_remote:
+        return []
+    total = spread.lanes
+    jobs = (
+        _shard_file(spread.in_lane(lane), importer, Shard(lane + 1, total), Wish()) for lane in range(total)
+    )
+    said = await asyncio.to_thread(importer.merge, await asyncio.gather(*jobs), "the cluster")
+    tester.forget_selection(snapshot)
+    return said[:1]
+
+
 async def _record(session: Session, tester: Tester, importer: Importer, request: MapRequest) -> list[str]:
     wish = await _wish_of_the_check(session, tester, request.base) if request.shard else Wish()
     if request.everything:
         wish = replace(wish, whole_suite="--all was given", in_one_process=True)
-    shard_run = None
     if request.shard:
-        test_map, shard_run = await record_shard(tester, session.snapshot, request.shard, wish)
-        said = [f"Shard {request.shard} ran {counted(len(shard_run.ran), 'test')}."]
-        if test_map.judges:
-            said.append(
-                f"A check will still run the whole suite, because {test_map.judges[0]} judges the session."
-            )
+        file, said = await _record_shard(tester, importer, request.shard, wish)
     else:
+        said = [] if request.everything else await _begin_on_the_cluster(tester, importer)
         run = await _record_all(session, tester, wish)
-        said = [f"The map is up to date, after running {counted(len(run.results), 'test')}."]
+        said.append(f"The map is up to date, after running {counted(len(run.results), 'test')}.")
         if not request.export:
             return said
         test_map = await _map_to_export(session, tester, run)
-    file = await asyncio.to_thread(for_export, test_map, importer.inputs, importer.setup, shard_run)
+        file = await asyncio.to_thread(for_export, test_map, importer.inputs, importer.setup)
     data = await asyncio.to_thread(pack, file, importer.places)
     if not request.export:
         return said + await asyncio.to_thread(importer.add, [("this shard", data)])
@@ -121,7 +149,7 @@ async def share_map(session: Session, request: MapRequest, listener: Listener) -
     folder = cache_folder(session.settings) / "shards" / digest_of(str(session.project.folder))[:16]
     setup = await asyncio.to_thread(state.setup, snapshot, tester.limits.allowed)
     importer = Importer(tester.inputs(snapshot), setup, places_of(state), folder)
-    said += await asyncio.to_thread(importer.add, contents)
+    said.extend(await asyncio.to_thread(importer.add, contents))
     if request.records:
-        said += await _record(session, tester, importer, request)
+        said.extend(await _record(session, tester, importer, request))
     return [*map(session.redactor.redact, dict.fromkeys([*said, *_strays(session, request)]))]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
 
-from assay.core.results import Cell, TestId
+from assay.core.results import Cell, Cells, TestId
 from assay.syntax.definitions import Definition, Index
 from assay.testing.map.records import Batch, FileRecords, Footprint, Lines, Record, TestMap
 
@@ -32,12 +32,28 @@ def read_index(stored: Any) -> Index:
     return Index([*map(read, definitions)], exports, has_effects)
 
 
-def write_records(records: FileRecords) -> object:
+def cells_writer(put: Callable[[object], str]) -> Callable[[Cells], str]:
+    """A batch may span hundreds of files, so its cells are stored by themselves, and once."""
+    written: dict[int, tuple[Cells, str]] = {}
+
+    def put_cells(cells: Cells) -> str:
+        if id(cells) not in written:
+            written[id(cells)] = cells, put(cells)
+        return written[id(cells)][1]
+
+    return put_cells
+
+
+def read_cells(stored: Any) -> Cells:
+    return {key: Cell(title, tuple(owners), *rest) for key, (title, owners, *rest) in stored.items()}
+
+
+def write_records(records: FileRecords, put_cells: Callable[[Cells], str]) -> object:
     sets, batches = dict[Footprint, int](), dict[str, object]()
     tests: dict[str, object] = {}
     for test, record in records.tests.items():
         if record.batch:
-            batches[record.batch.name] = record.batch.cells
+            batches[record.batch.name] = put_cells(record.batch.cells)
         footprint, batch = _number(sets, record.footprint), record.batch and record.batch.name
         tests[test] = record._replace(footprint=footprint, batch=batch)
     units = {unit: _number(sets, footprint) for unit, footprint in sorted(records.units.items())}
@@ -52,15 +68,10 @@ def write_records(records: FileRecords) -> object:
     }
 
 
-def read_records(stored: Any) -> FileRecords:
+def read_records(stored: Any, get_cells: Callable[[str], Cells]) -> FileRecords:
     entries = [*map(sys.intern, stored["entries"])]
     sets = [frozenset[str](map(entries.__getitem__, numbers)) for numbers in stored["sets"]]
-    batches = {
-        name: Batch(
-            name, {key: Cell(title, tuple(owners), *rest) for key, (title, owners, *rest) in cells.items()}
-        )
-        for name, cells in stored["batches"].items()
-    }
+    batches = {name: Batch(name, get_cells(key)) for name, key in stored["batches"].items()}
 
     def read(fields: list[Any]) -> Record:
         status, seconds, signature, line, footprint, batch, lines, *flags = fields
@@ -119,4 +130,4 @@ def blobs_of(stored: Any, get: Callable[[str], Any]) -> Iterator[str]:
     yield from (stored[part] for part in ("files", "values", "order", "audited") if stored[part])
     files = get(stored["files"])
     for path, key in stored["by_file"].items():
-        yield from (key, f"index {files.get(path)}")
+        yield from (key, f"index {files.get(path)}", *get(key)["batches"].values())

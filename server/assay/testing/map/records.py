@@ -122,6 +122,12 @@ class TestMap:
         )
 
     @cached_property
+    def has_seen_every_test(self) -> bool:
+        """Each has run here at some time, so the state that it leaves is known even if its result is stale."""
+        unseen = (record.stale and not record.footprint for record in self.tests.values())
+        return bool(self.by_file) and not (self.foreign or any(unseen))
+
+    @cached_property
     def entered(self) -> Footprint:
         """Every entry of any footprint."""
         return frozenset[str]().union(*(records.entered for records in self.by_file.values()))

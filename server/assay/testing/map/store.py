@@ -16,6 +16,7 @@ import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -25,7 +26,7 @@ from assay.syntax.definitions import Index
 from assay.testing.map import encoding
 from assay.testing.map.records import FileRecords, TestMap
 
-FORMAT = 1
+FORMAT = 2
 _KEPT, _SLACK = 16, 8
 """Maps of one workspace. It is pruned only once it has some more, since pruning reads every map."""
 _LIFETIME = 30 * 86_400
@@ -160,8 +161,11 @@ class Store:
         return self._attempt(find, [])
 
     def _map(self, database: sqlite3.Connection, key: str) -> TestMap:
+        get_cells = partial(self._read, database, decode=encoding.read_cells)
+
         def records(key: str) -> FileRecords:
-            self._keys[found := self._read(database, key, encoding.read_records)] = key
+            found = self._read(database, key, partial(encoding.read_records, get_cells=get_cells))
+            self._keys[found] = key
             return found
 
         stored = self._read(database, key)
@@ -182,9 +186,11 @@ class Store:
                     database.execute("INSERT INTO blobs VALUES (?, ?)", [key, zlib.compress(data, 3)])
                 return key
 
+            put_cells = encoding.cells_writer(put)
+
             def put_records(records: FileRecords) -> str:
                 if records not in self._keys or not has(self._keys[records]):
-                    self._keys[records] = key = put(encoding.write_records(records))
+                    self._keys[records] = key = put(encoding.write_records(records, put_cells))
                     self._remember(key, records)
                 return self._keys[records]
 
@@ -223,6 +229,7 @@ class Store:
         if not removed:
             return
 
+        @cache
         def load(key: str) -> Any:
             return json.loads(
                 zlib.decompress(database.execute("SELECT data FROM blobs WHERE key = ?", [key]).fetchone()[0])

@@ -52,7 +52,7 @@ class Importer:
             if file.run:
                 families[_family(file)][file.run.shard] = data, file
             else:
-                said += self._store(name, [file])
+                said += self.merge([file], name)
         for family, shards in families.items():
             try:
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -84,13 +84,15 @@ class Importer:
         for shard, (data, _) in new.items():
             (folder / str(shard.number)).write_bytes(data)
         total = next(iter(new)).total
-        yield from self._store(
-            f"{len(files)} of {counted(total, 'shard')}", [files[n] for n in sorted(files)]
-        )
+        yield from self.merge([files[n] for n in sorted(files)], f"{len(files)} of {counted(total, 'shard')}")
         if missing := [str(Shard(number, total)) for number in range(1, total + 1) if number not in files]:
             yield f"Still missing: {listed(missing)}. A check runs those tests itself."
 
-    def _store(self, name: str, files: Sequence[MapFile]) -> Iterator[str]:
+    def merge(self, files: Sequence[MapFile], name: str) -> list[str]:
+        """Store one whole record, or the shards of one. Returns what to tell the user."""
+        return list(self._merge(files, name))
+
+    def _merge(self, files: Sequence[MapFile], name: str) -> Iterator[str]:
         inputs, store = self.inputs, self.inputs.store
         for file in files:
             for digest, index in file.indexes.items():

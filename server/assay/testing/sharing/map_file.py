@@ -10,12 +10,13 @@ import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from assay.core.errors import InputError
 from assay.core.map_request import Shard
-from assay.core.results import Cell, TestId
+from assay.core.results import Cell, Cells, TestId
 from assay.core.snapshot import digest_of
 from assay.syntax.definitions import Index
 from assay.testing.map import encoding, store
@@ -91,9 +92,12 @@ def pack(file: MapFile, places: Places) -> bytes:
         blobs.append(value)
         return str(len(blobs) - 1)
 
+    put_cells = encoding.cells_writer(put)
     content = {
         "setup": asdict(file.setup),
-        "map": encoding.write_map(file.test_map, put, lambda records: put(encoding.write_records(records))),
+        "map": encoding.write_map(
+            file.test_map, put, lambda records: put(encoding.write_records(records, put_cells))
+        ),
         "blobs": blobs,
         "indexes": {digest: encoding.write_index(index) for digest, index in sorted(file.indexes.items())},
         "shard": file.run and _write_run(file.run),
@@ -125,9 +129,13 @@ def _read_content(content: Any) -> MapFile:
     def get(key: str) -> Any:
         return content["blobs"][int(key)]
 
+    @cache
+    def get_cells(key: str) -> Cells:
+        return encoding.read_cells(get(key))
+
     return MapFile(
         Setup(**content["setup"]),
-        encoding.read_map(content["map"], get, lambda key: encoding.read_records(get(key))),
+        encoding.read_map(content["map"], get, lambda key: encoding.read_records(get(key), get_cells)),
         {digest: encoding.read_index(index) for digest, index in content["indexes"].items()},
         content["shard"] and _read_run(content["shard"]),
     )
