@@ -217,6 +217,14 @@ async def test_shards_together_give_the_verdict_of_the_whole_suite(
 
 
 @pytest.mark.slow
+async def test_a_failure_in_a_shard_is_not_cleared_by_a_pass_alone(workspace, machine, tmp_path):
+    commit(workspace.write(SHOP).root)
+    edit(workspace, *EDITS["spoils a later file"][:2])
+    await assay_map(workspace, *await in_shards(machine, tmp_path, 1))
+    assert (await check(workspace)).failing_tests == ["test_c.py::test_fee"]
+
+
+@pytest.mark.slow
 def test_the_command_line_refuses_bad_input_and_loses_nothing(tmp_path):
     commit(root := write(tmp_path / "shop", SHOP))
     commit(other := write(tmp_path / "other", "-- test_x.py --\ndef test_x():\n    pass\n"))

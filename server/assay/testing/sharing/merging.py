@@ -31,7 +31,7 @@ def _agreed(digests: Sequence[Mapping[str, str]], absent: str | None) -> dict[st
 def _record(test: TestId, candidates: Sequence[tuple[Record, ShardRun]]) -> Record:
     """That of a shard which ran it, and of those the worst."""
     records = [record for record, run in candidates if test in run.ran] or [one for one, _ in candidates]
-    return max(records, key=lambda record: (record.stale, record.status != "passed"))
+    return max(records, key=lambda record: (record.spoilt, record.stale, record.status != "passed"))
 
 
 def _file(parts: Sequence[tuple[FileRecords, ShardRun]]) -> FileRecords:

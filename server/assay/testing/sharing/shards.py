@@ -44,8 +44,9 @@ def refuse_if_unusable(run: TestRun) -> None:
 
 
 def _recorded(
-    affected: AffectedRun, inputs: Inputs, run: TestRun, wanted: Sequence[TestId], shard: Shard
+    affected: AffectedRun, inputs: Inputs, shard: Shard, wanted: Sequence[TestId], spoilt: frozenset[TestId]
 ) -> tuple[TestMap, ShardRun]:
+    (run,) = affected.runs
     selection, resolver, is_whole = affected.selection, Resolver(inputs), bool(affected.whole_suite)
     old, order = selection.test_map, [test for test in run.collected if test not in run.loaded.guests]
     writes = writes_of(run, resolver.cell)
@@ -54,7 +55,7 @@ def _recorded(
     unexplained = SharedState(selection).unexplained(writes, rerun, places)
     changed = [write for write in unexplained if any(write is one for one in writes)]
     owed = {*wanted, *selection.affected}
-    done = Runs([run], order, None, affected.watched, owed, changed, is_whole)
+    done = Runs([run], order, None, affected.watched, owed, changed, is_whole, spoilt)
     # The suite has not run in one process, so the session has not passed and the audit is still due.
     audited = old.audited or old.files or {"": ""}
     test_map = replace(updated(selection, inputs, resolver, done), session_passed=False, audited=audited)
@@ -93,4 +94,5 @@ async def record_shard(
         raise InputError(
             "A file was saved while the tests ran, so their results cannot be kept. Run it again."
         )
-    return await asyncio.to_thread(_recorded, affected, inputs, run, wanted, shard)
+    affected.runs = [run]
+    return await asyncio.to_thread(_recorded, affected, inputs, shard, wanted, await affected.passing_apart())
