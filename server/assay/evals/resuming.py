@@ -8,12 +8,13 @@ from pathlib import Path
 
 from assay.core.errors import InputError, ModelError
 from assay.evals.arms import arms_from, resolved_all
-from assay.evals.cluster import require_dask, run_on_cluster
+from assay.evals.cluster import run_on_cluster
 from assay.evals.jobs import EvalJob
 from assay.evals.results import EvalResult
 from assay.evals.running import jobs_for, run_jobs
 from assay.evals.store import Store
 from assay.evals.tracks.catalogue import Say, Track
+from assay.execution.dask_link import require_dask
 from assay.history.lessons import user_folder
 from assay.workspace.config import load_settings
 
