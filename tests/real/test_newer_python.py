@@ -70,3 +70,28 @@ async def test_it_is_fixed_judged_and_refined(workspace, environment, find_pytho
     model([fenced(header + '    return [t"<{value}>".values[0] for value in values]')])
     refined = (await workspace.run("refine", "rows.py::parts", "Use a comprehension")).report
     assert refined.verdict == "verified" and refined.inputs_agreed
+
+
+MONITORED = """
+    -- m.py --
+    def f(x):
+        return x + 1
+    -- test_m.py --
+    import sys
+    import pytest
+    from m import f
+
+    @pytest.mark.parametrize("tool", range(6))
+    def test_it(tool):
+        sys.monitoring.use_tool_id(tool, "mine")
+        sys.monitoring.free_tool_id(tool)
+        assert f(3) == 4
+    """
+
+
+async def test_tests_may_take_any_id_of_sys_monitoring(workspace, environment, find_python, tool):
+    python = environment(workspace.write(MONITORED).root / ".venv", "pytest", python=find_python("3.14"))
+    assert "6 passed" in tool(python, "-B", "-m", "pytest", "-p", "no:cacheprovider", cwd=workspace.root)
+    right = await workspace.verify("m.py", "x + 1", "1 + x")
+    assert (right.verdict, right.tests.passed) == ("verified", 6), right.message
+    assert (await workspace.verify("m.py", "x + 1", "x * 2")).verdict == "failed"
