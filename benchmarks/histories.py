@@ -2,19 +2,28 @@
 
 Each tool has a clone of its own, and records at the history's start. Each commit is then laid over the clone as
 uncommitted work, judged, and committed. The peers run with no daemon alive.
+
+After the last commit, a seeded bug is fixed through the simulated IDE, by a scripted model that knows the right code.
+The tool `cold` judges the first commit with nothing recorded.
 """
 
+import asyncio
 import json
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Generator
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from checkouts import Row, parser_for, read_rows
+from real_bugs import fix_in_ide
+from seeding import seeded_bugs
 from verdicts import assay_command
 
 NO_CHECKERS = "ruff,-ruff,-pyright"
@@ -69,26 +78,62 @@ def replay_peer(
     return found
 
 
-def replay_assay(row: Row, root: Path, environment: dict[str, str]) -> list[dict[str, Any]]:
+@contextmanager
+def fresh_assay(row: Row, root: Path, environment: dict[str, str]) -> Generator[dict[str, str]]:
+    """The variables for an Assay that has recorded nothing, and runs only the tests."""
     with tempfile.TemporaryDirectory() as home:
         command = shlex.join(["pytest", *row["args"]])
-        environment = environment | {
-            "ASSAY_HOME": home,
-            "ASSAY_CHECKERS": NO_CHECKERS,
-            "ASSAY_TEST_COMMAND": command,
-        }
+        settings = {"ASSAY_HOME": home, "ASSAY_CHECKERS": NO_CHECKERS, "ASSAY_TEST_COMMAND": command}
+        try:
+            yield environment | settings
+        finally:
+            timed(assay_command("daemon", "stop"), root, environment | settings)
+
+
+def check(root: Path, environment: dict[str, str]) -> dict[str, Any]:
+    seconds, done = timed(assay_command("check", "--json"), root, environment)
+    report = json.loads(done.stdout or "{}") or {"verdict": "error", "message": done.stderr}
+    print(_described(report := {**report, "seconds": seconds}), file=sys.stderr, flush=True)
+    return report
+
+
+def fix_a_seeded_bug(row: Row, root: Path, environment: dict[str, str]) -> str:
+    """The first that a test catches, in the files that the history has changed."""
+    git(root, "checkout", "--quiet", "--force", row["commits"][-1])
+    command = ["git", "diff", "--name-only", row["start"], "--", "*.py"]
+    changed = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout.split()
+    package = "src" if (root / "src").is_dir() else row["repo"].partition("/")[2]
+    for bug in (bug for bug in seeded_bugs(root, package, 1, seed=1) if bug.path in changed):
+        right = (root / bug.path).read_text()
+        try:
+            (root / bug.path).write_text(bug.applied_to(right))
+            if any("::" in test for test in check(root, environment).get("failing_tests", ())):
+                report, seconds, _ = asyncio.run(fix_in_ide(root, bug.path, right, environment))
+                return f"the fix of {bug.function} is {report['verdict']} in {seconds:.1f} s. {report['message']}"
+        finally:
+            (root / bug.path).write_text(right)
+    return "no seeded bug was caught"
+
+
+def replay_assay(row: Row, root: Path, environment: dict[str, str]) -> list[dict[str, Any]]:
+    with fresh_assay(row, root, environment) as environment:
         seconds, done = timed(assay_command("map"), root, environment)
         found: list[dict[str, Any]] = [{"seconds": seconds, "verdict": done.stdout.strip() or done.stderr}]
-        try:
-            for before, commit in zip([row["start"], *row["commits"]], row["commits"], strict=False):
-                lay_over(root, before, commit)
-                seconds, done = timed(assay_command("check", "--json"), root, environment)
-                report = json.loads(done.stdout or "{}") or {"verdict": "error", "message": done.stderr}
-                found.append({**report, "seconds": seconds})
-                print(commit[:8], _described(found[-1]), file=sys.stderr, flush=True)
-        finally:
-            timed(assay_command("daemon", "stop"), root, environment)
+        for before, commit in pairwise([row["start"], *row["commits"]]):
+            lay_over(root, before, commit)
+            found.append(check(root, environment))
+        print(f"{root.name}: {fix_a_seeded_bug(row, root, environment)}", flush=True)
     return found
+
+
+def compare_cold(row: Row, root: Path, environment: dict[str, str]) -> str:
+    lay_over(root, row["start"], row["commits"][0])
+    command = [str(root / ".venv/bin/pytest"), "-q", *row["args"]]
+    timed([*command, "--collect-only"], root, environment)  # A user's bytecode is already there.
+    own, _ = timed(command, root, environment)
+    with fresh_assay(row, root, environment) as environment:
+        report = check(root, environment)
+    return f"pytest {own:.1f} s; {report['verdict']} in {report['seconds']:.1f} s with nothing recorded"
 
 
 def _described(report: dict[str, Any]) -> str:
@@ -117,13 +162,14 @@ def summarise(name: str, runs: dict[str, list[dict[str, Any]]]) -> str:
     for peer in PEERS.keys() & runs.keys():
         pairs = zip(checks, runs[peer][1:], strict=False)
         wrong = sum((check["verdict"] in ("failed", "error")) == one["passes"] for check, one in pairs)
-        lines += [f"{name}: {wrong} verdicts disagree with {peer}"] if checks else []
+        if checks:
+            lines.append(f"{name}: {wrong} verdicts disagree with {peer}")
     return "\n".join(lines)
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--tools", default="assay,testmon,pytest", help="which to run")
+    parser.add_argument("--tools", default="assay,testmon,pytest,cold", help="which to run")
     options, results = parser.parse_args(), {}
     options.work.mkdir(parents=True, exist_ok=True)
     for row in read_rows(options.data / "histories-dev.jsonl"):
@@ -132,10 +178,13 @@ def main() -> None:
             continue
         runs = results[name] = {}
         for tool in options.tools.split(","):
-            root = options.work / f"{name}-{tool}"
+            root = options.work / f"{name}-{'pytest' if tool == 'cold' else tool}"
             environment = prepare(
                 row, options.clones / name, root, ["pytest-testmon"] if tool == "testmon" else []
             )
+            if tool == "cold":
+                print(f"{name}: {compare_cold(row, root, environment)}", flush=True)
+                continue
             is_peer = tool in PEERS
             runs[tool] = (
                 replay_peer(row, root, environment, PEERS[tool])

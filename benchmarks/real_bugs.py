@@ -10,6 +10,7 @@ import ast
 import asyncio
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from time import perf_counter
 
 from checkouts import REPOSITORY, Checkout, Row, checked_out, name_of, parser_for, pick, read_rows
@@ -57,15 +58,17 @@ def cursor_for(old: str, new: str) -> int:
     return sum(len(line) + 1 for line in old.split("\n")[: node.lineno - 1]) + node.col_offset
 
 
-async def fix_in_ide(row: Row, checkout: Checkout, environment: dict[str, str]) -> tuple[Report, float, bool]:
-    """The report, the seconds, and whether the buffer ends with all of the maintainers' code."""
-    old, new = checkout.versions(row["source"])
+async def fix_in_ide(
+    root: Path, source: str, new: str, environment: dict[str, str]
+) -> tuple[Report, float, bool]:
+    """The report, the seconds, and whether the buffer ends with all of the `new` code."""
+    old = (root / source).read_text()
     start = perf_counter()
     with MockModel([reply_for(old, new)]) as model:
         environment = environment | model.env | {"ASSAY_SEARCH": "0"}
         try:
-            async with Ide(checkout.root, settings=QUIET, environment=environment) as ide:
-                buffer = ide.open(row["source"])
+            async with Ide(root, settings=QUIET, environment=environment) as ide:
+                buffer = ide.open(source)
                 buffer.selection = (cursor_for(old, new),) * 2
                 report = await asyncio.wait_for(ide.run("fix", buffer), TIMEOUT)
                 return report, perf_counter() - start, not any(differing(new, buffer.text))
@@ -79,7 +82,9 @@ def measure(row: Row, mode: str, checkout: Checkout) -> Result:
     checkout.lay_over(*row["test_files"], *([source] if reverse else []))
     with fresh_home() as (scratch, environment):
         if mode == "ide":
-            report, seconds, whole = asyncio.run(fix_in_ide(row, checkout, environment))
+            report, seconds, whole = asyncio.run(
+                fix_in_ide(checkout.root, source, checkout.versions(source)[1], environment)
+            )
             return Result(name_of(row), mode, ["verified"], report, seconds, {"whole_fix_applied": whole})
         old, new = checkout.versions(source)
         if mode == "whole":
