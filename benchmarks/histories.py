@@ -116,13 +116,13 @@ def fix_a_seeded_bug(row: Row, root: Path, environment: dict[str, str]) -> str:
 
 
 def replay_assay(row: Row, root: Path, environment: dict[str, str]) -> list[dict[str, Any]]:
-    with fresh_assay(row, root, environment) as environment:
-        seconds, done = timed(assay_command("map"), root, environment)
+    with fresh_assay(row, root, environment) as with_assay:
+        seconds, done = timed(assay_command("map"), root, with_assay)
         found: list[dict[str, Any]] = [{"seconds": seconds, "verdict": done.stdout.strip() or done.stderr}]
         for before, commit in pairwise([row["start"], *row["commits"]]):
             lay_over(root, before, commit)
-            found.append(check(root, environment))
-        print(f"{root.name}: {fix_a_seeded_bug(row, root, environment)}", flush=True)
+            found.append(check(root, with_assay))
+        print(f"{root.name}: {fix_a_seeded_bug(row, root, with_assay)}", flush=True)
     return found
 
 
@@ -131,8 +131,8 @@ def compare_cold(row: Row, root: Path, environment: dict[str, str]) -> str:
     command = [str(root / ".venv/bin/pytest"), "-q", *row["args"]]
     timed([*command, "--collect-only"], root, environment)  # A user's bytecode is already there.
     own, _ = timed(command, root, environment)
-    with fresh_assay(row, root, environment) as environment:
-        report = check(root, environment)
+    with fresh_assay(row, root, environment) as with_assay:
+        report = check(root, with_assay)
     return f"pytest {own:.1f} s; {report['verdict']} in {report['seconds']:.1f} s with nothing recorded"
 
 

@@ -431,6 +431,7 @@ class AffectedRun:
                 self._run_everything(self.whole_suite or "tests keep leaving other state than they did")
             else:
                 self._add(more)
+                self._expects_state = self._expects_state or self._on_base is not None
                 files = None if self.suite.files is None else self.suite.files | self._files()
                 if files != self.suite.files:
                     self.suite = replace(self.suite, files=files, effects=frozenset())

@@ -12,12 +12,12 @@ passed, so it is passed over, and left to the audit.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from assay.core.results import Cell, TestId, TestRun
 from assay.syntax.definitions import Tokens, token
-from assay.testing.map.records import Batch, code
+from assay.testing.map.records import Batch, Footprint, code
 from assay.testing.map.selection import Selection
 
 SERVICES = {"services/": Cell("a service", ("library",), None, "value")}
@@ -76,15 +76,35 @@ class SharedState:
         found: defaultdict[str, list[Write]] = defaultdict(list)
         for batch, tests in batches.values():
             for name, cell in batch.cells.items():
-                # The tests that drew from a generator are known one by one.
-                draws = [owner for owner in cell.owners if owner.startswith("draws ")]
-                users = (
-                    [test for test in tests if not test_map.tests[test].footprint.isdisjoint(draws)]
-                    if draws
-                    else []
-                )
-                found[name].append(Write(name, cell, users or tests))
+                found[name].append(Write(name, cell, self._able_to_write(cell, tests) or tests))
         return found
+
+    def _test_files_holding(self, cell: Cell) -> list[str]:
+        """Empty unless the names of test files are the only way to the cell."""
+        kinds = {"global": 2, "member": 3}
+        files = [owner.split(" ", kinds.get(owner.partition(" ")[0], 0))[-1] for owner in cell.owners]
+        return files if all(map(self.selection.impact.is_test_file, files)) else []
+
+    def _able_to_write(self, cell: Cell, batch: list[TestId]) -> list[TestId]:
+        """Those of a batch that may have changed the cell, where a footprint shows that at a glance."""
+        records = self.selection.test_map.tests
+        if draws := [owner for owner in cell.owners if owner.startswith("draws ")]:
+            return [test for test in batch if not records[test].footprint.isdisjoint(draws)]
+        if files := self._test_files_holding(cell):
+            by_file = self.selection.test_map.by_file
+            entering = {
+                path
+                for path in {test.path for test in batch}
+                if not self._files_in(by_file[path].entered).isdisjoint(files)
+            }
+            return [test for test in batch if test.path in entering or test.path in files]
+        return batch
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def _files_in(footprint: Footprint) -> frozenset[str]:
+        """Those whose code it has entered."""
+        return frozenset(entry[5:].partition("::")[0] for entry in footprint if entry.startswith("code "))
 
     @cached_property
     def _busy(self) -> frozenset[str]:
@@ -232,7 +252,7 @@ class SharedState:
         used = self._used_by(tests) | edited
         mentions, by_the_change = self._mentions_of(used), self._mentions_of(edited)
         libraries = {token(f"module {name}") for name in impact.libraries}
-        files = {entry[5:].partition("::")[0] for entry in used if entry.startswith("code ")}
+        files = self._files_in(frozenset(used)) | {test.path for test in tests}
         indexes = (self.selection.indexes[path] for path in files if path in self.selection.indexes)
         uses_libraries = "plugin" in used or any(
             not libraries.isdisjoint(index.mentions) for index in indexes
@@ -249,6 +269,8 @@ class SharedState:
             owners = writes[0].cell.owners
             if self.is_scratch(writes[0]) or self._is_one_more_key(writes[0]) or writes[0].name in SERVICES:
                 continue
+            if (holders := self._test_files_holding(writes[0].cell)) and files.isdisjoint(holders):
+                continue
             classes = (f"class {owner.split(' ', 2)[2]}" for owner in owners if owner.startswith("member "))
             is_member = any(owner.startswith("member ") for owner in owners)
             named = [owner for owner in owners if not (is_member and owner.startswith("global "))]
@@ -260,6 +282,7 @@ class SharedState:
                 or any(reaches(owner, mentions) for owner in named)
             )
             if draws := [owner for owner in owners if owner.startswith("draws ")]:
-                could_read = not used.isdisjoint(draws)  # A test that newly draws is seen to, as it runs.
+                # A test that newly draws is seen to, as it runs.
+                is_named, could_read = False, not used.isdisjoint(draws)
             if is_named or could_read:
                 yield from ((write, is_named) for write in writes if places[write.tests[0]] < last)

@@ -83,7 +83,7 @@ def gauge_for(kind: type) -> Gauge | None:
         return _rows
     is_value = next((base["__hash__"] for base in bases if "__hash__" in base), None) is not None
     is_container = issubclass(kind, (dict, list, set, deque, BaseException))
-    if is_value or is_container or any("__call__" in base for base in bases):
+    if is_value or is_container or any("__call__" in base or "__get__" in base for base in bases):
         return None
     for name in ("tobytes", "getstate", "__getstate__", "__reduce__"):
         for method in (base[name] for base in bases if name in base):
