@@ -146,11 +146,11 @@ async def build(workspace):
 
 async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
     workspace.write(LIB)
-    for method, right in (("the whole suite", "1 + n"), ("by the test map", "n + 1 + 0")):
+    for right in ("1 + n", "n + 1 + 0"):  # The first right edit completes the map.
         assert [await caught_by(workspace, old, new) for old, new, _ in BUGS] == [[test] for *_, test in BUGS]
         report = await workspace.verify("lib/core.py", "n + 1", right)
-        assert (report.verdict, report.selection) == ("verified", method)
-    assert report.tests.ran < 10
+        assert report.verdict == "verified"
+    assert report.selection == "by the test map" and report.tests.ran < 10
 
 
 async def test_the_map_is_kept_on_disk_renewed_in_part_and_not_trusted_when_stale(workspace):

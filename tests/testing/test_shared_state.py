@@ -161,6 +161,36 @@ def test_last():
 """
 
 
+@pytest.mark.slow
+async def test_a_test_that_now_leaves_what_an_earlier_one_left_is_run_after_it(workspace):
+    earlier = "def test_first():\n    m.ROWS.append(1)\n    time.sleep(0.4)\n"
+    await workspace.write(f"""-- m.py --
+ROWS = []
+
+
+def f(rows):
+    return 1
+-- test_a.py --
+import time
+import m
+
+
+{earlier}
+-- test_b.py --
+import m
+
+
+def test_f():
+    assert m.f(m.ROWS)
+
+
+def test_count():
+    assert len(m.ROWS) < 2
+""").build_map()
+    report = await workspace.verify("m.py", "return 1", "return rows.append(1) or 1")
+    assert report.failing_tests == ["test_b.py::test_count"]
+
+
 async def test_a_failure_that_takes_an_earlier_test_and_a_later_one(workspace):
     await workspace.write(QUOTA).build_map()
     report = await workspace.verify("shop.py", "find():\n    return spend(1)", "find():\n    return spend(4)")

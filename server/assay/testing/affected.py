@@ -168,7 +168,9 @@ class AffectedRun:
             readers |= dict.fromkeys(state.writers(recorded), "it changes the same state as a test that runs")
         self._expects_state = test_map.cost(readers.keys() - self.reasons.keys(), self._files()) > spare
         self._add({} if self._expects_state else readers)
-        self._expects_state |= state.fills_a_cache(self.reasons)
+        # Where the others are cheap, they are run if the need arises.
+        is_costly = test_map.seconds(test_map.order) > spare
+        self._expects_state |= is_costly and state.may_leave_state(self.selection.affected)
         leaned.sort(key=lambda pair: test_map.seconds(pair[0].tests))
         loaded = set(self._files())
         for write, is_named in leaned:
@@ -364,7 +366,11 @@ class AffectedRun:
         """What the runs left, and the writes that the map does not explain."""
         now = [write for run in runs for write in writes_of(run, self._resolver.cell)]
         places = {test: number for number, test in enumerate(order)}
-        return now, self._state.unexplained(now, () if self.whole_suite else self.selection.affected, places)
+        affected, ran = (
+            () if self.whole_suite else self.selection.affected,
+            {t for run in runs for t in run.results},
+        )
+        return now, self._state.unexplained(now, affected, ran, places)
 
     async def _disturbed(self) -> dict[TestId, str]:
         """The tests that must run again together, because some of them now leave other state."""

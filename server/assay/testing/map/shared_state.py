@@ -139,19 +139,31 @@ class SharedState:
         ]
 
     def unexplained(
-        self, now: Sequence[Write], ran: Collection[TestId], places: Mapping[TestId, int]
+        self,
+        now: Sequence[Write],
+        affected: Collection[TestId],
+        ran: set[TestId],
+        places: Mapping[TestId, int],
     ) -> list[Write]:
-        """What a run left that the map does not have at that point of the suite, and what it no longer left."""
+        """What a run left that the map does not have at that point of the suite, and what it no longer left.
+
+        An equal value is not enough if an earlier writer was left out. A test that now appends what that one
+        appended leaves the same list alone, and a longer one in the whole suite.
+        """
+        known = self.selection.test_map.tests
 
         def is_as_recorded(write: Write) -> bool:
             end = places.get(write.tests[-1], len(places))
             earlier = [
                 old for old in self._recorded.get(write.name, ()) if places.get(old.tests[0], -1) <= end
             ]
+            if not earlier or write.cell.digest is None or earlier[-1].cell.digest != write.cell.digest:
+                return False
+            is_unchanged = all(test in known and test not in affected for test in write.tests)
             return (
-                bool(earlier)
-                and write.cell.digest is not None
-                and earlier[-1].cell.digest == write.cell.digest
+                is_unchanged
+                or self._is_one_more_key(write)
+                or all(ran.issuperset(old.tests) for old in earlier)
             )
 
         def is_harmless(write: Write) -> bool:
@@ -160,20 +172,17 @@ class SharedState:
             )
 
         again = {(write.name, write.cell.digest) for write in now}
-        gone = (write for write in self.recorded_for(ran) if (write.name, write.cell.digest) not in again)
+        gone = (
+            write for write in self.recorded_for(affected) if (write.name, write.cell.digest) not in again
+        )
         return [*(write for write in now if not (is_harmless(write) or is_as_recorded(write))), *gone]
 
-    def fills_a_cache(self, tests: Iterable[TestId]) -> bool:
-        """Whether these tests are likely to add keys that, in the whole suite, an earlier test adds."""
-        batches = (
-            self.selection.test_map.tests[test].batch
-            for test in tests
-            if test in self.selection.test_map.tests
-        )
-        cells = {batch.name: batch.cells for batch in batches if batch}.values()
-        return any(
-            self._is_one_more_key(Write(name, cell, ())) for some in cells for name, cell in some.items()
-        )
+    def may_leave_state(self, tests: Iterable[TestId]) -> bool:
+        """Apart from the others they may also fill a cache that, in the whole suite, an earlier test fills."""
+        known = self.selection.test_map.tests
+        batches = {batch.name: batch for test in tests if test in known and (batch := known[test].batch)}
+        cells = (item for batch in batches.values() for item in batch.cells.items())
+        return any(not self.is_scratch(Write(name, cell, ())) for name, cell in cells)
 
     def without_mere_keys(
         self, writes: Iterable[Write], head: Iterable[Write], base: Iterable[Write]
