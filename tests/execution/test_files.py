@@ -1,6 +1,8 @@
 """What a test or a candidate does to files stays in the view."""
 
+import os
 import shutil
+import tempfile
 import venv
 from pathlib import Path
 
@@ -147,3 +149,16 @@ async def test_a_lone_file_in_the_home_folder_does_not_hide_what_is_installed_th
         assert not_passed(await lone.run()) == {"test_it": ("blocked", f"the sandbox hides {home}/notes.txt")}
     finally:
         await lone.aclose()
+
+
+@pytest.mark.sample(1)
+async def test_a_rename_that_only_the_sandbox_prevents_is_no_failure_of_the_test(each_level):
+    test = "import os\n\ndef test_moves(tmp_path):\n    os.rename('data.txt', tmp_path / 'data.txt')\n"
+    write(each_level.root, f"-- data.txt --\n-- test_it.py --\n{test}")
+    if each_level.root.stat().st_dev != os.stat(tempfile.gettempdir()).st_dev:
+        pytest.skip("the rename would fail outside the sandbox too")
+    result = (await each_level.run())["test_moves"]
+    if each_level.level == "bubblewrap":
+        assert result.status == "blocked" and "renames data.txt" in result.message
+    else:
+        assert result.status != "failed", result.message

@@ -7,6 +7,7 @@ block only if the same request could have succeeded outside.
 import errno
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,6 +92,9 @@ class _Case:
         named = {name for name in self._sandbox.withheld() if re.search(rf"\b{re.escape(name)}\b", cause)}
         return sorted(named.union(self._asked("variable")) if self._skipped else named)
 
+    def _can_rename_outside(self) -> bool:
+        return os.stat(self._sandbox.mirror.real).st_dev == os.stat(tempfile.gettempdir()).st_dev
+
     def _files(self) -> Iterator[str]:
         sandbox = self._sandbox
         home = sandbox.scratch / "home"
@@ -101,6 +105,11 @@ class _Case:
             denied = number in (errno.EACCES, errno.EPERM) and not sandbox.isolated
             if number == errno.EROFS:
                 yield f"the sandbox keeps it from writing to {path}"
+            elif number == errno.EXDEV and self._can_rename_outside():
+                yield (
+                    f"it renames {path.name} between the workspace and a temporary folder, which the sandbox "
+                    "mounts apart (use `shutil.move`, or list the test in exclude_tests)"
+                )
             elif not path.is_absolute() or not sandbox.hides(path):
                 continue
             elif (number == errno.ENOENT or denied) and os.access(path, os.R_OK):
