@@ -13,7 +13,7 @@ from assay.core.errors import InputError, ModelError
 from assay.evals.results import Arm
 from assay.evals.resuming import EvalOrder, carry_out
 from assay.evals.running import evaluate
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.evals.tracks import humaneval
 from assay.evals.tracks.catalogue import Track
 from mock_model import Reply, fenced
@@ -57,12 +57,12 @@ def test_a_run_stops_without_its_model_resumes_and_is_graded_on_hidden_cases(
     server, out = model([DOUBLE, Reply(status=401), OVERFITTED]), tmp_path / "out"
     with pytest.raises(InputError, match="The eval stopped.*HTTP 401"):
         command("humanevalfix", "--data", data, "--out", out)
-    [first] = Store(out).results()
+    [first] = EvalStore(out).results()
     ran = command("humanevalfix", "--data", data, "--out", out, "--json")
 
     assert "1 to run, and 1 done before" in ran.stderr
     assert not any(str(HIDDEN_INPUT) in prompt for prompt in server.prompts)
-    kept, second = Store(out).results()
+    kept, second = EvalStore(out).results()
     assert kept == first
     assert (first.success, first.passed, first.total) == (True, 3, 3)
     assert (second.reported("verdict"), second.plausible, second.success) == ("verified", True, False)
@@ -171,7 +171,7 @@ def test_bad_input_is_refused_before_anything_runs(data, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match=message):
         command(*(data if word == "DATA" else word for word in arguments.split()), "--out", "out")
-    assert not Store(tmp_path / "out").results()
+    assert not EvalStore(tmp_path / "out").results()
 
 
 def test_a_cluster_without_dask_says_what_to_install(data, tmp_path, monkeypatch):
@@ -209,7 +209,7 @@ async def test_a_killed_worker_loses_no_result_and_doubles_none(data, tmp_path):
     async def tasks(*_):
         return [Watched(name, real) for name in names]
 
-    said, store = [], Store(tmp_path / "out")
+    said, store = [], EvalStore(tmp_path / "out")
     async with distributed.Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as scheduler:
         start = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.address]
         start += ["--host", "127.0.0.1", "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

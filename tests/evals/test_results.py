@@ -13,7 +13,7 @@ from assay.evals.reporting.summary import summarise
 from assay.evals.reporting.tables import markdown, tables
 from assay.evals.results import Arm, EvalResult, Grade
 from assay.evals.resuming import EvalOrder, carry_out
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.evals.tracks.catalogue import Track
 from assay.evals.tracks.practical import Fix
 from assay.history.lessons import load_lessons, write_lesson
@@ -43,7 +43,7 @@ async def start(folder, *arms, tasks=("x", "y"), trials=1, data="tasks 1", retry
         return [Counted(name, log) for name in tasks]
 
     order = EvalOrder(arms, [], {}, 0, None, trials, retry, None, None)
-    await carry_out(Track("mine", data, found), order, Store(folder), lambda _: None)
+    await carry_out(Track("mine", data, found), order, EvalStore(folder), lambda _: None)
     return log
 
 
@@ -51,7 +51,7 @@ async def test_a_later_start_does_only_what_is_missing_arm_by_arm(tmp_path):
     assert await start(tmp_path, "a") == ["a x", "a y"]
     assert await start(tmp_path, "a", "b", trials=2) == ["a x", "a y", "b x", "b y", "b x", "b y"]
     assert await start(tmp_path, "b", "a", trials=2) == []
-    assert len({result.key for result in Store(tmp_path).results()}) == 8
+    assert len({result.key for result in EvalStore(tmp_path).results()}) == 8
 
 
 async def test_the_users_lessons_reach_an_eval_that_has_its_own_home(tmp_path, monkeypatch):
@@ -80,38 +80,38 @@ async def test_other_settings_or_other_data_are_refused(tmp_path, monkeypatch):
 
 async def test_an_error_is_a_failure_until_it_is_retried(tmp_path):
     log = await start(tmp_path, "a", tasks=["broken", "fine"])
-    assert [(r.success, r.error) for r in Store(tmp_path).results()] == [
+    assert [(r.success, r.error) for r in EvalStore(tmp_path).results()] == [
         (False, "KeyError: 'gone'"),
         (True, None),
     ]
     await start(tmp_path, "a", tasks=["broken", "fine"], retry=True, log=log)
     assert log == ["a broken", "a fine", "a broken"]
-    assert [result.success for result in Store(tmp_path).results()] == [True, True]
+    assert [result.success for result in EvalStore(tmp_path).results()] == [True, True]
 
 
 def test_writers_of_different_arms_share_a_folder_and_of_one_arm_do_not(tmp_path):
     def write(name):
-        with Store(tmp_path).claim("mine", "", [Arm(name=name)]):
-            Store(tmp_path).add(EvalResult(task="a/b", arm=name, trial=1))
+        with EvalStore(tmp_path).claim("mine", "", [Arm(name=name)]):
+            EvalStore(tmp_path).add(EvalResult(task="a/b", arm=name, trial=1))
 
-    with Store(tmp_path).claim("mine", "", [Arm(name="held")]), ThreadPoolExecutor(6) as pool:
+    with EvalStore(tmp_path).claim("mine", "", [Arm(name="held")]), ThreadPoolExecutor(6) as pool:
         list(pool.map(write, "abcdef"))
         with pytest.raises(InputError, match="Another process is running the arm held"):
             pool.submit(write, "held").result()
-    assert sorted(arm.name for arm in Store(tmp_path).manifest().arms) == [*"abcdef", "held"]
-    assert len(Store(tmp_path).results()) == 6
+    assert sorted(arm.name for arm in EvalStore(tmp_path).manifest().arms) == [*"abcdef", "held"]
+    assert len(EvalStore(tmp_path).results()) == 6
 
 
 async def test_a_folder_is_bound_by_its_results_or_by_a_run_under_way(tmp_path):
-    under_way = Store(tmp_path).claim("other", "tasks 2", [Arm(name="slip")])
+    under_way = EvalStore(tmp_path).claim("other", "tasks 2", [Arm(name="slip")])
     with under_way, pytest.raises(InputError, match="holds the other track"):
         await start(tmp_path, "a")
     assert await start(tmp_path, "a") == ["a x", "a y"]
-    assert [arm.name for arm in Store(tmp_path).manifest().arms] == ["a"]
+    assert [arm.name for arm in EvalStore(tmp_path).manifest().arms] == ["a"]
 
 
 def test_any_text_can_be_stored_and_a_copied_file_counts_once(tmp_path):
-    store, task = Store(tmp_path), "题" * 60
+    store, task = EvalStore(tmp_path), "题" * 60
     with store.claim("mine", "caf\udce9.jsonl 1", [Arm(name="a")]):
         store.add(EvalResult(task=task, arm="a", trial=1, error="No caf\udce9.py", checks={"\udce9": False}))
     [file] = tmp_path.glob("results/a/*")
@@ -126,9 +126,9 @@ def test_any_text_can_be_stored_and_a_copied_file_counts_once(tmp_path):
 
 @pytest.mark.parametrize(("text", "message"), [('{"format": 99}', "a later Assay"), ('{"form', "damaged")])
 def test_a_result_that_cannot_be_read_is_named(tmp_path, text, message):
-    Store(tmp_path).write("results/a/x.1.json", text)
+    EvalStore(tmp_path).write("results/a/x.1.json", text)
     with pytest.raises(InputError, match=f"x.1.json .*{message}"):
-        Store(tmp_path).results()
+        EvalStore(tmp_path).results()
 
 
 def test_later_wins_among_eval_defaults_set_and_the_arm(tmp_path):
@@ -209,7 +209,7 @@ def test_a_run_that_ends_in_an_error_does_not_shrink_the_tests_that_there_were_t
 
 
 def test_a_comparison_of_lessons_says_in_how_many_runs_one_was_given(tmp_path):
-    store, arms = Store(tmp_path), [Arm(name="off", settings={"lessons": False}), Arm(name="on")]
+    store, arms = EvalStore(tmp_path), [Arm(name="off", settings={"lessons": False}), Arm(name="on")]
 
     def add(task, arm, model_calls, *lessons):
         report = {"verdict": "failed", "model_calls": model_calls, "lessons": lessons}

@@ -48,10 +48,10 @@ def evaluate(
     from assay.evals.reporting import tables
     from assay.evals.reporting.publishing import PAGE, publish
     from assay.evals.resuming import EvalOrder, carry_out
-    from assay.evals.store import Store
+    from assay.evals.store import EvalStore
     from assay.evals.tracks.catalogue import load_track
 
-    store = Store(out)
+    store = EvalStore(out)
     if track != "report":
         if ide and via not in (None, "ide"):
             raise InputError(f"--ide and --via {via} name two ways in. Give one.")

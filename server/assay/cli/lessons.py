@@ -133,12 +133,12 @@ def learn(
     from assay.evals.learning.teacher import Teacher, failures_in
     from assay.evals.learning.trials import grouped
     from assay.evals.results import Arm
-    from assay.evals.store import Store
+    from assay.evals.store import EvalStore
     from assay.evals.tracks.catalogue import load_track
     from assay.history.journal import Journal
 
     root, settings, known = _loaded()
-    stores = [store for store in map(Store, evals or ()) if store.manifest()]
+    stores = [store for store in map(EvalStore, evals or ()) if store.manifest()]
     results = [result for store in stores for result in store.results()]
     groups = grouped(failures_in(results, Journal(settings).entries(root)))
     for group in groups:
@@ -154,7 +154,7 @@ def learn(
         source = load_track(track, data, repos or [], _say)
         shared = dict(source.defaults)
         found = await source.tasks(
-            Store(scratch), resolved(Arm(name="trial", settings=shared), scratch), None
+            EvalStore(scratch), resolved(Arm(name="trial", settings=shared), scratch), None
         )
         async for one in Teacher(settings, root, found, shared, tasks, trials, _say).learn(fresh):
             figures = (

@@ -12,7 +12,7 @@ from assay.evals.cluster import run_on_cluster
 from assay.evals.jobs import EvalJob
 from assay.evals.results import EvalResult
 from assay.evals.running import jobs_for, run_jobs
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.evals.tracks.catalogue import Say, Track
 from assay.execution.dask_link import require_dask
 from assay.history.lessons import user_folder
@@ -34,7 +34,7 @@ class EvalOrder:
     baseline: str | None
 
 
-async def carry_out(track: Track, order: EvalOrder, store: Store, say: Say) -> None:
+async def carry_out(track: Track, order: EvalOrder, store: EvalStore, say: Say) -> None:
     if order.cluster:
         require_dask("--cluster")
     written = arms_from(order.arms, order.presets, {**track.defaults, **order.settings})
@@ -73,7 +73,7 @@ def _bring_lessons(home: Path) -> None:
         ) from None
 
 
-async def _run(jobs: Sequence[EvalJob], cluster: str | None, store: Store, say: Say) -> None:
+async def _run(jobs: Sequence[EvalJob], cluster: str | None, store: EvalStore, say: Say) -> None:
     began, count = time.monotonic(), 0
 
     def keep(result: EvalResult) -> None:

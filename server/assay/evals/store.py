@@ -48,7 +48,7 @@ def _describe(arm: Arm, other: Arm) -> str:
     return ", ".join(f"{name}={str(ours.get(name, 'the default'))[:60]}" for name in differing or ["model"])
 
 
-class Store:
+class EvalStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self._manifest = self.folder / "eval.json"

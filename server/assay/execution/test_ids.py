@@ -16,7 +16,7 @@ _MOST_FUNCTIONS = 100_000
 
 
 @dataclass
-class _Function:
+class _TestFunction:
     ids: Sequence[TestId]
     """As first collected."""
     volatile: bool = False
@@ -31,7 +31,7 @@ def _differ_by_time(old: Sequence[str], new: Sequence[str]) -> bool:
     return shapes[0] == shapes[1] and all(_TIME.search(test.partition("[")[2]) for test in new)
 
 
-_functions: dict[tuple[object, ...], _Function] = {}
+_functions: dict[tuple[object, ...], _TestFunction] = {}
 """By name, number of cases and the digest of the file. All runners share it, as they share results."""
 
 
@@ -45,7 +45,7 @@ def first_ids(ids: Iterable[TestId], digests: Mapping[str, str], repeat: bool) -
             groups[test.partition("[")[0]].append(test)
     names, in_doubt = dict[TestId, TestId](), False
     for name, now in groups.items():
-        known = _functions.setdefault((name, len(now), digests.get(now[0].path)), _Function(now))
+        known = _functions.setdefault((name, len(now), digests.get(now[0].path)), _TestFunction(now))
         first, current = frozenset(known.ids), frozenset(now)
         if current == first or current in known.steady:
             continue

@@ -9,7 +9,7 @@ from assay.core.evidence import Attempt
 from assay.core.task import Candidate
 from assay.proposers.base import Case
 from assay.proposers.models.exchange import Query, Reply
-from assay.proposers.models.link import Link
+from assay.proposers.models.link import ModelLink
 from assay.proposers.prompting import approaches
 from assay.proposers.prompting.approaches import Approach
 from assay.proposers.prompting.prompt import ROOMY, TIGHT, TIGHT_WITH_TOOLS, Brief, PromptLimits
@@ -33,7 +33,7 @@ class Rounds:
     def __init__(self, case: Case) -> None:
         assert case.models
         self.case, self.models, self.choice = case, case.models, case.models.first
-        self.link = Link(case, self.choice, case.models.editor)
+        self.link = ModelLink(case, self.choice, case.models.editor)
         self._has_asked = False
 
     @property

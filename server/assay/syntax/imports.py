@@ -31,7 +31,7 @@ _WELL_KNOWN = {
 
 
 @dataclass(frozen=True)
-class _Import:
+class _ImportedName:
     module: str
     """With the dots of a relative import."""
     member: str | None = None
@@ -42,11 +42,11 @@ class _Import:
         return f"{statement} as {self.alias}" if self.alias else statement
 
 
-def _imports_in(node: _ImportNode) -> list[tuple[str, _Import]]:
+def _imports_in(node: _ImportNode) -> list[tuple[str, _ImportedName]]:
     if isinstance(node, ast.Import):
-        return [(imported_name(name), _Import(name.name, None, name.asname)) for name in node.names]
+        return [(imported_name(name), _ImportedName(name.name, None, name.asname)) for name in node.names]
     module = "." * node.level + (node.module or "")
-    return [(imported_name(name), _Import(module, name.name, name.asname)) for name in node.names]
+    return [(imported_name(name), _ImportedName(module, name.name, name.asname)) for name in node.names]
 
 
 def _section(module: str) -> int:
@@ -55,7 +55,7 @@ def _section(module: str) -> int:
     return 3 if module.startswith(".") else 1 if module.partition(".")[0] in sys.stdlib_module_names else 2
 
 
-def _order(item: _Import) -> tuple[int, bool, str]:
+def _order(item: _ImportedName) -> tuple[int, bool, str]:
     return _section(item.module), item.member is not None, item.module.lower()
 
 
@@ -64,7 +64,7 @@ def _member_order(member: str) -> tuple[bool, bool, str]:
     return not (name.isupper() and len(name) > 1), not name[0].isupper(), name.lower()
 
 
-def _joined(lines: list[str], node: _ImportNode, item: _Import) -> list[str] | None:
+def _joined(lines: list[str], node: _ImportNode, item: _ImportedName) -> list[str] | None:
     """Add a member to a `from` import of the same module."""
     first = _imports_in(node)[0][1]
     if (
@@ -87,7 +87,7 @@ def _joined(lines: list[str], node: _ImportNode, item: _Import) -> list[str] | N
     return None
 
 
-def _as_first(lines: list[str], tree: ast.Module, item: _Import) -> list[str]:
+def _as_first(lines: list[str], tree: ast.Module, item: _ImportedName) -> list[str]:
     body = body_without_docstring(tree)
     if len(body) < len(tree.body):
         row = tree.body[0].end_lineno or 0
@@ -103,7 +103,7 @@ def _as_first(lines: list[str], tree: ast.Module, item: _Import) -> list[str]:
     return [*above, str(item), *blanks, *rest]
 
 
-def _add(lines: list[str], item: _Import) -> list[str]:
+def _add(lines: list[str], item: _ImportedName) -> list[str]:
     tree = parse_start(lines)
     opening = takewhile(lambda node: isinstance(node, _ImportNode), body_without_docstring(tree))
     present = [(node, _imports_in(node)[0][1]) for node in opening if isinstance(node, _ImportNode)]
@@ -139,9 +139,9 @@ def with_imports(lines: list[str], code: list[ast.stmt], offered: list[ast.stmt]
     needed = {item for name, item in dict(offers).items() if name in missing}
     for name in missing - {name for name, _ in offers} if guess else ():
         if name in _WELL_KNOWN:
-            needed.add(_Import(_WELL_KNOWN[name], name))
+            needed.add(_ImportedName(_WELL_KNOWN[name], name))
         elif name in sys.stdlib_module_names and name in dotted and not is_builtin(name):
-            needed.add(_Import(name))
+            needed.add(_ImportedName(name))
     # `import os` does not bring every `os.x` with it.
     needed |= {item for _, item in offers if not item.member and "." in item.module and item.module in dotted}
     nodes = ast.walk(parse_start(lines)) if needed else ()

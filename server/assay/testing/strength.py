@@ -25,7 +25,7 @@ _LONGEST_CALL = 140
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedMutant:
     mutant: Mutant
     fate: Fate
     separation: Separation = field(default_factory=Separation)
@@ -41,19 +41,19 @@ class Judged:
 
 @dataclass(frozen=True)
 class Assessment:
-    judged: Sequence[Judged]
+    judged: Sequence[JudgedMutant]
     complete: bool
     """Every mutant was tried."""
     mutation: MutationTester | None = None
 
     @property
-    def survivors(self) -> list[Judged]:
+    def survivors(self) -> list[JudgedMutant]:
         """A statement that no test runs is named once, and so is a line that could be taken back in several ways."""
 
-        def rank(one: Judged) -> tuple[bool, ...]:
+        def rank(one: JudgedMutant) -> tuple[bool, ...]:
             return one.fate.kind != "uncovered", not one.separation.witnesses
 
-        found: dict[Hashable, Judged] = {}
+        found: dict[Hashable, JudgedMutant] = {}
         for one in sorted((one for one in self.judged if one.matters), key=rank):
             mutant, key = one.mutant, one.mutant.key
             if mutant.kind == "hunk":
@@ -89,7 +89,7 @@ def _consequence(witness: Witness, function: str) -> str:
     return f"{call} {now}, but with that it {then}"
 
 
-def _describe(one: Judged, tester: Tester) -> Survivor:
+def _describe(one: JudgedMutant, tester: Tester) -> Survivor:
     mutant, (old, new), witness = one.mutant, one.mutant.sides, next(iter(one.separation.witnesses), None)
     if mutant.kind == "whole":
         change, message = "the new code to the old", "no test tells the new code from the old"
@@ -111,7 +111,7 @@ def _describe(one: Judged, tester: Tester) -> Survivor:
 
 
 async def _separate(
-    mutation: MutationTester, judged: dict[Mutant, Judged], mutants: Iterable[Mutant]
+    mutation: MutationTester, judged: dict[Mutant, JudgedMutant], mutants: Iterable[Mutant]
 ) -> None:
     missed = [m for m in mutants if m in judged and judged[m].missed and m.in_functions and not m.also]
     missed.sort(key=lambda mutant: (mutant.site.path, mutant.site.first))
@@ -143,11 +143,11 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
 
     key = "mutants", mutation.suite, frozenset(test.id for test in mutation.tests)
     known = await mutation.tester.state.cache.get(mutation.snapshot, key, nothing)
-    judged = {mutant: Judged(mutant, *known[mutant.key]) for mutant in mutants if mutant.key in known}
+    judged = {mutant: JudgedMutant(mutant, *known[mutant.key]) for mutant in mutants if mutant.key in known}
     mutation = await mutation.warmed_up([mutant for mutant in mutants if mutant not in judged])
 
     async def settle(fates: dict[Mutant, Fate], mutation: MutationTester) -> None:
-        judged.update({mutant: Judged(mutant, fate) for mutant, fate in fates.items()})
+        judged.update({mutant: JudgedMutant(mutant, fate) for mutant, fate in fates.items()})
         await _separate(mutation, judged, fates)
         done = (judged[m] for m in fates if mutation.seconds > 0 or not judged[m].missed)
         known.update({one.mutant.key: (one.fate, one.separation) for one in done})

@@ -7,7 +7,7 @@ from assay.cli.app import app
 from assay.core.errors import InputError
 from assay.core.settings import Settings
 from assay.evals.behavioural import scenarios
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.history.journal import Entry, Journal
 from mock_model import fenced
 from projects import commit, contents, git, write
@@ -76,7 +76,7 @@ def test_swebench_grades_after_the_test_patch_and_writes_predictions(shop, tmp_p
         command(*given)
     command(*given, "--repos", shop.parent)
 
-    empty, reference, mine = Store(tmp_path / "out").results()
+    empty, reference, mine = EvalStore(tmp_path / "out").results()
     assert empty.checks == {"test_every_price": False, "tests/test_shop.py::test_label": True}
     assert (empty.success, reference.success, mine.success) == (False, True, True)
     assert "leaves out the first" in server.prompts[0]
@@ -90,7 +90,7 @@ def test_swebench_grades_after_the_test_patch_and_writes_predictions(shop, tmp_p
 
     (shop / "shop").mkdir()  # A package with its repository's name is not the clone.
     command("swebench", "--data", data, "--out", tmp_path / "again", "--via", "reference", "--repos", shop)
-    assert [result.success for result in Store(tmp_path / "again").results()] == [True]
+    assert [result.success for result in EvalStore(tmp_path / "again").results()] == [True]
 
 
 @pytest.mark.slow
@@ -114,7 +114,7 @@ def test_practical_draws_on_history_and_the_journal_and_changes_neither(shop, tm
     ran = command(
         "practical", "--data", shop, "--out", tmp_path / "out", "--json", "--set", "search_budget=60"
     )
-    [result] = Store(tmp_path / "out").results()
+    [result] = EvalStore(tmp_path / "out").results()
     assert (result.task, result.success, result.total) == (fix, True, 3)
     assert result.reported("fixed_tests") == ["tests/test_shop.py::test_every_price"]
     counts = {"runs": 3, "offered": 3, "accepted": 1, "rejected": 1, "undone": 1, "ratings": [2]}

@@ -24,7 +24,7 @@ from assay.syntax.site import Site
 from assay.syntax.symbols import functions
 from assay.testing.mutation import MutationTester
 from assay.testing.patch_runner import ran_at_import
-from assay.testing.strength import Judged
+from assay.testing.strength import JudgedMutant
 from assay.workspace.test_placement import dotted_name, place_tests
 
 _MOST_MUTANTS = 24
@@ -69,7 +69,7 @@ class Drafter:
             return KeptTests(objections=(str(defect),))
         return await self._keep(written, mutants, fewest)
 
-    async def from_recording(self, mutation: MutationTester, survivors: Sequence[Judged]) -> KeptTests:
+    async def from_recording(self, mutation: MutationTester, survivors: Sequence[JudgedMutant]) -> KeptTests:
         style = style_of(self._snapshot, self._existing)
         written = await record_tests(mutation, self._site, survivors, self._module, self._existing, style)
         if not written.tests:

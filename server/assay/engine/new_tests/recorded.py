@@ -14,10 +14,10 @@ from assay.syntax.new_tests import WrittenTests, read_tests
 from assay.syntax.site import Site
 from assay.syntax.symbols import parse, parse_strictly
 from assay.testing.differential.comparer import Comparer
-from assay.testing.differential.recording import Recorder, Style
+from assay.testing.differential.recording import CallRecorder, Style
 from assay.testing.mutation import MutationTester
 from assay.testing.patch_runner import PatchRunner
-from assay.testing.strength import Judged
+from assay.testing.strength import JudgedMutant
 
 _DRAFTS_PER_SURVIVOR = 3
 _STYLE_FILES = 3
@@ -27,7 +27,7 @@ _USES_A_SET = re.compile(r"\b(frozen)?set\(|\{[^:{}]*(,| for )[^:{}]*\}|\.keys\(
 async def record_tests(
     mutation: MutationTester,
     site: Site,
-    survivors: Sequence[Judged],
+    survivors: Sequence[JudgedMutant],
     module: str,
     test_file: str,
     style: Style,
@@ -38,7 +38,7 @@ async def record_tests(
     survivors come first, so that few tests are needed.
     """
     comparer = Comparer.for_patches(PatchRunner(mutation.tester, mutation.snapshot, mutation.suite), site)
-    recorder = Recorder(comparer.subject.old, site.text, style)
+    recorder = CallRecorder(comparer.subject.old, site.text, style)
     pairs = [
         (survivor.mutant, witness) for survivor in survivors for witness in survivor.separation.witnesses
     ]

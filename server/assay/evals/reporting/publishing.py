@@ -2,13 +2,13 @@
 
 from assay.evals.reporting.page import page_of
 from assay.evals.reporting.summary import Summary, summarise
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.evals.tracks.swebench import predictions
 
 PAGE = "report.html"
 
 
-def publish(store: Store, baseline: str | None = None) -> Summary:
+def publish(store: EvalStore, baseline: str | None = None) -> Summary:
     manifest, results = store.manifest(), store.results()
     summary = summarise(manifest.track, manifest.data, manifest.arms, results, baseline)
     summary.usage = store.usage()

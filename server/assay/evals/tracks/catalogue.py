@@ -10,7 +10,7 @@ from assay.core.errors import InputError
 from assay.evals.behavioural import scenarios
 from assay.evals.jobs import EvalTask
 from assay.evals.results import Arm
-from assay.evals.store import Store
+from assay.evals.store import EvalStore
 from assay.evals.tracks import datafile, humaneval, practical, swebench
 from assay.evals.tracks import scenarios as scenario_tasks
 from assay.evals.usage import usage_of
@@ -28,7 +28,7 @@ class Track:
     name: str
     data: str
     """What the tasks come from, as the manifest records it."""
-    tasks: Callable[[Store, Arm, int | None], Awaitable[Sequence[EvalTask]]]
+    tasks: Callable[[EvalStore, Arm, int | None], Awaitable[Sequence[EvalTask]]]
     """Finds them, and may stop at a number. The arm has the interpreter for any tests that this takes."""
     defaults: Mapping[str, object] = field(default_factory=dict[str, object])
     """Settings that suit its tasks."""
@@ -47,7 +47,7 @@ def _practical(folder: Path, say: Say) -> Track:
     project = find_project(folder.resolve())
     root, (settings, _) = project.root, load_settings([project.root, project.folder])
 
-    async def mine(store: Store, arm: Arm, most: int | None) -> Sequence[EvalTask]:
+    async def mine(store: EvalStore, arm: Arm, most: int | None) -> Sequence[EvalTask]:
         practical.check_arm(arm)
         store.set_usage(usage_of(Journal(settings).entries(workspace=root)))
         known, tasks = store.read_all("commits", practical.Fix), list[EvalTask]()

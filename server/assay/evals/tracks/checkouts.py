@@ -27,7 +27,7 @@ def _paths(listing: bytes) -> list[str]:
     return [os.fsdecode(path) for path in listing.split(b"\0") if path]
 
 
-class Checkout:
+class TaskCheckout:
     """A checkout is a repository with one commit, so nothing in it can show what came later."""
 
     def __init__(self, root: Path) -> None:

@@ -19,7 +19,7 @@ from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import FORMAT, Arm, Grade, returns_edit
-from assay.evals.tracks.checkouts import Checkout, read
+from assay.evals.tracks.checkouts import TaskCheckout, read
 from assay.execution.suite import Plan, Suite
 from assay.workspace.git import GitError
 
@@ -75,7 +75,7 @@ def fix_commits(root: Path) -> Iterator[Fix]:
             yield Fix(commit=commit, parent=parent, subject=subject, tests=tests, code=code, removed=removed)
 
 
-def _lay_out(checkout: Checkout, repository: Path, fix: Fix) -> None:
+def _lay_out(checkout: TaskCheckout, repository: Path, fix: Fix) -> None:
     checkout.take(repository, fix.parent)
     for path in filter(is_test_file, fix.removed):
         checkout.remove(path)
@@ -83,7 +83,7 @@ def _lay_out(checkout: Checkout, repository: Path, fix: Fix) -> None:
     checkout.commit()
 
 
-def _mend(checkout: Checkout, repository: Path, fix: Fix) -> None:
+def _mend(checkout: TaskCheckout, repository: Path, fix: Fix) -> None:
     for path in fix.removed:
         checkout.remove(path)
     checkout.take(repository, fix.commit, fix.code.__contains__)
@@ -101,7 +101,7 @@ async def _test(harness: Harness, arm: Arm, root: Path, fix: Fix) -> TestRun:
 async def examined(harness: Harness, arm: Arm, repository: Path, fix: Fix) -> Fix:
     """With the tests that pass after it, by how they fared before. Raises InputError if they cannot run."""
     async with harness.workspace() as root:
-        checkout = Checkout(root)
+        checkout = TaskCheckout(root)
         await asyncio.to_thread(_lay_out, checkout, repository, fix)
         before = [await _test(harness, arm, root, fix) for _ in range(2)]
         await asyncio.to_thread(_mend, checkout, repository, fix)
@@ -155,7 +155,7 @@ class CommitTask:
     async def attempt(self, harness: Harness, arm: Arm) -> Grade:
         fix, grade = self.fix, Grade()
         async with harness.workspace() as root:
-            checkout = Checkout(root)
+            checkout = TaskCheckout(root)
             await asyncio.to_thread(_lay_out, checkout, self.repository, fix)
             if arm.via == "reference":
                 _mend(checkout, self.repository, fix)

@@ -17,7 +17,7 @@ from assay.engine.actions.edit import edit
 from assay.evals.arms import require_model, require_via
 from assay.evals.harness import Harness, failures, flags_of
 from assay.evals.results import Arm, EvalResult, Grade, returns_edit
-from assay.evals.tracks.checkouts import Checkout, has_commit
+from assay.evals.tracks.checkouts import TaskCheckout, has_commit
 from assay.evals.tracks.datafile import read_rows
 from assay.execution.suite import Plan, Suite
 from assay.testing.fault_localization import locate
@@ -89,7 +89,7 @@ class InstanceTask:
 
     async def attempt(self, harness: Harness, arm: Arm) -> Grade:
         async with harness.workspace() as root:
-            checkout = Checkout(root)
+            checkout = TaskCheckout(root)
             await asyncio.to_thread(checkout.take, self._repository(), self.instance.base_commit)
             await asyncio.to_thread(checkout.commit)
             report, patch = None, self.instance.patch if arm.via == "reference" else ""
@@ -114,7 +114,7 @@ class InstanceTask:
         outcome = await edit(session, Request("fix", targets[0].name, prompt=statement))
         return outcome.report.model_dump(mode="json")
 
-    async def _grade(self, harness: Harness, arm: Arm, checkout: Checkout, patch: str) -> Grade:
+    async def _grade(self, harness: Harness, arm: Arm, checkout: TaskCheckout, patch: str) -> Grade:
         instance = self.instance
         wanted = {**dict.fromkeys(instance.fail_to_pass, False), **dict.fromkeys(instance.pass_to_pass, True)}
         if odd := [name for name in instance.fail_to_pass if not _GRADABLE.fullmatch(name)]:

@@ -36,7 +36,7 @@ def _name(path: Any) -> str | None:
     return os.fsdecode(path) if isinstance(path, (str, bytes)) or hasattr(path, "__fspath__") else None
 
 
-class Files:
+class FileGuard:
     def __init__(self, setup: dict[str, Any]) -> None:
         self._home: str = setup["home"]
         self._protected: list[str] = [setup["real"], setup["home"], setup["scratch"], *setup["readable"]]

@@ -30,9 +30,9 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
     if setup["view"] != setup["real"]:
         Redirect(setup["real"], setup["view"]).install()
     if not setup["isolated"]:
-        from .files import Files
+        from .files import FileGuard
 
-        hooks.update(Files(setup).hooks())
+        hooks.update(FileGuard(setup).hooks())
     opened = access_log.note_reads_in(setup["view"])
 
     def started(_program: Any, words: Any, *_: object) -> None:

@@ -30,7 +30,7 @@ class ModelCaller(Protocol):
     def emit(self) -> Listener: ...
 
 
-class Link:
+class ModelLink:
     def __init__(self, caller: ModelCaller, choice: ModelChoice, editor: EditorModel | None) -> None:
         self._caller = caller
         self._choice = choice

@@ -3,13 +3,13 @@
 from assay.core.events import Purpose, Stage
 from assay.proposers.base import Case
 from assay.proposers.models.exchange import Query
-from assay.proposers.models.link import Link
+from assay.proposers.models.link import ModelLink
 from assay.proposers.prompting.prompt import rendered
 
 
 async def ask(case: Case, prompt: str, purpose: Purpose, temperature: float = 0.0, grammar: str = "") -> str:
     assert case.models
-    link = Link(case, case.models.first, case.models.editor)
+    link = ModelLink(case, case.models.first, case.models.editor)
     await link.open()
     case.emit(Stage("implement", f"asking {case.models.first.label}"))
     instructions, text = rendered("aside", prose=purpose != "tests"), case.redactor.redact(prompt)

@@ -37,7 +37,7 @@ class Style:
         return cls(in_case, quote, any(test.returns for test in tests))
 
 
-class Recorder:
+class CallRecorder:
     def __init__(self, unit: Mapping[str, Any], module: str, style: Style) -> None:
         """`unit` says how to call the function, and `module` is the text of its file."""
         self._unit, self._module, self._style = unit, module, style

@@ -15,7 +15,7 @@ _HEADER = struct.Struct("iIII")
 _read = os.read
 
 
-class Activity:
+class FileActivity:
     def __init__(self) -> None:
         self.opened: set[str] = set()
         self.scanned: set[str] = set()
@@ -49,7 +49,7 @@ class Inotify:
         self.take()
         return -1 not in self._folders
 
-    def take(self) -> Activity | None:
+    def take(self) -> FileActivity | None:
         """What has happened since the last time. None if nothing has."""
         activity = None
         while self._folders:
@@ -57,11 +57,11 @@ class Inotify:
                 data = _read(self._descriptor, 1 << 16)
             except OSError:
                 break
-            activity = activity or Activity()
+            activity = activity or FileActivity()
             self._parse(data, activity)
         return activity
 
-    def _parse(self, data: bytes, activity: Activity) -> None:
+    def _parse(self, data: bytes, activity: FileActivity) -> None:
         start = 0
         while start < len(data):
             watch, mask, _, length = _HEADER.unpack_from(data, start)

@@ -15,7 +15,7 @@ from typing import Any
 
 from . import surfaces
 from .audit import HOOKS
-from .inotify import Activity
+from .inotify import FileActivity
 from .places import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
 from .sink import ANYTHING, Sink
 
@@ -228,7 +228,7 @@ class Inputs:
     def _spawn(self, program: Any, arguments: Any, variables: Any) -> None:
         self._fork() if _is_recorded_python(program, arguments, variables) else self._program()
 
-    def note_activity(self, activity: Activity | None, is_final: bool = True) -> None:
+    def note_activity(self, activity: FileActivity | None, is_final: bool = True) -> None:
         """Add what inotify saw, and Python's own hooks did not."""
         started, self.started = self.started, None if is_final else self.started
         by_python, self._seen_by_python = self._seen_by_python, set()
