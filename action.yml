@@ -152,6 +152,7 @@ runs:
         BASE: ${{ steps.plan.outputs.base }}
         ASSAY_PYTHON: ${{ inputs.python }}
       run: |
+        export -n PROGRAM SHARD BASE # Tests must see the same variables in every step.
         options=(--shard "$SHARD" --export "$RUNNER_TEMP/assay-shard-${SHARD%/*}.gz")
         if [ -n "$BASE" ]; then options+=(--base "$BASE"); fi
         # The prefix keeps a line of a test's message from being read as a command.
@@ -174,6 +175,7 @@ runs:
         PROGRAM: ${{ steps.install.outputs.assay }}
         ASSAY_PYTHON: ${{ inputs.python }}
       run: |
+        export -n PROGRAM
         "$PROGRAM" map --export "$RUNNER_TEMP/assay-map.gz" 2>&1 | sed 's/^/Assay: /'
 
     - id: save
@@ -194,6 +196,7 @@ runs:
         ASSAY_PYTHON: ${{ inputs.python }}
         ASSAY_DAEMON: "0"
       run: |
+        export -n PROGRAM BASE STRICT
         options=(--base "$BASE" --strength --github)
         if [ "$STRICT" = true ]; then options+=(--strict); fi
         "$PROGRAM" check "${options[@]}"

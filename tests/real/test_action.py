@@ -22,6 +22,8 @@ ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 
+READS_EVERY_VARIABLE = "-- conftest.py --\nimport os\n\nSETTINGS = dict(os.environ)\n"
+
 
 class Runner:
     """One job. `shared` holds the folders that stand for GitHub's cache and for the run's artifacts."""
@@ -107,7 +109,7 @@ def installed(tmp_path_factory):
 
 def pull_request(tmp_path, edit, meanwhile, *clone_options):
     """A checkout of the merge, made after the trunk has moved on from the base that the event names."""
-    commit(origin := write(tmp_path / "origin", PROJECT + SECOND_TEST))
+    commit(origin := write(tmp_path / "origin", PROJECT + SECOND_TEST + READS_EVERY_VARIABLE))
     event = {"github.event.pull_request.base.sha": git(origin, "rev-parse", "HEAD").strip()}
     git(origin, "checkout", "-qb", "pull")
     edit(origin)

@@ -276,6 +276,18 @@ def test_a_file_runs_with_the_one_whose_state_it_reads():
     assert shares(a_map({"a": 1, "b": 2, "c": 2, "d": 5}, left, used), 2) == ["ad", "abc"]
 
 
+def test_a_batch_that_spans_many_files_is_written_once():
+    batch = Batch("one", {"rates/": Cell("the rates", (), "1", "value")})
+    test_map = a_map(dict.fromkeys("abc", 1))
+    for path, records in test_map.by_file.items():
+        records.tests[f"{path}::test"] = records.tests[f"{path}::test"]._replace(
+            batch=batch._replace(cells={**batch.cells})
+        )
+    data = pack(MapFile(Setup({}, {}), test_map, {}), {})
+    assert gzip.decompress(data).count(b"the rates") == 1
+    assert unpack(data, {}, "it").test_map.tests == test_map.tests
+
+
 def test_an_input_on_which_shards_differ_matches_nowhere():
     one = replace(
         a_map({"a": 1}), files={"same": "1", "other": "2", "extra": "3"}, values={"variable X": "x"}

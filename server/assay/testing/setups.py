@@ -60,7 +60,6 @@ def setup_of(
     *settings: object,
 ) -> Setup:
     """`variables` are those of the user's that the tests get."""
-    allowed, root = sandbox.allowed, str(sandbox.mirror.real)
     parts = {
         "Python": ".".join(map(str, sandbox.interpreter.version)),
         "the platform": f"{sys.platform} {platform.machine()}",
@@ -68,8 +67,8 @@ def setup_of(
         _FILES: _DIGESTED + packages.digest,
         "the test command": _digested(repr(replace(command, origin="")).replace(str(sandbox.root), "")),
         "the project's folder or exclude_tests": _digested(settings),
-        "what `assay allow` allows": _digested(sorted(allowed.needs)),
+        "what `assay allow` allows": _digested(sorted(sandbox.allowed.needs)),
     }
     for name in sorted(filter(is_read_unseen, variables)):
-        parts[f"the variable {name}"] = _digested(variables[name].replace(root, "\0"))
+        parts[f"the variable {name}"] = _digested(variables[name])
     return Setup(parts, packages.versions)

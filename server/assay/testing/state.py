@@ -94,13 +94,18 @@ class WorkspaceState:
         given = replace(self.runner.sandbox, allowed=allowed).environment()
         return {name: value for name, value in os.environ.items() if name in given}
 
+    def _portable_variables(self, allowed: Allowance) -> dict[str, str]:
+        """A path into the workspace means the same in every clone."""
+        root = str(self.project.root)
+        return {name: value.replace(root, "\0") for name, value in self.variables(allowed).items()}
+
     def setup(self, snapshot: Snapshot, allowed: Allowance) -> Setup:
         sandbox, command = replace(self.runner.sandbox, allowed=allowed), self.runner.loader.command(snapshot)
         settings = self.project.prefix, self._settings.exclude_tests
-        return setup_of(sandbox, self.packages, command, self.variables(allowed), *settings)
+        return setup_of(sandbox, self.packages, command, self._portable_variables(allowed), *settings)
 
     def inputs(self, snapshot: Snapshot, allowed: Allowance) -> Inputs:
-        setup, variables = self.setup(snapshot, allowed).digest, self.variables(allowed)
+        setup, variables = self.setup(snapshot, allowed).digest, self._portable_variables(allowed)
         return Inputs(snapshot, self.project.root, setup, variables, self.packages, self.store)
 
     def _value_outside(self, entry: str) -> str | None:

@@ -32,14 +32,14 @@ def read_index(stored: Any) -> Index:
     return Index([*map(read, definitions)], exports, has_effects)
 
 
-def cells_writer(put: Callable[[object], str]) -> Callable[[Cells], str]:
-    """A batch may span hundreds of files, so its cells are stored by themselves, and once."""
-    written: dict[int, tuple[Cells, str]] = {}
+def cells_writer(put: Callable[[object], str]) -> Callable[[Batch], str]:
+    """For one map. A batch may span hundreds of files, so its cells are stored by themselves, and once."""
+    keys: dict[str, str] = {}
 
-    def put_cells(cells: Cells) -> str:
-        if id(cells) not in written:
-            written[id(cells)] = cells, put(cells)
-        return written[id(cells)][1]
+    def put_cells(batch: Batch) -> str:
+        if batch.name not in keys:
+            keys[batch.name] = put(batch.cells)
+        return keys[batch.name]
 
     return put_cells
 
@@ -48,12 +48,12 @@ def read_cells(stored: Any) -> Cells:
     return {key: Cell(title, tuple(owners), *rest) for key, (title, owners, *rest) in stored.items()}
 
 
-def write_records(records: FileRecords, put_cells: Callable[[Cells], str]) -> object:
+def write_records(records: FileRecords, put_cells: Callable[[Batch], str]) -> object:
     sets, batches = dict[Footprint, int](), dict[str, object]()
     tests: dict[str, object] = {}
     for test, record in records.tests.items():
         if record.batch:
-            batches[record.batch.name] = put_cells(record.batch.cells)
+            batches[record.batch.name] = put_cells(record.batch)
         footprint, batch = _number(sets, record.footprint), record.batch and record.batch.name
         tests[test] = record._replace(footprint=footprint, batch=batch)
     units = {unit: _number(sets, footprint) for unit, footprint in sorted(records.units.items())}

@@ -39,8 +39,9 @@ _VALUED = frozenset(
 _OF_THE_SHELL = re.compile(
     r"_|SHLVL|(OLD)?PWD|WINDOWID|TMUX|STY"
     r"|(SSH|GPG|DBUS|XDG_SESSION|TERM|TMUX|VSCODE|ELECTRON|ITERM|KITTY|WEZTERM|ALACRITTY|WT|GNOME|KONSOLE)_.*"
+    r"|(GITHUB|RUNNER|ACTIONS|GITLAB|CI)_.*|HOSTNAME|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|ImageVersion"
 )
-"""These only tell one terminal from another. They are an input of code that asks for them by name, and of no other."""
+"""These only tell one terminal or CI job from another. They are an input only of code that asks for them by name."""
 _LARGEST_OUTSIDE = 1_000_000
 
 

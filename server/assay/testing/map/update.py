@@ -154,10 +154,13 @@ class _Update:
         for write in writes:
             cells[tuple(write.tests)][write.name] = write.cell
         for tests, some in cells.items():
+            successors: dict[str | None, Batch] = {}
             for test in tests:
                 old = None if done.is_whole or test not in self._old.tests else self._old.tests[test].batch
-                name = digest_of(f"{tests[0]} {old and old.name} {sorted(some)}")[:10]
-                yield test, Batch(name, {**(old.cells if old else {}), **some})
+                if (before := old and old.name) not in successors:
+                    name = digest_of(f"{tests[0]} {before} {sorted(some)}")[:10]
+                    successors[before] = Batch(name, {**(old.cells if old else {}), **some})
+                yield test, successors[before]
 
     def _record(self, test: TestResult) -> Record:
         old, watched = self._old.tests.get(test.id), self._done.watched

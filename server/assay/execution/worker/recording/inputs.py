@@ -61,6 +61,7 @@ class Inputs:
     def __init__(self, sink: Sink, paths: Paths, throwaway: tuple[str, ...]) -> None:
         """Files in the `throwaway` folders were made by the run itself, so they are no input."""
         self._sink, self._paths, self._throwaway = sink, paths, throwaway
+        self._environment = paths.of(sys.prefix)
         self._seen_by_python: set[str] = set()
         self._in_hook: set[int] = set()
         """The threads that are in a hook. What a hook itself looks at is no input."""
@@ -173,7 +174,9 @@ class Inputs:
     def _seek(self, file: Any = None, *_: object) -> None:
         name = _name(file)
         may_be_own = name.startswith(self._paths.root) or not os.path.isabs(name)
-        if name and may_be_own and acting_for() != TOOL and (path := self._paths.of(name)):
+        path = self._paths.of(name) if name and may_be_own and acting_for() != TOOL else None
+        # Resolving an installed file's path looks at each folder above it, and the environment may lie anywhere.
+        if path and not (self._environment and f"{path}/".startswith(f"{self._environment}/")):
             self._add(f"sought {path}")
 
     def _list(self, folder: Any) -> None:
