@@ -52,7 +52,7 @@ def _recorded(
     writes = writes_of(run, resolver.cell)
     rerun = () if is_whole else selection.affected.keys() & run.results.keys()
     places = {test: number for number, test in enumerate(order)}
-    unexplained = SharedState(selection).unexplained(writes, rerun, places)
+    unexplained = SharedState(selection).unexplained(writes, rerun, set(run.results), places)
     changed = [write for write in unexplained if any(write is one for one in writes)]
     owed = {*wanted, *selection.affected}
     done = Runs([run], order, None, affected.watched, owed, changed, is_whole, spoilt)
