@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from assay.cli.app import app
 from assay.core.errors import InputError
+from assay.engine.doctor import examine
 from assay.execution import denials
 from assay.execution.runner import Limits, Runner
 from assay.execution.suite import Suite
@@ -274,3 +275,34 @@ def test_answers_are_kept_for_one_workspace_in_a_versioned_file(tmp_path):
 def test_what_cannot_be_allowed_is_refused(tmp_path, text):
     with pytest.raises(InputError, match="Give a port from 1024 to 65535"):
         record_answer(tmp_path, [text], True)
+
+
+async def test_one_cause_is_one_line_and_doctor_finds_it_first(workspace, service):
+    workspace.write(
+        f"""
+        -- shop.py --
+        def double(n):
+            '''
+            >>> double(some_number)
+            'twice that'
+            '''
+            return n + n
+        -- test_shop.py --
+        import socket
+        import pytest
+        from shop import double
+
+        def test_alone():
+            assert double(2) == 4
+
+        @pytest.mark.parametrize("n", range(5))
+        def test_with_the_service(n):
+            socket.create_connection(("127.0.0.1", double(0) + {service.port}))
+        """
+    )
+    session = workspace.open()
+    troubles = [item for item in await examine(session.snapshot, session.checks) if item.topic == "services"]
+    assert [(item.ok, f"`assay allow {service.port}`" in item.detail) for item in troubles] == [(False, True)]
+    report = await workspace.verify("shop.py", "n + n", "n * 2")
+    assert ["and 2 more could not run" in gap for gap in report.gaps] == [True]
+    assert report.failing_tests == [] and "still failing" not in report.message

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from assay.checkers.base import Checker
@@ -13,18 +13,21 @@ from assay.checks.steps.listing import describe_steps
 from assay.core.allowance import in_words
 from assay.core.errors import CheckError, InputError
 from assay.core.report import SetUpItem
-from assay.core.results import TestResult
+from assay.core.results import TestId, TestResult, TestRun
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
 from assay.core.wording import counted
 from assay.execution.launcher import landlock
 from assay.execution.sandbox import Sandbox
-from assay.execution.suite import Plan, Suite
+from assay.execution.suite import Plan, Suite, TestCase
 from assay.proposers.models.choice import HOW_TO_GET_A_MODEL, ModelChoice, choose_model
 from assay.proposers.models.exchange import EditorModel
 from assay.proposers.models.probe import try_model
 from assay.testing.tester import Tester
 from assay.workspace.interpreter import Interpreter
+
+_RAN_MANAGE_PY = re.compile(r"ran (.*/)?manage\.py$")
+_SAMPLE_SECONDS, _FEW_TESTS = 5.0, 50
 
 
 def _failed(topic: str, error: InputError) -> SetUpItem:
@@ -94,14 +97,35 @@ async def _cluster(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     ]
 
 
+def _sample(cases: Sequence[TestCase]) -> Plan:
+    """Of a large suite, one test for each file and each set of fixtures, since those connect to services."""
+    if len(cases) <= _FEW_TESTS:
+        return Plan([], [case.id for case in cases], _SAMPLE_SECONDS)
+    kinds: dict[tuple[str, ...], TestId] = {}
+    for case in cases:
+        kinds.setdefault((case.id.path, *case.names[1:]), case.id)
+    return Plan([], list(kinds.values()), _SAMPLE_SECONDS)
+
+
+def _services(run: TestRun) -> list[SetUpItem]:
+    """One item for each thing that kept a test of the sample from running."""
+    blocked = {test.message: test for test in reversed(run.having("blocked")) if not test.id.is_file}
+    return [SetUpItem("services", False, f"{test.id} cannot run: {cause}") for cause, test in blocked.items()]
+
+
 async def _tests(tester: Tester, snapshot: Snapshot) -> list[SetUpItem]:
     findings = [_sandbox(tester.state.runner.sandbox), *await _cluster(tester, snapshot)]
     if allowed := tester.limits.allowed.needs:
         findings.append(SetUpItem("services", True, f"tests may use {in_words(sorted(allowed))}"))
-    run = await tester.run(snapshot, Suite(), lambda _: Plan([]))
+    run = await tester.run(snapshot, Suite(), _sample)
     files = {test.path for test in run.collected}
     found = f"{counted(len(run.collected), 'test')} in {counted(len(files), 'file')}, in {tester.state.project.folder}"
-    problems = [test for test in run.results.values() if test.status != "skipped"]
+    problems = [test for test in run.results.values() if test.id.is_file and test.status != "skipped"]
+    findings += _services(run)
+    # Only the worker can tell that a project with no test command is to be run by Django.
+    script = next((entry[4:] for entry in run.units.get("session", ()) if _RAN_MANAGE_PY.match(entry)), None)
+    if script and not tester.runner.loader.command(snapshot).django:
+        findings.append(SetUpItem("runner", True, f"{script} test"))
     findings += [
         SetUpItem("tests", False, str(test), _cure(test, tester.state.interpreter)) for test in problems[:10]
     ]
@@ -164,7 +188,10 @@ async def examine(snapshot: Snapshot, open_checks: Callable[[], Awaitable[CheckC
             )
             findings += await asyncio.to_thread(describe_steps, snapshot, checks)
         topic = "tests"
-        findings += await _tests(tester, snapshot)
+        of_tests = await _tests(tester, snapshot)
+        if runner := next((item for item in of_tests if item.topic == "runner"), None):
+            findings = [runner if item.topic == "runner" else item for item in findings]
+        findings += [item for item in of_tests if item is not runner]
         findings += _audit(tester)
         topic = "checks"
         active = (

@@ -24,9 +24,14 @@ def _gone(evidence: Evidence) -> list[str]:
     return [str(diagnostic) for diagnostic in dict.fromkeys(removed)]
 
 
+def _old_failures(tests: TestRun) -> list[TestResult]:
+    """An example that the project never runs may be a mere illustration."""
+    return [test for test in tests.having("failed") if test.id not in tests.loaded.guests]
+
+
 def _achievement(evidence: Evidence) -> str:
     tested = evidence.tested
-    passed, failed = tested.run.ran("passed"), tested.run.having("failed")
+    passed, failed = tested.run.ran("passed"), _old_failures(tested.run)
     parts = [f"{counted(len(passed), 'test')} passed" if passed else "No test ran"]
     if tested.cured:
         parts[0] += f", {len(tested.cured)} of them newly"
@@ -114,7 +119,8 @@ def _report(run: Run, result: Result, change: Change) -> Report:
     needs = [need for test in tests.having("blocked") for need in test.needs if need in test.message]
     # A test of another project is known only by the finding that it gave.
     blamed = (finding.data for finding in evidence.findings if finding.code == "test-failed")
-    failing = [*tests.results.values(), *(test for test in blamed if isinstance(test, TestResult))]
+    failing = _old_failures(tests) if passed else tests.having("failed")
+    failing += (test for test in blamed if isinstance(test, TestResult))
     return Report(
         verdict=pick_verdict(
             evidence, changed=bool(change.files or change.opaque), asks=bool(result.question)

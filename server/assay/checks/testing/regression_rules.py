@@ -108,17 +108,14 @@ class Rules:
             yield gap("budget", f"the test budget ran out before {listed(run.unfinished)}")
         if run.unloaded:
             yield gap("budget", f"the test budget is too short to load {run.missed}")
-        others = list[TestResult]()
+        by_cause: dict[str, list[TestResult]] = {}
         for test in run.having("blocked"):
-            if test.executed or {test.id, test.path} & relevant or self.is_own(test.id):
-                yield gap(
-                    "blocked", f"{test.id} could not run: {test.message}", Location(test.path, test.line)
-                )
-            elif test.confined:  # It may reach the change by a URL or another process.
-                others.append(test)
-        if others:
-            message = f"{listed([test.id for test in others])} could not run: {others[0].message}"
-            yield gap("blocked", message, Location(others[0].path, others[0].line))
+            # One that the sandbox stopped may reach the change by a URL or another process.
+            if test.confined or test.executed or {test.id, test.path} & relevant or self.is_own(test.id):
+                by_cause.setdefault(test.message, []).append(test)
+        for cause, blocked in by_cause.items():
+            message = f"{listed([test.id for test in blocked])} could not run: {cause}"
+            yield gap("blocked", message, Location(blocked[0].path, blocked[0].line))
 
         def is_unknown(test: TestResult) -> bool:
             return (
