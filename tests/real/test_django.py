@@ -86,7 +86,7 @@ def test_a_bug_is_fixed_and_the_development_database_is_unchanged(
 
     def everything():
         dump = [line for line in tool("pg_dump", *server, database).splitlines() if "restrict " not in line]
-        return dump, query("select oid, datname from pg_database order by 1")
+        return dump, query("select oid, datname from pg_database where datname !~ '_assay_copy$' order by 1")
 
     tool("createdb", *server, database)
     tool("createdb", *server, f"test_{database}")  # As if kept from the user's last run.

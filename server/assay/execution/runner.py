@@ -164,6 +164,11 @@ class Runner:
     def forget_collections(self) -> None:
         self._pool.forget_collections()
 
+    def forget_databases(self) -> None:
+        """The workers keep copies of migrated test databases."""
+        for file in self.sandbox.compiled.glob("database-*"):
+            file.unlink(missing_ok=True)
+
     def reader(self, snapshot: Snapshot, redactor: Redactor) -> ResultReader:
         modules = frozenset(part for file in snapshot.python_files() for part in file[:-3].split("/"))
         return ResultReader(redactor, modules, self.sandbox, Allowance())
@@ -348,11 +353,12 @@ class Runner:
         running: TestId | None = None
         ending, footprints = False, FootprintReader(self.seen.update, self._pool.masking)
         patience = limits.test + max(2.0, limits.test / 10)
+        event: dict[str, Any] = {"event": ""}
         while True:
-            left = progress.deadline - time.monotonic()
-            event = await connection.receive(min(patience, left))
-            if event["event"] == "start":
-                running = TestId(event["id"])
+            left, is_looking = progress.deadline - time.monotonic(), event["event"] == "looking"
+            event = await connection.receive(left if is_looking else min(patience, left))
+            if event["event"] in ("start", "looking"):
+                running = TestId(event.get("id", running))
             elif event["event"] == "result":
                 units = footprints.read(event)
                 event["footprint"] = units.pop("test", frozenset[str]())
@@ -376,7 +382,8 @@ class Runner:
             status = event.get("status", "unknown")
             words = f"the test process exits with status {status} as the session ends" if status else ""
             progress.session = SessionEnd(whole, words)
-        if running is None or event["event"] == "done" or (event["event"] == "silent" and left < patience):
+        is_out_of_budget = is_looking or left < patience
+        if running is None or event["event"] == "done" or (event["event"] == "silent" and is_out_of_budget):
             return True
         if _was_killed(event) and running not in progress.killed:
             progress.killed.add(running)

@@ -110,6 +110,9 @@ class Tester:
             and (run := await self.crew.run(self.lane, snapshot, suite, choose, self.limits))
         ):
             return run
+
+        if not self.reuses:
+            self.runner.forget_databases()
         try:
             return await self.runner.run(snapshot, suite, choose, self.limits, self.redactor, listener)
         finally:

@@ -81,6 +81,13 @@ class Django:
             _django("core.management").call_command("check", verbosity=0, databases=[])
         self._databases: Any = None
         self._failure: Exception | None = None
+        self._database_options: dict[str, Any] = {}
+
+    def expect(self, cases: list[Any]) -> None:
+        """As Django's runner does, serialize the databases only if some test asks for that."""
+        asks = any(getattr(case, "serialized_rollback", False) for case in cases)
+        if not asks and import_module("django").VERSION >= (4,):
+            self._database_options = {"serialized_aliases": set()}
 
     def rank(self, case: Any) -> int:
         """Tests that flush the database come after those that only roll back."""
@@ -99,7 +106,7 @@ class Django:
     def _create_databases(self) -> None:
         connections = _django("db").connections.all()
         try:
-            self._databases = self._runner.setup_databases()
+            self._databases = self._runner.setup_databases(**self._database_options)
         except (Exception, SystemExit) as error:  # noqa: BLE001 - Django exits after a database's error.
             cause = error.__context__ if isinstance(error, SystemExit) else error
             self._failure = cause if isinstance(cause, Exception) else RuntimeError("no test database")

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, Protocol
 
-from . import processes, thresholds, variables
+from . import frameworks, processes, thresholds, variables
 from .access_log import Ledger
 from .channel import Channel
 from .clocks import wall_time
@@ -66,8 +66,8 @@ class Alarm:
 class _Looks:
     """When a plan looks for state: never, after the tests that it lists, or as often as there is time for."""
 
-    def __init__(self, leftovers: Leftovers, wanted: list[str] | str | None) -> None:
-        self._leftovers, self._wanted = leftovers, wanted
+    def __init__(self, leftovers: Leftovers, wanted: list[str] | str | None, channel: Channel) -> None:
+        self._leftovers, self._wanted, self._channel = leftovers, wanted, channel
         self._after = frozenset(wanted if isinstance(wanted, list) else ())
         leftovers.in_shared_code = False
         if wanted:
@@ -79,6 +79,7 @@ class _Looks:
     def after(self, is_last: bool) -> dict[str, Any]:
         leftovers = self._leftovers
         if leftovers.is_due or (self._wanted == "often" and (is_last or leftovers.has_time())):
+            self._channel.send("looking")  # The time that this takes is not the test's.
             return {"left": leftovers.look()}
         return {}
 
@@ -199,6 +200,7 @@ class Suite:
             return self._run(collected, plan)
         thresholds.stop()
         if "job" in plan:
+            frameworks.job.update(plan)
             job = import_module(f"{__package__}.jobs.{plan['job']}")
             job.run(collected, self.root, plan, self._channel.send)
             return False
@@ -234,7 +236,7 @@ class Suite:
         if plan["background"] and sys.platform != "win32":
             os.nice(19)
         self.recorder.take_charge(plan["watch"])
-        looks = _Looks(self.leftovers, plan["looks"])
+        looks = _Looks(self.leftovers, plan["looks"], self._channel)
         grace = plan["grace"]
         for index, test in enumerate(tests):
             optional = index >= plan["required"]

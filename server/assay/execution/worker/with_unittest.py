@@ -191,7 +191,10 @@ class _Tests:
         if self._suite.command["runner"] == "unittest":
             return  # What follows is for tests that were written for pytest, where that is missing.
         for name, value in list(vars(module).items()):
-            if name.startswith("test") and inspect.isfunction(value) and value.__module__ == module.__name__:
+            is_definition = inspect.isfunction(value) or inspect.isclass(value)
+            if not is_definition or value.__module__ != module.__name__:
+                continue
+            if name.startswith("test") and inspect.isfunction(value):
                 plain = not inspect.signature(value).parameters and not value.__code__.co_flags & 0x2A0
                 case = unittest.FunctionTestCase(
                     value if plain else _needs_pytest
@@ -209,7 +212,8 @@ class _Tests:
             self._add(f"{path}::{test.name}", case, (test.lineno or 0) + 1, doctests.words(test), True)
 
     def describe(self) -> list[dict[str, Any]]:
-        django = self._django
+        if django := self._django:
+            django.expect(list(self._cases.values()))
         return sorted(self._described, key=lambda test: django.rank(self._cases[test["id"]]) if django else 0)
 
     def alias(self, name: str, test: str) -> None:

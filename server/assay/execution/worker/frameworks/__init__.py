@@ -1,7 +1,8 @@
 """What the worker knows of application frameworks. Each module has one job for one framework.
 
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
-- `*_templates` have `observe(module, recorder)`, which runs when the project imports a module that is named below.
+- `*_templates` and `*_databases` have `observe(module, recorder)`, which runs when the project imports a module that
+  is named below.
 
 None of them imports its framework unless the project uses it.
 """
@@ -14,7 +15,14 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-_OBSERVERS = {"django.template.base": "django_templates", "jinja2.environment": "jinja_templates"}
+_OBSERVERS = {
+    "django.db.backends.base.creation": "django_databases",
+    "django.template.base": "django_templates",
+    "jinja2.environment": "jinja_templates",
+}
+
+job: dict[str, Any] = {}
+"""What this process is doing, if that is a job and not an ordinary run."""
 
 
 class _Finder:

@@ -33,7 +33,7 @@ Rewrite = Callable[[ast.Module, bytes], None]
 
 class Compiler:
     def __init__(self, paths: Paths, folder: str, probes: bool, watched: dict[str, Any]) -> None:
-        self._paths, self._folder, self._probes, self._watched = paths, folder, probes, watched
+        self._paths, self.folder, self._probes, self._watched = paths, folder, probes, watched
 
     def _compile(
         self, file: str, source: bytes, rewriter: str = "", rewrite: Rewrite | None = None
@@ -43,7 +43,7 @@ class Compiler:
         watched = self._watched.get(path) if probed else None
         variant = repr((MAGIC_NUMBER, sys.flags.optimize, sys.warnoptions, file, rewriter, probed, watched))
         names = source_hash(source).hex(), source_hash(variant.encode(errors="replace")).hex()
-        kept = os.path.join(self._folder, "-".join(names))
+        kept = os.path.join(self.folder, "-".join(names))
         with suppress(OSError, ValueError, EOFError), _open(kept, "rb") as stored:
             return _loads(stored.read())
         tree: Any = source

@@ -160,7 +160,7 @@ class Inputs:
 
     def _connect(self, file: Any) -> None:
         name = _name(file).removeprefix("file:").partition("?")[0]
-        if name and ":memory:" not in name:
+        if name and ":memory:" not in name and "mode=memory" not in _name(file):
             self._open(name, flags=os.O_RDWR)
 
     def _rename(self, source: Any, target: Any, *_: object) -> None:

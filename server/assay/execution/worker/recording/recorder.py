@@ -51,6 +51,9 @@ class Recorder:
         self.compiler = Compiler(self.paths, setup["compiled"], self.has_probes, setup["watch"])
         self.inputs = Inputs(self._sink, self.paths, tuple(setup["throwaway"]))
         self._units: dict[str, set[str]] = {}
+        self.outside_tests: dict[str, set[str]] = {}
+        """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""
+        self.knows_units = not only_lines
         self._open_units = [SESSION]
         """The innermost is last. Statements are not among them."""
         self._statements: list[tuple[FrameType, str, int]] = []
@@ -151,6 +154,8 @@ class Recorder:
         if not (entries := drain(self._sink.calls)):
             return
         unit = self._open_units[-1]
+        if self._statements or unit != "test":
+            self.outside_tests.setdefault(unit, set()).update(entries)
         if self._statements:
             _, path, line = self._statements[-1]
             self._units.setdefault(f"statement {line} {path}", set()).update(entries)
@@ -243,6 +248,9 @@ class Recorder:
         """What each unit has used since the last time."""
         units, self._units = self._units, {}
         return units
+
+    def take_unit(self, unit: str) -> set[str]:
+        return self._units.pop(unit, set())
 
     def end_collection(self) -> None:
         self._flush(with_children=True)

@@ -16,6 +16,8 @@ from itertools import count
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from ..frameworks.django_state import STATE_ATTRIBUTES, keeps_only_notes
+
 Gauge = Callable[[Any], object]
 
 PLAIN = frozenset({int, float, complex, str, bytes, bool, type(None), range})
@@ -37,6 +39,8 @@ _MOST_PARTS = 20_000
 _SQLITE_HEADER = 100
 """It counts transactions, even those that were rolled back."""
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_state_attributes: dict[int, tuple[type, str | None]] = {}
+"""By identity, since not every class can be hashed."""
 _class_dict = vars(type)["__dict__"].__get__
 
 
@@ -52,7 +56,16 @@ def name_of(kind: type) -> str:
 
 
 def is_runners(module: str) -> bool:
-    return module.partition(".")[0] in _RUNNER
+    """Whether its objects are a test runner's or a framework's own bookkeeping."""
+    return module.partition(".")[0] in _RUNNER or keeps_only_notes(module)
+
+
+def state_attribute(kind: type) -> str | None:
+    """For a framework's class whose other attributes are bookkeeping."""
+    if id(kind) not in _state_attributes:
+        names = (f"{module_of(base)}.{name_of(base)}" for base in kind.__mro__)
+        _state_attributes[id(kind)] = kind, next(filter(None, map(STATE_ATTRIBUTES.get, names)), None)
+    return _state_attributes[id(kind)][1]
 
 
 def own_dict(value: object) -> dict[Any, Any] | None:
@@ -123,6 +136,8 @@ class _Describer:
             return hex(value)
         if type(kind) is type and kind in PLAIN:
             return repr(value)
+        if attribute := state_attribute(kind):
+            return f"{name_of(kind)}({self.describe((own_dict(value) or {}).get(attribute))})"
         if (name := _name(value, kind)) is not None:
             return name
         if id(value) in self._seen:

@@ -33,7 +33,18 @@ from types import (
 from typing import Any, NamedTuple
 
 from ..recording.places import Paths, is_standard
-from .fingerprint import PLAIN, WEAK, Gauge, fingerprint, gauge_for, is_runners, module_of, name_of, own_dict
+from .fingerprint import (
+    PLAIN,
+    WEAK,
+    Gauge,
+    fingerprint,
+    gauge_for,
+    is_runners,
+    module_of,
+    name_of,
+    own_dict,
+    state_attribute,
+)
 
 ABSENT, WHOLE = object(), object()
 """The value of a key that is not there, and the key for an object that has no keys."""
@@ -285,6 +296,8 @@ class Heap:
         self._classes: list[object] = []
         self._quiet: set[int] = set()
         """The namespaces of the standard library, in which a name that says "cache" is taken at its word."""
+        self._only: dict[int, str] = {}
+        """The namespaces of which a single name is followed."""
         self.namespaces: set[int] = set()
         self.generators: list[object] = []
         self.holders: dict[int, list[Any]] = {}
@@ -311,6 +324,8 @@ class Heap:
     def is_note(self, holder: object, key: object) -> bool:
         if type(key) is not str or id(holder) not in self.namespaces:
             return False
+        if id(holder) in self._only:
+            return key != self._only[id(holder)]
         if id(holder) in self._quiet and ("cache" in key.lower() or key in _STANDARD_NOTES):
             return True
         return key in _BOOKKEEPING or key.startswith("_hypothesis")
@@ -341,6 +356,7 @@ class Heap:
                 table.pop(key, None)
             self.namespaces.discard(key)
             self._quiet.discard(key)
+            self._only.pop(key, None)
 
     def _add_root(self, space: dict[str, Any], root: Root) -> None:
         if id(space) not in self.roots:
@@ -354,6 +370,7 @@ class Heap:
         entries: list[Any] = list(dict.items(space))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
         if is_standard:
             self._quiet.add(id(space))
+        if is_standard or id(space) in self._only:
             held = [value for key, value in entries if not self.is_note(space, key)]
         else:
             held = [value for key, value in entries if type(key) is not str or key not in _BOOKKEEPING]
@@ -389,16 +406,13 @@ class Heap:
     def _enter(self, value: Any, kind: Any) -> bool:
         """Queue what the value holds. Returns whether its own holders are of any interest."""
         if kind is FunctionType:
-            parts = [value.__closure__]
-            if self.paths.of(value.__code__.co_filename):
-                parts += [value.__defaults__, value.__kwdefaults__]
-                self._add_attributes(value, value.__dict__, False)
-            elif not value.__closure__:
-                return False
-            self._pending.append((value, parts))
-            return True
+            return self._enter_function(value)
         if issubclass(kind, type):
             return self._enter_class(value)
+        if (attribute := state_attribute(kind)) and (attributes := own_dict(value)) is not None:
+            self._only[id(attributes)] = attribute
+            self._add_attributes(value, attributes, False)
+            return True
         if kind not in self._plans:
             self._plans[kind] = self._plan_for(kind)
         if (plan := self._plans[kind]) is None or (kind is CACHE and not self._is_projects(value)):
@@ -414,6 +428,16 @@ class Heap:
             self._pending.append((value, [*dict.keys(value), *dict.values(value)]))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
         elif plan.has_parts and not (plan.is_standard and attributes is not None and plan.sort is _Natives):
             self._pending.append((value, get_referents(value)))
+        return True
+
+    def _enter_function(self, value: Any) -> bool:
+        parts = [value.__closure__]
+        if self.paths.of(value.__code__.co_filename):
+            parts += [value.__defaults__, value.__kwdefaults__]
+            self._add_attributes(value, value.__dict__, False)
+        elif not value.__closure__:
+            return False
+        self._pending.append((value, parts))
         return True
 
     def _add_attributes(self, value: object, attributes: dict[str, Any], is_standard: bool) -> None:

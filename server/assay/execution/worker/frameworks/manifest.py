@@ -1,0 +1,138 @@
+"""What went into a piece of set-up, so that its result can be used again for as long as all of that is the same.
+
+That is every file and variable that it or any import read, and every module that was loaded, test files aside. Of a
+module, the bodies of functions that had not been called are left out. So an edit within a view keeps the result.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from typing import Any
+
+_FILES = ("read", "loaded", "outside")
+_Function = (ast.FunctionDef, ast.AsyncFunctionDef)
+_LARGEST = 1 << 20
+
+
+def _digest(data: bytes) -> str:
+    return blake2b(data, digest_size=8).hexdigest()
+
+
+def _bytes_of(file: str) -> bytes:
+    with suppress(OSError), open(file, "rb") as opened:
+        return opened.read()
+    return b""
+
+
+def _value(entry: str, root: str) -> str | None:
+    """None for an entry that is not about an input."""
+    kind, _, name = entry.partition(" ")
+    if kind == "variable":
+        return _digest(repr(os.environ.get(name)).encode())
+    if kind not in (*_FILES, "sought", "listed"):
+        return None
+    if not os.path.exists(file := os.path.join(root, name)) or kind == "sought":
+        return str(os.path.exists(file))
+    if os.path.isdir(file):
+        return _digest(repr(sorted(set(os.listdir(file)) - {"__pycache__"})).encode())
+    status = os.stat(file)
+    is_readable = os.path.isfile(file) and status.st_size <= _LARGEST
+    return _digest(_bytes_of(file)) if is_readable else f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _functions(node: ast.AST) -> Iterator[Any]:
+    """The outermost ones."""
+    for child in ast.iter_child_nodes(node):
+        yield from [child] if isinstance(child, _Function) else _functions(child)
+
+
+def _span(function: Any) -> range:
+    first = min(node.lineno for node in (function, *function.decorator_list))
+    return range(first, function.end_lineno + 1)
+
+
+def _moved_lines(old: bytes, new: bytes, called: set[int]) -> dict[int, int] | None:
+    """Where each `called` line is now. None unless the two differ only within functions that were not called."""
+    try:
+        before, after = ast.parse(old), ast.parse(new)
+    except (SyntaxError, ValueError):
+        return None
+    moved: dict[int, int] = {}
+    for was, now in zip(list(_functions(before)), list(_functions(after))):
+        if inside := called.intersection(_span(was)):
+            moved.update(dict.fromkeys(inside, _span(now)[0]))
+        else:
+            was.body = now.body = []
+    for was, now in zip(before.body, after.body):  # A lambda or a comprehension is called too.
+        moved.update({line: now.lineno for line in called.intersection(_lines(was)) if line not in moved})
+    return moved if ast.dump(before) == ast.dump(after) else None
+
+
+def _lines(statement: Any) -> range:
+    return range(statement.lineno, statement.end_lineno + 1)
+
+
+def _calls(entries: Iterable[str]) -> dict[str, set[int]]:
+    found: dict[str, set[int]] = {}
+    for _, line, path in (entry.split(" ", 2) for entry in entries if entry.startswith("call ")):
+        found.setdefault(path, set()).add(int(line))
+    return found
+
+
+def _test_files(recorder: Any) -> set[str]:
+    units = (unit.partition(" ") for unit in recorder.outside_tests)
+    return {path for kind, _, path in units if kind == "collection" and "test" in path.rpartition("/")[2]}
+
+
+def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
+    """Of those modules that are the workspace's."""
+    spaces = (getattr(sys.modules.get(name), "__dict__", {}) for name in modules)
+    return {path for names in spaces if (path := recorder.paths.of(str(names.get("__file__") or "<>")))}
+
+
+def describe(recorder: Any, used: set[str], wanted: set[str]) -> dict[str, Any]:
+    """`used` is the footprint of the set-up. The `wanted` files count even if they hold tests."""
+    root, earlier = recorder.paths.root, set[str]().union(*recorder.outside_tests.values())
+    paths = (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | wanted | _calls(used).keys()
+    values = {entry: _value(entry, root) for entry in used | earlier}
+    return {
+        "used": used,
+        "called": _calls(used | earlier),
+        "sources": {path: _bytes_of(os.path.join(root, path)) for path in paths},
+        "values": {entry: value for entry, value in values.items() if value is not None},
+    }
+
+
+def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
+    """What the set-up would use if it ran again, or None if it might do otherwise."""
+    root, sources = recorder.paths.root, manifest["sources"]
+    if not files_of(recorder, list(sys.modules)) - _test_files(recorder) <= sources.keys():
+        return None
+    if any(_value(entry, root) != value for entry, value in manifest["values"].items()):
+        return None
+    footprint, calls = set(manifest["used"]), _calls(manifest["used"])
+    for path, old in sources.items():
+        if (new := _bytes_of(os.path.join(root, path))) != old:
+            if (moved := _moved_lines(old, new, manifest["called"].get(path, set()))) is None:
+                return None
+            footprint -= {f"call {line} {path}" for line in calls.get(path, ())}
+            footprint |= {f"call {moved.get(line, line)} {path}" for line in calls.get(path, ())}
+    return footprint
+
+
+def runs_any_of(footprint: set[str], root: str, wanted: dict[str, set[int] | None]) -> bool:
+    """Whether the set-up imports one of these files, or calls a function with one of its lines. None is for all."""
+    calls = _calls(footprint)
+    for path, lines in wanted.items():
+        if f"ran {path}" in footprint or (path in calls and lines is None):
+            return True
+        if path in calls:
+            spans = map(_span, _functions(ast.parse(_bytes_of(os.path.join(root, path)))))
+            if any(calls[path].intersection(span) and set(span) & (lines or set()) for span in spans):
+                return True
+    return False
