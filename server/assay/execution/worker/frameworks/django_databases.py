@@ -92,13 +92,18 @@ def _receivers() -> list[Any]:
 
 
 def _circumstances(connection: Any) -> str:
-    """What a fixture, an option or a test file can change, without any file being another."""
+    """What can change without any input of the manifest being another, as by a fixture or an option."""
     settings, apps = _django("conf").settings, _django("apps").apps
     labels, modules = [app.label for app in apps.get_app_configs()], settings.MIGRATION_MODULES
     return repr(
         [
             [settings.SETTINGS_MODULE, connection.settings_dict["NAME"], labels],
             [modules[label] if label in modules else "" for label in labels],  # noqa: SIM401 - It may have no `get`.
+            # An app's first migration is in a folder that nothing has listed.
+            [
+                os.path.exists(os.path.join(app.path, "migrations", "__init__.py"))
+                for app in apps.get_app_configs()
+            ],
             sorted(model._meta.label for model in apps.get_models()),
             sorted(getattr(receiver, "__qualname__", "") for receiver in _receivers()),
         ]
@@ -158,7 +163,9 @@ class _Copies:
         database = os.path.abspath(self._connection.settings_dict["NAME"])
         places = self._recorder.paths.root, tempfile.gettempdir(), os.path.expanduser("~")
         folders = tuple(place + os.sep for place in places)
-        written = filter(os.path.exists, self._recorder.inputs.written - earlier)
+        written: list[str] = [
+            file for file in self._recorder.inputs.written - earlier if os.path.exists(file)
+        ]
         return any(file.startswith(folders) and not file.startswith(database) for file in written)
 
     def migrate(self, really: Callable[[], object]) -> None:

@@ -97,8 +97,11 @@ def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
 
 def describe(recorder: Any, used: set[str], wanted: set[str]) -> dict[str, Any]:
     """`used` is the footprint of the set-up. The `wanted` files count even if they hold tests."""
-    root, earlier = recorder.paths.root, set[str]().union(*recorder.outside_tests.values())
-    paths = (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | wanted | _calls(used).keys()
+    root: str = recorder.paths.root
+    earlier = set[str]().union(*recorder.outside_tests.values())
+    paths: set[str] = (
+        (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | wanted | _calls(used).keys()
+    )
     values = {entry: _value(entry, root) for entry in used | earlier}
     return {
         "used": used,
