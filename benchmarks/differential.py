@@ -150,7 +150,7 @@ async def judge(row: Row, checkout: Checkout, options: Any, own: Results, ours: 
             for mode in (mode for mode in modes if f"{mode}: {key}" not in ours.known):
                 unaided = tests_only or any("::" in finding for finding in own.known[key])
                 session = engine.open(
-                    folder=checkout.root, flags=flags | ({"checkers": NO_CHECKERS} if unaided else {})
+                    None, folder=checkout.root, flags=flags | ({"checkers": NO_CHECKERS} if unaided else {})
                 )
                 await build_map((await session.checks()).tester, session.snapshot, None)
                 report = (await verify(replace(session, reuses=mode == "map"), {file: edit.text})).report

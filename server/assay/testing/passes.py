@@ -15,7 +15,7 @@ from assay.testing.lanes import Lane, expected_seconds
 from assay.testing.map.records import TestMap
 from assay.testing.tester import Tester
 
-_FEWEST_LOOKS, _LOOKS_A_SECOND = 10, 8
+_FEWEST_LOOKS, _LOOKS_A_SECOND = 10, 2
 WORTH_SCOUTING = 4.0
 """Seconds of tests, above which the likeliest to fail are tried first."""
 _SCOUTING_SECONDS, _SCOUTING_SHARE = 0.3, 0.04
