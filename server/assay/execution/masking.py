@@ -13,7 +13,7 @@ from assay.core.secrets import Redactor
 
 _OF_A_FILE = frozenset({"read", "loaded", "sought", "listed", "scanned", "outside"})
 UNNAMED = "unnamed"
-"""The entry for something that a test asked for by a private name, and that was not there."""
+"""The entry for a file or a module that a test asked for by a private name, and that was not there."""
 
 
 @dataclass(frozen=True)
@@ -40,4 +40,6 @@ class Masking:
         if kind not in (*_OF_A_FILE, "variable", "missing") or self.redactor.redact(name) == name:
             return entry
         exists = os.path.lexists(self.root / name) if kind in _OF_A_FILE else name in os.environ
-        return entry if exists else UNNAMED
+        if exists:
+            return entry
+        return "variables" if kind == "variable" else UNNAMED

@@ -106,7 +106,7 @@ class Index:
 
     @cached_property
     def stars(self) -> list[str]:
-        """The modules of which it imports every name."""
+        """The modules of which it imports every name, each by as much of its dotted name as the import gives."""
         return [definition.sources[1] for definition in self.definitions if definition.binds == ("*",)]
 
     def at(self, line: int) -> list[Definition]:
@@ -255,7 +255,7 @@ class _Scan:
         self.mentions.add(f".{node.attr}")
         if module := self._module_name(node.value):
             self.mentions.add(f"{module}.{node.attr}")
-        if handed_on:
+        if handed_on and isinstance(node.ctx, ast.Load):
             self.mentions.add(f"@{node.attr}" if module else f"@.{node.attr}")
         self.reflects = self.reflects or node.attr in _REFLECTION
         self._visit(node.value, node.attr.startswith("__") and node.attr != "__file__")
@@ -453,7 +453,7 @@ class _Indexer:
         return Definition(name, "import", owner, (bound,), *_span(node), header)._replace(
             at_import=frozenset(map(token, _import_mentions(node, alias))),
             acts=True,
-            sources=(source.package, module.rpartition(".")[2]),
+            sources=(source.package, module),
         )
 
     def _statement(self, node: ast.stmt, owner: str) -> Definition:

@@ -366,11 +366,11 @@ class AffectedRun:
         """What the runs left, and the writes that the map does not explain."""
         now = [write for run in runs for write in writes_of(run, self._resolver.cell)]
         places = {test: number for number, test in enumerate(order)}
-        affected, ran = (
-            () if self.whole_suite else self.selection.affected,
-            {t for run in runs for t in run.results},
-        )
-        return now, self._state.unexplained(now, affected, ran, places)
+        ran = {test for run in runs for test in run.results}
+        if not self.whole_suite:
+            return now, self._state.unexplained(now, self.selection.affected, ran, places)
+        # Every lane has filled its caches with the head's code.
+        return now, self._state.without_mere_keys(self._state.unexplained(now, (), ran, places), (), ())
 
     async def _disturbed(self) -> dict[TestId, str]:
         """The tests that must run again together, because some of them now leave other state."""

@@ -30,6 +30,14 @@ def _is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
+def _may_be(module: str, path: str) -> bool:
+    """Whether a dotted name can stand for a file. Its first part is left out, since a package may be mapped to a folder."""
+    parts = module.split(".")
+    return (
+        f"/{path}".removesuffix(".py").removesuffix("/__init__").endswith("/" + "/".join(parts[1:] or parts))
+    )
+
+
 def _displaced(old: Index, new: Index) -> set[str]:
     """The definitions that both versions have, but in another order."""
     before = [name for name in old.by_name if name in new.by_name]
@@ -169,7 +177,7 @@ class Impact:
     def _edited_import(self, path: str, definition: Definition, why: str, index: Index) -> None:
         (name,), (package, module) = definition.binds, definition.sources
         if name == "*":
-            sources = (other for file, other in self._indexes.items() if module_name(file) == module)
+            sources = (other for file, other in self._indexes.items() if _may_be(module, file))
             for one in {name for source in sources for name in source.names}:
                 self.mark_name(path, one, why, anywhere=False)
             for other in index.definitions:  # It may hide, or stop hiding, any name that the file uses.
@@ -325,17 +333,17 @@ class Impact:
             self._re_export(path, name, why)
 
     def _re_export(self, path: str, name: str, why: str) -> None:
-        module = module_name(path)
-        for other in self._star_importers.get(module, ()):
-            self.mark_name(other, name, why, anywhere=False)
+        for other, module in self._star_importers.get(module_name(path), ()):
+            if _may_be(module, path):
+                self.mark_name(other, name, why, anywhere=False)
 
     @cached_property
-    def _star_importers(self) -> Mapping[str, list[str]]:
-        """By a module's name, the files that import all of its names."""
-        found: dict[str, list[str]] = defaultdict(list)
+    def _star_importers(self) -> Mapping[str, list[tuple[str, str]]]:
+        """By the last part of a module's name, the files that import all of its names, each with the whole name."""
+        found: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for path, index in self._indexes.items():
             for module in index.stars:
-                found[module].append(path)
+                found[module.rpartition(".")[2]].append((path, module))
         return found
 
     def mark_libraries(self, why: str) -> None:

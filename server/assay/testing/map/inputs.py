@@ -179,8 +179,8 @@ class Inputs:
                 return digest_of_variable(self.variables.get(name))
             case "variables":
                 return digest_of(self._of_variables)[:12]
-            case "unnamed":  # It may be any file that is not there, or any variable.
-                return digest_of("\0".join([*sorted(self.snapshot.digests), self._of_variables]))[:12]
+            case "unnamed":  # It may be any file that is not there.
+                return digest_of("\0".join(sorted(self.snapshot.digests)))[:12]
             case "program":  # Another program may look for any data file, and read any variable.
                 data = (path for path in self.snapshot.digests if not path.endswith(".py"))
                 found = sorted(path for path in data if self.snapshot.role(path) != "doc")

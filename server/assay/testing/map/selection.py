@@ -28,7 +28,7 @@ _VERBS = {
     "listed": "the folder {} has other files",
     "scanned": "a file in the folder {} changed",
     "program": "it starts another program, and a variable changed or a file was added or removed",
-    "unnamed": "it asks for something by a private name, and a variable changed or a file was added or removed",
+    "unnamed": "it asks for a file by a private name, and a file was added or removed",
     "anything": "it does work that cannot be followed",
 }
 

@@ -152,6 +152,9 @@ class SharedState:
         """
         known = self.selection.test_map.tests
 
+        def is_unchanged(write: Write) -> bool:
+            return all(test in known and test not in affected for test in write.tests)
+
         def is_as_recorded(write: Write) -> bool:
             end = places.get(write.tests[-1], len(places))
             earlier = [
@@ -159,17 +162,16 @@ class SharedState:
             ]
             if not earlier or write.cell.digest is None or earlier[-1].cell.digest != write.cell.digest:
                 return False
-            is_unchanged = all(test in known and test not in affected for test in write.tests)
             return (
-                is_unchanged
+                is_unchanged(write)
                 or self._is_one_more_key(write)
                 or all(ran.issuperset(old.tests) for old in earlier)
             )
 
         def is_harmless(write: Write) -> bool:
-            return self.is_scratch(write) or (
-                self._is_one_more_key(write) and write.name not in self._recorded
-            )
+            # A test that is not affected adds keys to a cache whenever it is the first to need them.
+            is_explained = write.name not in self._recorded or is_unchanged(write)
+            return self.is_scratch(write) or (self._is_one_more_key(write) and is_explained)
 
         again = {(write.name, write.cell.digest) for write in now}
         gone = (
