@@ -84,6 +84,13 @@ from shop.formats import writer
 @writer
 def write_text():
     return "text"
+-- shop/html.py --
+from shop.formats import writer
+
+
+@writer
+def write_html():
+    return "html"
 -- shop/optional.py --
 import os
 
@@ -305,6 +312,8 @@ async def test_each_test_has_the_reason_that_it_runs_for(shop):
         (CARTS, "class Base", "import os\n\nos.environ['SHOP_LOUD'] = '1'\n\n\nclass Base", "test_quiet"),
         ("shop/speedups.py", None, "", "test_no_speedups"),
         ("shop/optional.py", 'int("1")', 'int("one")', "test_sized"),
+        ("tests/test_zz.py", None, "import shop.prices\n\nshop.prices.LIMIT = 1\n", "test_capped"),
+        ("tests/test_zz.py", None, "import shop.html\n", "test_no_html"),
         ("banner.txt", None, "Hello\n", "test_no_banner"),
         ("themes/light.txt", None, "", "test_themes"),
         ("themes/dark.txt", "", None, "test_themes"),

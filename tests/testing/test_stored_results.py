@@ -105,7 +105,7 @@ async def test_a_test_whose_process_is_killed_from_outside_runs_again(workspace)
 
 
 async def test_an_interrupted_run_is_resumed_and_shows_its_progress(workspace, monkeypatch):
-    monkeypatch.setattr("assay.testing.affected._WORTH_KEEPING", 0)
+    monkeypatch.setattr("assay.testing.affected.run._WORTH_KEEPING", 0)
     slow = "".join(f"\n\ndef test_{n}():\n    time.sleep(0.15)\n" for n in range(8))
     workspace.write(TWO.replace("import m", "import time\n\nimport m") + slow)
     seen, texts = [], {workspace.root / "m.py": TWO.split("--\n")[1].partition("--")[0].replace("1", "2 - 1")}

@@ -88,7 +88,7 @@ async def _run_in_order(
     affected = await asyncio.to_thread(AffectedRun, tester, snapshot, nearby.selection, wish)
     run = await affected.run()
     await affected.save()
-    return run, affected.suite, affected.cases
+    return run, affected.scope.suite, affected.cases
 
 
 async def _run_nearest(

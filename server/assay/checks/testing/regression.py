@@ -247,10 +247,13 @@ class _Regression:
         )
         while True:
             affected, run = await self._affected_run(wish)
-            self._suite, self._whole_suite = affected.suite, affected.whole_suite
+            self._suite, self._whole_suite = affected.scope.suite, affected.scope.whole_suite
             failing, needs_its_turn = await self._blame(affected, run)
             if needs_its_turn and not affected.was_scouting:
-                why = affected.whole_suite or "a test fails apart from the others, and may need one of them"
+                why = (
+                    affected.scope.whole_suite
+                    or "a test fails apart from the others, and may need one of them"
+                )
                 wish = replace(wish, whole_suite=why, in_one_process=True, likeliest=None)
             elif affected.was_scouting and not failing:
                 wish = replace(wish, likeliest=None)
@@ -260,7 +263,9 @@ class _Regression:
                 # A flaky pass that was stored would serve the next check as proof.
                 if failing or not await self._flaky_witnesses(run, await self._know_the_base()):
                     await affected.save()
-                method = LIKELIEST if affected.was_scouting else WHOLE if affected.whole_suite else BY_MAP
+                method = (
+                    LIKELIEST if affected.was_scouting else WHOLE if affected.scope.whole_suite else BY_MAP
+                )
                 return run, failing, method
 
     async def _blame(self, affected: AffectedRun, run: TestRun) -> tuple[list[TestResult], bool]:

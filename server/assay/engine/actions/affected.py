@@ -65,7 +65,7 @@ async def _in_project(tester: Tester, change: Change, here: str) -> AffectedTest
         tests=[AffectedTest(id=tester.redactor.redact(test), reason=why) for test, why in reasons.items()],
         arguments=[*map(tester.redactor.redact, runner_arguments(list(reasons), suite, folder, dotted))],
         reused=len(set(suite) - reasons.keys()),
-        whole_suite=affected.whole_suite,
+        whole_suite=affected.scope.whole_suite,
         steps=as_written,
     )
 

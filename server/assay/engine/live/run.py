@@ -66,14 +66,14 @@ class _LiveRun:
         affected = await asyncio.to_thread(
             AffectedRun, tester, snapshot, self._selection, replace(wish, listener=self._hear)
         )
-        chosen = self._map.order if affected.whole_suite else list(affected.reasons)
+        chosen = self._map.order if affected.scope.whole_suite else list(affected.scope.reasons)
         self._listener(LiveResults(cleared=self._cleared, left=len(chosen)))
         if not self._map.tests or self._map.cost(chosen) > _WORTH_SCOUTING:
             await self._scout(affected, chosen)
         run = await affected.run()
         self._tell(run, left=0)
         await affected.save()
-        return await self._conclude(run, affected.suite)
+        return await self._conclude(run, affected.scope.suite)
 
     async def _scout(self, affected: AffectedRun, chosen: Sequence[TestId]) -> None:
         """Try the likeliest tests out of their turn, up to the first new failure."""
@@ -89,9 +89,11 @@ class _LiveRun:
             failing = (
                 frozenset(t for t in tests if self._selection.status(t) == "failed") | self._failed_before
             )
-            return Plan([], ranked, _SCOUTING_SECONDS, affected.watched.watch, stop=True, tolerated=failing)
+            return Plan(
+                [], ranked, _SCOUTING_SECONDS, affected.scope.watched.watch, stop=True, tolerated=failing
+            )
 
-        run = await self._tester.run(self._snapshot, affected.suite, choose)
+        run = await self._tester.run(self._snapshot, affected.scope.suite, choose)
         for test in run.results.values():
             is_sure = test.status == "passed" or test.id in self._failed_before or test.id.is_file
             if is_sure or (test.status == "failed" and await self._passed_before(test.id, run)):

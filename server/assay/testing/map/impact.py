@@ -31,7 +31,7 @@ def _is_dunder(name: str) -> bool:
 
 
 def _may_be(module: str, path: str) -> bool:
-    """Whether a dotted name can stand for a file. Its first part is left out, since a package may be mapped to a folder."""
+    """Whether a dotted name can stand for a file. Its first part is left out, since a folder may stand for it."""
     parts = module.split(".")
     return (
         f"/{path}".removesuffix(".py").removesuffix("/__init__").endswith("/" + "/".join(parts[1:] or parts))
@@ -74,11 +74,14 @@ class Impact:
         """The marks that are still to be followed: under a path those for that file alone, and under "" the others."""
         self._done: set[tuple[str, ...]] = set()
         self._unfollowed: set[str] = set()
+        self._new_test_files: set[str] = set()
         self._at_import = True
         self._trusted: frozenset[str] = frozenset()
 
     def fresh(self) -> "Impact":
-        return Impact(self._map, self._indexes, self.own_modules, self.libraries)
+        twin = Impact(self._map, self._indexes, self.own_modules, self.libraries)
+        twin._new_test_files = self._new_test_files
+        return twin
 
     def copy(self) -> "Impact":
         """One that can be marked further, while this one stays as it is."""
@@ -95,6 +98,8 @@ class Impact:
         return is_new
 
     def is_test_file(self, path: str) -> bool:
+        if path in self._new_test_files:
+            return True
         records = self._map.by_file.get(path)
         return bool(records and records.tests) and _TEST_NAME.search(path.rpartition("/")[2]) is not None
 
@@ -118,6 +123,14 @@ class Impact:
             folder = posixpath.dirname(path) + "/"
             if any(other.startswith(folder) for other in self._map.by_file):
                 self.run_everything(f"{path} is new, and may change how the modules beside it are imported")
+
+    def add_test_file(self, path: str) -> None:
+        """No known test uses its names. But it is imported before any test runs, and that may act on anything."""
+        self._new_test_files.add(path)
+        for definition in self._indexes.get(path, _EMPTY).definitions:
+            if definition.acts and not definition.owner:
+                self.edited.add((path, definition.name))
+                self.statements[path][definition.name] = definition
 
     def compare(self, path: str, old: Index | None, new: Index | None) -> None:
         """Mark what differs between two versions of a file that the tests ran. None is for a deleted file."""

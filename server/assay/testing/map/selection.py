@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from assay.core.results import TestId
-from assay.syntax.definitions import Definition, Index
+from assay.syntax.definitions import Definition, Index, Tokens, token
 from assay.testing.map.impact import Impact
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.records import TestMap
@@ -147,10 +147,20 @@ class Selection:
             spans = {path: [(some[0][0], some[-1][1])] for path, some in spans.items() if some}
         return frozenset((path, first, last) for path, some in spans.items() for first, last in some)
 
+    @cached_property
+    def _never_imported(self) -> Tokens:
+        """The mentions of the workspace's modules that collecting the suite has not imported so far."""
+        by_file = self.test_map.by_file
+        paths = [path for path in by_file if by_file[path].importer is not None]
+        imported = {name for path in paths for name in path.removesuffix(".py").split("/")}
+        return frozenset(token(f"module {name}") for name in self.impact.own_modules - imported)
+
     def _is_harmless(self, path: str, as_removed: bool, definition: Definition) -> bool:
         """An import has effects only if it is the first of a module, and the affected statements there are watched."""
         if definition.kind != "import":
             return as_removed and definition.kind != "statement" and self.impact.is_test_file(path)
+        if self.impact.is_test_file(path) and not as_removed:
+            return self._never_imported.isdisjoint(definition.at_import)
         is_own = not definition.sources[0] or definition.sources[0] in self.impact.own_modules
         return not (is_own and (path, definition.name) in self.impact.edited)
 
@@ -209,7 +219,7 @@ def _unfollowable(test_map: TestMap, changes: Differences, now: Inputs) -> Itera
 
 
 def select(test_map: TestMap, changes: Differences, now: Inputs, indexes: Mapping[str, Index]) -> Selection:
-    """`indexes` are the present ones, of the files that the map has seen run and of new conftest.py files."""
+    """`indexes` are the present ones, of the files that the map has seen run and of new files of tests."""
     impact = Impact(test_map, indexes, now.modules, now.packages.libraries)
     if not test_map.by_file:
         impact.run_everything(NOTHING_RECORDED)
@@ -234,8 +244,11 @@ def select(test_map: TestMap, changes: Differences, now: Inputs, indexes: Mappin
             impact.run_everything(f"the two versions of {path} cannot be compared")
         elif is_known or (path in changes.added and path.endswith("conftest.py")):
             impact.compare(path, changes.old.get(path), indexes.get(path))
-        elif path in changes.added:
-            impact.add_module(path)
+        else:
+            if path in changes.added:
+                impact.add_module(path)
+            if path in indexes:
+                impact.add_test_file(path)
     return Selection(test_map, impact, changes, indexes).widened()
 
 
@@ -259,5 +272,6 @@ def select_between(test_map: TestMap, before: Inputs, now: Inputs) -> Selection:
 
 
 def _present_indexes(test_map: TestMap, changes: Differences, now: Inputs) -> dict[str, Index]:
-    paths = [*test_map.by_file, *(path for path in changes.added if path.endswith("conftest.py"))]
+    new_tests = (path for path in changes.added | changes.modified if now.snapshot.is_test(path))
+    paths = [*test_map.by_file, *new_tests, *(path for path in changes.added if path.endswith("conftest.py"))]
     return now.indexes(path for path in paths if path.endswith(".py"))

@@ -10,6 +10,7 @@ from assay.core.results import WHOLE_SUITE, TestId, TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, TestCase
 from assay.testing.affected import AffectedRun, Wish
+from assay.testing.affected.imports import follow_imports
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.records import TestMap
 from assay.testing.map.selection import Selection, select_against_the_map
@@ -47,7 +48,11 @@ def _recorded(
     affected: AffectedRun, inputs: Inputs, shard: Shard, wanted: Sequence[TestId], spoilt: frozenset[TestId]
 ) -> tuple[TestMap, ShardRun]:
     (run,) = affected.runs
-    selection, resolver, is_whole = affected.selection, Resolver(inputs), bool(affected.whole_suite)
+    selection, resolver, is_whole = (
+        affected.scope.selection,
+        Resolver(inputs),
+        bool(affected.scope.whole_suite),
+    )
     old, order = selection.test_map, [test for test in run.collected if test not in run.loaded.guests]
     writes = writes_of(run, resolver.cell)
     rerun = () if is_whole else selection.affected.keys() & run.results.keys()
@@ -55,7 +60,7 @@ def _recorded(
     unexplained = SharedState(selection).unexplained(writes, rerun, set(run.results), places)
     changed = [write for write in unexplained if any(write is one for one in writes)]
     owed = {*wanted, *selection.affected}
-    done = Runs([run], order, None, affected.watched, owed, changed, is_whole, spoilt)
+    done = Runs([run], order, None, affected.scope.watched, owed, changed, is_whole, spoilt)
     # The suite has not run in one process, so the session has not passed and the audit is still due.
     audited = old.audited or old.files or {"": ""}
     test_map = replace(updated(selection, inputs, resolver, done), session_passed=False, audited=audited)
@@ -72,21 +77,24 @@ async def record_shard(
     inputs = tester.inputs(snapshot)
     selection = await asyncio.to_thread(_common_start, inputs)
     affected = await asyncio.to_thread(AffectedRun, tester, snapshot, selection, wish)
-    await affected.follow_imports()
+    await follow_imports(affected.scope, tester)
     old, wanted = selection.test_map, list[TestId]()
 
     def choose(cases: Sequence[TestCase]) -> Plan:
-        wanted[:] = affected.choice.among(cases)
-        share, order = share_of(SharedState(affected.selection), wanted, shard), [case.id for case in cases]
+        wanted[:] = affected.scope.choice.among(cases)
+        share, order = (
+            share_of(SharedState(affected.scope.selection), wanted, shard),
+            [case.id for case in cases],
+        )
         tests = [test for test in order if test in share]
-        looks = "often" if affected.whole_suite else looks_for(tests, order, old.seconds(tests))
+        looks = "often" if affected.scope.whole_suite else looks_for(tests, order, old.seconds(tests))
         return watching(Plan(tests, looks=looks))
 
     def watching(plan: Plan) -> Plan:
-        return replace(plan, watch=affected.watched.watch)
+        return replace(plan, watch=affected.scope.watched.watch)
 
-    suite = replace(affected.suite, files=None, effects=frozenset())
-    reporter = ProgressReporter(tester.emit, old, affected.whole_suite)
+    suite = replace(affected.scope.suite, files=None, effects=frozenset())
+    reporter = ProgressReporter(tester.emit, old, affected.scope.whole_suite)
     run = await tester.run(snapshot, suite, choose, lambda progress: reporter.update([progress]))
     run = await tester.without_probes(snapshot, suite, run, watching)
     refuse_if_unusable(run)

@@ -1,0 +1,57 @@
+"""Seeing what the top-level statements that a change affects do as they are imported."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from assay.core.results import TestRun
+from assay.core.snapshot import Snapshot
+from assay.execution.suite import Plan, Suite
+from assay.testing.affected.scope import Scope
+from assay.testing.map.shared_state import Write, differing
+from assay.testing.map.update import imported_files
+from assay.testing.tester import Tester
+
+
+async def collect(tester: Tester, snapshot: Snapshot, suite: Suite) -> TestRun:
+    return await tester.run(snapshot, suite, lambda _: Plan([]))
+
+
+def _used_within(scope: Scope, spans: Collection[tuple[str, int, int]], run: TestRun) -> frozenset[str]:
+    """What the top-level statements in these spans used."""
+    units = (f"statement {line} {path}" for path, first, last in spans for line in range(first, last + 1))
+    return scope.resolver.footprint(frozenset[str]().union(*(run.units.get(unit, ()) for unit in units)))
+
+
+async def follow_imports(scope: Scope, tester: Tester) -> None:
+    """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
+    selection, base = scope.selection, scope.wish.base
+    if scope.whole_suite or not selection.impact.statements:
+        return
+    now = selection.effects_in(selection.indexes)
+    earlier = tester.inputs(base).indexes(selection.impact.statements) if base else None
+    before = selection.effects_in(
+        earlier or {**selection.indexes, **selection.differences.old}, as_removed=True
+    )
+    if before and not base:
+        scope.run_everything("a top-level statement that has effects is affected")
+    if scope.whole_suite or not (now or before):
+        return
+    scope.suite, scope.effects_on_base = replace(scope.suite, effects=now), before
+    jobs = [collect(tester, scope.snapshot, scope.suite)]
+    jobs += [collect(tester.beside(), base, scope.base_suite)] if base and before else []
+    runs = await asyncio.gather(*jobs)
+    sides = [run.loaded.left for run in runs]
+    writes = [[Write(name, scope.resolver.cell(cell), ()) for name, cell in side.items()] for side in sides]
+    names = differing(writes[0], writes[1] if before else ())
+    changed = [w for side in writes for w in side if w.name in names and not scope.state.is_scratch(w)]
+    await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]))
+
+
+def missed_imports(scope: Scope, runs: Sequence[TestRun]) -> bool:
+    """Whether a changed module was not imported, as when the file that used to import it no longer does."""
+    wanted = {path for path in scope.selection.impact.statements if scope.snapshot.has(path)}
+    wanted = {
+        path for path in wanted if path in scope.test_map.by_file and scope.test_map.by_file[path].importer
+    }
+    return scope.suite.files is not None and bool(wanted.difference(*map(imported_files, runs)))

@@ -1,0 +1,116 @@
+"""Whether the state that some tests have left puts the results of others in doubt."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from assay.core.results import TestId, TestRun
+from assay.testing.affected.scope import NEARLY_ALL, Scope
+from assay.testing.map.shared_state import Write, differing, writes_of
+from assay.testing.passes import Pass
+from assay.testing.tester import Tester
+
+
+def _unmet(
+    scope: Scope, writes: Sequence[Write], runs: Sequence[TestRun], order: Sequence[TestId]
+) -> dict[TestId, str]:
+    """The tests that must run in one process with these writes, and have not."""
+    found: dict[TestId, str] = {}
+    lanes = [{name for test in run.results.values() for name in test.left or ()} for run in runs]
+    for run, written in zip(runs, lanes, strict=True):
+        # What every lane has written for itself is as it would be in one process.
+        own = [write for write in writes if len(runs) == 1 or not all(write.name in other for other in lanes)]
+        own = [write for write in own if len(runs) == 1 or write.name in written]
+        if readers := scope.state.readers(own, order):
+            writers = scope.state.writers(own).union(*(write.tests for write in own)).intersection(order)
+            needed = dict.fromkeys(writers, "it changes the same state as a test that ran") | readers
+            if not needed.keys() - run.results.keys() <= scope.wish.excused:
+                found |= needed
+    return found
+
+
+def suspects_in(
+    scope: Scope, runs: Sequence[TestRun], order: Sequence[TestId]
+) -> tuple[list[Write], list[Write]]:
+    """What the runs left, and the writes that the map does not explain."""
+    now = [write for run in runs for write in writes_of(run, scope.resolver.cell)]
+    places = {test: number for number, test in enumerate(order)}
+    ran = {test for run in runs for test in run.results}
+    if not scope.whole_suite:
+        return now, scope.state.unexplained(now, scope.selection.affected, ran, places)
+    # Every lane has filled its caches with the head's code.
+    return now, scope.state.without_mere_keys(scope.state.unexplained(now, (), ran, places), (), ())
+
+
+async def fare_alike_together(
+    scope: Scope, tester: Tester, runs: Sequence[TestRun], tests: Collection[TestId]
+) -> bool:
+    """Whether tests that have run in several lanes, and share state, fare the same in one process."""
+    apart = {test.id: test for run in runs for test in run.results.values()}
+    if not apart.keys() >= set(tests):
+        return False
+    if sum(apart[test].seconds for test in tests) > NEARLY_ALL * sum(test.seconds for test in apart.values()):
+        return False
+    together = (await tester.results(scope.snapshot, scope.suite, frozenset(tests))).results
+    return all(test in together and together[test].status == apart[test].status for test in tests)
+
+
+class BaseRun:
+    """The same tests on the base, in a lane beside the head's, to show which state is the change's doing."""
+
+    def __init__(self, scope: Scope, tester: Tester) -> None:
+        self._scope, self._tester = scope, tester.beside()
+        self._running: asyncio.Task[list[TestRun]] | None = None
+        self._cancelled: list[asyncio.Task[list[TestRun]]] = []
+
+    @property
+    def has_started(self) -> bool:
+        return self._running is not None
+
+    def start(self) -> None:
+        scope = self._scope
+        if scope.wish.base and not self._running:
+            choice = replace(scope.choice, tests={*scope.reasons, *scope.selection.affected})
+            self._running = asyncio.ensure_future(
+                Pass(self._tester, scope.wish.base, scope.base_suite, choice).run()
+            )
+
+    async def writes(self) -> list[Write]:
+        self.start()
+        runs = await self._running if self._running else ()
+        return [write for run in runs for write in writes_of(run, self._scope.resolver.cell)]
+
+    def forget(self) -> None:
+        if self._running:
+            self._running.cancel()
+            self._cancelled.append(self._running)
+        self._running = None
+
+    async def aclose(self) -> None:
+        self.forget()
+        await asyncio.gather(*self._cancelled, return_exceptions=True)
+
+
+class Disturbance(NamedTuple):
+    tests: Mapping[TestId, str]
+    """Those that must run again together, each with the reason."""
+    writes: Sequence[Write]
+    """What the head leaves otherwise than the map has it."""
+
+
+async def disturbance(scope: Scope, runs: Sequence[TestRun], base: BaseRun) -> Disturbance:
+    """The base is asked only if it has run anyway, or if running the tests in doubt would cost more."""
+    order = scope.order(runs)
+    now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
+    unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
+    not_run = unmet.keys() - {test for run in runs for test in run.results}
+    is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
+    if unmet and scope.wish.base and not scope.whole_suite and (base.has_started or is_costly):
+        before = await base.writes()
+        names = differing(now, before)
+        suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]
+        suspects = scope.state.without_mere_keys(suspects, now, before)
+        unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
+    on_head = set(map(id, now))
+    return Disturbance(unmet, [write for write in suspects if id(write) in on_head])

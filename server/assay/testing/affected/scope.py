@@ -1,0 +1,201 @@
+"""Which tests run, and which files are loaded for them. It only ever grows, as runs show more."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from assay.core.results import TestId, TestResult, TestRun
+from assay.execution.suite import Suite
+from assay.testing.affected.wish import Wish
+from assay.testing.lanes import WORTH_A_LANE
+from assay.testing.map.inputs import Inputs
+from assay.testing.map.lines import WatchedCode
+from assay.testing.map.selection import Selection
+from assay.testing.map.shared_state import SharedState, Write
+from assay.testing.map.update import Resolver
+from assay.testing.passes import Choice
+
+NEARLY_ALL = 0.85
+"""Of the suite's time. Above this, the whole suite runs."""
+_SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
+"""For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
+
+
+class Scope:
+    def __init__(self, inputs: Inputs, selection: Selection, wish: Wish) -> None:
+        self.inputs, self.snapshot, self.wish = inputs, inputs.snapshot, wish
+        self.selection, self.test_map, self.state = selection, selection.test_map, SharedState(selection)
+        self.resolver, self.watched = Resolver(inputs), WatchedCode.of(inputs, wish.watch)
+        self.whole_suite = wish.whole_suite or selection.whole_suite or self._judged_whole()
+        """Why every test runs, if so."""
+        self.reasons: dict[TestId, str] = {}
+        """The known tests that run, each with the reason."""
+        self.suite = Suite(None, wish.extra, frozenset(wish.watch), frozenset(self.watched.watch.items()))
+        self.expects_state = False
+        """The tests are likely to leave state that only a run on the base can explain."""
+        self.effects_on_base = frozenset[tuple[str, int, int]]()
+        if not self.whole_suite:
+            self._choose()
+
+    def _judged_whole(self) -> str:
+        selection, judges = self.selection, self.test_map.judges
+        is_as_judged = self.test_map.session_passed and not any(
+            p.endswith(".py") for p in selection.differences.paths
+        )
+        return (
+            f"{judges[0]} judges the session"
+            if judges and (selection.needs_a_run or not is_as_judged)
+            else ""
+        )
+
+    def add(self, reasons: Mapping[TestId, str]) -> None:
+        self.reasons = {**reasons, **self.reasons}
+
+    def _choose(self) -> None:
+        wish, test_map = self.wish, self.test_map
+        self.add(self.selection.reasons)
+        self.add(dict.fromkeys(wish.wanted, "it was asked for"))
+        unproven = (test for test in wish.witnesses if test in test_map.tests and not self.stored(test))
+        self.add(dict.fromkeys(unproven, "it runs the changed lines"))
+        for path in self._unseen_imports():
+            if test_map.by_file[path].importer is None:
+                first = min(
+                    test_map.users([f"ran {path}"]), key=lambda t: test_map.places.get(t, 0), default=None
+                )
+                self.add({first: f"it imports {path}"} if first else {})
+        if self.reasons or self.selection.to_collect:
+            self._add_precautions()
+        chosen, total = test_map.seconds(self.reasons), test_map.seconds(test_map.order)
+        if chosen > max(WORTH_A_LANE, NEARLY_ALL * total):
+            self.whole_suite = "nearly every test is affected"
+        elif self.reasons and self.test_map.judges:
+            self.whole_suite = f"{self.test_map.judges[0]} judges the session"
+        elif not self.selection.collects_everything:
+            self.suite = replace(self.suite, files=self._files())
+
+    def _unseen_imports(self) -> list[str]:
+        """Watched files of which it is not known what runs at import."""
+        known = {
+            path: self.test_map.by_file[path] for path in self.watched.watch if path in self.test_map.by_file
+        }
+        return [path for path in known if (known[path].imported or [""])[0] != self.watched.import_keys[path]]
+
+    def _files(self) -> frozenset[str]:
+        importers = (self.test_map.by_file[path].importer for path in self._unseen_imports())
+        paths = {test.path for test in self.reasons}
+        return frozenset(
+            {*paths, *self.selection.to_collect, *self.selection.with_effects, *filter(None, importers)}
+        )
+
+    @property
+    def spare_seconds(self) -> float:
+        return max(_SPARE_SECONDS, _SPARE_SHARE * self.test_map.seconds(self.reasons))
+
+    def _add_precautions(self) -> None:
+        """Add the tests that share state with the selected ones: all that changed code names, and others if cheap."""
+        test_map, state, spare = self.test_map, self.state, self.spare_seconds
+        places = [test_map.places[test] for test in self.reasons if test in test_map.places]
+        has_new = any(path.endswith(".py") for path in self.selection.to_collect)
+        leaned = list(
+            state.leaned_on(self.reasons, len(test_map.order) if has_new else max(places, default=0))
+        )
+        recorded = state.recorded_for(self.selection.affected)
+        readers = state.readers(recorded, test_map.order)
+        if readers:
+            readers |= dict.fromkeys(state.writers(recorded), "it changes the same state as a test that runs")
+        self.expects_state = test_map.cost(readers.keys() - self.reasons.keys(), self._files()) > spare
+        self.add({} if self.expects_state else readers)
+        # Where the others are cheap, they are run if the need arises.
+        is_costly = test_map.seconds(test_map.order) > spare
+        self.expects_state |= is_costly and state.may_leave_state(self.selection.affected)
+        leaned.sort(key=lambda pair: test_map.seconds(pair[0].tests))
+        loaded = set(self._files())
+        for write, is_named in leaned:
+            more = [test for test in write.tests if test not in self.reasons]
+            if more and ((cost := test_map.cost(more, loaded)) <= spare or is_named):
+                self.add(
+                    dict.fromkeys(more, f"it leaves {write.cell.title} behind, which a later test may read")
+                )
+                spare -= cost
+                loaded.update(test.path for test in more)
+
+    def stored(self, test: TestId) -> TestResult | None:
+        """A result from the store, if it holds and has the lines that are watched now."""
+        record, status = self.test_map.tests[test], self.selection.status(test)
+        shared = self.test_map.shared_units
+        footprint = record.footprint.union(*(shared[entry] for entry in record.footprint & shared.keys()))
+        if status is None or (lines := self.watched.restore(record.lines, footprint)) is None:
+            return None
+        fared = "skipped" if status == "skipped" else "passed"
+        stored = TestResult(
+            test, fared, line=record.line, seconds=record.seconds, footprint=footprint, reused=True
+        )
+        return replace(stored, executed=lines[0], columns=lines[1])
+
+    def stored_imports(self, path: str) -> Collection[int]:
+        stored = self.test_map.by_file[path].imported if path in self.test_map.by_file else None
+        return stored[1] if stored and stored[0] == self.watched.import_keys[path] else ()
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.selection.needs_a_run or self.reasons or self.wish.extra or self._unseen_imports())
+
+    @property
+    def base_suite(self) -> Suite:
+        deleted = self.selection.differences.deleted
+        return Suite(
+            None if self.suite.files is None else self.suite.files | deleted, effects=self.effects_on_base
+        )
+
+    def widen(self, writes: Sequence[Write], registrars: frozenset[str]) -> None:
+        """A function that adds a key to a registry reads the registry too, but does the same for every other key."""
+        self.selection = replace(self.selection, impact=self.selection.impact.copy())
+        impact, files = self.selection.impact, self.suite.files
+        for write in sorted(writes, key=lambda write: write.cell.kind == "added"):
+            why = f"importing the changed code leaves {write.cell.title} otherwise"
+            impact.mark_state(write.cell, why, True, registrars if write.cell.kind == "added" else ())
+            impact.spread()
+        self.selection = self.selection.widened()
+        self.state = SharedState(self.selection)
+        if self.selection.whole_suite:
+            self.run_everything(self.selection.whole_suite)
+        elif writes:
+            self._choose()
+        if self.whole_suite or self.selection.collects_everything:
+            self.suite = replace(self.suite, files=None)
+        if self.suite.files != files:
+            self.suite = replace(self.suite, effects=frozenset())
+
+    def run_everything(self, why: str) -> None:
+        self.whole_suite = why
+        self.load_everything()
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(self.test_map, None if self.whole_suite else frozenset(self.reasons), self.wish.excused)
+
+    def load_everything(self) -> None:
+        self.suite = replace(self.suite, files=None, effects=frozenset())
+
+    def add_and_load(self, reasons: Mapping[TestId, str]) -> None:
+        self.add(reasons)
+        files = None if self.suite.files is None else self.suite.files | self._files()
+        if files != self.suite.files:
+            self.suite = replace(self.suite, files=files, effects=frozenset())
+
+    def loaded_by(self, runs: Sequence[TestRun], are_all_lanes: bool = True) -> frozenset[str] | None:
+        """The files that the runs of one pass have loaded, or None for all."""
+        if runs and are_all_lanes:
+            return self.suite.files
+        return frozenset(path for run in runs for path in run.loaded.seconds)
+
+    def order(self, runs: Sequence[TestRun] = (), are_all_lanes: bool = True) -> list[TestId]:
+        """Of the whole suite, with the new tests that the runs have found."""
+        deleted = self.selection.differences.deleted
+        if not runs:
+            return [test for test in self.test_map.order if test.path not in deleted]
+        collected = dict.fromkeys(t for run in runs for t in run.collected if t not in run.loaded.guests)
+        files = self.loaded_by(runs, are_all_lanes)
+        if files is None and len(runs) == 1:
+            return list(collected)
+        loaded = self.test_map.by_file.keys() if files is None else files | deleted
+        return self.test_map.order_with(list(collected), loaded, is_in_order=len(runs) == 1)
