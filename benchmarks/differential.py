@@ -37,7 +37,7 @@ from assay.engine.engine import Engine
 from assay.testing.mapping import build_map
 
 MODES = ("map", "no map")
-SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 40
+SEED, TEST_SECONDS, SUITE_SECONDS = 1, 10, 90
 
 
 def own_commands(checkout: Checkout) -> list[list[object]]:

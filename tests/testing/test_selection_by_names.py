@@ -91,6 +91,33 @@ from shop.formats import writer
 @writer
 def write_html():
     return "html"
+-- shop/couriers.py --
+class Courier:
+    known = {}
+    days = 1
+
+    def __init_subclass__(cls):
+        Courier.known[cls.__name__] = cls
+
+    def __init__(self):
+        self.log = []
+
+    def wait(self):
+        return self.days
+
+
+class Post(Courier):
+    days = 3
+
+
+def courier(name):
+    return Courier.known[name]()
+-- tests/test_couriers.py --
+from shop.couriers import courier
+
+
+def test_courier():
+    assert courier("P" + "ost") and courier("P" + "ost").wait() == 3
 -- shop/optional.py --
 import os
 
@@ -215,6 +242,7 @@ def test_quiet():
 '''
 
 PRICES, CARTS, WRITERS, CONFTEST = "shop/prices.py", "shop/carts.py", "shop/writers.py", "tests/conftest.py"
+COURIERS = "shop/couriers.py"
 AUTOUSE = (
     "@pytest.fixture(autouse=True)\ndef loud(monkeypatch):\n    monkeypatch.setenv('SHOP_LOUD', '1')\n\n\n"
 )
@@ -314,6 +342,9 @@ async def test_each_test_has_the_reason_that_it_runs_for(shop):
         ("shop/optional.py", 'int("1")', 'int("one")', "test_sized"),
         ("tests/test_zz.py", None, "import shop.prices\n\nshop.prices.LIMIT = 1\n", "test_capped"),
         ("tests/test_zz.py", None, "import shop.html\n", "test_no_html"),
+        (COURIERS, "days = 3", "days = 4", "test_courier"),
+        (COURIERS, "days = 3", "days = 3\n\n    def wait(self):\n        return 0", "test_courier"),
+        (COURIERS, "days = 3", "days = 3\n\n    def __len__(self):\n        return 0", "test_courier"),
         ("banner.txt", None, "Hello\n", "test_no_banner"),
         ("themes/light.txt", None, "", "test_themes"),
         ("themes/dark.txt", "", None, "test_themes"),

@@ -175,6 +175,8 @@ class Impact:
         """The text of a definition was edited, beyond a function's body. `index` is a version that has it."""
         self._statement(path, definition, why)
         name = definition.binds[0] if definition.binds else ""
+        if (definition.owner or definition.kind == "class") and not self.is_test_file(path):
+            self._reached_unnamed(path, definition, why, is_new_member)
         if definition.owner and definition.kind == "function" and is_new_member:
             self._new_method(path, definition, why)
         elif definition.kind == "import" and not definition.owner:
@@ -186,6 +188,41 @@ class Impact:
                 self._mark(other, why, *_NOTICES_A_MISSING_NAME)
         if path.endswith("conftest.py") and (definition.kind != "function" or definition.decorator):
             self.to_collect.add(posixpath.dirname(path) + "/")
+
+    def _reached_unnamed(self, path: str, definition: Definition, why: str, is_new_member: bool) -> None:
+        """A class that registers itself can be used by code that never names it, and enters only what it inherits."""
+        owner = self._class_of(path, definition) or definition
+        if not owner.acts or (definition.kind == "function" and not is_new_member):
+            return
+        names = [name for name in definition.binds if definition.owner]
+        self._mark("", why, *(f".{name}" for name in names if not _is_dunder(name)))
+        records = self._map.by_file.get(path)
+        has_called_the_project = records is not None and f"statement {owner.name}" in records.units
+        is_listed = any(token(".__subclasses__") in index.mentions for index in self._indexes.values())
+        if (has_called_the_project or is_listed) and (
+            definition.kind == "class" or any(map(_is_dunder, names))
+        ):
+            for file, ancestor in self._ancestors(owner):
+                self._class(file, ancestor, why)
+
+    def _ancestors(self, child: Definition) -> list[tuple[str, Definition]]:
+        """The project's classes that it may derive from, going by their names."""
+        classes = [
+            (path, one)
+            for path, index in self._indexes.items()
+            for one in index.definitions
+            if one.kind == "class"
+        ]
+        found, mentions = list[tuple[str, Definition]](), set(child.at_import)
+        while more := [
+            (path, one)
+            for path, one in classes
+            if (path, one) not in found
+            and not mentions.isdisjoint(map(token, (one.binds[0], f".{one.binds[0]}")))
+        ]:
+            found += more
+            mentions.update(*(one.at_import for _, one in more))
+        return found
 
     def _edited_import(self, path: str, definition: Definition, why: str, index: Index) -> None:
         (name,), (package, module) = definition.binds, definition.sources

@@ -26,6 +26,8 @@ from .outside_the_heap import Files, settings_of_the_process
 
 _FREE_SECONDS, _SHARE = 0.25, 0.05
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
+_LONGEST_LOOK = 5.0
+"""Seconds. What is left after that counts as state that any later test could read."""
 _MOST_HOLDERS = 3000
 _MOST_KEYS = 40
 """If more keys of one dictionary have changed, it counts as a single cell."""
@@ -256,7 +258,12 @@ class Leftovers:
         for change in self._changes.values():
             if group is None or id(change.holder) in due:
                 by_holder.setdefault(id(change.holder), []).append(change)
+        deadline = wall_time() + _LONGEST_LOOK
         for changes in by_holder.values():
+            if wall_time() > deadline:
+                self._cells.update(_unknown("more state than there was time to compare"))
+                self._changes.clear()
+                break
             cells = dict(self._cells_of([*filter(_is_real, changes)]))
             if not (within_test and any("process" in cell["owners"] for cell in cells.values())):
                 self._cells.update(cells)
