@@ -299,6 +299,11 @@ def test_an_input_on_which_shards_differ_matches_nowhere():
     assert both.values == {"variable X": "disputed", "variable Z": "z"}
 
 
+def test_a_session_that_fails_in_any_shard_is_judged_again():
+    run, passed = ShardRun(Shard(1, 2), frozenset(), frozenset(), []), a_map({"a": 1})
+    assert merged([(passed, run), (replace(passed, judges=("a hook",)), run)]).judges == ("a hook",)
+
+
 def test_a_difference_of_setups_names_the_packages():
     files = "the files of the installed packages"
     here = Setup({"Python": "3.12.1", files: "#1"}, {"numpy": "2.1", "six": "1.0"})

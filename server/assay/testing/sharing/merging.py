@@ -59,6 +59,7 @@ def merged(shards: Sequence[tuple[TestMap, ShardRun]]) -> TestMap:
         },
         order=tuple(dict.fromkeys(test for test_map in maps for test in test_map.order)),
         handed=frozenset[str]().union(*(test_map.handed for test_map in maps)),
+        judges=tuple(dict.fromkeys(judge for test_map in maps for judge in test_map.judges)),
         sees_native=all(test_map.sees_native for test_map in maps),
     )
 

@@ -48,11 +48,8 @@ def _recorded(
     affected: AffectedRun, inputs: Inputs, shard: Shard, wanted: Sequence[TestId], spoilt: frozenset[TestId]
 ) -> tuple[TestMap, ShardRun]:
     (run,) = affected.runs
-    selection, resolver, is_whole = (
-        affected.scope.selection,
-        Resolver(inputs),
-        bool(affected.scope.whole_suite),
-    )
+    scope, resolver = affected.scope, Resolver(inputs)
+    selection, is_whole = scope.selection, bool(scope.whole_suite)
     old, order = selection.test_map, [test for test in run.collected if test not in run.loaded.guests]
     writes = writes_of(run, resolver.cell)
     rerun = () if is_whole else selection.affected.keys() & run.results.keys()
@@ -60,7 +57,7 @@ def _recorded(
     unexplained = SharedState(selection).unexplained(writes, rerun, set(run.results), places)
     changed = [write for write in unexplained if any(write is one for one in writes)]
     owed = {*wanted, *selection.affected}
-    done = Runs([run], order, None, affected.scope.watched, owed, changed, is_whole, spoilt)
+    done = Runs([run], order, None, scope.watched, owed, changed, is_whole, spoilt)
     # The suite has not run in one process, so the session has not passed and the audit is still due.
     audited = old.audited or old.files or {"": ""}
     test_map = replace(updated(selection, inputs, resolver, done), session_passed=False, audited=audited)
@@ -77,24 +74,23 @@ async def record_shard(
     inputs = tester.inputs(snapshot)
     selection = await asyncio.to_thread(_common_start, inputs)
     affected = await asyncio.to_thread(AffectedRun, tester, snapshot, selection, wish)
-    await follow_imports(affected.scope, tester)
+    scope = affected.scope
+    await follow_imports(scope, tester)
     old, wanted = selection.test_map, list[TestId]()
 
     def choose(cases: Sequence[TestCase]) -> Plan:
-        wanted[:] = affected.scope.choice.among(cases)
-        share, order = (
-            share_of(SharedState(affected.scope.selection), wanted, shard),
-            [case.id for case in cases],
-        )
+        wanted[:] = scope.choice.among(cases)
+        share = share_of(SharedState(scope.selection), wanted, shard)
+        order = [case.id for case in cases]
         tests = [test for test in order if test in share]
-        looks = "often" if affected.scope.whole_suite else looks_for(tests, order, old.seconds(tests))
+        looks = "often" if scope.whole_suite else looks_for(tests, order, old.seconds(tests))
         return watching(Plan(tests, looks=looks))
 
     def watching(plan: Plan) -> Plan:
-        return replace(plan, watch=affected.scope.watched.watch)
+        return replace(plan, watch=scope.watched.watch)
 
-    suite = replace(affected.scope.suite, files=None, effects=frozenset())
-    reporter = ProgressReporter(tester.emit, old, affected.scope.whole_suite)
+    suite = replace(scope.suite, files=None, effects=frozenset())
+    reporter = ProgressReporter(tester.emit, old, scope.whole_suite)
     run = await tester.run(snapshot, suite, choose, lambda progress: reporter.update([progress]))
     run = await tester.without_probes(snapshot, suite, run, watching)
     refuse_if_unusable(run)
