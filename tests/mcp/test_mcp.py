@@ -159,6 +159,21 @@ async def test_commands_and_tests_see_the_draft_and_cannot_spoil_it(call):
     assert (await call("verify_edit"))["verdict"] == "verified"
 
 
+@pytest.mark.skipif(available_levels() == ["copy"], reason="commands need a sandbox")
+async def test_the_text_files_that_a_command_writes_can_be_kept(root):
+    command = "mkdir -p shop/steps; echo 'N = 1' > shop/steps/first.py; echo x > .env; ln -s /etc/hosts link"
+    async with server(root) as client:
+        call = Calls(client)
+        assert "failed" in await call.refused("generate_files", command=f"{command}; exit 1")
+        kept = (await call("generate_files", command=f"{command}; printf '\\0' > blob"))["diff"]
+        assert [line for line in kept.split("\n") if line[:1] == "+"] == [
+            "+++ b/shop/steps/first.py",
+            "+N = 1",
+        ]
+        assert (await call("run_command", command="cat shop/steps/first.py"))["output"] == "N = 1\n"
+    assert not (root / "shop/steps").exists()
+
+
 async def test_moving_and_deleting_stay_in_the_private_view(root):
     async with server(root) as client:
         call = Calls(client)

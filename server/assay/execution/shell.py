@@ -7,7 +7,7 @@ import re
 import shlex
 import shutil
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from assay.workspace.steps.task import Command
 _PATIENCE = 10.0
 """Seconds beyond a command's own for the worker to answer."""
 _KILLED = 137
+_LARGEST_TEXT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,26 @@ class Shell:
     async def read(self, path: Path) -> str | None:
         """The first megabyte of a file, or None if there is no such file."""
         return (await self._ask({"action": "read", "path": str(self.folder / path)})).get("text")
+
+    async def texts_written(self, hides: Callable[[str], bool]) -> dict[str, str]:
+        """End every process, and return the workspace's text files that the commands made or changed."""
+        await self.aclose()
+        mirror = self._sandbox.mirror
+
+        def gather() -> dict[str, str]:
+            texts, pending = dict[str, str](), mirror.disturbed()
+            for path in pending:
+                file = mirror.copy / path
+                if hides(path) or file.name in CACHES or file.resolve() != file:
+                    continue
+                if file.is_dir():
+                    pending += (f"{path}/{child.name}" for child in file.iterdir())
+                elif file.is_file() and file.stat().st_size <= _LARGEST_TEXT:
+                    with suppress(UnicodeDecodeError):
+                        texts[path] = file.read_bytes().decode()
+            return {path: text for path, text in sorted(texts.items()) if "\0" not in text}
+
+        return await asyncio.to_thread(gather)
 
     async def keep_files(self, folder: Path, but: Path) -> None:
         """End every process, and copy what the commands wrote to `workspace`, `home` and `tmp` in `folder`."""

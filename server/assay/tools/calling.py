@@ -31,6 +31,7 @@ TOOLS = {
         editing.edit_file,
         editing.move_file,
         editing.delete_file,
+        running.generate_files,
         editing.verify_edit,
     )
 }

@@ -52,13 +52,13 @@ def replace_text(path: str, text: str, old: str, new: str, everywhere: bool = Fa
     raise InputError(f"`old` is in {path} 0 times. Read the file, and copy it exactly.")
 
 
-def _edit(context: ToolContext, texts: Mapping[str, str | None], moved: str = "") -> Edited:
+def put_in_draft(context: ToolContext, texts: Mapping[str, str | None], summary: str = "") -> Edited:
     before, snapshot = context.view, context.snapshot
     context.draft.put(snapshot, texts)
     if context.verify:
         shown = "".join(diff(p, snapshot.get(p), text) for p, text in sorted(context.draft.texts.items()))
     else:  # Assay's own agent pays for each result in every later turn, so it is shown only what is new.
-        shown = moved or "".join(
+        shown = summary or "".join(
             diff(path, old, text) if (old := before.get(path)) and text else f"{path}: done.\n"
             for path, text in texts.items()
         )
@@ -72,13 +72,13 @@ async def edit_file(context: ToolContext, given: EditInput) -> Edited:
     if given.new is None:
         if given.old is not None:
             raise InputError('Give `new` too. To delete the text, give "".')
-        return _edit(context, {path: context.snapshot.get(path)})
+        return put_in_draft(context, {path: context.snapshot.get(path)})
     new = re.sub(r"\r?\n", line_ending(view.get(path) or ""), given.new)
     if given.old == "":
         new = view.text(path) + new
     elif given.old is not None:
         new = replace_text(path, view.text(path), given.old, new, given.all)
-    return _edit(context, {path: new})
+    return put_in_draft(context, {path: new})
 
 
 class MoveInput(FileInput):
@@ -90,14 +90,14 @@ async def move_file(context: ToolContext, given: MoveInput) -> Edited:
     old, new = _writable(context, given.path), _writable(context, given.to)
     if context.view.has(new):
         raise InputError(f"{given.to} exists already. Delete it first, or give another path.")
-    return _edit(context, {old: None, new: context.view.text(old)}, f"{old} is now {new}.\n")
+    return put_in_draft(context, {old: None, new: context.view.text(old)}, f"{old} is now {new}.\n")
 
 
 async def delete_file(context: ToolContext, given: FileInput) -> Edited:
     """Delete a file in the private view."""
     path = _writable(context, given.path)
     context.view.text(path)
-    return _edit(context, {path: None})
+    return put_in_draft(context, {path: None})
 
 
 class VerifyInput(Input):

@@ -1,11 +1,19 @@
-"""Tools that run a snippet or a command in the sandbox. What they write is thrown away."""
+"""Tools that run a snippet or a command in the sandbox. Only `generate_files` keeps what it writes."""
+
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 
 from pydantic import BaseModel, Field
 
+from assay.core.diff import diff
 from assay.core.errors import InputError
 from assay.core.snapshot import Snapshot
-from assay.tools.context import Input, ToolContext, clipped
+from assay.execution.shell import Ran, Shell
+from assay.tools.context import Edited, Input, ToolContext, clipped
+from assay.tools.editing import put_in_draft
 from assay.workspace.secrets import PublicFiles
+
+_MOST_FILES = 50
 
 
 class _Limited(Input):
@@ -25,7 +33,8 @@ class Output(BaseModel):
     output: str
 
 
-async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
+@asynccontextmanager
+async def _shell(context: ToolContext, argv: list[str]) -> AsyncGenerator[Shell]:
     if any("\0" in part for part in argv):
         raise InputError("A program cannot be given a null character.")
     state = context.tester.state
@@ -34,8 +43,16 @@ async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
     # Its output goes to a model, so it must not be able to print a private file.
     public = {path: text for path, text in context.view.edits.items() if not context.hides(path)}
     async with state.runner.shell(Snapshot(PublicFiles(state.project), public)) as shell:
-        ran = await shell.run(argv, seconds=seconds)
+        yield shell
+
+
+def _output(context: ToolContext, ran: Ran) -> Output:
     return Output(status=ran.status, output=clipped(context.tester.redactor.redact_output(ran.output)))
+
+
+async def _run(context: ToolContext, argv: list[str], seconds: float) -> Output:
+    async with _shell(context, argv) as shell:
+        return _output(context, await shell.run(argv, seconds=seconds))
 
 
 async def run_snippet(context: ToolContext, given: SnippetInput) -> Output:
@@ -46,3 +63,19 @@ async def run_snippet(context: ToolContext, given: SnippetInput) -> Output:
 async def run_command(context: ToolContext, given: CommandInput) -> Output:
     """Run a shell command in the project's folder, with no network. Its changes to files are not kept."""
     return await _run(context, ["sh", "-c", given.command], given.seconds)
+
+
+async def generate_files(context: ToolContext, given: CommandInput) -> Edited:
+    """Run a shell command that writes text files, such as a migration, and keep those in the private view."""
+    argv = ["sh", "-c", given.command]
+    async with _shell(context, argv) as shell:
+        ran = _output(context, await shell.run(argv, seconds=given.seconds))
+        written = await shell.texts_written(context.hides) if ran.status == 0 else dict[str, str]()
+    if len(written) > _MOST_FILES:
+        raise InputError(f"The command wrote {len(written)} files, and at most {_MOST_FILES} can be kept.")
+    if not (texts := {path: text for path, text in written.items() if text != context.view.get(path)}):
+        why = "wrote no text file" if ran.status == 0 else "failed"
+        raise InputError(f"The command {why}, so nothing was kept. It said:\n{ran.output}")
+    # Its author has yet to see them, so even new files are shown whole.
+    shown = "".join(diff(path, context.view.get(path), text) for path, text in texts.items())
+    return put_in_draft(context, texts, shown)
