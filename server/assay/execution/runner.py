@@ -355,9 +355,12 @@ class Runner:
         patience = limits.test + max(2.0, limits.test / 10)
         event: dict[str, Any] = {"event": ""}
         while True:
-            left, is_looking = progress.deadline - time.monotonic(), event["event"] == "looking"
-            event = await connection.receive(left if is_looking else min(patience, left))
-            if event["event"] in ("start", "looking"):
+            left, is_untimed = (
+                progress.deadline - time.monotonic(),
+                event["event"] in ("looking", "preparing"),
+            )
+            event = await connection.receive(left if is_untimed else min(patience, left))
+            if event["event"] in ("start", "looking", "preparing", "prepared"):
                 running = TestId(event.get("id", running))
             elif event["event"] == "result":
                 units = footprints.read(event)
@@ -382,7 +385,7 @@ class Runner:
             status = event.get("status", "unknown")
             words = f"the test process exits with status {status} as the session ends" if status else ""
             progress.session = SessionEnd(whole, words)
-        is_out_of_budget = is_looking or left < patience
+        is_out_of_budget = is_untimed or left < patience
         if running is None or event["event"] == "done" or (event["event"] == "silent" and is_out_of_budget):
             return True
         if _was_killed(event) and running not in progress.killed:

@@ -10,6 +10,7 @@ The conversation, in JSON lines:
     runner: null      ->  worker: `closed`
 
 A `collected`, `result` or `session` event also has what each unit has used since the event before.
+After `looking`, and between `preparing` and `prepared`, the time that passes is not the test's.
 Where a plan has run the whole suite, `ending` and `session` come before `done`.
 
 With fork, a suite is collected in a child of the worker and each plan runs in a child of that. Without

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import runpy
 import sys
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -77,7 +78,8 @@ class Django:
         runner = _django("test.utils").get_runner(_django("conf").settings)
         self._runner = runner(verbosity=0, interactive=False)
         self._runner.setup_test_environment()
-        if command["django"]:  # Its runner stops at a system check that fails. These need no database.
+        # Its runner stops at a system check that fails, which counts only if the project names that runner.
+        with suppress(*(() if command["django"] else (Exception,))):
             _django("core.management").call_command("check", verbosity=0, databases=[])
         self._databases: Any = None
         self._failure: Exception | None = None

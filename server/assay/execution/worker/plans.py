@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -22,6 +23,7 @@ from .recording.wire import FootprintWriter
 from .state.leftovers import Leftovers
 
 _EXIT_SECONDS = 2.0
+_LONG_SET_UP = 10
 
 
 class Collected(Protocol):
@@ -61,6 +63,17 @@ class Alarm:
     def __exit__(self, *_: object) -> None:
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, 0)
+
+    @contextmanager
+    def put_off(self, channel: Channel) -> Generator[None]:
+        """Migrating a database falls within the first test, but has a longer limit of its own."""
+        channel.send("preparing")
+        try:
+            with Alarm(self._seconds * _LONG_SET_UP):
+                yield
+        finally:
+            channel.send("prepared")
+            self.__enter__()
 
 
 class _Looks:
@@ -246,6 +259,7 @@ class Suite:
             following = tests[index + 1] if index + 1 < len(tests) else None
             self._channel.send("start", id=test)
             looks.before(test)
+            frameworks.long_set_up[:] = [] if optional else [partial(alarm.put_off, self._channel)]
             result = self._run_test(collected, test, None if following == test else following, alarm)
             if optional:
                 grace -= result["seconds"]

@@ -10,6 +10,8 @@ None of them imports its framework unless the project uses it.
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
@@ -23,6 +25,9 @@ _OBSERVERS = {
 
 job: dict[str, Any] = {}
 """What this process is doing, if that is a job and not an ordinary run."""
+
+long_set_up: list[Callable[[], AbstractContextManager[object]]] = []
+"""To be entered around set-up that may rightly take longer than a test."""
 
 
 class _Finder:

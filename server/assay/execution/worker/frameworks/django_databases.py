@@ -10,12 +10,12 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from glob import escape, glob
 from importlib import import_module
 from typing import Any
 
-from . import job, manifest
+from . import job, long_set_up, manifest
 
 _MOST_COPIES = 4
 _UNIT = "fixture migrating"
@@ -216,7 +216,10 @@ def observe(module: Any, recorder: Any) -> None:
 
         management.call_command = call_command
         try:
-            return create(creation, *arguments, **options)
+            with ExitStack() as stack:
+                for allowance in long_set_up:
+                    stack.enter_context(allowance())
+                return create(creation, *arguments, **options)
         finally:
             management.call_command = call
 

@@ -1,12 +1,16 @@
 """The parts of Django whose objects only remember what they would work out again, and so hold no test's leftovers.
 
 Fields, routes and templates fill in thousands of such notes as a suite runs. Caches, settings, signals, querysets, the
-outbox, the language, the time zone and the rows of a SQLite database are real state, and are still followed.
+outbox, the language and the time zone are real state, and are still followed. Django itself empties the test database.
 """
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
+from typing import Any
 
 _KEEP_NOTES = (
     *(
@@ -22,15 +26,32 @@ _KEEP_NOTES = (
     ),
     *("contrib.admin", "contrib.contenttypes", "contrib.staticfiles", "core.checks", "core.management"),
     *("core.serializers", "core.validators", "utils.formats", "utils.functional", "utils.regex_helper"),
+    "tasks.backends.immediate",
 )
 _PREFIXES = tuple(f"django.{name}." for name in _KEEP_NOTES)
 
 STATE_ATTRIBUTES = {
     "django.utils.functional.LazyObject": "_wrapped",
-    "django.db.backends.base.base.BaseDatabaseWrapper": "connection",
     "django.db.models.query.QuerySet": "_result_cache",
 }
 """Instances of these classes and their subclasses hold state in this one attribute."""
+
+
+def _receivers(signal: Any) -> list[str]:
+    """Django's own are left out, since many last only until the garbage collector finds their object."""
+    held: list[Any] = [entry[1] for entry in signal.receivers]
+    alive: list[Any] = [one() if issubclass(one.__class__, weakref.ref) else one for one in held]
+    own = (one for one in alive if one and not str(getattr(one, "__module__", "")).startswith("django."))
+    return sorted(getattr(receiver, "__qualname__", "") for receiver in own)
+
+
+GAUGES: dict[str, Callable[[Any], object]] = {
+    "django.dispatch.dispatcher.Signal": _receivers,
+    # What it holds is in the variables of its module, which are followed.
+    "django.core.cache.backends.locmem.LocMemCache": attrgetter("key_prefix"),
+    "asgiref.local._Storage": attrgetter("data"),
+}
+"""How to read these without the addresses, thread ids and times that they hold, which differ between processes."""
 
 
 @cache

@@ -113,7 +113,8 @@ def describe(recorder: Any, used: set[str], wanted: set[str]) -> dict[str, Any]:
 
 def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     """What the set-up would use if it ran again, or None if it might do otherwise."""
-    root, sources = recorder.paths.root, manifest["sources"]
+    root: str = recorder.paths.root
+    sources: dict[str, bytes] = manifest["sources"]
     if not files_of(recorder, list(sys.modules)) - _test_files(recorder) <= sources.keys():
         return None
     if any(_value(entry, root) != value for entry, value in manifest["values"].items()):

@@ -16,7 +16,7 @@ from itertools import count
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from ..frameworks.django_state import STATE_ATTRIBUTES, keeps_only_notes
+from ..frameworks.django_state import GAUGES, STATE_ATTRIBUTES, keeps_only_notes
 
 Gauge = Callable[[Any], object]
 
@@ -39,7 +39,7 @@ _MOST_PARTS = 20_000
 _SQLITE_HEADER = 100
 """It counts transactions, even those that were rolled back."""
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
-_state_attributes: dict[int, tuple[type, str | None]] = {}
+_of_frameworks: dict[int, tuple[type, tuple[str | None, Gauge | None]]] = {}
 """By identity, since not every class can be hashed."""
 _class_dict = vars(type)["__dict__"].__get__
 
@@ -60,12 +60,13 @@ def is_runners(module: str) -> bool:
     return module.partition(".")[0] in _RUNNER or keeps_only_notes(module)
 
 
-def state_attribute(kind: type) -> str | None:
-    """For a framework's class whose other attributes are bookkeeping."""
-    if id(kind) not in _state_attributes:
-        names = (f"{module_of(base)}.{name_of(base)}" for base in kind.__mro__)
-        _state_attributes[id(kind)] = kind, next(filter(None, map(STATE_ATTRIBUTES.get, names)), None)
-    return _state_attributes[id(kind)][1]
+def known_to_a_framework(kind: type) -> tuple[str | None, Gauge | None]:
+    """The only attribute of its instances that holds state, or else how to read them. Most classes have neither."""
+    if id(kind) not in _of_frameworks:
+        names = [f"{module_of(base)}.{name_of(base)}" for base in kind.__mro__]
+        attribute = next(filter(None, map(STATE_ATTRIBUTES.get, names)), None)
+        _of_frameworks[id(kind)] = kind, (attribute, next(filter(None, map(GAUGES.get, names)), None))
+    return _of_frameworks[id(kind)][1]
 
 
 def own_dict(value: object) -> dict[Any, Any] | None:
@@ -136,8 +137,10 @@ class _Describer:
             return hex(value)
         if type(kind) is type and kind in PLAIN:
             return repr(value)
-        if attribute := state_attribute(kind):
-            return f"{name_of(kind)}({self.describe((own_dict(value) or {}).get(attribute))})"
+        if any(known := known_to_a_framework(kind)):
+            attribute, gauge = known
+            state = gauge(value) if gauge else (own_dict(value) or {}).get(attribute)
+            return f"{name_of(kind)}({self.describe(state)})"
         if (name := _name(value, kind)) is not None:
             return name
         if id(value) in self._seen:

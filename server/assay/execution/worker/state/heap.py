@@ -40,10 +40,10 @@ from .fingerprint import (
     fingerprint,
     gauge_for,
     is_runners,
+    known_to_a_framework,
     module_of,
     name_of,
     own_dict,
-    state_attribute,
 )
 
 ABSENT, WHOLE = object(), object()
@@ -409,7 +409,7 @@ class Heap:
             return self._enter_function(value)
         if issubclass(kind, type):
             return self._enter_class(value)
-        if (attribute := state_attribute(kind)) and (attributes := own_dict(value)) is not None:
+        if (attribute := known_to_a_framework(kind)[0]) and (attributes := own_dict(value)) is not None:
             self._only[id(attributes)] = attribute
             self._add_attributes(value, attributes, False)
             return True
@@ -467,6 +467,9 @@ class Heap:
         if issubclass(kind, (*WEAK, ModuleType)) or (owner is None and name_of(kind) != "_local"):
             return None
         has_dict, is_standard = bool(kind.__dictoffset__), owner == "process"
+        if gauge := known_to_a_framework(kind)[1]:
+            _gauges[kind] = gauge
+            return _Plan(False, is_standard, _Natives, False)
         if issubclass(kind, dict):
             return _Plan(has_dict, False, _Tables, True)
         if issubclass(kind, (tuple, frozenset)):

@@ -40,16 +40,21 @@ def settings_of_the_process() -> dict[str, Any]:
         with suppress(Exception):  # The module is not loaded, or the current folder is gone.
             found[name] = vars(sys.modules[module])[function](*arguments)
     _umask(mask := _umask(0o22))
-    variables = sorted(contextvars.copy_context().items(), key=lambda entry: entry[0].name)
-    return {**found, "umask": mask, **{f"{n} {key.name}": value for n, (key, value) in _numbered(variables)}}
+    return {**found, "umask": mask, **dict(_context_variables())}
 
 
-def _numbered(variables: list[Any]) -> Iterator[tuple[int, Any]]:
-    """Context variables may share a name."""
-    counts: dict[str, int] = {}
-    for entry in variables:
-        counts[entry[0].name] = counts.get(entry[0].name, 0) + 1
-        yield counts[entry[0].name], entry
+def _context_variables() -> Iterator[tuple[str, Any]]:
+    """Those that share a name come in no order that another process would repeat, so their values are one set."""
+    by_name: dict[str, list[Any]] = {}
+    for variable, value in contextvars.copy_context().items():
+        by_name.setdefault(variable.name, []).append(value)
+    for name, values in by_name.items():
+        if len(values) == 1:
+            yield f"the context variable {name}", values[0]
+        else:
+            digests = [(fingerprint(value), value) for value in values]
+            unread = [value for digest, value in digests if digest is None]
+            yield f"the context variables {name}", (*sorted({digest or "" for digest, _ in digests}), *unread)
 
 
 def _stamp(file: str) -> object:
