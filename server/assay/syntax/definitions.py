@@ -228,8 +228,12 @@ class _Scan:
             # Putting a module into a namespace, as for doctests, reads none of its names.
             module = self._imports.get(node.value.id) if isinstance(node.value, ast.Name) else None
             handed_on = not (module and module.is_module)
+        # What is subscripted or unpacked is a container, and so neither a module nor a function.
+        is_unpacked = isinstance(node, ast.Subscript | ast.Starred) or (
+            isinstance(node, ast.keyword) and not node.arg
+        )
         for field in node._fields:
-            self._visit(getattr(node, field, None), handed_on)
+            self._visit(getattr(node, field, None), handed_on and not (is_unpacked and field == "value"))
 
     def _name(self, node: ast.Name, handed_on: bool) -> None:
         self._parts.append(name := node.id)

@@ -107,7 +107,11 @@ def _objections(change: SourceDiff, goal: Goal, base: Snapshot, index: ImportInd
     if not rules:
         return
     test_files = filter(base.is_test, index.dependents(base, [change.path]))
-    cases = [case for path in test_files for case in _cases(source_of(base, path))]
+    # Parsing every test is slow. A file that lacks one of a rule's words cannot be where the rule came from.
+    words = [re.findall(r"'([A-Za-z]+)'", " ".join([*inputs, answer or ""])) for inputs, answer in rules]
+    texts = (source_of(base, path) for path in test_files)
+    likely = (text for text in texts if any(all(word in text for word in some) for some in words))
+    cases = [case for text in likely for case in _cases(text)]
     cases += _doctest_cases(change.old)
 
     def is_copied(inputs: list[str], answer: str | None) -> bool:

@@ -64,6 +64,8 @@ class AffectedRun:
         tester, test_map = self._spread, scope.test_map
         if tester.lanes == 1 or scope.wish.in_one_process or test_map.judges:
             return []
+        if tester.lanes == 2 and scope.wish.base and not scope.whole_suite and scope.state.has_a_busy_cache:
+            return []  # The base needs the second lane.
         tests = [test for test in scope.order() if scope.whole_suite or test in scope.reasons]
         self._is_parallel = test_map.parallel
         if not test_map.by_file and "pytest_xdist" in scope.inputs.packages.plugins:

@@ -106,7 +106,9 @@ class Scope:
         self.add({} if self.expects_state else readers)
         # Where the others are cheap, they are run if the need arises.
         is_costly = test_map.seconds(test_map.order) > spare
-        self.expects_state |= is_costly and state.may_leave_state(self.selection.affected)
+        self.expects_state |= is_costly and (
+            state.has_a_busy_cache or state.may_leave_state(self.selection.affected)
+        )
         leaned.sort(key=lambda pair: test_map.seconds(pair[0].tests))
         loaded = set(self._files())
         for write, is_named in leaned:

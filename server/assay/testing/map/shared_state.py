@@ -186,6 +186,11 @@ class SharedState:
         cells = (item for batch in batches.values() for item in batch.cells.items())
         return any(not self.is_scratch(Write(name, cell, ())) for name, cell in cells)
 
+    @cached_property
+    def has_a_busy_cache(self) -> bool:
+        """One that most tests add keys to. Part of the suite then always leaves what only the base can explain."""
+        return any(self._is_one_more_key(writes[0]) for writes in self._recorded.values())
+
     def without_mere_keys(
         self, writes: Iterable[Write], head: Iterable[Write], base: Iterable[Write]
     ) -> list[Write]:
