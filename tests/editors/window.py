@@ -1,5 +1,6 @@
 """What a person does in a VS Code window, and sees in it."""
 
+import os
 import re
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import FrameLocator, Locator, Page, expect
 
-PATIENCE = 150
+PATIENCE = int(os.environ.get("EDITOR_PATIENCE", "150"))
 """Seconds. Only a failure waits this long."""
 
 expect.set_options(timeout=PATIENCE * 1000)

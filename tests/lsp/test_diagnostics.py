@@ -127,3 +127,14 @@ async def test_tests_that_cannot_be_loaded_are_not_passed_over_in_silence(launch
         await ide.until(lambda: ide.received["window/showMessage"])
         said = ide.received["window/showMessage"][0]["message"]
         assert "No test could be loaded" in said and "not_installed" in said
+
+
+@pytest.mark.slow
+@pytest.mark.pyright
+async def test_a_project_that_chose_mypy_sees_only_certain_bugs_even_without_mypy(launch, project):
+    (project / "mypy.ini").write_text("[mypy]\n")
+    override = "class A:\n    def f(self, a: int) -> int: ...\n\n\nclass B(A):\n    def f(self, b: int) -> int: ...\n"
+    (project / "m.py").write_text(f"{override}\n\nprint(missing)\n")
+    async with launch(project, settings={"pyright_diagnostics": True, "ruff_diagnostics": False}) as ide:
+        await ide.diagnostic(buffer := ide.open("m.py"), "reportUndefinedVariable")
+        assert [found["code"] for found in buffer.diagnostics] == ["reportUndefinedVariable"]

@@ -9,7 +9,8 @@ from mock_model import MockModel
 async def test_the_journal_hears_of_an_accept_an_undo_and_a_reject(launch, project):
     (project / "shop.py").write_text(BUGGY)
     (project / "test_shop.py").write_text(TESTS)
-    with MockModel([RIGHT]) as model:
+    respelled = RIGHT.replace("sum(prices)", "sum( prices )  # All of them.")
+    with MockModel([RIGHT, RIGHT, *[respelled] * 5]) as model:
         environment = model.env | {"ASSAY_HOME": os.environ["ASSAY_HOME"]}
         async with launch(project, settings={"model": "openai:mock"}, environment=environment) as ide:
             buffer = ide.open("shop.py")

@@ -116,3 +116,25 @@ async def test_a_waiting_edit_can_be_changed_and_given_its_missing_tests(bench):
 
     assert {file["uri"] for file in tested["files"]} == {buffer.uri, bench.test_file.as_uri()}
     assert (await ide.execute("assay.apply", {"trace_id": changed["trace_id"]}))["applied"]
+
+
+@shared
+async def test_a_waiting_edit_is_out_of_date_while_the_code_differs_and_returns_with_it(bench):
+    ide, buffer = bench.ide, bench.open()
+    trace = {"trace_id": (await ide.run("fix", buffer, apply=False))["trace_id"]}
+
+    async def standing():
+        return (await ide.request("assay/waitingEdit", trace))["standing"]
+
+    assert await standing() == "current"
+    buffer.replace("name.title()", "name.capitalize()")
+    assert await standing() == "outdated"
+    buffer.replace("[1:]", "[2:]")
+    assert await standing() == "overtaken"
+    assert (await ide.execute("assay.apply", trace))["overtaken"]
+
+    buffer.undo()
+    buffer.undo()
+    assert await standing() == "current"
+    assert (await ide.execute("assay.apply", trace))["changed"] == ["shop.py"]
+    assert await ide.request("assay/waitingEdit", trace) is None

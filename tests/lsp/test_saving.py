@@ -105,6 +105,40 @@ async def test_apply_keeps_what_is_unused_and_does_not_bring_back_an_undone_fix(
 
     await bench.status("fixReady")
     assert "prices[1:]" in buffer.text
+    assert "was not applied: you undid it before" in bench.ide.messages[-1]
+
+
+@pytest.mark.slow
+async def test_the_same_slip_made_again_is_not_taken_for_an_undo(bench):
+    ide = bench.ide
+    ide.configure(on_save="apply")
+    buffer = bench.open(tests=TESTS.replace("test_total", "test_slips_twice"))
+    for count in (1, 2):
+        await ide.save(buffer)
+        await ide.until(lambda: len(ide.received["assay/report"]) == count)  # noqa: B023
+        assert buffer.text == FIXED
+        await ide.until(lambda: "Applied a verified edit to shop.py, not yet saved" in "".join(ide.messages))
+        await ide.save(buffer)
+        buffer.replace("sum(prices)", "sum(prices[1:])")
+
+
+@pytest.mark.parametrize("trouble", ["refused", "displaced"])
+@pytest.mark.sample(1)
+async def test_a_fix_that_was_interrupted_is_tried_again_at_the_next_save(bench, trouble):
+    bench.ide.configure(on_save="suggest")
+    bench.script(Reply("Wrong key", status=401) if trouble == "refused" else Reply(RIGHT, hang=True))
+    buffer = bench.open()
+    await bench.ide.save(buffer)
+    await bench.asked()
+    if trouble == "displaced":
+        bench.script("The slice drops the first price.")
+        await bench.ide.run("explain", buffer)
+    await bench.finish_background()
+
+    bench.script(RIGHT)
+    await bench.ide.save(buffer)
+
+    await bench.status("fixReady")
 
 
 async def test_apply_only_suggests_once_the_buffer_has_changed(bench):

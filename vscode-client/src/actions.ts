@@ -7,11 +7,12 @@ import { Gesture } from "./gesture";
 import { ask, requireTrust } from "./notify";
 import type { Outcomes } from "./outcomes";
 import type { Pages } from "./pages";
+import type { Prompts } from "./prompts";
 import type { Report, Target } from "./protocol";
 import type { Review } from "./review/review";
 import type { Runs } from "./runs";
 import { DOCUMENTS } from "./server/client";
-import { currentFolder } from "./settings";
+import { chooseFolder } from "./settings";
 import { plain } from "./text";
 
 export const ACTIONS = {
@@ -55,38 +56,21 @@ function targetAtCursor(): Target {
   return { uri: editor.document.uri.toString(), range };
 }
 
-/** The box opens at once, and takes its better title when that is known. */
-function askFor(title: string, placeholder: string, better?: Promise<string>): Promise<string> {
-  const box = Object.assign(vscode.window.createInputBox(), { title, placeholder, ignoreFocusOut: true });
-  better?.then(
-    (text) => (box.title = text),
-    () => undefined,
-  );
-  return new Promise((resolve, reject) => {
-    box.onDidAccept(() => {
-      resolve(box.value);
-      box.hide();
-    });
-    box.onDidHide(() => {
-      reject(new vscode.CancellationError());
-      box.dispose();
-    });
-    box.show();
-  });
-}
-
 export class Actions {
   constructor(
     private readonly runs: Runs,
     private readonly outcomes: Outcomes,
     private readonly pages: Pages,
+    private readonly prompts: Prompts,
   ) {}
 
   async perform(action: Action, argument: unknown): Promise<void> {
     requireTrust();
     const anchor = new Anchor(isTarget(argument) ? argument : targetAtCursor());
     try {
-      const prompt = isTarget(argument) ? argument.prompt : await this.promptFor(action, anchor.target);
+      // Code that works says nothing of what should be better, so Refine asks even from the light bulb.
+      const asks = !isTarget(argument) || (action === "assay.refine" && argument.prompt === undefined);
+      const prompt = asks ? await this.promptFor(action, anchor.target) : anchor.target.prompt;
       anchor.target = { ...anchor.target, prompt };
       await (action === "assay.explain" ? this.explain(anchor.target) : this.edit(action, anchor));
     } finally {
@@ -97,17 +81,20 @@ export class Actions {
   /** A request with no target. */
   async performAnywhere(): Promise<void> {
     requireTrust();
-    const { uri, name } = currentFolder();
+    const { uri, name } = await chooseFolder();
     const title = plain(`Assay: anywhere in ${name}`);
     const chosen = await vscode.window.showQuickPick(ANYWHERE, { title });
     if (!chosen) return;
-    await this.perform(chosen.action, { uri: uri.toString(), prompt: await askFor(title, chosen.detail) });
+    await this.perform(chosen.action, {
+      uri: uri.toString(),
+      prompt: await this.prompts.ask(title, chosen.detail),
+    });
   }
 
   /** The earlier edit goes on waiting unless a new one takes its place. */
   async revise(review: Review): Promise<void> {
     const { trace_id, files = [] } = review.report;
-    const prompt = await askFor("Assay: change this edit", "What should be different?");
+    const prompt = await this.prompts.ask("Assay: change this edit", "What should be different?");
     if (!prompt.trim()) return;
     const file = files[0] && vscode.Uri.parse(files[0].uri);
     const uri = file && (file.scheme === "file" ? vscode.workspace.getWorkspaceFolder(file)?.uri : undefined);
@@ -123,7 +110,7 @@ export class Actions {
     const named = this.runs
       .ask<{ name: string | null }>("assay/enclosing", target)
       .then(({ name }) => plain(name ? `${title} ${name} (${place})` : `${title} ${place}`));
-    return askFor(plain(`${title} ${place}`), asks, named);
+    return this.prompts.ask(plain(`${title} ${place}`), asks, named);
   }
 
   private explain(target: Target): Promise<void> {
@@ -140,7 +127,7 @@ export class Actions {
     const title = continues ? "Assay: change the edit" : ACTIONS[action].title;
     const report = await this.runs.command<Report>(title, action, argument);
     if (report.verdict !== "question") {
-      if (continues && report.files) await this.outcomes.forget(continues);
+      if (continues && report.files) await this.outcomes.replace(continues, report);
       await this.outcomes.present(report, gesture);
       return;
     }

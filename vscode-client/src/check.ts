@@ -1,163 +1,120 @@
-/** "Check My Changes": the verdict on the uncommitted work, with each finding's place and cure. */
+/** "Check My Changes": the verdict on each folder's uncommitted work. The server keeps it current. */
 
 import * as vscode from "vscode";
 
-import { inEditorWords } from "./cures";
-import { log } from "./log";
+import { APPROVE, approvalOf, checkPage, CURE, OPEN, type Row, rowsOf } from "./checkPage";
+import { columnOfCode } from "./columns";
 import { requireTrust } from "./notify";
-import { button, type Page, type Pages } from "./pages";
-import type { CheckFinding, Place, Report } from "./protocol";
+import type { Page, Pages } from "./pages";
+import type { Checked } from "./protocol";
 import type { Runs } from "./runs";
-import { currentFolder } from "./settings";
-import { showSurvivors, strengthInWords } from "./survivors";
-import { counted, type Html, html, messageOf } from "./text";
-
-export const [OPEN, CURE, APPROVE] = ["_assay.openFinding", "_assay.cureFinding", "_assay.approveFinding"];
+import type { Connection } from "./server/connection";
+import { showSurvivors } from "./survivors";
 
 const TITLE = "Assay: your changes";
 const APPROVED = "approved";
 const MOST_APPROVED = 200;
-const HEADINGS: Record<string, string> = {
-  verified: "✓ Verified",
-  unproven: "△ Unproven",
-  failed: "✗ Failed",
-  clean: "✓ Nothing to check",
-};
-
-/** An approval holds for one test and exactly this change of it. */
-function approvalOf({ level, data: { test, old, new: now } }: CheckFinding): string | undefined {
-  return level === "gap" && old !== undefined ? JSON.stringify([test, old, now]) : undefined;
-}
 
 export class Check {
   private readonly survivors = vscode.languages.createDiagnosticCollection();
-  private readonly subscription = vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-    if (!contentChanges.length || !vscode.workspace.getWorkspaceFolder(document.uri) || !this.shown) return;
-    this.survivors.delete(document.uri);
-    if (!this.shown.outdated) {
-      this.shown.outdated = true;
-      this.draw();
-    }
-  });
-  private shown:
-    { page: Page; uri: string; report?: Report; measuring: boolean; outdated: boolean } | undefined;
+  private readonly subscriptions: vscode.Disposable;
+  private page: Page | undefined;
+  private uris: string[] = [];
+  private readonly folders = new Map<string, Checked>();
 
   constructor(
+    connection: Connection,
     private readonly runs: Runs,
     private readonly pages: Pages,
     private readonly state: vscode.Memento,
-  ) {}
-
-  /** Source Control passes its repository, and the page its folder. */
-  async run(argument: unknown): Promise<void> {
-    requireTrust();
-    const root = (argument as Partial<vscode.SourceControl> | undefined)?.rootUri;
-    const uri = typeof argument === "string" ? argument : (root ?? currentFolder().uri).toString();
-    const page = this.pages.open(TITLE, [OPEN, CURE, APPROVE, "assay.check", "assay.showReport"]);
-    const shown: typeof this.shown = (this.shown = { page, uri, measuring: true, outdated: false });
-    this.survivors.clear();
-    const check = (strength: boolean, where?: vscode.ProgressLocation) =>
-      this.runs.command<Report>("Assay: check", "assay.check", { uri, strength }, where);
-    shown.report = await page.waitFor(check(false));
-    shown.measuring = shown.report.tests.passed > 0 && shown.report.verdict !== "failed";
-    this.draw();
-    if (!shown.measuring) return;
-    const measured = await check(true, vscode.ProgressLocation.Window).catch((error: unknown) =>
-      log.warn(messageOf(error)),
+  ) {
+    this.subscriptions = vscode.Disposable.from(
+      this.survivors,
+      connection.onChecked((checked) => {
+        this.folders.set(checked.uri, checked);
+        this.draw();
+      }),
+      connection.onStatus(({ state }) => {
+        if (state !== "starting" && state !== "stopped") return;
+        // The next server knows nothing of this page.
+        for (const folder of this.folders.values()) Object.assign(folder, { current: false, working: null });
+        this.draw();
+      }),
+      pages.onDidClose((title) => title === TITLE && void this.stop()),
+      vscode.workspace.onDidChangeWorkspaceFolders(() => this.page && void this.follow(pages.reuse(TITLE))),
     );
-    Object.assign(shown, { report: measured ?? shown.report, measuring: false });
-    if (shown !== this.shown) return;
-    if (!shown.outdated)
-      showSurvivors(this.survivors, measured?.strength?.survivors ?? [], (file) => vscode.Uri.parse(file));
-    this.draw();
   }
 
-  async open(index: unknown): Promise<void> {
-    const { uri, line } = this.places()[Number(index)] ?? {};
+  async run(): Promise<void> {
+    requireTrust();
+    if (!vscode.workspace.workspaceFolders?.length)
+      throw new Error("This needs a project. Open its folder first.");
+    await this.follow(this.pages.open(TITLE, [OPEN, CURE, APPROVE, "assay.check", "assay.showReport"]));
+  }
+
+  async open(id: unknown): Promise<void> {
+    const { uri, line } = this.row(id)?.place ?? {};
     const at = new vscode.Position((line ?? 1) - 1, 0);
-    const options = { viewColumn: vscode.ViewColumn.One, selection: new vscode.Range(at, at) };
+    const options = {
+      viewColumn: columnOfCode(vscode.ViewColumn.Beside),
+      selection: new vscode.Range(at, at),
+    };
     if (uri) await vscode.window.showTextDocument(vscode.Uri.parse(uri), options);
   }
 
-  async cure(index: unknown): Promise<void> {
-    const cure = this.places()[Number(index)]?.cure;
+  async cure(id: unknown): Promise<void> {
+    const cure = this.row(id)?.place.cure;
     if (cure) await vscode.commands.executeCommand(cure.command, ...cure.arguments);
   }
 
   /** The verdict stays as it is: only the reminder goes. */
-  async approve(index: unknown): Promise<void> {
-    const finding = this.findings()[Number(index)];
-    const approval = finding && approvalOf(finding);
+  async approve(id: unknown): Promise<void> {
+    const approval = approvalOf(this.row(id)?.finding);
     if (approval) await this.state.update(APPROVED, [...this.approvals(), approval].slice(-MOST_APPROVED));
     this.draw();
   }
 
   dispose(): void {
-    this.survivors.dispose();
-    this.subscription.dispose();
+    this.subscriptions.dispose();
+  }
+
+  private async follow(page: Page): Promise<void> {
+    this.page = page;
+    this.uris = [];
+    this.folders.clear();
+    const uris = vscode.workspace.workspaceFolders?.map(({ uri }) => uri.toString()) ?? [];
+    this.uris = (await page.waitFor(this.runs.ask<{ uris: string[] }>("assay/followCheck", { uris }))).uris;
+    this.draw();
+  }
+
+  private async stop(): Promise<void> {
+    this.page = undefined;
+    this.survivors.clear();
+    await this.runs.ask("assay/followCheck", { uris: [] });
   }
 
   private approvals(): string[] {
     return this.state.get<string[]>(APPROVED, []);
   }
 
-  private findings(): CheckFinding[] {
-    const all = this.shown?.report?.findings ?? [];
-    return ["reject", "gap"].flatMap((level) => all.filter((finding) => finding.level === level));
+  private shown(): Checked[] {
+    const unheard = { report: null, error: "", current: true, working: "verdict" } as const;
+    return this.uris.map((uri) => this.folders.get(uri) ?? { uri, ...unheard });
   }
 
-  private places(): Place[] {
-    const findings = this.findings();
-    const survivors = (this.shown?.report?.strength?.survivors ?? []).filter(
-      ({ path, line }) => !findings.some((finding) => finding.path === path && finding.line === line),
-    );
-    return [...findings, ...survivors];
-  }
-
-  private item(place: Place, index: number): Html {
-    const finding = this.findings()[index];
-    const approval = finding && approvalOf(finding);
-    const { path, line, cure, message } = place;
-    const [first = "", ...rest] = inEditorWords(message).text.replace(`${path}:${line}: `, "").split("\n");
-    const approve =
-      approval && this.approvals().includes(approval)
-        ? html`<span class="good">✓ You approved this</span>`
-        : button("Approve", "secondary", APPROVE, `${index}`);
-    return html`<li class="${finding?.level ?? "survivor"}">
-      ${path ? button(`${path}:${line ?? 1}`, "link", OPEN, `${index}`) : ""}
-      <div>${finding?.level === "gap" ? `Not proven: ${first}.` : first}</div>
-      ${rest.length ? html`<pre>${rest.map((text) => text.trim()).join("\n")}</pre>` : ""}
-      ${approval || cure ? html`<nav>${approval ? approve : ""} ${cure ? button(cure.title, "secondary", CURE, `${index}`) : ""}</nav>` : ""}
-    </li>`;
+  private row(id: unknown): Row | undefined {
+    return this.shown()
+      .flatMap(rowsOf)
+      .find((row) => row.id === id);
   }
 
   private draw(): void {
-    const { page, uri = "", report, measuring, outdated } = this.shown ?? {};
-    if (!page || !report) return;
-    const { verdict, tests, strength, notes } = report;
-    const problems = this.findings().filter(({ level }) => level === "reject").length;
-    const passed = tests.passed ? `${counted(tests.passed, "test")} passed.` : "No test ran.";
-    const summary = problems
-      ? `${counted(problems, "new problem")}.`
-      : verdict === "clean"
-        ? report.message
-        : passed;
-    page.fill(
-      html`<header class="${outdated ? "outdated" : verdict}">
-          <h1>${HEADINGS[verdict] ?? verdict}</h1>
-          <p>${summary} ${outdated ? "You have edited since, so this describes older text." : ""}</p>
-        </header>
-        <nav>
-          ${button("Check Again", outdated ? "primary" : "secondary", "assay.check", uri)}
-          ${button("Full report", "link", "assay.showReport", report.trace_id)}
-        </nav>
-        <ul class="findings">
-          ${this.places().map((place, index) => this.item(place, index))}
-        </ul>
-        <p class="aside">
-          ${strength ? `${strengthInWords(strength)}.` : measuring ? "Seeding bugs, to see whether the tests notice…" : ""}
-        </p>
-        ${notes.map((note) => html`<p class="aside">${inEditorWords(note).text}</p>`)}`,
+    const folders = this.shown();
+    if (!this.page || !folders.length) return;
+    const survivors = folders.flatMap(
+      ({ report, current }) => (current && report?.strength?.survivors) || [],
     );
+    showSurvivors(this.survivors, survivors, (file) => vscode.Uri.parse(file));
+    this.page.fill(checkPage(folders, this.approvals()));
   }
 }

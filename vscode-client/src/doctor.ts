@@ -10,11 +10,12 @@ import { DOCUMENTS } from "./server/client";
 import { type Html, html, messageOf } from "./text";
 
 const TITLE = "Assay: set-up";
+const AT_THE_FOOT = ["assay.doctor", "assay.chooseModel"];
 
 function row({ topic, ok, detail, cure }: Finding): Html {
   const { text, cures } = inEditorWords(cure);
   const links = cures
-    .filter(({ command }) => command !== "assay.doctor")
+    .filter(({ command }) => !AT_THE_FOOT.includes(command))
     .map(({ label, command, args }) => html` ${button(label, "link", command, ...args)}`);
   return html`<tr>
     <th>${topic}</th>

@@ -3,7 +3,8 @@
 import * as vscode from "vscode";
 
 import { type Action, ACTIONS, Actions } from "./actions";
-import { APPROVE, Check, CURE, OPEN } from "./check";
+import { Check } from "./check";
+import { APPROVE, CURE, OPEN } from "./checkPage";
 import { refreshSetUp, showSetUp } from "./doctor";
 import { showFailuresInline } from "./failures";
 import { showHistory, showReport } from "./history";
@@ -17,6 +18,8 @@ import { NEIGHBOUR_SETTINGS } from "./neighbours";
 import { attempt } from "./notify";
 import { Outcomes } from "./outcomes";
 import { Pages } from "./pages";
+import { Prompts, SEND_PROMPT } from "./prompts";
+import type { Review } from "./review/review";
 import { Reviews } from "./review/reviews";
 import { Waiting } from "./review/waiting";
 import { Runs } from "./runs";
@@ -42,21 +45,25 @@ export function activate(context: vscode.ExtensionContext): void {
   const waiting = new Waiting(context.workspaceState);
   const reviews = new Reviews(pages, waiting);
   const outcomes = new Outcomes(runs, reviews, waiting);
-  const actions = new Actions(runs, outcomes, pages);
-  const check = new Check(runs, pages, context.workspaceState);
+  const prompts = new Prompts();
+  const actions = new Actions(runs, outcomes, pages, prompts);
+  const check = new Check(connection, runs, pages, context.workspaceState);
   const statusBar = new StatusBar(connection, editorModel, waiting);
 
+  const onReview = (act: (review: Review) => unknown) => (argument: unknown) =>
+    act(reviews.meantBy(argument));
   const commands: Record<string, (argument: unknown) => unknown> = {
     "assay.review": (argument) => outcomes.review((argument as { trace_id?: string } | undefined)?.trace_id),
-    "assay.accept": (argument) => outcomes.accept(reviews.meantBy(argument)),
-    "assay.reject": (argument) => outcomes.reject(reviews.meantBy(argument)),
-    "assay.revise": (argument) => actions.revise(reviews.meantBy(argument)),
-    "assay.addTests": (argument) => outcomes.addTests(reviews.meantBy(argument)),
+    "assay.accept": onReview((review) => outcomes.accept(review)),
+    "assay.reject": onReview((review) => outcomes.reject(review)),
+    "assay.revise": onReview((review) => actions.revise(review)),
+    "assay.addTests": onReview((review) => outcomes.addTests(review)),
+    [SEND_PROMPT]: () => prompts.send(),
     "assay.anywhere": () => actions.performAnywhere(),
-    "assay.check": (argument) => check.run(argument),
-    [OPEN]: (index) => check.open(index),
-    [CURE]: (index) => check.cure(index),
-    [APPROVE]: (index) => check.approve(index),
+    "assay.check": () => check.run(),
+    [OPEN]: (id) => check.open(id),
+    [CURE]: (id) => check.cure(id),
+    [APPROVE]: (id) => check.approve(id),
     "assay.cancel": () => runs.cancelAll(),
     "assay.showReport": (trace) => showReport(runs, pages, typeof trace === "string" ? trace : undefined),
     "assay.history": () => showHistory(runs, pages),
@@ -85,13 +92,15 @@ export function activate(context: vscode.ExtensionContext): void {
     reviews,
     statusBar,
     check,
+    prompts,
     new Marks(connection),
     showFailuresInline(),
     offerMcpServer(connection, interpreter),
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(name, (argument: unknown) => attempt(() => run(argument))),
     ),
-    connection.onReport((report) => attempt(() => outcomes.receive(report))),
+    connection.onReport((report) => attempt(() => outcomes.present(report))),
+    connection.onChanged(() => attempt(() => outcomes.refreshReviews())),
     vscode.workspace.onDidOpenTextDocument(wakeFor),
     interpreter.onDidChange(settingsChanged),
     vscode.extensions.onDidChange(settingsChanged),

@@ -2,16 +2,20 @@
 
 import * as vscode from "vscode";
 
-const LONGEST = 160;
+const LONGEST_PART = 60;
+const LONGEST = 110;
 
+function shortened(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
+}
+
+/** What went wrong, and then the values. Pytest's own working is left to the hover, since it would push those out of sight. */
 function summary(message: string): string {
-  const text = message
-    .replace(/^.*? fails[^:]*: /, "✗ ")
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean)
-    .join(" · ");
-  return text.length > LONGEST ? `${text.slice(0, LONGEST)}…` : text;
+  const [first = "", ...rest] = message.replace(/^.*? fails[^:]*: /, "").split("\n");
+  const values = rest.filter((line) => /^[\w.]+ = /.test(line));
+  const others = values.length ? values : rest.slice(0, 1).map((line) => line.trim());
+  const parts = [first, ...others].filter(Boolean).map((part) => shortened(part, LONGEST_PART));
+  return shortened(`✗ ${parts.join(" · ")}`, LONGEST);
 }
 
 export function showFailuresInline(): vscode.Disposable {

@@ -15,10 +15,15 @@ export function showReport(runs: Runs, pages: Pages, traceId?: string): Promise<
 }
 
 export async function showHistory(runs: Runs, pages: Pages): Promise<void> {
+  const several = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
   const items = runs.ask<{ runs: PastRun[] }>("assay/history", {}).then((answer) =>
-    answer.runs.map(({ trace_id, action, target, verdict, message, at }) => ({
+    answer.runs.map(({ trace_id, action, target, verdict, message, at, workspace }) => ({
       label: `$(${ICONS[verdict]}) ${plain([action ?? "run", target].filter(Boolean).join(" "))}`,
-      description: `${verdict}, ${new Date(at * 1000).toLocaleString(vscode.env.language)}`,
+      description: plain(
+        [several && workspace, verdict, new Date(at * 1000).toLocaleString(vscode.env.language)]
+          .filter(Boolean)
+          .join(", "),
+      ),
       detail: plain(message.split("\n")[0] ?? ""),
       trace_id,
     })),
@@ -27,6 +32,7 @@ export async function showHistory(runs: Runs, pages: Pages): Promise<void> {
     title: "Assay: History",
     placeHolder: "Recent runs in this workspace",
     matchOnDetail: true,
+    matchOnDescription: true,
   };
   const chosen = await vscode.window.showQuickPick(items, options);
   if (chosen) await showReport(runs, pages, chosen.trace_id);

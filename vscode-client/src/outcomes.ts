@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 import { Gesture } from "./gesture";
 import { log } from "./log";
 import { type Level, notify } from "./notify";
-import type { Report } from "./protocol";
+import type { Report, WaitingEdit } from "./protocol";
 import type { Review } from "./review/review";
 import type { Reviews } from "./review/reviews";
 import type { Waiting } from "./review/waiting";
@@ -16,7 +16,8 @@ import { counted, messageOf } from "./text";
 const QUIETLY = vscode.ProgressLocation.Window;
 
 export class Outcomes {
-  private readonly requested = new Map<string, Gesture>();
+  /** The server does one thing at a time with an edit. */
+  private readonly busy = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly runs: Runs,
@@ -28,9 +29,12 @@ export class Outcomes {
   async present(report: Report, gesture?: Gesture, mayApply = true): Promise<void> {
     const open = this.reviews.get(report.trace_id);
     // A later report on an edit, as after more of its tests have run, outdates the evidence on show.
-    open?.update(report);
+    if (open && !report.overtaken) {
+      open.standing = "current";
+      open.update(report, false);
+    }
     if (!report.files) {
-      await this.waiting.remove(report.trace_id);
+      if (!report.overtaken) await this.waiting.remove(report.trace_id);
       this.announce(report);
       return;
     }
@@ -43,58 +47,77 @@ export class Outcomes {
     } else if (gesture?.isFresh) {
       await this.open(report);
     } else {
-      const which = report.verdict === "verified" ? "A verified" : "An unproven";
-      const weak = report.strength?.pinned === false ? " Your tests do not pin it." : "";
-      notify("info", `${which} edit is ready. ${report.message}${weak}`, {
-        Review: () => this.review(report.trace_id),
-      });
+      this.offer(report);
     }
   }
 
-  /** A report that the server sent by `assay/report`, which the user may not be waiting for. */
-  receive(report: Report): Promise<void> {
-    const gesture = this.requested.get(report.trace_id);
-    this.requested.delete(report.trace_id);
-    return this.present(report, gesture);
-  }
-
-  /** By default, the newest that waits. One prepared on save, or kept over a reload, is first fetched. */
+  /** By default, the newest that waits. One that was prepared on save is first fetched. */
   async review(traceId = this.waiting.newest): Promise<void> {
     if (!traceId) throw new Error("No edit is waiting for review.");
+    if (this.waiting.isSettled(traceId)) {
+      notify("info", "That edit was already accepted or rejected.");
+      return;
+    }
+    const gesture = new Gesture();
     const known = this.waiting.reportOf(traceId);
-    if (known) return this.open(known);
-    this.requested.set(traceId, new Gesture());
+    const report = known ?? (await this.fetch(traceId))?.report;
+    if (!report) throw new Error("That edit no longer waits. Run the command again.");
+    await this.waiting.add(report);
+    if (!known && !gesture.isFresh) {
+      this.offer(report);
+      return;
+    }
+    const review = await this.reviews.open(report, undefined);
+    await this.refresh(review);
+    if (review.standing !== "outdated") return this.measure(review);
     await this.resume("Assay: review", "assay.review", traceId, {}, QUIETLY);
+  }
+
+  /** The code may have changed. */
+  async refreshReviews(): Promise<void> {
+    await Promise.all(this.reviews.all().map((review) => this.refresh(review)));
   }
 
   /** Edits that were waiting when the window was last closed. */
   async recall(): Promise<void> {
     await this.reviews.closeRestored();
-    if (this.waiting.newest) {
-      notify("info", `Assay has ${counted(this.waiting.size, "edit")} still waiting for review.`, {
+    for (const traceId of this.waiting.traces) {
+      const found = await this.fetch(traceId);
+      await (found ? this.waiting.add(found.report) : this.waiting.remove(traceId));
+    }
+    const { length } = this.waiting.traces;
+    if (length) {
+      notify("info", `Assay has ${counted(length, "edit")} still waiting for review.`, {
         Review: () => this.review(),
       });
     }
   }
 
   async accept(review: Review): Promise<void> {
+    const { trace_id } = review.report;
+    this.waiting.settle(trace_id);
     await review.close();
     // Now, and not once it is applied: by then the user may be typing elsewhere.
     const shown = await review.showPlace();
-    const report = await this.apply(review.report, false);
-    await (report.files ? this.waiting.add(report) : this.waiting.remove(report.trace_id));
+    const report = await this.apply(review.report, false).catch(async (error: unknown) => {
+      if (this.waiting.reportOf(trace_id)) await this.waiting.add(review.report);
+      throw error;
+    });
+    if (report.applied || !(report.files || report.overtaken)) await this.waiting.remove(trace_id);
+    else await this.waiting.add(report.files ? report : review.report);
     // The user has seen the evidence, so only a surprise is worth a message.
     if (!report.applied || report.verdict !== review.report.verdict) this.announce(report);
     else if (!shown)
-      notify("info", "Applied the edit. It is not saved yet.", { Open: () => review.showPlace(true) });
+      notify("info", `Applied the edit ${unsavedIn(report)}.`, { Open: () => review.showPlace(true) });
   }
 
   /** Unlike closing the review, this tells the server not to offer the edit again. */
   async reject(review: Review): Promise<void> {
-    await review.close();
-    await this.forget(review.report.trace_id);
     const { trace_id } = review.report;
-    await this.runs.command("Assay: reject", "assay.decline", { trace_id }, QUIETLY);
+    this.waiting.settle(trace_id);
+    await review.close();
+    await this.waiting.remove(trace_id);
+    await this.resume("Assay: reject", "assay.decline", trace_id, {}, QUIETLY);
   }
 
   async addTests(review: Review): Promise<void> {
@@ -108,12 +131,33 @@ export class Outcomes {
     await this.present(report, gesture, false);
   }
 
-  forget(traceId: string): Promise<void> {
+  /** A remark on an edit has led to another. */
+  replace(traceId: string, report: Report): Promise<void> {
+    if (this.waiting.reportOf(traceId)?.diff === report.diff)
+      notify("warning", "The model gave the same edit again. Try putting your remark another way.");
     return this.waiting.remove(traceId);
   }
 
+  private offer(report: Report): void {
+    const which = report.verdict === "verified" ? "A verified" : "An unproven";
+    const weak = report.strength?.pinned === false ? " Your tests do not pin it." : "";
+    notify("info", `${which} edit is ready. ${report.message}${weak}`, {
+      Review: () => this.review(report.trace_id),
+    });
+  }
+
+  private fetch(traceId: string): Promise<WaitingEdit | null> {
+    return this.runs.ask("assay/waitingEdit", { trace_id: traceId });
+  }
+
+  private async refresh(review: Review): Promise<void> {
+    // While the server is at work on an edit, it has no word on it.
+    review.standing = (await this.fetch(review.report.trace_id))?.standing ?? "outdated";
+    review.update(review.report);
+  }
+
   private async open(report: Report): Promise<void> {
-    void this.measure(await this.reviews.open(report));
+    void this.measure(await this.reviews.open(report, "current"));
   }
 
   /** The verdict is on show by now, and strength joins it. */
@@ -138,12 +182,17 @@ export class Outcomes {
     more = {},
     where?: vscode.ProgressLocation,
   ) {
+    const run = () => this.runs.command<Report>(title, command, { trace_id: traceId, ...more }, where);
+    const running = (this.busy.get(traceId) ?? Promise.resolve()).then(run, run);
+    this.busy.set(traceId, running);
     try {
-      return await this.runs.command<Report>(title, command, { trace_id: traceId, ...more }, where);
+      return await running;
     } catch (error) {
       const { data } = error as { data?: { expired?: boolean } };
       if (data?.expired) await this.waiting.remove(traceId);
       throw error;
+    } finally {
+      if (this.busy.get(traceId) === running) this.busy.delete(traceId);
     }
   }
 
@@ -163,12 +212,22 @@ export class Outcomes {
   }
 }
 
-function announcement({ verdict, applied, overtaken, message }: Report): [Level, string] {
+function unsavedIn({ changed = [] }: Report): string {
+  return `to ${changed.join(", ")}, not yet saved`;
+}
+
+function announcement(report: Report): [Level, string] {
+  const { verdict, applied, overtaken, message, diff, gaps } = report;
   if (overtaken) return ["warning", `${message} To have the edit, undo your change and try again.`];
   if (verdict === "failed") return ["warning", message];
   if (verdict === "clean" || verdict === "question") return ["info", message];
+  if (!diff)
+    return [
+      "warning",
+      ["Nothing was changed.", message, ...gaps.filter((gap) => !message.includes(gap))].join(" "),
+    ];
   if (!applied)
     return ["warning", "VS Code refused the edit, so nothing was changed. Is the file read-only?"];
-  if (verdict === "verified") return ["info", `Applied a verified edit. ${message}`];
-  return ["warning", `Applied an unproven edit: review it, or undo it. ${message}`];
+  if (verdict === "verified") return ["info", `Applied a verified edit ${unsavedIn(report)}. ${message}`];
+  return ["warning", `Applied an unproven edit ${unsavedIn(report)}: review it, or undo it. ${message}`];
 }

@@ -17,6 +17,9 @@ const WORKING = html`<p class="aside">Working…</p>`;
 export class Pages {
   private readonly media: vscode.Uri;
   private readonly byTitle = new Map<string, { panel: vscode.WebviewPanel; latest?: Page }>();
+  private readonly closings = new vscode.EventEmitter<string>();
+  /** With the page's title. */
+  readonly onDidClose = this.closings.event;
 
   constructor(extension: vscode.Uri) {
     this.media = vscode.Uri.joinPath(extension, "media");
@@ -28,7 +31,10 @@ export class Pages {
     known?.panel.reveal(undefined, true);
     if (!known) {
       const panel = this.create("assay.page", title, commands);
-      panel.onDidDispose(() => this.byTitle.delete(title));
+      panel.onDidDispose(() => {
+        this.byTitle.delete(title);
+        this.closings.fire(title);
+      });
       this.byTitle.set(title, { panel });
     }
     return this.reuse(title);

@@ -59,7 +59,7 @@ export interface Report {
   iterations: number;
   candidates: number;
   seconds: number;
-  tests: { total: number; ran: number; passed: number; failed: number };
+  tests: { total: number; ran: number; passed: number; failed: number; reused: number };
   fixed_tests: string[];
   failing_tests: string[];
   diagnostics_gone: string[];
@@ -76,13 +76,36 @@ export interface Report {
   speedup: number | null;
   strength: Strength | null;
   findings: CheckFinding[];
+  diff: string | null;
   applied: boolean;
+  /** The names of the files, once it is applied. */
+  changed?: string[];
   /** The edit failed only on text that the user has changed since, and still waits in the server. */
   overtaken?: boolean;
   files?: ChangedFile[];
 }
 
-export type PastRun = Pick<Report, "trace_id" | "action" | "target" | "verdict" | "message"> & { at: number };
+/** `outdated`: other code has changed since the edit's verdict. `overtaken`: its own code has. */
+export type Standing = "current" | "outdated" | "overtaken";
+
+export interface WaitingEdit {
+  standing: Standing;
+  report: Report;
+}
+
+export interface Checked {
+  uri: string;
+  report: Report | null;
+  error: string;
+  /** Whether the report is of the files as they are now. */
+  current: boolean;
+  working: "verdict" | "problems" | "strength" | null;
+}
+
+export type PastRun = Pick<Report, "trace_id" | "action" | "target" | "verdict" | "message"> & {
+  at: number;
+  workspace?: string;
+};
 
 export interface Marked {
   uri: string;
@@ -97,6 +120,9 @@ export interface Status {
   model: string | null;
   detail: string;
   trace_id: string | null;
+  /** Counts of tests. */
+  failing?: number;
+  left?: number;
 }
 
 export interface Finding {
@@ -112,6 +138,8 @@ export interface Question {
 }
 
 export const reportNotification = new NotificationType<Report>("assay/report");
+export const checkedNotification = new NotificationType<Checked>("assay/checked");
+export const changedNotification = new NotificationType<object>("assay/changed");
 export const marksNotification = new NotificationType<Marked>("assay/marks");
 export const statusNotification = new NotificationType<Status>("assay/status");
 export const askModelRequest = new RequestType<Question, { text: string }, void>("assay/askModel");

@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 
 import type { Interpreter } from "./interpreter";
 import { pyrightIsShown, ruffFixesOnSave, ruffIsShown } from "./neighbours";
+import { plain } from "./text";
 
 interface UserSettings {
   model: string;
@@ -29,13 +30,20 @@ export async function setUserSetting<Name extends keyof UserSettings>(
   await vscode.workspace.getConfiguration("assay").update(name, value, vscode.ConfigurationTarget.Global);
 }
 
-/** That of the active file, or else the first. */
-export function currentFolder(): vscode.WorkspaceFolder {
-  const active = vscode.window.activeTextEditor?.document.uri;
-  const folder =
-    (active && vscode.workspace.getWorkspaceFolder(active)) ?? vscode.workspace.workspaceFolders?.[0];
-  if (!folder) throw new Error("This needs a project. Open its folder first.");
-  return folder;
+/** With several the user chooses, and that of the active file comes first. */
+export async function chooseFolder(): Promise<vscode.WorkspaceFolder> {
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  if (!folders[0]) throw new Error("This needs a project. Open its folder first.");
+  if (folders.length === 1) return folders[0];
+  const document = vscode.window.activeTextEditor?.document;
+  const active = document && vscode.workspace.getWorkspaceFolder(document.uri);
+  const items = [...new Set([active ?? folders[0], ...folders])].map((folder) => ({
+    label: plain(folder.name),
+    folder,
+  }));
+  const chosen = await vscode.window.showQuickPick(items, { placeHolder: "In which folder?" });
+  if (!chosen) throw new vscode.CancellationError();
+  return chosen.folder;
 }
 
 export async function serverSettings(
@@ -59,6 +67,8 @@ export async function serverSettings(
     testDiagnostics: chosen("testDiagnostics"),
     liveResults: userSetting("liveResults") ?? null,
     testBudget: chosen("testBudget"),
+    workers: chosen("workers"),
+    audit: chosen("audit"),
     modelTimeout: userSetting("modelTimeout") ?? null,
   };
 }

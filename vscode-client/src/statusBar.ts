@@ -55,7 +55,7 @@ export class StatusBar {
         checking: "$(sync~spin) Assay: checking",
         fixReady: "$(lightbulb) Assay: fix ready",
       };
-      const ready = this.waiting.size > 0 && !(status.state === "checking" && status.trace_id);
+      const ready = this.waiting.traces.length > 0 && !(status.state === "checking" && status.trace_id);
       const named = status.loading ? "" : ` · ${plain(shortened(model ?? "no model"))}`;
       item.text = (ready ? "$(diff) Assay: edit ready" : state[status.state]) + named;
       item.tooltip = plain(
@@ -78,14 +78,19 @@ export class StatusBar {
       ({ document }) => document.languageId === "python",
     );
     item[
-      status.state !== "asleep" && (onPython || status.state !== "idle" || this.waiting.size)
+      status.state !== "asleep" && (onPython || status.state !== "idle" || this.waiting.traces.length)
         ? "show"
         : "hide"
     ]();
     const live = userSetting("liveResults") ?? true;
-    this.live.text = live ? "$(eye) Live" : "$(eye-closed) Live off";
+    const { failing, left } = "model" in status ? status : { failing: 0, left: 0 };
+    const counts = [
+      failing && `${failing.toLocaleString("en")} failing`,
+      left && `${left.toLocaleString("en")} left`,
+    ];
+    this.live.text = [live ? "$(eye) Live" : "$(eye-closed) Live off", ...counts].filter(Boolean).join(" · ");
     this.live.tooltip = live
-      ? "Assay runs the affected tests as you type, where they are quick. Click to turn that off."
+      ? "Assay runs the affected tests as you type. Click to turn that off."
       : "Click to have Assay run the affected tests as you type.";
     this.live[onPython && "model" in status && vscode.workspace.isTrusted ? "show" : "hide"]();
   }

@@ -5,9 +5,10 @@ import re
 from difflib import unified_diff
 from functools import lru_cache
 
-from assay.core.text import common_ends
+from assay.core.text import common_ends, hunks
 
 _CONTEXT = 3
+_TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|\S""")
 _START = re.compile(r"(?<=[-+])\d+")
 
 
@@ -41,6 +42,25 @@ def edit_key(diff: str) -> str:
     changed = ["".join(line.split()) for line in diff.split("\n") if line.startswith(("+", "-"))]
     text = "\n".join(line for line in changed if len(line) > 1)
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20] if text else ""
+
+
+def _tokens(line: str) -> str:
+    """Without its comment, its spaces or its choice of quotes."""
+    tokens = (token for token in _TOKEN.findall(line) if token[0] != "#")
+    return " ".join(f"'{token[1:-1]}'" if token[0] == '"' and token[1:] else token for token in tokens)
+
+
+def edit_meaning(diff: str) -> str:
+    """The same for edits that differ only in quotes, comments and spacing. Empty for one that changes no more."""
+    files, old, new = re.findall(r"(?m)^(?:---|\+\+\+) .*", diff), list[str](), list[str]()
+    for line in (line for line in diff.split("\n") if line not in files):
+        sign, code = line[:1], line[1:]
+        if tokens := _tokens(code):
+            indented = code[: len(code) - len(code.lstrip())] + tokens
+            old += [indented] if sign in ("-", " ") else []
+            new += [indented] if sign in ("+", " ") else []
+    changed = [(old[i:j], new[k:m]) for i, j, k, m in hunks(old, new)]
+    return hashlib.sha256(repr((files, changed)).encode(errors="replace")).hexdigest()[:20] if changed else ""
 
 
 def edit_identity(key: str, diff: str) -> str:

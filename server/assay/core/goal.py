@@ -35,7 +35,7 @@ class Goal:
     no_shortcuts: bool = False
     """Silencing a checker, or leaving a function empty, rejects."""
     declined: frozenset[str] = frozenset()
-    """Edits that the user has rejected before, each as `edit_identity` gives it."""
+    """Edits that the user has rejected before, each as `edit_identity` and `edit_meaning` give it."""
 
     @property
     def is_wide(self) -> bool:

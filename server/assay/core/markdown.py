@@ -2,20 +2,55 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
+from textwrap import dedent
 
 from assay.core.report import Report
+from assay.core.text import split_lines
 from assay.core.wording import counted
 
 _SURVIVORS = 10
 
 
+def _escaped_in_place(text: str) -> str:
+    return re.sub(r"([\\`*_{}\[\]()<>#+!|~&$])", r"\\\1", text)
+
+
 def escaped(text: str) -> str:
-    return re.sub(r"([\\`*_{}\[\]()<>#+!|~&$])", r"\\\1", " ".join(text.split()))
+    return _escaped_in_place(" ".join(text.split()))
 
 
 def fenced(text: str, language: str = "") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", text)), default=0))
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _inline(line: str) -> str:
+    """Code spans and bold text are kept."""
+
+    def kept(found: re.Match[str]) -> str:
+        return found["code"] or (
+            f"**{escaped(found['bold'])}**" if found["bold"] else _escaped_in_place(found[0])
+        )
+
+    return re.sub(r"(?P<code>(?<!`)`[^`]+`(?!`))|\*\*(?P<bold>[^*`\s][^*`]*)\*\*|.", kept, line.strip())
+
+
+def inert(markdown: str) -> str:
+    """A model's Markdown with its code, lists and paragraphs laid out, and no link, image or HTML left working."""
+    blocks: list[str] = []
+    lines = iter(split_lines(markdown))
+    for line in lines:
+        if opening := re.match(r"\s*(`{3,}|~{3,})\s*(\w*)[^`]*$", line):
+            code = takewhile(lambda inner, fence=opening[1]: not inner.strip().startswith(fence), lines)
+            blocks.append(f"\n{fenced(dedent(''.join(code)), opening[2])}\n")
+        elif item := re.match(r"(\s*)([-*+]|\d{1,3}[.)])\s+(.*)", line):
+            blocks.append(f"{'   ' if item[1] else ''}{item[2]} {_inline(item[3])}")
+        elif heading := re.match(r"#{1,6}\s+(.*)", line):
+            blocks.append(f"\n### {_inline(heading[1])}\n")
+        else:
+            blocks.append(_inline(line))
+    return "\n".join(blocks).strip()
 
 
 def facts(report: Report) -> list[tuple[str, str]]:

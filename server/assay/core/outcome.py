@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from assay.core.goal import Goal
 from assay.core.question import Question
 from assay.core.report import Report
 from assay.core.task import Task
 from assay.core.verdict import abort
+
+Standing = Literal["current", "outdated", "overtaken"]
+"""Of an edit that waits. `outdated`: other code has changed since its verdict. `overtaken`: its own code has."""
 
 
 @dataclass(frozen=True)

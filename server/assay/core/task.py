@@ -48,6 +48,8 @@ class CheckRequest:
     uncopied: Mapping[str, Stamp] | None = None
     """More such work, too private or too large to copy, with how each file stood. None if nobody looked."""
     strength: bool = False
+    thorough: bool = False
+    """Go on past the first failure."""
     everything: bool = False
     """Run every test, reuse nothing, and go on past the first failure."""
 

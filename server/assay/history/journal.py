@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from assay.core.diff import edit_identity
+from assay.core.diff import edit_identity, edit_meaning
 from assay.core.errors import InputError
 from assay.core.report import Review, Round, Verdict
 from assay.core.settings import Settings
@@ -179,10 +179,11 @@ class Journal:
         return self._select(" AND ".join(test for test, _ in given) or "1", [v for _, v in given], limit)
 
     def rejected_edits(self, workspace: Path) -> frozenset[str]:
-        """Each as `edit_identity` gives it."""
+        """Each both as `edit_identity` and as `edit_meaning` give it."""
         marked = "trace_id IN (SELECT trace_id FROM feedback WHERE kind = 'rejected') AND workspace = ?"
-        entries = self._select(marked, [storable(str(workspace))], -1)
-        return frozenset(edit_identity(entry.edit, entry.diff) for entry in entries if entry.rejected)
+        entries = [entry for entry in self._select(marked, [storable(str(workspace))], -1) if entry.rejected]
+        exact = {edit_identity(entry.edit, entry.diff) for entry in entries}
+        return frozenset(exact.union(filter(None, (edit_meaning(entry.diff) for entry in entries))))
 
     def with_lessons(self, limit: int = -1) -> list[Entry]:
         """The runs in which a lesson was given or withheld."""

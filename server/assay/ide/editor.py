@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 _ONLY_RECORDED = (
     "$/progress",
+    "assay/changed",
+    "assay/checked",
     "assay/event",
     "assay/marks",
     "assay/report",

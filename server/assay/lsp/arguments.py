@@ -73,6 +73,10 @@ class CheckArgument(ScopeArgument):
     strength: bool = True
 
 
+class FoldersArgument(Argument):
+    uris: list[str]
+
+
 class TraceArgument(Argument):
     trace_id: str
 

@@ -1,5 +1,6 @@
 """Everything that the server holds for one editor."""
 
+import asyncio
 from collections import deque
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from assay.lsp.client.progress import ProgressBars
 from assay.lsp.client.status import StatusBar
 from assay.lsp.client.tasks import Tasks
 from assay.lsp.delivery.delivery import Delivery
+from assay.lsp.live.check_page import CheckPage
 from assay.lsp.live.diagnostics import Diagnostics
 from assay.lsp.live.live_suite import SuiteParts
 from assay.lsp.live.marks import Marks
@@ -29,6 +31,8 @@ from assay.lsp.on_save.after_save import AfterSave
 from assay.lsp.on_save.safe_fixes import SafeFixes
 from assay.lsp.sessions import Sessions
 from assay.lsp.text.documents import Documents
+
+_PAUSE_SECONDS = 0.1
 
 
 def _folder_uris(params: types.InitializeParams) -> list[str]:
@@ -64,6 +68,7 @@ class ServerState:
         watcher.on_change = self._disk_changed
         parts = SuiteParts(editor, tasks, status, progress_bars, shown, tested, Mapper(editor, tasks))
         self.tests = tests = LiveTests(documents, sessions, watcher, parts)
+        self.check_page = CheckPage(documents, sessions, watcher, tests, self.allowances, parts)
         self.after_save = AfterSave(
             editor, client, sessions, tasks, status, progress_bars, tests, delivery, prepared
         )
@@ -71,6 +76,17 @@ class ServerState:
     def look_again(self, *, quietly: bool = False) -> None:
         """Something other than typing has happened, which may have changed a snapshot or the settings."""
         self.tests.refresh(quietly=quietly)
+        self.update_pages()
+
+    def update_pages(self) -> None:
+        self.check_page.look_again()
+        if self.client.reviews and (waiting := self.delivery.workspaces()):
+            self.watcher.watch(self.delivery, (workspace.project for workspace in waiting))
+            self.tasks.replace(self.update_pages, self._announce_change())
+
+    async def _announce_change(self) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        self.editor.notify("assay/changed", {})
 
     def _disk_changed(self, files: set[Path]) -> None:
         self.look_again(quietly=True)

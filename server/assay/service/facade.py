@@ -12,7 +12,7 @@ from assay.core.errors import InputError
 from assay.core.events import Listener, Stage
 from assay.core.live import KnownFailure, LiveRequest, LiveResults, Recalled
 from assay.core.map_request import MapRequest
-from assay.core.outcome import Outcome
+from assay.core.outcome import Outcome, Standing
 from assay.core.redaction import redacted
 from assay.core.report import Report, SetUpItem
 from assay.core.snapshot import Content
@@ -127,6 +127,13 @@ class Service:
     async def is_stale(self, where: Where, outcome: Outcome) -> bool:
         """Whether the files now differ from those that its verdict holds for."""
         return await asyncio.to_thread(self._open(where).snapshot.inputs) != outcome.inputs
+
+    async def standing(self, where: Where, outcome: Outcome) -> Standing:
+        return await asyncio.to_thread(rebase.standing, self._open(where), outcome)
+
+    async def identify_change(self, where: Where) -> str:
+        """The same for as long as a check would judge the same change."""
+        return await asyncio.to_thread(check.identify_change, self._open(where))
 
     def check_committable(self, where: Where) -> None:
         commit.check_committable(self._open(where))

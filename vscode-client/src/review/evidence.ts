@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 
 import { inEditorWords } from "../cures";
 import { button } from "../pages";
-import type { ChangedFile, Report } from "../protocol";
+import type { ChangedFile, Report, Standing } from "../protocol";
 import { strengthInWords } from "../survivors";
 import { counted, type Html, html } from "../text";
 
@@ -27,8 +27,9 @@ function list(items: string[], look = "names"): Html | "" {
   </ul>`;
 }
 
-function tests({ tests: { ran, passed, failed } }: Report): string {
-  return ran ? `${ran} ran: ${passed} passed, ${failed} failed` : "None ran";
+function tests({ tests: { ran, passed, failed, reused } }: Report): string {
+  const now = ran ? `${ran} ran: ${passed} passed, ${failed} failed` : "None ran";
+  return reused ? `${now}; ${counted(reused, "earlier result")} still held` : now;
 }
 
 function quality({ quality: after, quality_before: before }: Report): string {
@@ -92,25 +93,51 @@ function facts(report: Report, measured: boolean): Html[] {
     );
 }
 
-export function evidence(report: Report, measured: boolean): Html {
+const DOUBTS = {
+  unknown: ["One moment…", "Assay is checking that the code is still as it was."],
+  outdated: [
+    "Out of date",
+    "The code has changed since this edit was checked. Accepting it checks it again first.",
+  ],
+  overtaken: [
+    "Out of date",
+    "You have changed the code that this edit replaces. Undo that to have the edit.",
+  ],
+};
+
+function header(report: Report, standing: Standing | undefined): Html {
+  if (standing !== "current") {
+    const [title = "", text = ""] = DOUBTS[standing ?? "unknown"];
+    return html`<header class="outdated">
+      <h1>${title}</h1>
+      <p>${text}</p>
+    </header>`;
+  }
+  const verdict =
+    report.verdict === "verified"
+      ? html`<h1>✓ Verified</h1>
+          <p>Every changed statement ran in a passing test.</p>`
+      : html`<h1>△ Unproven</h1>
+          <p>It broke no check, but your tests do not prove it. Read it with care.</p>
+          ${list(report.gaps, "gaps")}`;
+  return html`<header class="${report.verdict}">${verdict}</header>`;
+}
+
+export function evidence(report: Report, standing: Standing | undefined, measured: boolean): Html {
   if (!report.files) {
     return html`<header class="outdated">
       <h1>No longer waiting</h1>
       <p>${report.message}</p>
     </header>`;
   }
-  const verified = report.verdict === "verified";
   const id = report.trace_id;
-  const verdict = verified
-    ? html`<h1>✓ Verified</h1>
-        <p>Every changed statement ran in a passing test.</p>`
-    : html`<h1>△ Unproven</h1>
-        <p>It broke no check, but your tests do not prove it. Read it with care.</p>
-        ${list(report.gaps, "gaps")}`;
-  return html`<header class="${report.verdict}">${verdict}</header>
+  const accept =
+    report.verdict === "verified"
+      ? button("Accept", "primary", "assay.accept", id)
+      : button("Accept Unproven", "secondary", "assay.accept", id);
+  return html`${header(report, standing)}
     <nav>
-      ${verified ? button("Accept", "primary", "assay.accept", id) : button("Accept Unproven", "secondary", "assay.accept", id)}
-      ${button("Reject", "secondary", "assay.reject", id)}
+      ${standing === "overtaken" ? "" : accept} ${button("Reject", "secondary", "assay.reject", id)}
       ${button("Change this…", "secondary", "assay.revise", id)}
       ${button("Full report", "link", "assay.showReport", id)}
     </nav>

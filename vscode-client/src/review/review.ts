@@ -3,8 +3,9 @@
 import path from "node:path";
 import * as vscode from "vscode";
 
+import { columnOfCode } from "../columns";
 import type { Pages } from "../pages";
-import type { ChangedFile, Report } from "../protocol";
+import type { ChangedFile, Report, Standing } from "../protocol";
 import { showSurvivors } from "../survivors";
 import { plain } from "../text";
 import { evidence, EVIDENCE_COMMANDS } from "./evidence";
@@ -19,26 +20,24 @@ function firstChange(file: ChangedFile): vscode.Range {
   return new vscode.Range(line, 0, line, 0);
 }
 
-/** A diff that opened in the place of a page would leave three narrow columns. */
-function columnOfCode(): vscode.ViewColumn {
-  const { all, activeTabGroup } = vscode.window.tabGroups;
-  const hasCode = (group: vscode.TabGroup) => !(group.activeTab?.input instanceof vscode.TabInputWebview);
-  return ([activeTabGroup, ...all].find(hasCode) ?? activeTabGroup).viewColumn;
-}
-
 export class Review {
   /** VS Code keeps the text of an address for a while, and an edit can come back changed. */
   private readonly serial = Date.now();
   private readonly texts = new Map<string, string>();
+  /** A diff that opened in the place of a page would leave three narrow columns. */
   private readonly column = columnOfCode();
   private readonly survivors = vscode.languages.createDiagnosticCollection();
   private readonly files: ChangedFile[];
   private panel: vscode.WebviewPanel | undefined;
+  private measured = false;
+  private drawn = "";
   private opened = false;
   private closed = false;
 
   constructor(
     public report: Report,
+    /** Undefined until the server has said. */
+    public standing: Standing | undefined,
     private readonly pages: Pages,
     private readonly onClosed: () => void,
   ) {
@@ -89,10 +88,13 @@ export class Review {
   }
 
   /** Nothing opens or closes, so the focus stays where it is. */
-  update(report: Report, measured = false): void {
+  update(report: Report, measured = this.measured): void {
     if (this.closed) return;
     this.report = report;
-    if (this.panel) this.pages.fill(this.panel, evidence(report, measured).source);
+    this.measured = measured;
+    const { source } = evidence(report, this.standing, measured);
+    // Drawing the same page again would swallow a click.
+    if (this.panel && source !== this.drawn) this.pages.fill(this.panel, (this.drawn = source));
     showSurvivors(this.survivors, report.strength?.survivors ?? [], (uri) => {
       const file = this.files.find((one) => one.uri === uri);
       const same = file && report.files?.some((one) => one.uri === uri && one.new === file.new);

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 
 import type { Pages } from "../pages";
-import type { Report } from "../protocol";
+import type { Report, Standing } from "../protocol";
 import { Review, SCHEME, SEVERAL } from "./review";
 import type { Waiting } from "./waiting";
 
@@ -16,9 +16,11 @@ export class Reviews {
     vscode.window.tabGroups.onDidChangeTabs(async ({ closed }) => {
       for (const review of closed.length ? this.all().filter(({ abandoned }) => abandoned) : []) {
         await review.close();
-        await this.waiting.remove(review.report.trace_id);
+        await this.waiting.putAside(review.report.trace_id);
       }
+      this.setContext();
     }),
+    vscode.window.tabGroups.onDidChangeTabGroups(() => this.setContext()),
   );
 
   constructor(
@@ -31,20 +33,23 @@ export class Reviews {
   }
 
   /** Only straight after the user's own action. */
-  async open(report: Report): Promise<Review> {
+  async open(report: Report, standing: Standing | undefined): Promise<Review> {
     await this.get(report.trace_id)?.close();
-    const review = new Review(report, this.pages, () => this.byTrace.delete(report.trace_id));
+    const review = new Review(report, standing, this.pages, () => this.byTrace.delete(report.trace_id));
     this.byTrace.set(report.trace_id, review);
     await review.show();
+    this.setContext();
     return review;
   }
 
   /** The evidence passes its trace, the diff's title bar a Uri, and the palette and keyboard nothing. */
   meantBy(argument: unknown): Review {
-    const trace = argument instanceof vscode.Uri ? argument.authority : argument;
+    const trace =
+      argument instanceof vscode.Uri && argument.scheme === SCHEME ? argument.authority : argument;
     const review =
       typeof trace === "string" ? this.byTrace.get(trace) : this.all().find((open) => open.hasFocus);
-    if (!review) throw new Error("That edit is no longer under review. Run the command again.");
+    // The second click of a double click comes when the review has closed.
+    if (!review) throw new vscode.CancellationError();
     return review;
   }
 
@@ -64,7 +69,13 @@ export class Reviews {
     this.subscriptions.dispose();
   }
 
-  private all(): Review[] {
+  all(): Review[] {
     return [...this.byTrace.values()];
+  }
+
+  /** A diff of several files has no address of ours, by which keys and menus could know it. */
+  private setContext(): void {
+    const reviewing = this.all().some((review) => review.hasFocus);
+    void vscode.commands.executeCommand("setContext", "assay.reviewing", reviewing);
   }
 }

@@ -10,6 +10,9 @@ import { serverEnvironment } from "../models/keys";
 import { attempt, notify } from "../notify";
 import {
   askModelRequest,
+  changedNotification,
+  type Checked,
+  checkedNotification,
   type Marked,
   marksNotification,
   type Report,
@@ -29,6 +32,11 @@ export class Connection {
   private readonly statuses = new vscode.EventEmitter<ServerStatus>();
   private readonly reports = new vscode.EventEmitter<Report>();
   private readonly marks = new vscode.EventEmitter<Marked>();
+  private readonly checks = new vscode.EventEmitter<Checked>();
+  private readonly changes = new vscode.EventEmitter<void>();
+  readonly onChecked = this.checks.event;
+  /** The code may have changed, while an edit waits. */
+  readonly onChanged = this.changes.event;
   readonly onStatus = this.statuses.event;
   readonly onReport = this.reports.event;
   readonly onMarks = this.marks.event;
@@ -103,6 +111,8 @@ export class Connection {
     client.onNotification(statusNotification, (status) => this.show(status));
     client.onNotification(reportNotification, (report) => this.reports.fire(report));
     client.onNotification(marksNotification, (marked) => this.marks.fire(marked));
+    client.onNotification(checkedNotification, (checked) => this.checks.fire(checked));
+    client.onNotification(changedNotification, () => this.changes.fire());
     client.onRequest(askModelRequest, (question, token) => this.editorModel.ask(question, token));
     client.onDidChangeState(({ newState }) => {
       // Once it runs, the server says how it is.

@@ -1,7 +1,7 @@
 """Explaining a failure: the evidence, and then a model's reading of it, marked as such."""
 
 from assay.core.events import Listener, Started
-from assay.core.markdown import escaped, fenced
+from assay.core.markdown import escaped, fenced, inert
 from assay.core.task import Request, is_about_tests
 from assay.core.text import split_lines
 from assay.engine.diagnosis.from_tests import ProblemsFromTests
@@ -31,7 +31,7 @@ async def explain(session: Session, request: Request, listener: Listener | None 
         parts, case = [_evidence_of(found)], case_for(run, found)
         if run.models:
             parts.append(f"## What {escaped(run.models.first.label)} makes of it (not checked)")
-            parts += map(escaped, (await explain_failure(case)).split("\n\n"))
+            parts.append(inert(await explain_failure(case)))
         message = "Explained, and nothing was changed."
         await finish_run(run, Result(found.task, found.baseline, case.goal, message=message))
         return "\n\n".join(parts)

@@ -23,12 +23,16 @@ async def lint(session: Session) -> list[Diagnostic]:
 async def typecheck(session: Session) -> list[Diagnostic]:
     """Pyright's findings, since no other keeps up with typing. If the project chose another, only certain bugs."""
     checkers, paths = (await session.checks()).checkers, [session.path]
-    found = next((c for c in checkers.of(session.snapshot, paths) if isinstance(c, Pyright)), None)
+    every = checkers.of(session.snapshot, paths)
+    found = next((c for c in every if isinstance(c, Pyright)), None)
     checker = checkers.pyright if found and found.missing else found
     if not checker:
         return []
     errors = await checkers.examine(checker, session.snapshot, paths)
-    return [error for error in errors if not checker.spare or is_certain(error)]
+    # The project's choice stands even where that tool is not installed.
+    has_another = any(c.chosen and c.kind == checker.kind and not isinstance(c, Pyright) for c in every)
+    is_unwanted = has_another and not (found and found.chosen)
+    return [error for error in errors if not is_unwanted or is_certain(error)]
 
 
 async def run_tests(session: Session, budget: float | None = None, reach: Reach | None = None) -> TestRun:

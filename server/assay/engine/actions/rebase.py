@@ -6,7 +6,7 @@ from pathlib import Path
 
 from assay.core import text
 from assay.core.events import Listener
-from assay.core.outcome import FileEdit, Outcome
+from assay.core.outcome import FileEdit, Outcome, Standing
 from assay.core.snapshot import Snapshot
 from assay.core.task import Candidate, Task
 from assay.engine.lifecycle import finish_run, start_of, start_run
@@ -46,6 +46,12 @@ async def _carry_over(run: Run, task: Task, earlier: Outcome) -> Result:
     if not result.passed:
         return replace(result, message=f"{_STALE} {result.message}")
     return replace(result, review=earlier.report.review, question=earlier.question)
+
+
+def standing(session: Session, outcome: Outcome) -> Standing:
+    if rebase_texts(session.snapshot, session.root, outcome.changes) is None:
+        return "overtaken"
+    return "current" if session.snapshot.inputs() == outcome.inputs else "outdated"
 
 
 def rebase_texts(snapshot: Snapshot, root: Path, changes: Sequence[FileEdit]) -> dict[str, str | None] | None:

@@ -34,12 +34,12 @@ async def verify_again(run: Run, task: Task, goal: Goal, edit: Candidate) -> Res
     return await verify_edit(run, task, replace(goal, focus=task.targets), edit, baseline)
 
 
-async def verify_handed_in(run: Run, change: Change, if_empty: str) -> Result:
+async def verify_handed_in(run: Run, change: Change, if_empty: str, thorough: bool = False) -> Result:
     """Judge a change that Assay did not write. Its goal is empty, so it need only break nothing."""
     if not (change.files or change.opaque):
         return Result.nothing_to_do(if_empty)
     note_dotenvs(change, run.redactor)
     run.emit(Stage("test", "checking the edit"))
-    evidence = await verify_change(run, change, Goal())
+    evidence = await verify_change(run, change, Goal(), thorough)
     run.record(change, evidence)
     return Result(handed_in=change, evidence=evidence, message=rejection(evidence))

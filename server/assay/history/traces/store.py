@@ -33,6 +33,11 @@ def _folder(settings: Settings) -> Path:
     return data_folder(settings) / "traces"
 
 
+def discard(settings: Settings, trace_id: str) -> None:
+    with suppress(OSError):
+        (_folder(settings) / f"{trace_id}.jsonl").unlink()
+
+
 class TraceWriter:
     """A listener. Each event is on disk before the next, so a crash loses at most one line."""
 

@@ -19,4 +19,5 @@ def conclude(state: ServerState, result: EditorOutcome) -> dict[str, Any]:
     if result.applied:
         state.tests.accepted(change.file for change in result.outcome.changes)
     state.prepared.review()
+    state.update_pages()
     return state.delivery.describe(result)

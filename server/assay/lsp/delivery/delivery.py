@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from assay.core.errors import InputError
-from assay.core.outcome import FileEdit, Outcome
+from assay.core.outcome import FileEdit, Outcome, Standing
 from assay.core.text import rebase
 from assay.lsp.client.capabilities import ClientFeatures
 from assay.lsp.client.editor import Editor
@@ -23,6 +23,7 @@ from assay.lsp.delivery.reactions import Reactions
 from assay.lsp.delivery.workspace_edit import with_renames, workspace_edit
 from assay.lsp.sessions import Opened, Sessions
 from assay.lsp.text.documents import Documents, saved_text
+from assay.service.messages import Workspace
 
 _REBASES = 10
 _KEPT_CHANGING = "The code kept changing while the edit was verified, so nothing was changed. Try again."
@@ -72,6 +73,10 @@ class Delivery:
     def peek(self, trace_id: str) -> EditorOutcome | None:
         return self._waiting.get(trace_id)
 
+    def workspaces(self) -> list[Workspace]:
+        """Of the edits that wait."""
+        return [result.opened.workspace for result in self._waiting.values()]
+
     def was_declined(self, trace_id: str) -> bool:
         return trace_id in self._declined
 
@@ -83,9 +88,7 @@ class Delivery:
 
     def take(self, trace_id: str) -> EditorOutcome:
         if trace_id not in self._waiting:
-            raise InputError(
-                f"No edit is waiting under {trace_id}: it was applied, or has expired. Run the command again."
-            )
+            raise InputError("No edit is waiting any more: it was accepted or rejected, or has expired.")
         return self._waiting.pop(trace_id)
 
     def decline(self, trace_id: str) -> None:
@@ -95,24 +98,28 @@ class Delivery:
             store.discard(result.opened.workspace.settings, trace_id)
             self.reactions.rejected(result.opened.workspace.settings, result.outcome)
 
-    def describe(self, result: EditorOutcome) -> dict[str, Any]:
-        """The report, as the client gets it."""
-        report = result.outcome.report.model_dump(mode="json") | {"applied": result.applied}
+    def describe(self, result: EditorOutcome, anyway: bool = False) -> dict[str, Any]:
+        """The report, as the client gets it. With `anyway`, it has the files even if they no longer fit."""
+        report: dict[str, Any] = result.outcome.report.model_dump(mode="json") | {"applied": result.applied}
         if result.overtaken:
             report["overtaken"] = True
-        self.locate_survivors(report, result.opened.workspace.root)
-        if result.has_edit and not result.applied and self._fits(result):
-            report["edit"] = self._edit(result)
+        root = result.opened.workspace.root
+        survivors: list[dict[str, Any]] = report["strength"]["survivors"] if report["strength"] else []
+        for survivor in survivors:
+            survivor["uri"] = self._documents.uri_of(root / survivor["path"])
+        if result.applied:
+            report["changed"] = [self._name(change.file, root) for change in result.outcome.changes]
+        elif result.has_edit and (anyway or self._fits(result)):
+            report |= {"edit": self._edit(result)} if self._fits(result) else {}
             report["files"] = [
                 part for one in with_renames(result.outcome.changes) for part in self._parts(*one)
             ]
         return report
 
-    def locate_survivors(self, report: dict[str, Any], root: Path) -> list[dict[str, Any]]:
-        survivors: list[dict[str, Any]] = report["strength"]["survivors"] if report["strength"] else []
-        for survivor in survivors:
-            survivor["uri"] = self._documents.uri_of(root / survivor["path"])
-        return survivors
+    def _name(self, file: Path, root: Path) -> str:
+        document = self._documents.at(file)
+        is_scratch = document and (document.untitled or document.notebook)
+        return document.name if document and is_scratch else file.relative_to(root).as_posix()
 
     def _parts(self, source: Path, change: FileEdit) -> list[dict[str, str | None]]:
         """The file, or a notebook's changed cells."""
@@ -136,14 +143,11 @@ class Delivery:
         """Whether it is current, and the files that are not open are unchanged too."""
         return not await self._disk_changed(result) and self.is_current(result)
 
-    def was_undone(self, tests: list[str]) -> bool:
-        """Whether the user took back an edit that had fixed any of these tests."""
-        return any(
-            rebase(change.old or "", change.new or "", self._documents.text_of(change.file) or "") is not None
-            for outcome in self._applied
-            if set(tests) & set(outcome.report.fixed_tests)
-            for change in outcome.changes
-        )
+    async def standing(self, result: EditorOutcome) -> Standing:
+        now = await self._reopen(result)
+        standing = await now.service.standing(now.where, result.outcome)
+        is_unsure = result.restored or not self.is_current(result)
+        return "outdated" if standing == "current" and is_unsure else standing
 
     async def settle(self, result: EditorOutcome, progress: Progress) -> EditorOutcome:
         """Carry the edit over whatever was typed or saved, until it is current or has failed."""

@@ -9,6 +9,7 @@ from assay.lsp.handlers import (
     code_action,
     code_lens,
     fix_all,
+    following,
     hints_and_hover,
     notebook,
     set_up,
@@ -34,6 +35,8 @@ REQUESTS: dict[str, Callable[[ServerState, Any], object]] = {
     "assay/pullModel": set_up.pull_model,
     "assay/readReport": read_report,
     "assay/history": history,
+    "assay/followCheck": following.follow_check,
+    "assay/waitingEdit": following.waiting_edit,
     "assay/enclosing": name_enclosing,
 }
 

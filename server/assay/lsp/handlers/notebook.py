@@ -38,6 +38,7 @@ def did_change(state: ServerState, params: types.DidChangeNotebookDocumentParams
                 cell.text = state.documents.after(cell.text, step)
             cell.version = content.document.version
     state.documents.put_notebook(document.uri, notebook)
+    state.update_pages()
 
 
 def did_close(state: ServerState, params: types.DidCloseNotebookDocumentParams) -> None:

@@ -1,7 +1,8 @@
 """`assay/readReport` and `assay/history`."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from assay.core.errors import InputError
@@ -51,6 +52,12 @@ def _summary(settings: Settings, trace_id: str, at: float) -> dict[str, Any] | N
     return None
 
 
+def _without_repeated_checks(runs: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """An open page of checks would otherwise crowd out all else. Of several in a row, the newest stays."""
+    for is_check, group in groupby(runs, lambda run: run["action"] == "check"):
+        yield from islice(group, 1 if is_check else None)
+
+
 async def _recent(state: ServerState, uri: str | None, count: int) -> list[dict[str, Any]]:
     """The runs that have ended, newest first."""
     runs: dict[str, dict[str, Any]] = {}
@@ -58,5 +65,6 @@ async def _recent(state: ServerState, uri: str | None, count: int) -> list[dict[
         workspace = (await state.sessions.open_workspace(place)).workspace
         found = store.recent_traces(workspace.settings, workspace.root)
         ended = filter(None, (_summary(workspace.settings, *one) for one in found))
-        runs |= {run["trace_id"]: run for run in islice(ended, count)}
+        for run in islice(_without_repeated_checks(ended), count):
+            runs[run["trace_id"]] = run | {"workspace": workspace.root.name}
     return sorted(runs.values(), key=lambda run: -run["at"])[:count]

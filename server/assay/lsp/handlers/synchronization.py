@@ -14,11 +14,12 @@ def did_open(state: ServerState, params: types.DidOpenTextDocumentParams) -> Non
 
 
 def did_change(state: ServerState, params: types.DidChangeTextDocumentParams) -> None:
-    saved = (before := state.documents.get(params.text_document.uri)) and before.saved
+    before = state.documents.get(params.text_document.uri)
+    text, saved = (before.text, before.saved) if before else ("", None)
     if document := state.documents.change(params):
         state.diagnostics.edited(document)
         state.prepared.edited(document)
-        is_whole_edit = state.delivery.reactions.edited(document)
+        is_whole_edit = state.delivery.reactions.edited(document, text)
         if document.saved != saved:
             state.tested.saved(document)
             state.look_again(quietly=True)
@@ -26,6 +27,7 @@ def did_change(state: ServerState, params: types.DidChangeTextDocumentParams) ->
             state.tests.accepted([document.file])
         else:
             state.tests.typed(document)
+        state.update_pages()
 
 
 def will_save(state: ServerState, params: types.WillSaveTextDocumentParams) -> None:
@@ -59,6 +61,7 @@ async def _after_autosave(state: ServerState, document: Document) -> None:
 
 def _after_save(state: ServerState, document: Document) -> None:
     state.tested.saved(document)
+    state.delivery.reactions.saved(document)
     state.look_again()
     state.after_save.saved(document)
     # The others may import it.

@@ -114,14 +114,12 @@ class AfterSave:
         request, attempted = _request(opened, failures), self._attempted[opened.document]
         if request is None or (attempt in attempted and not self._is_wanted_again(attempted[attempt])):
             return
-        trace_id = None
+        # An attempt counts only if it came to its end. After one that was stopped, the next save tries again.
         try:
             with suppress(Stopped):
-                trace_id = await self._attempt(opened, request)
+                attempted[attempt] = await self._attempt(opened, request)
         except InputError as error:
             self._editor.log(f"No fix was prepared for {opened.workspace.path}: {error}")
-        # An attempt that a later save superseded does not get here, and so does not count.
-        attempted[attempt] = trace_id
 
     def _is_wanted_again(self, trace_id: str | None) -> bool:
         """A fix was found, and was used or overtaken by typing. Now the same mistake is back."""
@@ -139,13 +137,19 @@ class AfterSave:
             if outcome.report.verdict != "verified" or not outcome.report.fixed_tests:
                 self._editor.log(f"No fix was prepared for {opened.workspace.path}: {outcome.report.message}")
                 return None
-            if settings.on_save == "apply" and self._may_apply(fix):
+            why_not = self._why_not_to_apply(fix) if settings.on_save == "apply" else None
+            if why_not == "":
                 fix = EditorOutcome(
                     opened, await service.measure_strength(opened.where, outcome, progress.listen)
                 )
+                why_not = "the code has changed since" if fix.is_pinned else "your tests do not pin it"
                 if fix.is_pinned and await self._delivery.is_fresh(fix):
-                    fix = await self._delivery.send(fix, progress)
+                    fix, why_not = await self._delivery.send(fix, progress), "the editor refused it"
             if not fix.applied:
+                if why_not:
+                    self._editor.show(
+                        f"A fix for {opened.document.name} waits, and was not applied: {why_not}."
+                    )
                 self._prepared.add(opened.document, fix)
                 return fix.trace_id
         self._tests.accepted(change.file for change in fix.outcome.changes)
@@ -155,11 +159,14 @@ class AfterSave:
             self._editor.show(*announcement(report))
         return fix.trace_id
 
-    def _may_apply(self, fix: EditorOutcome) -> bool:
+    def _why_not_to_apply(self, fix: EditorOutcome) -> str:
         report = fix.outcome.report
-        return (
-            self._delivery.is_current(fix)
-            and not self._delivery.was_undone(report.fixed_tests)
-            and not any(map(_UNUSED.search, report.diagnostics_gone))
-            and all(change.new is not None for change in fix.outcome.changes)
-        )
+        reasons = {
+            "the code has changed since": not self._delivery.is_current(fix),
+            "you undid it before": self._delivery.reactions.was_undone(report.fixed_tests),
+            "it removes code that you may not have used yet": any(
+                map(_UNUSED.search, report.diagnostics_gone)
+            ),
+            "it deletes a file": any(change.new is None for change in fix.outcome.changes),
+        }
+        return next((reason for reason, holds in reasons.items() if holds), "")
