@@ -106,7 +106,7 @@ def test_a_review_is_out_of_date_while_its_code_differs_and_can_be_opened_again(
 
     window.open(folders.first)
     window.go_to(3, 12)
-    window.type("1 + ")
+    window.type("-")
     window.command("Assay: Review the Waiting Edit")
     expect(window.side_page.locator("header.outdated")).to_contain_text("Undo that")
     window.photograph("overtaken")
@@ -139,6 +139,7 @@ def test_a_review_of_several_files_has_the_same_keys_and_buttons(folders):
     window.keyboard.press("Control+Enter")
     expect(window.tab("Assay edit")).to_be_hidden()
     expect(window.editor).to_contain_text("// 2")
+    expect(window.tab("test_halves.py")).to_be_visible()
 
 
 def test_a_prompt_keeps_its_lines_whether_pasted_or_written(folders):
@@ -148,6 +149,7 @@ def test_a_prompt_keeps_its_lines_whether_pasted_or_written(folders):
     window.command("Assay: Work Anywhere in the Project...")
     window.pick("second")
     window.pick("Fix")
+    expect(window.picker.get_by_placeholder("Describe a fault")).to_be_focused()
     expect(window.picker).to_contain_text("anywhere in second")
     window.keyboard.press("Control+v")
     window.picker.get_by_role("button", name="Write Several Lines").click()

@@ -22,6 +22,12 @@ Key = tuple[str, Suite]
 """A snapshot's digest, and what was loaded from it."""
 
 
+def top_level_names(snapshot: Snapshot, prefix: str) -> set[str]:
+    """What can be imported from a folder that is on the path."""
+    inside = (path.removeprefix(prefix) for path in snapshot.python_files() if path.startswith(prefix))
+    return set(filter(str.isidentifier, (path.partition("/")[0].removesuffix(".py") for path in inside)))
+
+
 @dataclass
 class Collection:
     key: Key
@@ -87,6 +93,22 @@ class Loader:
             path.append(folder / "src")
         return path
 
+    def added_folders(self, snapshot: Snapshot) -> list[str]:
+        """Of "" and "src/", those that are on the path though neither the command nor an install puts them there."""
+        command, python = self.command(snapshot), self.sandbox.interpreter
+        if str(self.project.folder) in python.editable:
+            return []
+        entries = filter(None, command.variables.get("PYTHONPATH", "").split(os.pathsep))
+        given = [self._folder / command.folder / entry for entry in entries]
+        given += (
+            [self._folder] if command.runner != "pytest" or command.django else []
+        )  # As `python -m` does.
+        added = set(self.imports(snapshot, command)).difference(given)
+        own = [folder for folder in ("", "src/") if self._folder / folder in added]
+        return [
+            f for f in own if not any(map(python.locate, top_level_names(snapshot, self.project.prefix + f)))
+        ]
+
     def request(self, snapshot: Snapshot, suite: Suite) -> dict[str, object]:
         loader, path = self, list[Path]()
         if suite.project is not None:
@@ -94,12 +116,15 @@ class Loader:
             loader, path = replace(self, project=other, setting=None), self.imports(snapshot)
         command, effects = loader.command(snapshot), dict[str, list[list[int]]]()
         watch = dict.fromkeys(suite.watched, Watched()) | dict(suite.within)
+        imports = loader.imports(snapshot, command)
+        for folder in loader.added_folders(snapshot) if suite.bare_path else ():
+            imports.remove(loader._folder / folder)
         for file, first, last in suite.effects:
             effects.setdefault(file, []).append([first, last])
         return {
             "root": str(self.sandbox.root),
             "folder": str(loader._folder / command.folder),
-            "path": [str(entry) for entry in (*loader.imports(snapshot, command), *path)],
+            "path": [str(entry) for entry in (*imports, *path)],
             "files": None if suite.files is None else sorted(suite.files),
             "without": sorted(suite.without),
             "extra": sorted(suite.extra),

@@ -41,6 +41,8 @@ class Suite:
     """Top-level statements whose changes to state are wanted, each as a path with a first and a last line."""
     without: frozenset[str] = frozenset()
     """Files to leave out, whatever `files` says."""
+    bare_path: bool = False
+    """Leave off the path each folder that plain `pytest` would lack."""
     probes: bool = True
     """Without them the code is exactly the project's, and before Python 3.12 recording is slow."""
 

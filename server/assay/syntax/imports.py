@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -124,10 +125,15 @@ def _add(lines: list[str], item: _ImportedName) -> list[str]:
     return [*lines[:row], str(item), *gap, *lines[row:]]
 
 
-def with_imports(lines: list[str], code: list[ast.stmt], offered: list[ast.stmt]) -> list[str]:
-    """`lines`, with an import for each name that `code` uses and they lack. `offered` is the reply."""
+def with_imports(
+    lines: list[str], code: list[ast.stmt], offered: list[ast.stmt], known: Collection[str] = ()
+) -> list[str]:
+    """`lines`, with an import for each name that `code` uses and they lack. `offered` is the reply.
+
+    The `known` names are bound above these lines.
+    """
     offers = [pair for node in offered if isinstance(node, _ImportNode) for pair in _imports_in(node)]
-    missing = {name for node in code for name in free_names(node)} - module_names(lines)
+    missing = {name for node in code for name in free_names(node)} - module_names(lines) - set(known)
     dotted = {
         ast.unparse(child.value)
         for node in code

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import assay
 from assay.core.task import Request
 from mock_model import fenced
@@ -87,3 +89,17 @@ async def test_an_explanation_has_the_evidence_with_or_without_a_model(workspace
     model(["It divides by 3. ![x](http://127.0.0.1/leak)"])
     told = await workspace.open("tests/test_money.py").explain(request)
     assert told.startswith(plain) and "It divides by 3. \\!\\[x\\]" in told
+
+
+@pytest.mark.slow
+async def test_a_method_joins_the_class_that_is_there_and_is_annotated_if_ruff_wants_that(workspace, model):
+    model([fenced("class TestMoney:\n    def test_double(self):\n        assert double(2) == 4")])
+    workspace.write(
+        PROJECT.partition("-- tests/")[0]
+        + '-- pyproject.toml --\n[tool.ruff.lint]\nselect = ["ANN201"]\n'
+        + "-- tests/test_money.py --\nfrom shop.money import double\n\n\n"
+        + "class TestMoney:\n    def test_zero(self):\n        assert double(0) == 0\n"
+    )
+    outcome = await workspace.open("src/shop/money.py").write_tests(Request("generate", "double"))
+    (change,) = outcome.changes
+    assert change.new == change.old + "\n    def test_double(self) -> None:\n        assert double(2) == 4\n"

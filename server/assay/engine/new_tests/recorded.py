@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
-from assay.core.snapshot import Snapshot
 from assay.syntax.layout import plain_lines
 from assay.syntax.mutants import Mutant
 from assay.syntax.names import bound_by, module_names
@@ -20,7 +19,6 @@ from assay.testing.patch_runner import PatchRunner
 from assay.testing.strength import JudgedMutant
 
 _DRAFTS_PER_SURVIVOR = 3
-_STYLE_FILES = 3
 _USES_A_SET = re.compile(r"\b(frozen)?set\(|\{[^:{}]*(,| for )[^:{}]*\}|\.keys\(\) *[-&|^]")
 
 
@@ -60,14 +58,6 @@ async def record_tests(
                 bodies.add(str(nameless))
                 lines += recorder.write(next(names), witness, any_order) or ()
     return read_tests([(parse_strictly("\n".join(lines)), lines)], taken, _imports(site, module))
-
-
-def style_of(snapshot: Snapshot, test_file: str) -> Style:
-    """The style of the file that the tests will join, or for a new file, of the project's first test files."""
-    if test_file:
-        return Style.of(test_file)
-    others = [path for path in snapshot.python_files() if "test_" in path and snapshot.is_test(path)]
-    return Style.of("\n".join(snapshot.get(path) or "" for path in others[:_STYLE_FILES]))
 
 
 def _test_names(function: str, taken: Collection[str]) -> Iterator[str]:

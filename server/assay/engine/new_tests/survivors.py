@@ -57,6 +57,10 @@ async def _one_round(
         task = Task("generate", (Target("function", site.path, site.first, site.last, site.name),))
         drafter = Drafter(run, snapshot.with_texts(texts), task, site, found.mutation.tests)
         kept = await drafter.from_recording(found.mutation, left)
+        if kept.objections and not kept.texts:
+            run.emit(
+                Noticed(f"No recorded test of {site.name} was kept: {kept.objections[0].splitlines()[0]}")
+            )
         texts |= kept.texts
         left = [survivor for survivor in left if survivor.mutant not in kept.caught]
         if not (left and may_ask and run.models) or run.budget.exhausted():
