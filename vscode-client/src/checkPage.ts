@@ -43,7 +43,9 @@ export function approvalOf(finding: CheckFinding | undefined): string | undefine
 /** The seeded bugs of one line share a row, unless a finding already speaks for that line. */
 export function rowsOf({ report }: Checked): Row[] {
   const rowOf = (place: Place): Row => {
-    const message = inEditorWords(place.message).text.replace(`${place.path}:${place.line}: `, "").replace(`${place.path}::`, "");
+    const message = inEditorWords(place.message)
+      .text.replace(`${place.path}:${place.line}: `, "")
+      .replace(`${place.path}::`, "");
     return { id: JSON.stringify([place.uri, place.line, message.slice(0, 200)]), place, messages: [message] };
   };
   const rows: Row[] = ["reject", "gap"].flatMap((level) =>
