@@ -4,7 +4,8 @@ import * as vscode from "vscode";
 
 export const SEND_PROMPT = "_assay.sendPrompt";
 
-const SHORTEST_PASTE = 8;
+const SHORTEST_PASTE = 32;
+const CLIPBOARD_MS = 1000;
 const MORE_LINES = { iconPath: new vscode.ThemeIcon("screen-full"), tooltip: "Write Several Lines" };
 
 /** The box turns each line break of a paste into a space, or drops it. */
@@ -45,7 +46,12 @@ export class Prompts {
         );
       before = value;
     });
-    const written = async () => withLineBreaks(box.value, await Promise.all(pastes));
+    const written = async () => {
+      const { value } = box;
+      // A browser that may not read the clipboard never answers.
+      const givenUp = new Promise<string[]>((resolve) => setTimeout(() => resolve([]), CLIPBOARD_MS));
+      return withLineBreaks(value, await Promise.race([Promise.all(pastes), givenUp]));
+    };
     return new Promise((resolve, reject) => {
       const end = (prompt: Promise<string>) => {
         resolve(prompt);

@@ -113,6 +113,8 @@ class Candidate:
     """A few words on how it was made, for the report."""
     defect: str | None = None
     """Why a reply gave no usable edit. Such a candidate is rejected without a check."""
+    left_out: tuple[str, ...] = ()
+    """Functions that the reply rewrote too, and that the task does not let it change."""
     question: Question | None = None
     by_model: bool = False
     """It cost a round, so it earns full feedback, a review and a second try at quality."""

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from assay.core.events import Noticed, Stage
 from assay.core.evidence import Attempt
-from assay.core.task import Candidate
+from assay.core.snapshot import Snapshot
+from assay.core.task import Candidate, Target
 from assay.proposers.base import Case
 from assay.proposers.models.exchange import Query, Reply
 from assay.proposers.models.link import ModelLink
@@ -14,6 +15,7 @@ from assay.proposers.prompting import approaches
 from assay.proposers.prompting.approaches import Approach
 from assay.proposers.prompting.prompt import ROOMY, TIGHT, TIGHT_WITH_TOOLS, Brief, PromptLimits
 from assay.proposers.replies.code_blocks import Defect
+from assay.proposers.replies.elsewhere import rewritten_elsewhere
 from assay.proposers.replies.splice import splice
 from assay.workspace.import_index import source_of
 
@@ -131,6 +133,24 @@ class Rounds:
         try:
             # A large file takes long enough to hold up the editor.
             texts = await asyncio.to_thread(splice, code, case.task, view.get, earlier, others)
+            view = view.with_texts(texts)
+            elsewhere = await asyncio.to_thread(self._rewritten_elsewhere, code, view)
+            if elsewhere and not case.goal.confined:
+                task = replace(case.task, targets=tuple(elsewhere), suspects=())
+                texts, elsewhere = texts | await asyncio.to_thread(splice, code, task, view.get), []
         except Defect as defect:
             return propose_texts({}, approach.name, _CUT_OFF if reply.cut_off else str(defect))
-        return propose_texts({**drafted, **texts}, approach.name)
+        return replace(
+            propose_texts({**drafted, **texts}, approach.name), left_out=tuple(map(str, elsewhere))
+        )
+
+    def _rewritten_elsewhere(self, code: str, view: Snapshot) -> list[Target]:
+        case = self.case
+        if not (case.checks and case.task.action == "fix"):
+            return []
+        definers = case.checks.state.symbols.of(case.snapshot).definers
+
+        def defining(name: str) -> list[str]:
+            return [path for path in definers.get(name, ()) if view.role(path) == "code"]
+
+        return rewritten_elsewhere(code, case.task, view.get, defining)

@@ -146,6 +146,11 @@ class Brief:
             tests = [test for test in missed if self._failure(test, writing)]
             objections = () if tests else objections[:1]
         failures = [self._failure(test, writing) for test in tests]
+        if last and (left_out := last.candidate.left_out):
+            objections = (
+                *objections,
+                f"Its change to {', '.join(left_out)} was left out: that may not be edited.",
+            )
         return list(dict.fromkeys(filter(None, failures))), list(map(self._clipped, objections))
 
     def _code(self, approach: Approach, continued: bool) -> list[str]:

@@ -130,6 +130,12 @@ def _likeness(found: Definition, place: Destination, read: Read) -> float:
     return likeness + 0.5 if same_decorator else likeness
 
 
+def resembles(found: Definition, target: Target, read: Read) -> bool:
+    return (
+        _likeness(found, Destination(target.path, found.name, target.start, target.end, True), read) >= _ALIKE
+    )
+
+
 def _same_kind(found: Definition, namesakes: Sequence[Destination], read: Read) -> list[Destination]:
     """Of the destinations with the same short name, those with the same full name, or the methods that it may be."""
     exact = [place for place in namesakes if place.name == found.name]

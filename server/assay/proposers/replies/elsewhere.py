@@ -1,0 +1,34 @@
+"""The project's functions that a reply rewrites, though they are no target of its task."""
+
+import ast
+from collections.abc import Callable, Iterable
+
+from assay.core.task import Target, Task
+from assay.proposers.replies.code_blocks import code_blocks
+from assay.proposers.replies.routing import Read, definitions, resembles
+from assay.syntax.symbols import Function, FunctionNode, body_without_docstring, function_named, is_stub
+
+
+def rewritten_elsewhere(
+    reply: str, task: Task, read: Read, files_defining: Callable[[str], Iterable[str]]
+) -> list[Target]:
+    """A reply often quotes other code, or sketches it, so a function counts only if it is clearly a new version."""
+    own = {target.name for target in (*task.targets, *task.suspects)}
+    found: list[Target] = []
+    for offered in (one for block in code_blocks(reply) for one in definitions(block)):
+        if not isinstance(offered.node, FunctionNode) or is_stub(Function(offered.name, 0, 0, offered.node)):
+            continue
+        paths = [path for path in files_defining(offered.short_name) if offered.may_be_for(path)]
+        places = [(path, old) for path in paths if (old := function_named(read(path) or "", offered.name))]
+        if len(places) != 1 or offered.name in own:
+            continue
+        ((path, old),) = places
+        target = Target("function", path, old.start, old.end, old.name)
+        if old.node and _code(old.node) != _code(offered.node) and resembles(offered, target, read):
+            found.append(target)
+    return list(dict.fromkeys(found))
+
+
+def _code(node: FunctionNode) -> list[str]:
+    """A quotation may leave out the docstring and the annotations."""
+    return [ast.dump(statement) for statement in body_without_docstring(node)]
