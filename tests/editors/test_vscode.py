@@ -373,7 +373,8 @@ def test_every_key_arrives_where_it_was_typed(desk, window):
     assert file.read_text() == RIGHT
 
     window.status.click()
-    expect(window.side_page.locator("header.verified"), "The first run's edit still waits.").to_be_visible()
+    expect(window.side_page.locator("header.outdated"), "The first run's edit still waits.").to_be_visible()
+    window.press("Reject")
 
 
 def test_the_target_is_fixed_and_named_when_the_box_opens(desk, window):
