@@ -105,6 +105,19 @@ async def test_a_clone_elsewhere_reuses_a_record_of_an_earlier_commit(workspace,
 
 
 @pytest.mark.slow
+async def test_a_doctest_that_the_project_does_not_run_is_not_taken_for_lost(workspace, machine, tmp_path):
+    """The base is loaded too, because the record is older than it."""
+    doctest = 'def label(name):\n    """\n    >>> label("a")\n    \'A\'\n    """\n'
+    commit(workspace.write(SHOP.replace("def label(name):\n", doctest)).root)
+    await assay_map(workspace, export=tmp_path / "map.gz")
+    edit(workspace, "shop.greet()", "shop.greet() != ''", "test_b.py")
+    commit(workspace.root)
+    await assay_map(other := machine("other"), tmp_path / "map.gz")
+    edit(other, *REWORDED)
+    assert await counts(other) == ("verified", 3, 1)
+
+
+@pytest.mark.slow
 async def test_the_file_holds_no_place_no_source_and_no_secret(workspace, machine, tmp_path, monkeypatch):
     secret = "correct-horse-41-battery"
     monkeypatch.setenv("SHOP_HOOK", secret + "-staple")

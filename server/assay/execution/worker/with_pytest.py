@@ -205,6 +205,9 @@ class _Plugin:
         if collection_path.suffix != ".py" and collection_path.is_dir():
             return None  # Its conftest.py may have hooks for the whole session.
         path = str(collection_path).removeprefix(self._suite.root + os.sep).replace(os.sep, "/")
+        # From pytest 9, a file that is given is dropped from the arguments if its folder is given too.
+        if path in self._suite.extra:
+            return None
         if self._suite.wants(path) or (
             collection_path.is_symlink() and self._suite.wants(self._path(collection_path))
         ):
