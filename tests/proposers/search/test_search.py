@@ -234,3 +234,22 @@ async def test_a_narrower_condition_that_no_test_meets_is_a_question(workspace):
     report = (await workspace.write(separate_tests(code, *asserts)).run("fix", "m.py")).report
     assert report.verdict == "question", report.diff
     assert "singular('" in report.message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("more", "verdict"), [((), "question"), (("last([4, 5, 6]) == 6",), "verified")])
+async def test_an_index_that_one_call_explains_is_only_asked_about(workspace, more, verdict):
+    workspace.write(project("def last(items):\n    return items[0]", "last([1, 2]) == 2", *more))
+    assert (await workspace.run("fix")).report.verdict == verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("caller", "verdict"), [("a.b", "verified"), ("pkg.PY.py", "question")])
+async def test_an_edit_may_not_change_what_a_caller_gets(workspace, caller, verdict):
+    code = (
+        f"def ending(name):\n    return name.partition('.')[2]\n\ndef main():\n    return ending({caller!r})"
+    )
+    workspace.write(project(code, "ending('x.y') == 'y'", "ending('a.b.c') == 'c'"))
+    report = (await workspace.run("fix", "m.py::ending")).report
+    assert report.verdict == verdict, report.message
+    assert verdict == "verified" or caller in report.message

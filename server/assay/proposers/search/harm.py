@@ -6,27 +6,35 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 
 - If every test now returns early, no test runs the rest of the function. Those lines are *stranded*.
 - If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
+
+An edit is doubted too if it changes the result for a string that the project spells out, or if it picks an index or a
+sign to fit a single call.
 """
 
 import ast
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from math import comb
 
+from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
+from assay.proposers.search.edit import SmallEdit
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
+from assay.proposers.search.spelled import spelled_arguments
 from assay.proposers.search.subject import SearchSubject
 from assay.syntax.mutants import counterpart, sites_in
+from assay.syntax.mutation import number
 from assay.syntax.site import Site
 from assay.syntax.symbols import FunctionNode
-from assay.testing.differential.comparer import Comparer
+from assay.testing.differential.comparer import Comparer, UnderPatches
 from assay.testing.differential.differences import Difference, crashed, reason_to_skip
-from assay.testing.differential.formatting import size
+from assay.testing.differential.formatting import Serialized, size
 from assay.testing.differential.inputs import TYPICAL
-from assay.testing.differential.versions import Seen
+from assay.testing.differential.versions import Input, Seen
 
 _SECONDS = 2.0
 _FEWEST_CHANGED = 5
@@ -54,6 +62,8 @@ class ComparedCall:
     size: tuple[int, float] = (0, 0.0)
     needs_branch: bool = True
     """The new code would do something else without the branch that was edited."""
+    spelled: bool = False
+    """It has an argument from the project's own text."""
 
 
 def _old_numbers(site: Site, patch: Patch) -> dict[int, int]:
@@ -77,12 +87,27 @@ def _without_branch(site: Site, patch: Patch) -> dict[Site, list[TextEdit]] | No
     return {site: [off, *changes]} if off.end <= changes[0].start else None
 
 
-async def _calls(screener: Screener, subject: SearchSubject, site: Site, patch: Patch) -> list[ComparedCall]:
+def _with_spelled_strings(snapshot: Snapshot, site: Site, patch: Patch, row: UnderPatches) -> list[Input]:
+    """A test's call, with other strings in it."""
+    given: dict[str, Serialized] = row.seen[0].get("given", {})
+    texts = [name for name, value in given.items() if value[0] == "atom" and value[1][:1] in ("'", '"')]
+    found = spelled_arguments(snapshot, site, patch.changes.get(site, ()), texts)
+    return [{**row.given, "recipes": {name: ["value", text]}} for name, text in found]
+
+
+async def _calls(
+    screener: Screener, subject: SearchSubject, snapshot: Snapshot, site: Site, patch: Patch
+) -> list[ComparedCall]:
     comparer, numbers = Comparer.for_patches(screener.runner, site), _old_numbers(site, patch)
     examples = [call for index, call, _ in subject.examples if subject.sites[index] is site]
     inputs = await comparer.gather(screener.quick_tests(), TYPICAL, patch.changes, examples)
     versions = [{}, patch.changes, *filter(None, [_without_branch(site, patch)])]
     rows = await comparer.run_patches(versions, [*inputs.tested, *inputs.made_up], _SECONDS, trace=True)
+    first_spelled = len(rows)
+    if inputs.tested and (
+        more := await asyncio.to_thread(_with_spelled_strings, snapshot, site, patch, rows[0])
+    ):
+        rows += await comparer.run_patches(versions, more, _SECONDS, trace=True)
 
     def lines(seen: Seen) -> list[int]:
         return [line for _, line in seen.get("ran", ()) if site.first <= line]
@@ -105,6 +130,7 @@ async def _calls(screener: Screener, subject: SearchSubject, site: Site, patch: 
                 difference=comparer.difference(old, new),
                 size=size(old),
                 needs_branch=not same_without,
+                spelled=index >= first_spelled,
             )
         )
     return calls
@@ -173,12 +199,33 @@ def _too_wide_a_group(calls: Sequence[ComparedCall]) -> Sequence[ComparedCall] |
     return next(filter(_is_too_wide, (*by_path.values(), calls)), None)
 
 
+def _changes_what_is_spelled(calls: Sequence[ComparedCall], failing: Sequence[ComparedCall]) -> Harm | None:
+    """Where many of the tests' calls change, the bug is wide, and its fix may well change these too."""
+    tested = {call.text for call in calls if call.tested}
+    changed = len({call.text for call in failing})
+    if changed > 1 and len(tested) - changed < _UNCHANGED_PER_CHANGED * changed:
+        return None
+    return _shown_by_example([call for call in calls if call.spelled and call.text not in tested], failing)
+
+
+def picks_an_index_or_a_sign(patch: Patch) -> bool:
+    def picks(site: Site, edit: SmallEdit) -> bool:
+        parent = site.parents.get(edit.node)
+        is_index = isinstance(parent, ast.Subscript) and parent.slice is edit.node
+        old, new = site.source, site.edited(edit.changes)
+        only_signs = old.replace("-", "") == new.replace("-", "")
+        return only_signs or (is_index and number(edit.node) is not None)
+
+    return any(picks(site, edit) for site, edit in patch.parts)
+
+
 def harm_in(
     site: Site, calls: Sequence[ComparedCall], kept: Collection[int], tested: Collection[int]
 ) -> Harm | None:
     """`kept` are the old lines that are still there, and `tested` those that the tests run with the edit."""
     assert isinstance(site.root, FunctionNode)
     failing = [call for call in calls if call.tested and call.difference]
+    doubt, calls = _changes_what_is_spelled(calls, failing), [call for call in calls if not call.spelled]
     stranded = _stranded(site, calls, kept, tested)
     dead = stranded.intersection(kept) - {line for call in calls for line in call.after}
     dead_at_top_level = dead & {node.lineno for node in site.root.body}
@@ -192,7 +239,9 @@ def harm_in(
         return _shown_by_example(calls, failing)
     if group := _too_wide_a_group(calls):
         return _shown_by_example(group, failing)
-    return Harm(f"leaves {site.path}:{min(dead)} unreachable on every input that was tried") if dead else None
+    return (
+        Harm(f"leaves {site.path}:{min(dead)} unreachable on every input that was tried") if dead else doubt
+    )
 
 
 def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mapping[str, str]) -> bool:
@@ -205,14 +254,19 @@ def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mappi
 
 
 async def find_harm(
-    screener: Screener, subject: SearchSubject, patch: Patch, lines: Sequence[int] | None
+    screener: Screener, subject: SearchSubject, snapshot: Snapshot, patch: Patch, lines: Sequence[int] | None
 ) -> Harm | None:
     """`lines` are those that the tests ran in the new text of the patch's first site, if that is known."""
     if not await screener.cures_reliably(patch):
         return Harm("cures no test that fails every time", certain=True)
+    cured: set[str] = set()
     for site in subject.to_call([patch]):
         numbers = _old_numbers(site, patch)
         ran = [numbers[line] for line in lines or () if line in numbers and site is patch.parts[0][0]]
-        if harm := harm_in(site, await _calls(screener, subject, site, patch), {*numbers.values()}, ran):
+        calls = await _calls(screener, subject, snapshot, site, patch)
+        if harm := harm_in(site, calls, {*numbers.values()}, ran):
             return harm
+        cured.update(call.text for call in calls if call.tested and call.difference)
+    if max(len(cured), len(subject.failing)) == 1 and picks_an_index_or_a_sign(patch):
+        return Harm("picks an index or a sign that nothing but one call of one test explains")
     return None
