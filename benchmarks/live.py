@@ -43,8 +43,9 @@ def has_failure(buffer: Buffer) -> bool:
 
 
 async def settle(ide: Ide) -> None:
-    await asyncio.sleep(0.5)
-    await ide.until(lambda: ide.received["assay/status"][-1]["state"] != "checking")
+    sent = ide.received["assay/status"]
+    await asyncio.sleep(1)
+    await ide.until(lambda: sent and sent[-1]["state"] != "checking")
 
 
 @dataclass(frozen=True)
