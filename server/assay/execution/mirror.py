@@ -78,7 +78,11 @@ class Mirror:
         self.covers = copy if project.shallow else project.root
         """What the view stands for. That of a lone file does not stand for the home folder around it."""
         self.repository = None if project.shallow else find_repository(project.root)
-        self._examples = {f"{prefix}.hypothesis/examples" for prefix in ("", project.prefix)}
+        self._examples = {
+            f"{prefix}.hypothesis/{name}"
+            for prefix in ("", project.prefix)
+            for name in ("examples", "unicode_data")
+        }
         self.borrowed: dict[str, Path] = {}
         """What is read from the real workspace instead of being copied."""
         self._held: dict[str, tuple[Content, Stamp]] = {}
@@ -151,7 +155,10 @@ class Mirror:
         )
 
     def _restore_examples(self) -> None:
-        """Hypothesis tries its saved counterexamples first, and deletes those that a candidate passes."""
+        """Hypothesis tries its saved counterexamples first, and deletes those that a candidate passes.
+
+        Its tables of Unicode come too, since they take a second to make.
+        """
         for file in (file for folder in self._examples for file in (self.real / folder).glob("*/*")):
             path = file.relative_to(self.real)
             if file.is_file() and file.resolve() == file and not os.path.lexists(self.copy / path):
