@@ -191,6 +191,45 @@ def test_count():
     assert report.failing_tests == ["test_b.py::test_count"]
 
 
+@pytest.mark.slow
+async def test_a_test_that_spoils_an_object_of_a_module_that_it_never_imports(workspace):
+    await workspace.write("""
+        -- hub.py --
+        import weakref
+
+        LAMPS = weakref.WeakSet()
+
+
+        class Lamp:
+            def __init__(self):
+                self.is_on = True
+                LAMPS.add(self)
+
+
+        def switch(is_on=True):
+            for lamp in LAMPS:
+                lamp.is_on = is_on
+        -- hall.py --
+        from hub import Lamp
+
+        LAMP = Lamp()
+        -- test_a.py --
+        import hub
+
+
+        def test_switch():
+            hub.switch()
+        -- test_b.py --
+        import hall
+
+
+        def test_hall():
+            assert hall.LAMP.is_on
+    """).build_map()
+    report = await workspace.verify("hub.py", "is_on=True", "is_on=False")
+    assert report.failing_tests == ["test_b.py::test_hall"]
+
+
 async def test_a_failure_that_takes_an_earlier_test_and_a_later_one(workspace):
     await workspace.write(QUOTA).build_map()
     report = await workspace.verify("shop.py", "find():\n    return spend(1)", "find():\n    return spend(4)")

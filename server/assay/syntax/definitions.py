@@ -109,6 +109,11 @@ class Index:
         """The modules of which it imports every name, each by as much of its dotted name as the import gives."""
         return [definition.sources[1] for definition in self.definitions if definition.binds == ("*",)]
 
+    @cached_property
+    def makes_objects(self) -> bool:
+        """Whether it calls something as it is imported, apart from making classes and decorating functions."""
+        return any(definition.kind == "statement" and definition.acts for definition in self.definitions)
+
     def at(self, line: int) -> list[Definition]:
         """The innermost definitions on a line. One import of several names is several of them."""
         found = [definition for definition in self.definitions if definition.first <= line <= definition.last]

@@ -33,6 +33,8 @@ class Scope:
         self.expects_state = False
         """The tests are likely to leave state that only a run on the base can explain."""
         self.effects_on_base = frozenset[tuple[str, int, int]]()
+        self._bystanders: set[str] = set()
+        """Test files that are loaded only for the modules that they import."""
         if not self.whole_suite:
             self._choose()
 
@@ -64,6 +66,7 @@ class Scope:
                 self.add({first: f"it imports {path}"} if first else {})
         if self.reasons or self.selection.to_collect:
             self._add_precautions()
+            self._add_bystanders()
         chosen, total = test_map.seconds(self.reasons), test_map.seconds(test_map.order)
         if chosen > max(WORTH_A_LANE, NEARLY_ALL * total):
             self.whole_suite = "nearly every test is affected"
@@ -83,7 +86,13 @@ class Scope:
         importers = (self.test_map.by_file[path].importer for path in self._unseen_imports())
         paths = {test.path for test in self.reasons}
         return frozenset(
-            {*paths, *self.selection.to_collect, *self.selection.with_effects, *filter(None, importers)}
+            {
+                *paths,
+                *self.selection.to_collect,
+                *self.selection.with_effects,
+                *self._bystanders,
+                *filter(None, importers),
+            }
         )
 
     @property
@@ -119,6 +128,23 @@ class Scope:
                 )
                 spare -= cost
                 loaded.update(test.path for test in more)
+
+    def _add_bystanders(self) -> None:
+        """A test can spoil only the objects that exist, as when it switches off every logger.
+
+        So the modules that make objects as they are imported are loaded too, as far as that is cheap.
+        """
+        by_file, loaded = self.test_map.by_file, self._files()
+        importers = {
+            importer
+            for path, index in self.selection.indexes.items()
+            if index.makes_objects and path in by_file and not by_file[path].tests
+            if (importer := by_file[path].importer) and importer in by_file and importer not in loaded
+        }
+        spare = self.spare_seconds
+        for seconds, path in sorted((by_file[path].seconds or 0, path) for path in importers):
+            if (spare := spare - seconds) >= 0 and self.snapshot.has(path):
+                self._bystanders.add(path)
 
     def stored(self, test: TestId) -> TestResult | None:
         """A result from the store, if it holds and has the lines that are watched now."""
