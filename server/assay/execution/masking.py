@@ -11,7 +11,7 @@ from pathlib import Path
 from assay.core.results import TestId
 from assay.core.secrets import Redactor
 
-_OF_A_FILE = frozenset({"read", "loaded", "sought", "listed", "scanned", "outside"})
+_OF_A_FILE = frozenset({"read", "loaded", "sought", "measured", "listed", "scanned", "outside"})
 UNNAMED = "unnamed"
 """The entry for a file or a module that a test asked for by a private name, and that was not there."""
 

@@ -27,6 +27,7 @@ from assay.workspace.project import Project
 from assay.workspace.result_cache import ResultCache
 from assay.workspace.steps.plan import Steps
 from assay.workspace.symbol_index import SymbolIndex
+from assay.workspace.versions import Versions
 
 
 class WorkspaceState:
@@ -44,6 +45,7 @@ class WorkspaceState:
         self.last_base = ""
         """The digest of the snapshot on which an edit of one function was last tried."""
         self.link = Link()
+        self.versions = Versions(project.root)
         self._runners: dict[int, Runner] = {}
         self._outside: dict[str, str | None] = {}
         """What runs have read that no snapshot holds, as it was then."""

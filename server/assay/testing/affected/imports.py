@@ -25,7 +25,7 @@ def _used_within(scope: Scope, spans: Collection[tuple[str, int, int]], run: Tes
 
 async def follow_imports(scope: Scope, tester: Tester) -> None:
     """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
-    selection, base = scope.selection, scope.wish.base
+    selection, base = scope.selection, scope.before
     if scope.whole_suite or not selection.impact.statements:
         return
     now = selection.effects_in(selection.indexes)

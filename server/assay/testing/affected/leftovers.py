@@ -57,7 +57,7 @@ async def fare_alike_together(
 
 
 class BaseRun:
-    """The same tests on the base, in a lane beside the head's, to show which state is the change's doing."""
+    """The same tests on the map's snapshot, which is mostly the base, to show which state is the change's doing."""
 
     def __init__(self, scope: Scope, tester: Tester) -> None:
         self._scope, self._tester = scope, tester.beside()
@@ -70,10 +70,10 @@ class BaseRun:
 
     def start(self) -> None:
         scope = self._scope
-        if scope.wish.base and not self._running:
+        if scope.before and not self._running:
             choice = replace(scope.choice, tests={*scope.reasons, *scope.selection.affected})
             self._running = asyncio.ensure_future(
-                Pass(self._tester, scope.wish.base, scope.base_suite, choice).run()
+                Pass(self._tester, scope.before, scope.base_suite, choice).run()
             )
 
     async def writes(self) -> list[Write]:
@@ -106,7 +106,7 @@ async def disturbance(scope: Scope, runs: Sequence[TestRun], base: BaseRun) -> D
     unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
     not_run = unmet.keys() - {test for run in runs for test in run.results}
     is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
-    if unmet and scope.wish.base and not scope.whole_suite and (base.has_started or is_costly):
+    if unmet and scope.before and not scope.whole_suite and (base.has_started or is_costly):
         before = await base.writes()
         names = differing(now, before)
         suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]

@@ -19,7 +19,8 @@ from assay.testing.affected.results import merged
 from assay.testing.affected.scope import Scope
 from assay.testing.affected.wish import Wish
 from assay.testing.lanes import Lane, further_lanes
-from assay.testing.map.selection import Selection
+from assay.testing.map.inputs import Inputs
+from assay.testing.map.selection import Selection, select_against_the_map
 from assay.testing.map.shared_state import Write
 from assay.testing.map.update import Runs, imported_files, updated
 from assay.testing.passes import WORTH_SCOUTING, Pass
@@ -30,9 +31,29 @@ _MOST_PASSES = 3
 _SAVE_EVERY, _WORTH_KEEPING = 30.0, 2.0
 
 
+def _with_its_snapshot(
+    tester: Tester, inputs: Inputs, selection: Selection, wish: Wish
+) -> tuple[Selection, Snapshot | None]:
+    """Reused results are the map's, so state must be compared with the snapshot on which the map was made.
+
+    If that is lost, the base's own map serves in its place.
+    """
+    base = wish.base
+    if wish.whole_suite or selection.whole_suite or (wish.in_one_process and not base):
+        return selection, None
+    if before := tester.state.versions.restore(base or inputs.snapshot, selection.test_map.files):
+        return selection, before
+    for test_map in inputs.store.nearest(inputs.setup, base.digests, base.digest) if base else ():
+        if base and test_map.files == base.digests and test_map.is_complete:
+            return select_against_the_map(test_map, inputs), base
+    return selection, None
+
+
 class AffectedRun:
     def __init__(self, tester: Tester, snapshot: Snapshot, selection: Selection, wish: Wish) -> None:
-        self._tester, self.scope = tester, Scope(tester.inputs(snapshot), selection, wish)
+        inputs = tester.inputs(snapshot)
+        selection, before = _with_its_snapshot(tester, inputs, selection, wish)
+        self._tester, self.scope = tester, Scope(inputs, selection, wish, before)
         self.runs: list[TestRun] = []
         """Of the last pass, one for each lane."""
         self.keeps_unfinished = True
@@ -64,7 +85,7 @@ class AffectedRun:
         tester, test_map = self._spread, scope.test_map
         if tester.lanes == 1 or scope.wish.in_one_process or test_map.judges:
             return []
-        if tester.lanes == 2 and scope.wish.base and not scope.whole_suite and scope.state.has_a_busy_cache:
+        if tester.lanes == 2 and scope.before and not scope.whole_suite and scope.state.has_a_busy_cache:
             return []  # The base needs the second lane.
         tests = [test for test in scope.order() if scope.whole_suite or test in scope.reasons]
         self._is_parallel = test_map.parallel
@@ -236,6 +257,10 @@ class AffectedRun:
                 spoilt=self._new_failures(runs) if spoilt is None else spoilt,
             )
             if self._tester.state.ran_on(scope.snapshot):
+                edited = scope.selection.differences.paths if scope.test_map.by_file else ()
+                self._tester.state.versions.keep(
+                    scope.snapshot, (path for path in edited if path.endswith(".py"))
+                )
                 test_map = updated(scope.selection, scope.inputs, scope.resolver, done)
                 scope.inputs.store.save(test_map, scope.snapshot.digest)
 

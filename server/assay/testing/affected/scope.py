@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from assay.core.results import TestId, TestResult, TestRun
+from assay.core.snapshot import Snapshot
 from assay.execution.suite import Suite
 from assay.testing.affected.wish import Wish
 from assay.testing.lanes import WORTH_A_LANE
@@ -21,7 +22,9 @@ _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 
 
 class Scope:
-    def __init__(self, inputs: Inputs, selection: Selection, wish: Wish) -> None:
+    def __init__(self, inputs: Inputs, selection: Selection, wish: Wish, before: Snapshot | None) -> None:
+        self.before = before
+        """What the map was made on. Without it, any state that the map does not explain counts as new."""
         self.inputs, self.snapshot, self.wish = inputs, inputs.snapshot, wish
         self.selection, self.test_map, self.state = selection, selection.test_map, SharedState(selection)
         self.resolver, self.watched = Resolver(inputs), WatchedCode.of(inputs, wish.watch)
@@ -132,13 +135,14 @@ class Scope:
     def _add_bystanders(self) -> None:
         """A test can spoil only the objects that exist, as when it switches off every logger.
 
-        So the modules that make objects as they are imported are loaded too, as far as that is cheap.
+        So the files that make or register objects as they are imported are loaded too, as far as that is cheap.
         """
         by_file, loaded = self.test_map.by_file, self._files()
         importers = {
             importer
             for path, index in self.selection.indexes.items()
-            if index.makes_objects and path in by_file and not by_file[path].tests
+            if path in by_file
+            and (by_file[path].calls_the_project or (index.makes_objects and not by_file[path].tests))
             if (importer := by_file[path].importer) and importer in by_file and importer not in loaded
         }
         spare = self.spare_seconds

@@ -26,7 +26,7 @@ class Wish:
     """The lines that these ran are wanted. They run unless the store has those."""
     excused: frozenset[TestId] = frozenset()
     base: Snapshot | None = None
-    """What to compare leftover state with. Without it, any state that the map does not explain counts as new."""
+    """The change's base, on which the map was most likely made."""
     whole_suite: str = ""
     """A reason to run every test."""
     in_one_process: bool = False

@@ -119,10 +119,12 @@ class Impact:
     def add_module(self, path: str) -> None:
         """A new file may be found where another module was, or none. It may also turn a folder into a package."""
         self._mark("", f"{path} is new", f"module {module_name(path)}")
-        if path.endswith("__init__.py"):
-            folder = posixpath.dirname(path) + "/"
-            if any(other.startswith(folder) for other in self._map.by_file):
-                self.run_everything(f"{path} is new, and may change how the modules beside it are imported")
+        self._may_repackage(path, "is new")
+
+    def _may_repackage(self, path: str, how: str) -> None:
+        folder = posixpath.dirname(path) + "/"
+        if path.endswith("__init__.py") and any(other.startswith(folder) for other in self._indexes):
+            self.run_everything(f"{path} {how}, which may change how the modules beside it are imported")
 
     def add_test_file(self, path: str) -> None:
         """No known test uses its names. But it is imported before any test runs, and that may act on anything."""
@@ -137,6 +139,9 @@ class Impact:
         if new is None:
             self._mark("", f"{path} was deleted", f"module {module_name(path)}")
             self.affect(f"ran {path}", f"{path} was deleted")
+            self._may_repackage(path, "was deleted")
+        else:
+            self._must_compile(path)
         old, new = old or _EMPTY, new or _EMPTY
         moved = _displaced(old, new)
         for name in {**old.by_name, **new.by_name}:
@@ -169,6 +174,12 @@ class Impact:
             for name in names:
                 self._re_export(path, name, f"the `__all__` of {path} changed")
 
+    def _must_compile(self, path: str) -> None:
+        """Two texts with one syntax tree may differ in a warning, as for an escape, that the tests make an error."""
+        self.statements.setdefault(path, {})
+        if path in self._map.by_file and self._map.by_file[path].importer is None:
+            self.affect(f"ran {path}", f"{path} changed")
+
     def _redefined(
         self, path: str, definition: Definition, why: str, index: Index, is_new_member: bool
     ) -> None:
@@ -178,7 +189,7 @@ class Impact:
         if (definition.owner or definition.kind == "class") and not self.is_test_file(path):
             self._reached_unnamed(path, definition, why, is_new_member)
         if definition.owner and definition.kind == "function" and is_new_member:
-            self._new_method(path, definition, why)
+            self._new_method(path, definition, why, index)
         elif definition.kind == "import" and not definition.owner:
             self._edited_import(path, definition, why, index)
         if name.startswith("pytest_") and not (self.is_test_file(path) and name != "pytest_plugins"):
@@ -226,6 +237,15 @@ class Impact:
 
     def _edited_import(self, path: str, definition: Definition, why: str, index: Index) -> None:
         (name,), (package, module) = definition.binds, definition.sources
+        if package == "__future__":
+            for other in index.definitions:  # It changes what every hint means.
+                self._statement(path, other, why)
+        elif (path, definition.name) in self.edited and definition.name not in self._indexes.get(
+            path, _EMPTY
+        ).by_name:
+            # Importing a submodule makes it an attribute of its package, for all the code there is.
+            submodules = self.own_modules.intersection((name, *module.split(".")[1:]))
+            self._mark("", why, *(f".{submodule}" for submodule in submodules - {package}))
         if name == "*":
             sources = (other for file, other in self._indexes.items() if _may_be(module, file))
             for one in {name for source in sources for name in source.names}:
@@ -239,16 +259,24 @@ class Impact:
         ):
             self.mark_libraries(why)  # A library that is imported and never used is there for its effects.
 
-    def _new_method(self, path: str, method: Definition, why: str) -> None:
+    def _new_method(self, path: str, method: Definition, why: str, index: Index) -> None:
         """An operator, a base class or a library may call a method that no code of the project names."""
         (name,), owner = method.binds, self._class_of(path, method)
         if name.startswith("test") and _TEST_NAME.search(path):
             for test in self._map.users([f"class {method.owner} {path}"]):
                 self.to_collect.add(test.path)
-        elif owner and (owner.sources or not name.startswith("_") or _is_dunder(name)):
+        elif owner and (owner.sources or not self._is_private_helper(method, index)):
             self._statement(path, owner._replace(acts=method.acts), why)
         else:
             self._mark("", why, f".{name}")
+
+    def _is_private_helper(self, method: Definition, index: Index) -> bool:
+        """Its own file calls it, and it neither overrides a method nor is overridden."""
+        (name,) = method.binds
+        if not name.startswith("_") or name.endswith("_") or token(f".{name}") not in index.mentions:
+            return False
+        others = (one for other in self._indexes.values() for one in other.definitions)
+        return not any(one.owner and one.binds == method.binds and one.name != method.name for one in others)
 
     def _class_of(self, path: str, member: Definition) -> Definition | None:
         return self._indexes.get(path, _EMPTY).by_name.get(member.owner)
@@ -295,7 +323,9 @@ class Impact:
 
     def _statement(self, path: str, definition: Definition, why: str) -> None:
         """What the definition does at import may differ."""
-        if not self._is_new("statement", path, definition.name, str(definition.acts), *definition.binds):
+        if not self._is_new(
+            "statement", path, definition.name, definition.header, str(definition.acts), *definition.binds
+        ):
             return
         self.affect(code(path, definition.name), why)
         if self._at_import:
@@ -323,13 +353,17 @@ class Impact:
                 self.affect(f"word {name}", why)
                 for file in self._test_files:
                     self._mark(file, why, f".{name}")
-        is_method = member.kind == "function" and member.decorator in ("", "plain")
+        is_abstract = not member.at_import.isdisjoint(map(token, ("abstractmethod", ".abstractmethod")))
+        is_method = member.kind == "function" and member.decorator in ("", "plain") and not is_abstract
         is_test = member.kind == "function" and member.binds[0].startswith("test")
         if (owner := self._class_of(path, member)) is None:
             return
         if not (is_method or is_test) or any(map(_is_dunder, member.binds)):
             self._statement(path, owner._replace(acts=member.acts), why)
         elif not is_test:
+            self.affect(
+                surface(path, member.name), why
+            )  # A mock that is made to its measure reads its signature.
             self._surface(path, member, why)
 
     @cached_property

@@ -26,6 +26,7 @@ _VALUED = frozenset(
         "configured",
         "examples",
         "sought",
+        "measured",
         "listed",
         "scanned",
         "missing",
@@ -163,7 +164,7 @@ class Inputs:
     def value(self, entry: str) -> str:
         kind, _, name = entry.partition(" ")
         match kind:
-            case "read" | "loaded" | "examples" | "learnt":
+            case "read" | "measured" | "loaded" | "examples" | "learnt":
                 return self._file(name)
             case "configured":
                 return self._settings_in(name)

@@ -70,6 +70,12 @@ class FileRecords:
     """Which of its lines ran at import, after a digest of its text and of what was watched."""
 
     @cached_property
+    def calls_the_project(self) -> bool:
+        """Whether one of its top-level statements ran a function of the project, as registering something does."""
+        statements = (used for unit, used in self.units.items() if unit.startswith("statement "))
+        return any(entry.startswith("code ") for used in statements for entry in used)
+
+    @cached_property
     def entered(self) -> Footprint:
         return frozenset[str]().union(
             *self.units.values(), *(record.footprint for record in self.tests.values())

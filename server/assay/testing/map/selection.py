@@ -23,6 +23,7 @@ _MOST_SPANS = 24
 _VERBS = {
     "variable": "the variable {} changed",
     "variables": "it goes through every variable, and one changed",
+    "measured": "{} changed, and it looks at the size or the time of that file",
     "sought": "{} was added or removed",
     "missing": "a module {} was added or removed",
     "listed": "the folder {} has other files",
@@ -103,6 +104,7 @@ class Selection:
         known = {path for path, records in by_file.items() if records.seconds is not None}
         folders = tuple(one.lstrip("/") for one in self.impact.to_collect if one.endswith("/"))
         importers = {by_file[path].importer for path in self.impact.statements if path in by_file}
+        new_names = {path.rpartition("/")[2] for path in differences.added} - {"__init__.py"}
         files = {
             *(path for path in known if path.startswith(folders) or path in differences.modified),
             *(one for one in self.impact.to_collect if not one.endswith("/")),
@@ -111,6 +113,8 @@ class Selection:
             *filter(None, importers),
             # Only the runner knows whether a new file holds tests.
             *differences.added,
+            # Two test files of one name may clash as modules.
+            *(path for path in known if path.rpartition("/")[2] in new_names),
             *(path for path in differences.modified if path.endswith(".py") and path not in by_file),
         }
         return frozenset(files - differences.deleted)
@@ -126,9 +130,18 @@ class Selection:
 
     @cached_property
     def with_effects(self) -> frozenset[str]:
-        """Test files whose import acts on something else, and which any test may therefore need."""
-        files = (path for path, records in self.test_map.by_file.items() if records.tests)
-        return frozenset(path for path in files if path in self.indexes and self.indexes[path].has_effects)
+        """Test files whose import acts on something else, and which any test may therefore need.
+
+        A module that registers something does so when the first test file imports it.
+        """
+        found = set[str]()
+        for path, records in self.test_map.by_file.items():
+            has_effects = path in self.indexes and self.indexes[path].has_effects
+            if records.tests and has_effects:
+                found.add(path)
+            elif records.importer and not records.tests and (has_effects or records.calls_the_project):
+                found.add(records.importer)
+        return frozenset(found - self.differences.deleted)
 
     def effects_in(
         self, indexes: Mapping[str, Index], as_removed: bool = False

@@ -34,7 +34,7 @@ def _value(entry: str, root: str) -> str | None:
     kind, _, name = entry.partition(" ")
     if kind == "variable":
         return _digest(repr(os.environ.get(name)).encode())
-    if kind not in (*_FILES, "sought", "listed"):
+    if kind not in (*_FILES, "sought", "measured", "listed"):
         return None
     if not os.path.exists(file := os.path.join(root, name)) or kind == "sought":
         return str(os.path.exists(file))

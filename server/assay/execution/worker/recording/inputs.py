@@ -24,6 +24,8 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 _NO_INPUT = re.compile(r"^/(dev|proc|sys)/|__pycache__|\.hypothesis|\.pytest_cache")
 _ASKS_THE_SYSTEM = ("platform", "ctypes.util", "uuid")
 """These run a program only to learn something about the machine."""
+_MEASURES = ("stat", "lstat", "getsize", "getmtime", "noted")
+"""These tell more of a file than that it is there. The last is what a direct call of `os.stat` enters."""
 _FINDS_PACKAGES = ("importlib.metadata",)
 _IMPORT_FOR_TESTS = ("unittest.mock", "unittest.loader", f"{__name__.partition('.')[0]}.with_unittest")
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
@@ -55,6 +57,14 @@ def _is_called_from(modules: tuple[str, ...]) -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def _asked_of_python() -> str:
+    """The name of the standard library's function, or of the worker's, that other code has called."""
+    frame = _get_frame(1)
+    while frame.f_back and is_standard(frame.f_back.f_code.co_filename):
+        frame = frame.f_back
+    return frame.f_code.co_name
 
 
 class Inputs:
@@ -178,6 +188,8 @@ class Inputs:
         # Resolving an installed file's path looks at each folder above it, and the environment may lie anywhere.
         if path and not (self._environment and f"{path}/".startswith(f"{self._environment}/")):
             self._add(f"sought {path}")
+            if _asked_of_python() in _MEASURES:
+                self._add(f"measured {path}")
 
     def _list(self, folder: Any) -> None:
         name = "." if folder is None else _name(folder)

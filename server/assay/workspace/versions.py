@@ -1,0 +1,69 @@
+"""Finding an earlier snapshot again, from the digests of its files."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from assay.core.snapshot import Content, Snapshot, digest_of
+from assay.workspace.git import GitError, git_at
+
+_IN_MEMORY = 300
+_MOST_FILES, _MOST_COMMITS = 200, 200
+
+
+def _committed(root: Path, wanted: Mapping[str, str]) -> dict[str, bytes]:
+    """By path, the versions with these digests that a recent commit has held."""
+    found: dict[str, bytes] = {}
+    if len(wanted) > _MOST_FILES or not (git := git_at(root)):
+        return found
+    with suppress(GitError):
+        options = ["--raw", "--no-abbrev", "--no-renames", "--format=", f"--max-count={_MOST_COMMITS}"]
+        entries = git.entries("log", *options, "--", *(f":(literal){path}" for path in wanted))
+        # Each change is `:MODE MODE OLD NEW STATUS`, and then its path.
+        blobs = {
+            blob: path
+            for change, path in zip(entries[::2], entries[1::2], strict=False)
+            for blob in change.split()[2:4]
+        }
+        output, at = git.output("cat-file", "--batch", given="\n".join([*blobs, ""]).encode()), 0
+        for path in blobs.values():
+            end = output.index(b"\n", at)
+            header, at = output[at:end].split(), end + 1
+            if header[-1].isdigit():  # Or else it is missing.
+                content = output[at : at + int(header[-1])]
+                at += len(content) + 1
+                if digest_of(content) == wanted.get(path):
+                    found[path] = content
+    return found
+
+
+class Versions:
+    """The contents of files that were lately judged. Those that were committed are in git."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._contents: OrderedDict[str, Content] = OrderedDict()
+
+    def keep(self, snapshot: Snapshot, paths: Iterable[str]) -> None:
+        for path in paths:
+            if (content := snapshot.content(path)) is not None:
+                self._contents[digest := digest_of(content)] = content
+                self._contents.move_to_end(digest)
+        while len(self._contents) > _IN_MEMORY:
+            self._contents.popitem(last=False)
+
+    def restore(self, near: Snapshot, digests: Mapping[str, str]) -> Snapshot | None:
+        """The snapshot with these `digests`, but for its documents and ignored data. None if a file cannot be found."""
+        differing = {path for path, _ in near.digests.items() ^ digests.items()}
+        paths = [
+            path
+            for path in differing
+            if path.endswith(".py") or not (near.role(path) == "doc" or near.disk.is_ignored(path))
+        ]
+        contents = {path: self._contents.get(digests.get(path, "")) for path in paths}
+        lacking = {path: digests[path] for path in paths if path in digests and contents[path] is None}
+        committed = _committed(self._root, lacking) if lacking else {}
+        if len(committed) < len(lacking):
+            return None
+        return near.with_texts(contents | committed) if contents else near

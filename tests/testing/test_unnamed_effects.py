@@ -1,0 +1,234 @@
+"""Edits that break a test by a route that no name shows. Each is compared with pytest."""
+
+import subprocess
+import sys
+
+import pytest
+
+from assay.core.task import CheckRequest
+from projects import commit
+
+SETTINGS = "-- pytest.ini --\n[pytest]\naddopts = -p no:asyncio\npythonpath = .\nfilterwarnings = error\n"
+REGISTRY = """
+-- hub.py --
+FORMATS = {}
+
+
+def register(name):
+    FORMATS[name] = 1
+-- plugins.py --
+from hub import register
+
+register("csv")
+-- use.py --
+import plugins
+from hub import FORMATS
+
+
+def use():
+    return FORMATS["csv"]
+-- extra.py --
+from hub import register
+
+register("xml")
+-- test_extra.py --
+import extra
+
+
+def test_extra():
+    assert extra
+-- test_use.py --
+import hub
+from use import use
+
+
+def test_use():
+    assert use()
+"""
+SHAPES = """
+-- shapes.py --
+import enum
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+
+
+class Shape(ABC):
+    def area(self):
+        return 0
+
+    @classmethod
+    def send(cls, to):
+        return 1
+
+
+class Box(Shape):
+    def area(self):
+        return super().area() + 1
+
+
+class Dot(Shape):
+    pass
+
+
+class Base(enum.Enum):
+    pass
+
+
+class Color(Base):
+    RED = 1
+
+
+@dataclass
+class Row:
+    size: int
+
+
+def notify(shape):
+    return shape.send(to="a")
+
+
+def parse(text):
+    return [field.type(text) for field in fields(Row)]
+
+
+def digits(text):
+    return re.findall(r"\\d+", text)
+-- pkg/__init__.py --
+-- pkg/util.py --
+def one():
+    return 1
+-- pkg/first.py --
+import pkg.util
+
+
+def nothing():
+    return None
+-- pkg/second.py --
+import pkg.first
+
+
+def two():
+    return pkg.util.one() + 1
+-- logo.txt --
+small
+-- tests/inner/__init__.py --
+-- tests/inner/helpers.py --
+SIZE = 1
+-- tests/inner/test_relative.py --
+from .helpers import SIZE
+
+
+def test_size():
+    assert SIZE
+-- tests/unit/test_shapes.py --
+import os
+from unittest.mock import create_autospec
+
+import pytest
+
+import pkg.second
+from shapes import Box, Color, Dot, Shape, digits, notify, parse
+
+
+def test_box():
+    assert Box().area() and Box.send("a")
+
+
+def test_dot():
+    assert Dot()
+
+
+def test_notify():
+    assert notify(create_autospec(Shape))
+
+
+def test_color():
+    with pytest.raises(ValueError):
+        Color(9)
+
+
+def test_parse():
+    assert parse("1") == [1]
+
+
+def test_digits():
+    assert digits("1")
+
+
+def test_two():
+    assert pkg.second.two() == 2
+
+
+def test_logo():
+    assert os.path.getsize("logo.txt") < 10
+"""
+HOOK = "RED = 1\n\n    @classmethod\n    def _missing_(cls, value):\n        return cls.RED"
+ONLY_CSV = "def test_only_csv():\n    assert list(hub.FORMATS) == ['csv']\n\n\ndef test_use"
+
+
+def edit(workspace, path, old, new):
+    """With no `old`, the file is new. With no `new`, it is deleted."""
+    file = workspace.root / path
+    if new is None:
+        file.unlink()
+    else:
+        file.parent.mkdir(exist_ok=True)
+        assert old is None or old in file.read_text()
+        file.write_text(new if old is None else file.read_text().replace(old, new, 1))
+
+
+def pytest_fails(root):
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    return subprocess.run(command, cwd=root, capture_output=True, check=False).returncode != 0
+
+
+async def verdict_beside_pytest(workspace):
+    report = (await workspace.open(checkers="ruff,-ruff,-pyright").check(CheckRequest())).report
+    return report.verdict, pytest_fails(workspace.root)
+
+
+@pytest.mark.sample(1)
+@pytest.mark.parametrize(
+    ("project", "path", "old", "new"),
+    [
+        pytest.param(REGISTRY, "test_use.py", "def test_use", ONLY_CSV, id="another file's import"),
+        pytest.param(SHAPES, "tests/inner/__init__.py", "", None, id="a package no more"),
+        pytest.param(SHAPES, "shapes.py", "    def area", "    @abstractmethod\n    def area", id="abstract"),
+        pytest.param(SHAPES, "shapes.py", "cls, to", "cls, who", id="autospec"),
+        pytest.param(SHAPES, "shapes.py", "RED = 1", HOOK, id="a private hook"),
+        pytest.param(SHAPES, "shapes.py", 'r"', '"', id="an escape"),
+        pytest.param(
+            SHAPES, "shapes.py", "import enum", "from __future__ import annotations\nimport enum", id="future"
+        ),
+        pytest.param(SHAPES, "pkg/first.py", "import pkg.util", "import pkg", id="a submodule"),
+        pytest.param(SHAPES, "logo.txt", "small", "very much larger", id="a size"),
+        pytest.param(
+            SHAPES, "tests/api/test_shapes.py", None, "def test_it():\n    assert 1\n", id="namesakes"
+        ),
+    ],
+)
+async def test_an_edit_that_pytest_fails_is_rejected(workspace, project, path, old, new):
+    commit(workspace.write(SETTINGS + project).root)
+    await workspace.build_map()
+    edit(workspace, path, old, new)
+    assert await verdict_beside_pytest(workspace) == ("failed", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("meanwhile", ["nothing", "a restart", "a commit and a restart"])
+async def test_results_of_a_later_snapshot_do_not_serve_once_half_of_it_is_taken_back(workspace, meanwhile):
+    commit(workspace.write(SETTINGS + REGISTRY).root)
+    await workspace.build_map()
+    for path in ("plugins.py", "use.py"):
+        edit(workspace, path, "csv", "tsv")
+    edit(workspace, "test_use.py", "import hub", "import hub  # Nearer to this snapshot than to the first.")
+    assert (await verdict_beside_pytest(workspace))[1] is False
+    if "commit" in meanwhile:
+        commit(workspace.root)
+        edit(workspace, "use.py", "def use", "def other():\n    return 1\n\n\ndef use")
+        commit(workspace.root)
+    if "restart" in meanwhile:
+        await workspace.engine.aclose()
+    edit(workspace, "plugins.py", "tsv", "csv")
+    assert await verdict_beside_pytest(workspace) == ("failed", True)
