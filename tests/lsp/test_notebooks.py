@@ -2,7 +2,7 @@ import pytest
 
 from assay.core.errors import InputError
 from assay.ide import Buffer
-from assay.lsp.text.notebooks import Cell, Notebook
+from assay.lsp.text.notebooks import Notebook, NotebookCell
 from lsp.bench import titles
 from mock_model import MockModel, fenced
 
@@ -62,7 +62,10 @@ async def test_an_import_that_a_later_cell_uses_stays_and_edits_land_in_their_ce
 
 def test_what_a_magic_command_uses_stays():
     def notebook(text):
-        return Notebook(["a", "b"], {"a": Cell("a", "import math", 1, True), "b": Cell("b", text, 1, True)})
+        return Notebook(
+            ["a", "b"],
+            {"a": NotebookCell("a", "import math", 1, True), "b": NotebookCell("b", text, 1, True)},
+        )
 
     assert "\nprint(math.pi)" in notebook("%%time\nprint(math.pi)").joined()
     timed = notebook("%timeit math.sqrt(2)")

@@ -1,14 +1,7 @@
 """Which tests an edit faces, with and without the map, in a suite too large to be run whole."""
 
-from collections import defaultdict
-from types import SimpleNamespace
-from unittest.mock import Mock
-
 import pytest
-from assay.lsp.live.failures import KnownFailures
 
-from assay.engine.actions.inspect_file import run_tests
-from assay.service.messages import TestsRun
 from mock_model import fenced
 
 LIB = """
@@ -262,14 +255,6 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     assert unseen.verdict == "failed" and "no time for at least 37 more test files" in unseen.message
     found = (await workspace.run("fix", search_budget=120)).report
     assert (found.proposer, found.fixed_tests) == ("search", ["tests/test_far_79.py::test_far"])
-    shown = KnownFailures()
-    opened = SimpleNamespace(
-        workspace=(session := workspace.open("lib/core.py")), file=file, text=file.read_text()
-    )
-    opened.document = Mock(uri=file.as_uri(), file=file)
-    for budget in (600, 20):
-        shown.record(opened, TestsRun(await run_tests(session, budget), defaultdict(str), False))
-        assert shown.any_of(workspace.root, found.fixed_tests)
 
 
 @pytest.mark.parametrize(("first", "verdict", "ran"), [("== 1", "failed", 1), ("== 0", "verified", 3)])

@@ -37,7 +37,7 @@ _HEAD_START = 3.0
 
 
 @dataclass(frozen=True)
-class Stage:
+class CheckStage:
     checks: Sequence[CheckModule]
     """They run side by side. The one whose objections say most comes first."""
     conclusive: bool = True
@@ -49,27 +49,29 @@ class Stage:
 
 
 STAGES = (
-    Stage([likely_failure], needs_warm_tests=True),
-    Stage([valid_source, dependencies, sparse_checkout]),
-    Stage([policy]),
-    Stage([lint], conclusive=False),
-    Stage([tests, type_errors, linters, hooks]),
-    Stage([changed_tests]),
-    Stage([parallel_collection]),
-    Stage([import_path], needs_warm_tests=True),
-    Stage([session_end]),
-    Stage([migrations]),
-    Stage([other_projects]),
-    Stage([diff_coverage, module_shadowing, disguised_tests, unwatched_files, withheld_variables, quality]),
-    Stage([reproduction], after_all_projects=True),
-    Stage([goal_shown], after_all_projects=True),
-    Stage([behaviour], after_all_projects=True),
-    Stage([workflows], after_all_projects=True),
+    CheckStage([likely_failure], needs_warm_tests=True),
+    CheckStage([valid_source, dependencies, sparse_checkout]),
+    CheckStage([policy]),
+    CheckStage([lint], conclusive=False),
+    CheckStage([tests, type_errors, linters, hooks]),
+    CheckStage([changed_tests]),
+    CheckStage([parallel_collection]),
+    CheckStage([import_path], needs_warm_tests=True),
+    CheckStage([session_end]),
+    CheckStage([migrations]),
+    CheckStage([other_projects]),
+    CheckStage(
+        [diff_coverage, module_shadowing, disguised_tests, unwatched_files, withheld_variables, quality]
+    ),
+    CheckStage([reproduction], after_all_projects=True),
+    CheckStage([goal_shown], after_all_projects=True),
+    CheckStage([behaviour], after_all_projects=True),
+    CheckStage([workflows], after_all_projects=True),
 )
 
 
 async def verify(
-    change: Change, goal: Goal, context: CheckContext, stages: Sequence[Stage] = STAGES
+    change: Change, goal: Goal, context: CheckContext, stages: Sequence[CheckStage] = STAGES
 ) -> Evidence:
     evidence = context.found
     steps = await asyncio.to_thread(context.state.steps, change.base)
@@ -80,7 +82,7 @@ async def verify(
     return evidence
 
 
-async def _run_stage(stage: Stage, change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
+async def _run_stage(stage: CheckStage, change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     jobs = [asyncio.ensure_future(_run_check(check, change, goal, context)) for check in stage.checks]
     try:
         pending = set(jobs)

@@ -22,7 +22,7 @@ _SCOUTING_SECONDS, _SCOUTING_SHARE = 0.3, 0.04
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenTests:
     """Which tests run. It is made before they are collected, so it must speak for tests that nobody has seen yet."""
 
     test_map: TestMap
@@ -61,7 +61,7 @@ class Pass:
     tester: Tester
     snapshot: Snapshot
     suite: Suite
-    choice: Choice
+    choice: ChosenTests
     shape: Callable[[Plan], Plan] = lambda plan: plan
     """Adds what to watch, and when to stop."""
     listener: Callable[[Sequence[Progress]], None] = lambda _: None

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from assay.checks.context import CheckContext
-from assay.checks.verify import Stage, verify
+from assay.checks.verify import CheckStage, verify
 from assay.core.budget import Budget
 from assay.core.errors import CheckError, ModelError
 from assay.core.evidence import Attempt, Baseline, Quality
@@ -136,9 +136,9 @@ async def found_by(*stages, thorough=False):
 
 async def test_a_check_that_cannot_run_is_a_gap_and_only_a_rejection_ends_the_rest():
     stages = [
-        Stage([check("a", note("n", "Noted.")), check("b", error=CheckError("It crashed."))]),
-        Stage([check("c", reject("r", "No."))], conclusive=False),
-        Stage([check("d", gap("g", "unseen"))]),
+        CheckStage([check("a", note("n", "Noted.")), check("b", error=CheckError("It crashed."))]),
+        CheckStage([check("c", reject("r", "No."))], conclusive=False),
+        CheckStage([check("d", gap("g", "unseen"))]),
     ]
     quick = [("a", "note"), ("b", "gap"), ("c", "reject")]
     assert [await found_by(*stages), await found_by(*stages, thorough=True)] == [
@@ -146,4 +146,4 @@ async def test_a_check_that_cannot_run_is_a_gap_and_only_a_rejection_ends_the_re
         [*quick, ("d", "gap")],
     ]
     endless = check("e", wait=asyncio.Future())
-    assert await found_by(Stage([check("c", reject("r", "No.")), endless])) == [("c", "reject")]
+    assert await found_by(CheckStage([check("c", reject("r", "No.")), endless])) == [("c", "reject")]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.checks.testing import mutation, regression
-from assay.checks.verify import Stage, verify
+from assay.checks.verify import CheckStage, verify
 from assay.core import events
 from assay.core.change import Change
 from assay.core.evidence import Attempt, Evidence
@@ -28,7 +28,7 @@ async def add_strength(change: Change, goal: Goal, checks: CheckContext, evidenc
 
 async def test_again(change: Change, goal: Goal, checks: CheckContext) -> Evidence:
     """Run only the tests on an edit that was verified earlier, since strength must know which ran each line."""
-    return await verify(change, goal, checks, [Stage([regression])])
+    return await verify(change, goal, checks, [CheckStage([regression])])
 
 
 async def measure_attempt(run: Run, snapshot: Snapshot, goal: Goal, attempt: Attempt) -> Attempt:

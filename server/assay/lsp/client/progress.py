@@ -29,7 +29,7 @@ class Stopped(Exception):
         self.report = report
 
 
-class Progress:
+class EditorProgress:
     def __init__(
         self, editor: Editor, client: ClientFeatures, status: StatusBar, trace_id: str, title: str
     ) -> None:
@@ -114,10 +114,10 @@ class Progress:
 class ProgressBars:
     def __init__(self, editor: Editor, client: ClientFeatures, status: StatusBar) -> None:
         self._editor, self._client, self._status = editor, client, status
-        self._in_background: dict[Progress, bool] = {}
+        self._in_background: dict[EditorProgress, bool] = {}
         self._ended = asyncio.Event()
         self._giving_way: set[asyncio.Future[Any]] = set()
-        self.last: Progress | None = None
+        self.last: EditorProgress | None = None
         """The last run to end, among the runs that the user asked for and that give a report."""
 
     @property
@@ -148,7 +148,7 @@ class ProgressBars:
         *,
         background: bool = False,
         reported: bool = True,
-    ) -> AsyncGenerator[Progress]:
+    ) -> AsyncGenerator[EditorProgress]:
         """Raises Stopped if the user cancels. What the user asks for displaces background work."""
         if len(self._in_background) >= _MOST_RUNS:
             raise InputError(
@@ -159,7 +159,7 @@ class ProgressBars:
                 other.stop()
         while self._giving_way and not background:
             self._giving_way.pop().cancel()
-        progress = Progress(self._editor, self._client, self._status, trace_id, title)
+        progress = EditorProgress(self._editor, self._client, self._status, trace_id, title)
         self._in_background[progress] = background
         create = self._client.progress and not (background and self._client.wants_status)
         try:

@@ -11,7 +11,7 @@ from assay.core.verdict import abort
 from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import SelectionArgument
 from assay.lsp.client.announcements import announcement
-from assay.lsp.client.progress import Progress, Stopped
+from assay.lsp.client.progress import EditorProgress, Stopped
 from assay.lsp.commands.ending import conclude, without_edit
 from assay.lsp.delivery.outcome import EditorOutcome
 from assay.lsp.sessions import is_folder
@@ -98,7 +98,7 @@ async def _carry_out(state: ServerState, order: _Order, token: types.ProgressTok
     return report
 
 
-async def _propose(state: ServerState, order: _Order, progress: Progress) -> EditorOutcome:
+async def _propose(state: ServerState, order: _Order, progress: EditorProgress) -> EditorOutcome:
     opened = await (
         state.sessions.open(order.document, order.text)
         if order.document

@@ -10,7 +10,7 @@ from assay.core.errors import InputError
 from assay.core.task import Request
 from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import SelectionArgument
-from assay.lsp.client.progress import Progress, Stopped
+from assay.lsp.client.progress import EditorProgress, Stopped
 from assay.lsp.state import ServerState
 from assay.lsp.text.documents import Document
 from assay.lsp.text.positions import line_index
@@ -48,7 +48,7 @@ async def explain(
 
 
 async def _explanation(
-    state: ServerState, document: Document, text: str, request: Request, progress: Progress
+    state: ServerState, document: Document, text: str, request: Request, progress: EditorProgress
 ) -> tuple[str, Path]:
     """The Markdown, and a file to show it in."""
     opened = await state.sessions.open(document, text)

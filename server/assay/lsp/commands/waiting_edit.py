@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 from assay.core.errors import InputError
 from assay.lsp.arguments import ApplyArgument, TraceArgument
 from assay.lsp.client.announcements import announcement
-from assay.lsp.client.progress import Progress, Stopped
+from assay.lsp.client.progress import EditorProgress, Stopped
 from assay.lsp.commands.ending import conclude, without_edit
 from assay.lsp.delivery.outcome import EditorOutcome
 from assay.lsp.state import ServerState
@@ -20,7 +20,7 @@ from assay.lsp.state import ServerState
 async def apply(
     state: ServerState, command: str, argument: object, token: types.ProgressToken | None
 ) -> object:
-    async def apply_if_pinned(result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def apply_if_pinned(result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         opened = (result := await state.delivery.settle(result, progress)).opened
         if result.outcome.report.verdict == "verified":
             result = EditorOutcome(
@@ -80,7 +80,7 @@ async def measure_strength(
 async def add_tests(
     state: ServerState, command: str, argument: object, token: types.ProgressToken | None
 ) -> object:
-    async def strengthen(result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def strengthen(result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         opened = (result := await state.delivery.settle(result, progress)).opened
         if not result.has_edit:
             return result
@@ -96,7 +96,7 @@ async def add_tests(
 async def _resume(
     state: ServerState,
     trace_id: str,
-    deliver: Callable[[EditorOutcome, Progress], Awaitable[EditorOutcome]],
+    deliver: Callable[[EditorOutcome, EditorProgress], Awaitable[EditorOutcome]],
     token: types.ProgressToken | None,
 ) -> dict[str, Any]:
     await state.delivery.restore(trace_id)

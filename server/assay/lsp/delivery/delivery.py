@@ -15,7 +15,7 @@ from assay.core.outcome import FileEdit, Outcome, Standing
 from assay.core.text import rebase
 from assay.lsp.client.capabilities import ClientFeatures
 from assay.lsp.client.editor import Editor
-from assay.lsp.client.progress import Progress
+from assay.lsp.client.progress import EditorProgress
 from assay.lsp.delivery import store
 from assay.lsp.delivery.half_typed import find_half_typed
 from assay.lsp.delivery.outcome import EditorOutcome
@@ -149,7 +149,7 @@ class Delivery:
         is_unsure = result.restored or not self.is_current(result)
         return "outdated" if standing == "current" and is_unsure else standing
 
-    async def settle(self, result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def settle(self, result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         """Carry the edit over whatever was typed or saved, until it is current or has failed."""
         if not result.has_edit:
             return result
@@ -164,7 +164,7 @@ class Delivery:
             result, stale, rebases = rebased, False, rebases + 1
         return result
 
-    async def apply(self, result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def apply(self, result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         while (result := await self.settle(result, progress)).has_edit:
             result = await self.send(result, progress)
             # A refusal with nothing typed is the editor's or the user's choice, and would be repeated.
@@ -172,7 +172,7 @@ class Delivery:
                 break
         return result
 
-    async def send(self, result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def send(self, result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         """There must be no `await` between checking `is_current` and calling this."""
         for source, change in with_renames(result.outcome.changes):
             # An editor's undo brings back only what was on disk.
@@ -201,7 +201,7 @@ class Delivery:
     async def _reopen(self, result: EditorOutcome) -> Opened:
         return await self._sessions.open_workspace(result.opened.uri)
 
-    async def _rebase(self, result: EditorOutcome, progress: Progress) -> EditorOutcome:
+    async def _rebase(self, result: EditorOutcome, progress: EditorProgress) -> EditorOutcome:
         """Verify the edit on the text as it is at the next pause in typing.
 
         A line that the user has only begun would fail any edit, so the edit waits for that line. A line that does

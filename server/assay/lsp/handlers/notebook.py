@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from lsprotocol import types
 
 from assay.lsp.state import ServerState
-from assay.lsp.text.notebooks import Cell, Notebook
+from assay.lsp.text.notebooks import Notebook, NotebookCell
 
 
-def _cells(items: Iterable[types.TextDocumentItem]) -> dict[str, Cell]:
-    return {item.uri: Cell(item.uri, item.text, item.version, item.language_id == "python") for item in items}
+def _cells(items: Iterable[types.TextDocumentItem]) -> dict[str, NotebookCell]:
+    return {
+        item.uri: NotebookCell(item.uri, item.text, item.version, item.language_id == "python")
+        for item in items
+    }
 
 
 def did_open(state: ServerState, params: types.DidOpenNotebookDocumentParams) -> None:

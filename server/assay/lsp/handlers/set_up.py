@@ -9,7 +9,7 @@ from pygls.exceptions import JsonRpcRequestCancelled
 from assay.core.errors import InputError
 from assay.history.traces.store import new_trace_id
 from assay.lsp.arguments import DoctorArgument, PullArgument
-from assay.lsp.client.progress import Progress, Stopped
+from assay.lsp.client.progress import EditorProgress, Stopped
 from assay.lsp.state import ServerState
 
 
@@ -36,7 +36,7 @@ async def pull_model(state: ServerState, params: object) -> dict[str, str]:
     return {"model": f"local:{name}"}
 
 
-async def _pull(state: ServerState, name: str | None, progress: Progress) -> str:
+async def _pull(state: ServerState, name: str | None, progress: EditorProgress) -> str:
     from assay.proposers.models.local.pull import plan_pull, pull
 
     download = await asyncio.to_thread(plan_pull, name)

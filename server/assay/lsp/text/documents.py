@@ -16,7 +16,7 @@ from pygls.uris import to_fs_path
 from assay.core.encoding import decode
 from assay.core.errors import InputError
 from assay.core.text import Encoding
-from assay.lsp.text.notebooks import Cell, Notebook
+from assay.lsp.text.notebooks import Notebook, NotebookCell
 from assay.lsp.text.positions import line_index
 from assay.workspace.files import stamp
 
@@ -188,7 +188,7 @@ class Documents:
         self._give_file(document)
         self._announce(document)
 
-    def cell(self, uri: str) -> Cell | None:
+    def cell(self, uri: str) -> NotebookCell | None:
         document = self._holding(uri)
         return document.notebook.cells[uri] if document and document.notebook else None
 

@@ -14,7 +14,7 @@ _HIDDEN = "# isort: magic "
 
 
 @dataclass(eq=False)
-class Cell:
+class NotebookCell:
     uri: str
     text: str
     version: int
@@ -41,9 +41,9 @@ def _needed_by_magics(old: str, new: str) -> set[str]:
 class Notebook:
     order: list[str]
     """The URIs of all its cells."""
-    cells: dict[str, Cell]
+    cells: dict[str, NotebookCell]
 
-    def _code(self) -> list[Cell]:
+    def _code(self) -> list[NotebookCell]:
         return [cell for uri in self.order if (cell := self.cells.get(uri)) and cell.is_python]
 
     def joined(self) -> str:
@@ -54,7 +54,7 @@ class Notebook:
         above = cells[: [cell.uri for cell in cells].index(uri)]
         return sum(len(split_lines(_as_python(cell.text))) for cell in above)
 
-    def parted(self, text: str) -> list[tuple[Cell, str]]:
+    def parted(self, text: str) -> list[tuple[NotebookCell, str]]:
         """Each cell that differs in a new version of the joined text, with its new text."""
         cells, (*parts, tail) = self._code(), text.split(_BORDER)
         if len(parts) != len(cells) or tail.strip():

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from assay.core.task import Target
 from assay.proposers.replies.code_blocks import CodeBlock, Defect, refuse_elisions
 from assay.proposers.replies.restore import function_in, keep_comments, keep_writing
-from assay.proposers.replies.routing import HEADING, Defining, Definition, Destination, definitions
+from assay.proposers.replies.routing import HEADING, Defining, Destination, RoutedDefinition, definitions
 from assay.syntax.imports import with_imports
 from assay.syntax.layout import in_style_of, indent_of, indent_unit, parse_start, plain_lines, reindent
 from assay.syntax.names import attributes, bound_by, free_names, module_names
@@ -83,7 +83,7 @@ class FileSplice:
         offered = [node for block in (self._earlier, *self._blocks) for node in block.tree.body]
         return in_style_of(self._text, with_imports(self._lines, self._taken, offered))
 
-    def _version_of(self, place: Destination, old: list[str]) -> Definition | None:
+    def _version_of(self, place: Destination, old: list[str]) -> RoutedDefinition | None:
         matches = [found for found in self._offered if self._routes.get(found.node) == place]
         was = function_in(old)
         alike = [found for found in matches if found.lines[0].startswith("@") and found.lines[0] == old[0]]
@@ -124,13 +124,13 @@ class FileSplice:
                     self._taken.append(node)
         return lines
 
-    def _support(self, roots: list[ast.stmt], owner: str) -> list[Definition]:
+    def _support(self, roots: list[ast.stmt], owner: str) -> list[RoutedDefinition]:
         """The new definitions that `roots` use, directly or not, in the reply's order."""
         known = module_names(self._lines)
         methods = {function.name for function in functions("\n".join(self._lines))}
         offered = [*definitions(self._earlier), *self._offered]
         spare = {found.name: found for found in offered if found.node not in roots}
-        used: list[Definition] = []
+        used: list[RoutedDefinition] = []
         pending = list(roots)
         while pending:
             node = pending.pop()
@@ -143,7 +143,7 @@ class FileSplice:
                     pending.append(found.node)
         return list({id(found.node): found for found in offered if found in used}.values())
 
-    def _take(self, found: Definition, base: str) -> list[str]:
+    def _take(self, found: RoutedDefinition, base: str) -> list[str]:
         refuse_elisions(found.lines + found.remarks, self._original)
         self._taken.append(found.node)
         return reindent(found.lines, base, self._unit)

@@ -28,7 +28,7 @@ _ALIKE = 0.4
 
 
 @dataclass(frozen=True)
-class Definition:
+class RoutedDefinition:
     """A function, method, class, variable or class's field."""
 
     name: str
@@ -64,10 +64,10 @@ class Destination:
     is_function: bool
 
 
-def definitions(block: CodeBlock) -> list[Definition]:
+def definitions(block: CodeBlock) -> list[RoutedDefinition]:
     headings = {row: found[1] for row, line in enumerate(block.lines) if (found := HEADING.match(line))}
 
-    def visit(body: Sequence[ast.stmt], prefix: str) -> Iterator[Definition]:
+    def visit(body: Sequence[ast.stmt], prefix: str) -> Iterator[RoutedDefinition]:
         for node in body:
             if isinstance(node, Defining):
                 lines = reindent(block.lines[first_line(node) - 1 : node.end_lineno], "")
@@ -75,7 +75,7 @@ def definitions(block: CodeBlock) -> list[Definition]:
                 remarks = list(takewhile(inside, block.lines[node.end_lineno :]))
                 heading = next((path for row, path in reversed(headings.items()) if row < node.lineno), None)
                 yield from (
-                    Definition(prefix + name, node, lines, remarks, heading) for name in bound_by(node)
+                    RoutedDefinition(prefix + name, node, lines, remarks, heading) for name in bound_by(node)
                 )
             if isinstance(node, ast.ClassDef):
                 yield from visit(node.body, f"{prefix}{node.name}.")
@@ -122,7 +122,7 @@ def _places(task: Task, read: Read) -> dict[Destination, float]:
     return places
 
 
-def _likeness(found: Definition, place: Destination, read: Read) -> float:
+def _likeness(found: RoutedDefinition, place: Destination, read: Read) -> float:
     old = [line.strip() for line in plain_lines(read(place.path) or "")[place.start - 1 : place.end]]
     before, after = (re.findall(r"\w+", "\n".join(lines))[:400] for lines in (old, found.lines))
     same_decorator = old[0].startswith("@") and old[0] == found.lines[0]
@@ -130,13 +130,13 @@ def _likeness(found: Definition, place: Destination, read: Read) -> float:
     return likeness + 0.5 if same_decorator else likeness
 
 
-def resembles(found: Definition, target: Target, read: Read) -> bool:
+def resembles(found: RoutedDefinition, target: Target, read: Read) -> bool:
     return (
         _likeness(found, Destination(target.path, found.name, target.start, target.end, True), read) >= _ALIKE
     )
 
 
-def _same_kind(found: Definition, namesakes: Sequence[Destination], read: Read) -> list[Destination]:
+def _same_kind(found: RoutedDefinition, namesakes: Sequence[Destination], read: Read) -> list[Destination]:
     """Of the destinations with the same short name, those with the same full name, or the methods that it may be."""
     exact = [place for place in namesakes if place.name == found.name]
     if "." in found.name:
@@ -152,7 +152,9 @@ def _same_kind(found: Definition, namesakes: Sequence[Destination], read: Read) 
     return (methods or exact) if found.is_method else (exact or methods)
 
 
-def _likeliest(found: Definition, favour: Mapping[Destination, float], read: Read) -> Destination | None:
+def _likeliest(
+    found: RoutedDefinition, favour: Mapping[Destination, float], read: Read
+) -> Destination | None:
     """None if only its name connects the definition with any of these, so that it is better taken as new code."""
     if not favour:
         return None
@@ -164,7 +166,7 @@ def _likeliest(found: Definition, favour: Mapping[Destination, float], read: Rea
     return best if is_pointed_to or worth[best] >= _ALIKE else None
 
 
-def route(offered: Sequence[Definition], task: Task, read: Read) -> dict[ast.stmt, Destination]:
+def route(offered: Sequence[RoutedDefinition], task: Task, read: Read) -> dict[ast.stmt, Destination]:
     """The destination of each offered definition that has one."""
     places, routes = _places(task, read), dict[ast.stmt, Destination]()
     # A heading such as `solution.py` may be the model's own idea, so it matters only where there is a choice of files.

@@ -13,7 +13,7 @@ from assay.testing.map.lines import WatchedCode
 from assay.testing.map.selection import Selection
 from assay.testing.map.shared_state import SharedState, Write
 from assay.testing.map.update import Resolver
-from assay.testing.passes import Choice
+from assay.testing.passes import ChosenTests
 
 NEARLY_ALL = 0.85
 """Of the suite's time. Above this, the whole suite runs."""
@@ -202,8 +202,10 @@ class Scope:
         self.load_everything()
 
     @property
-    def choice(self) -> Choice:
-        return Choice(self.test_map, None if self.whole_suite else frozenset(self.reasons), self.wish.excused)
+    def choice(self) -> ChosenTests:
+        return ChosenTests(
+            self.test_map, None if self.whole_suite else frozenset(self.reasons), self.wish.excused
+        )
 
     def load_everything(self) -> None:
         self.suite = replace(self.suite, files=None, effects=frozenset())

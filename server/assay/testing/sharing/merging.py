@@ -68,13 +68,15 @@ def disturbed(state: SharedState, runs: Sequence[ShardRun]) -> set[TestId]:
     """The tests that must run again in one process. `state` is that of the merged map."""
     test_map, found = state.selection.test_map, set[TestId]()
     never_ran = [test for test, record in test_map.tests.items() if record.stale and not record.footprint]
+    have_all_run = set[TestId]().union(*(run.ran for run in runs)).issuperset(test_map.order)
     everywhere = set[str]()
     if len(runs) == runs[0].shard.total > 1:
         # What every shard has written for itself is as it would be in one process.
         everywhere = set(runs[0].written).intersection(*(run.written for run in runs))
     for run in runs:
         by_owners: defaultdict[tuple[str, ...], list[Write]] = defaultdict(list)
-        for write in run.unexplained:
+        # Where no result is reused, every test has filled its caches with the present code.
+        for write in state.without_mere_keys(run.unexplained, (), ()) if have_all_run else run.unexplained:
             if write.name not in everywhere and not state.is_scratch(write):
                 by_owners[write.cell.owners].append(write)
         for writes in by_owners.values():

@@ -67,7 +67,7 @@ def _asked_of_python() -> str:
     return frame.f_code.co_name
 
 
-class Inputs:
+class InputRecorder:
     def __init__(self, sink: Sink, paths: Paths, throwaway: tuple[str, ...]) -> None:
         """Files in the `throwaway` folders were made by the run itself, so they are no input."""
         self._sink, self._paths, self._throwaway = sink, paths, throwaway

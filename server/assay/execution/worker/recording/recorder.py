@@ -25,7 +25,7 @@ from . import children, monitoring, probes
 from .audit import HOOKS
 from .compiling import Compiler
 from .inotify import Inotify
-from .inputs import Inputs
+from .inputs import InputRecorder
 from .places import Paths
 from .sink import Sink, drain
 from .unprobed import Unprobed
@@ -49,7 +49,7 @@ class Recorder:
         self._listener = monitoring.Monitor(self._sink) if monitoring.IS_AVAILABLE else Unprobed(self._sink)
         self.has_probes: bool = setup["probes"] and not monitoring.IS_AVAILABLE
         self.compiler = Compiler(self.paths, setup["compiled"], self.has_probes, setup["watch"])
-        self.inputs = Inputs(self._sink, self.paths, tuple(setup["throwaway"]))
+        self.inputs = InputRecorder(self._sink, self.paths, tuple(setup["throwaway"]))
         self._units: dict[str, set[str]] = {}
         self.outside_tests: dict[str, set[str]] = {}
         """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""

@@ -144,7 +144,7 @@ class Root(NamedTuple):
     """The top-level name that leads to it. None for a module, where each key is such a name."""
 
 
-class Change(NamedTuple):
+class HeapChange(NamedTuple):
     holder: Any
     key: Any
     old: Any
@@ -164,7 +164,7 @@ class _Chunk:
     def remember(self) -> None:
         raise NotImplementedError
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[HeapChange]:
         raise NotImplementedError
 
 
@@ -184,10 +184,10 @@ class _Dictionaries(_Chunk):
     def _is_unchanged(self) -> bool:
         return self._sizes_now() == self._sizes and _same(self._flat(), self._values)
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[HeapChange]:
         if self._is_unchanged():
             return []
-        found: list[Change] = []
+        found: list[HeapChange] = []
         end = 0
         for holder, size in zip(self.objects, self._sizes):
             start, end = end, end + size
@@ -200,8 +200,8 @@ class _Dictionaries(_Chunk):
             before = {identity(key): (key, value) for key, value in zip(keys, values)}
             for key, value in now:
                 if (old := before.pop(identity(key), (key, ABSENT))[1]) is not value:
-                    found.append(Change(holder, key, old))
-            found += [Change(holder, key, old) for key, old in before.values()]
+                    found.append(HeapChange(holder, key, old))
+            found += [HeapChange(holder, key, old) for key, old in before.values()]
         return found
 
 
@@ -217,13 +217,13 @@ class _Containers(_Chunk):
         self._held = [get_referents(holder) for holder in self.objects]
         self._flat = list(chain.from_iterable(self._held))
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[HeapChange]:
         flat = get_referents(*self.objects)
         if len(flat) == len(self._flat) and _same(flat, self._flat):
             return []
         now = zip(self.objects, self._held, map(get_referents, self.objects))
         return [
-            Change(holder, WHOLE, old)
+            HeapChange(holder, WHOLE, old)
             for holder, old, new in now
             if len(old) != len(new) or not _same(old, new)
         ]
@@ -233,9 +233,9 @@ class _Natives(_Chunk):
     def remember(self) -> None:
         self._readings = [*map(reading_of, self.objects)]
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[HeapChange]:
         now = zip(self.objects, self._readings, map(reading_of, self.objects))
-        return [Change(holder, WHOLE, old) for holder, old, new in now if old != new]
+        return [HeapChange(holder, WHOLE, old) for holder, old, new in now if old != new]
 
 
 _gauges: dict[type, Gauge | None] = {}
@@ -484,9 +484,9 @@ class Heap:
             return _Plan(True, is_standard, None, False)
         return _Plan(has_dict, is_standard, _Containers, True)
 
-    def changes(self, group: str | None = None) -> list[Change]:
+    def changes(self, group: str | None = None) -> list[HeapChange]:
         """What has changed since the last call, in all objects or in one group's. New objects join the walk."""
-        found: list[Change] = []
+        found: list[HeapChange] = []
         for chunk in [chunk for chunk in self._chunks if group in (None, chunk.group)]:
             if changes := chunk.changes():
                 chunk.remember()

@@ -21,8 +21,8 @@ from ..clocks import wall_time
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
 from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_dict
-from .heap import ABSENT, CACHE, WHOLE, Change, Heap, Root, identity, is_generator, reading_of, value_at
-from .outside_the_heap import Files, settings_of_the_process
+from .heap import ABSENT, CACHE, WHOLE, Heap, HeapChange, Root, identity, is_generator, reading_of, value_at
+from .outside_the_heap import WrittenFiles, settings_of_the_process
 
 _FREE_SECONDS, _SHARE = 0.25, 0.05
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
@@ -102,9 +102,9 @@ class Leftovers:
         """`effects` has, for each file, the spans of top-level statements whose effects are wanted."""
         self._recorder, self._effects = recorder, effects
         self._heap: Heap | None = None
-        self._files = Files(recorder.paths.root, folders)
+        self._files = WrittenFiles(recorder.paths.root, folders)
         self._settings: dict[str, Any] = {}
-        self._changes: dict[tuple[int, object], Change] = {}
+        self._changes: dict[tuple[int, object], HeapChange] = {}
         """Those that are not yet reported, each with the value from before its first change."""
         self._cells: Cells = {}
         self._readings: dict[int, str | None] = {}
@@ -122,7 +122,7 @@ class Leftovers:
         for event in ("tempfile.mkstemp", "tempfile.mkdtemp"):
             HOOKS[event] = lambda name: self._files.made_up(str(name), self.in_shared_code)  # pyright: ignore[reportUnknownLambdaType, reportUnknownArgumentType]
 
-    def _find(self, group: str | None = None) -> list[Change]:
+    def _find(self, group: str | None = None) -> list[HeapChange]:
         assert self._heap
         if group is None:
             now = settings_of_the_process()
@@ -134,7 +134,7 @@ class Leftovers:
             self._heap.add_modules()
         return found
 
-    def _keep(self, changes: list[Change]) -> None:
+    def _keep(self, changes: list[HeapChange]) -> None:
         for change in changes:
             self._changes.setdefault((id(change.holder), identity(change.key)), change)
 
@@ -254,7 +254,7 @@ class Leftovers:
         found = self._find(group)
         self._keep(found)
         due = {id(change.holder) for change in found}
-        by_holder: dict[int, list[Change]] = {}
+        by_holder: dict[int, list[HeapChange]] = {}
         for change in self._changes.values():
             if group is None or id(change.holder) in due:
                 by_holder.setdefault(id(change.holder), []).append(change)
@@ -273,7 +273,7 @@ class Leftovers:
             cell = {"title": f"the file {name}", "owners": ["process"], "digest": digest, "kind": "value"}
             self._cells[f"{fingerprint(name)}/"] = cell
 
-    def _cells_of(self, changes: list[Change]) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _cells_of(self, changes: list[HeapChange]) -> Iterator[tuple[str, dict[str, Any]]]:
         assert self._heap
         if not changes:
             return
@@ -281,7 +281,7 @@ class Leftovers:
         place = None
         is_namespace = id(holder) in self._heap.namespaces
         if len(changes) > _MOST_KEYS and not is_namespace:
-            changes = [Change(holder, WHOLE, None)]
+            changes = [HeapChange(holder, WHOLE, None)]
         for _, key, old in changes:
             if is_namespace or place is None:
                 place = _Place(self._heap, holder, key)
@@ -327,7 +327,7 @@ def _without_the_runners(held: list[object]) -> list[object]:
     return [one for one in held if not (type(one) is FunctionType and is_runners(str(one.__module__)))]
 
 
-def _is_real(change: Change) -> bool:
+def _is_real(change: HeapChange) -> bool:
     """An import is no change of state, and neither is a value that was put back or replaced by an equal one."""
     holder, key, old = change
     if holder is vars(random)["_inst"] and not processes.is_seeded():

@@ -74,7 +74,7 @@ def _content(file: str, stamp: Any) -> str | None:
     return None
 
 
-class Files:
+class WrittenFiles:
     """The files that tests write in the workspace, the home folder and the temporary one."""
 
     def __init__(self, root: str, folders: list[str]) -> None:
