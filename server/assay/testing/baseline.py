@@ -170,7 +170,8 @@ async def _in_order(
         return run, frozenset()
     quick = run.results.keys() >= set(run.collected)
     before = with_those_before(run, tests, in_any_file=quick)
-    again = await tester.run(snapshot, suite, lambda _: Plan([], before, GRACE * (1 + quick), watch))
+    grace = 2 * GRACE if quick else GRACE
+    again = await tester.run(snapshot, suite, lambda _: Plan([], before, grace, watch))
     settled = again.results.keys() if quick else {test.id for test in again.having("passed")}
     return replace(run, results={**run.results, **again.results}), frozenset(tests - settled)
 

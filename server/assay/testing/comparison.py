@@ -56,7 +56,9 @@ class Comparison:
         forks, began, outcomes = self.tester.state.runner.forks, time.monotonic(), list[bool]()
         # A race may be lost several times running on a busy machine, so it takes more to blame a bystander.
         bystander = self.watched and not test.executed
-        confirmations = _RETRIES if bystander else _CONFIRMATIONS * forks
+        confirmations = _CONFIRMATIONS if forks else 0
+        if bystander:
+            confirmations = _RETRIES
         while True:
             outcomes.append(await self._passes(self.head, test.id))
             if not outcomes[-1] and not await self._passes(self.base, test.id):

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from assay.workspace.steps.files import ProjectFiles
+from assay.workspace.steps.names import purpose_of
 from assay.workspace.steps.planning import plan_steps
 from assay.workspace.steps.shell_lines import plain_commands
 from assay.workspace.steps.task import Command, ProjectTask
@@ -228,3 +229,10 @@ def test_plain_text_is_read_as_a_real_shell_reads_it(text):
 )
 def test_only_a_failure_that_the_shell_passes_on_counts(text, advisory):
     assert [one.advisory for one in plain_commands(text, Command(("sh",)), (), (), None)] == advisory
+
+
+@pytest.mark.parametrize(
+    ("name", "purpose"), [("test-local-dev", "test"), ("dev", "other"), ("install-dev", "other")]
+)
+def test_a_task_for_development_counts_if_it_is_named_for_tests(name, purpose):
+    assert purpose_of(name) == purpose

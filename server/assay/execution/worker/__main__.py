@@ -14,7 +14,7 @@ from typing import Any
 from . import django_setup, processes, supervisor, variables
 from .channel import Channel
 from .failures import describe
-from .plans import LoadedSuite
+from .plans import WorkerSuite
 from .recording.inotify import Inotify
 
 
@@ -47,7 +47,7 @@ def _collect(channel: Channel, request: dict[str, Any], inotify: Inotify, fork: 
     _set_variables(request["command"]["variables"])
     processes.notice_seeding()
     framework = _framework(request["command"])
-    suite = LoadedSuite(channel, request, inotify, fork)
+    suite = WorkerSuite(channel, request, inotify, fork)
     try:
         framework.collect(suite)
     except BaseException as error:  # noqa: BLE001 - A conftest may raise anything.

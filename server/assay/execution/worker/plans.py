@@ -97,7 +97,7 @@ class _Looks:
         return {}
 
 
-class LoadedSuite:
+class WorkerSuite:
     """One collection, from before the first import to its last plan."""
 
     def __init__(self, channel: Channel, request: dict[str, Any], inotify: Inotify, fork: bool) -> None:

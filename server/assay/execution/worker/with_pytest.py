@@ -21,7 +21,7 @@ import pytest
 
 from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
-from .plans import LoadedSuite
+from .plans import WorkerSuite
 from .recording.places import is_installed
 from .stray_warnings import StrayWarnings
 
@@ -100,7 +100,7 @@ def _signature(item: Any) -> str:
 class _BeforeConftests:
     """Its hook runs once capture and coverage have started, and before any conftest is loaded."""
 
-    def __init__(self, suite: LoadedSuite) -> None:
+    def __init__(self, suite: WorkerSuite) -> None:
         self._suite = suite
         self.open_before = processes.open_files()
 
@@ -111,7 +111,7 @@ class _BeforeConftests:
 
 
 class _Plugin:
-    def __init__(self, suite: LoadedSuite) -> None:
+    def __init__(self, suite: WorkerSuite) -> None:
         self._suite = suite
         self.early = _BeforeConftests(suite)
         self.tails = pytest_session.Tail(sys.stdout), pytest_session.Tail(sys.stderr)
@@ -376,7 +376,7 @@ class _Plugin:
         return {"status": "skipped", "message": "its body was not run"}
 
 
-def collect(suite: LoadedSuite) -> None:
+def collect(suite: WorkerSuite) -> None:
     _unload_if_stale(suite.root)
     suite.recorder.compiler.take_over_pytest(import_module("_pytest.assertion.rewrite"))
     plugin, strays = _Plugin(suite), StrayWarnings(suite.root)

@@ -17,7 +17,7 @@ from typing import Any
 
 from . import django_setup, doctests
 from .failures import Timeout, describe, relative
-from .plans import LoadedSuite
+from .plans import WorkerSuite
 
 _DATABASES = "databases django"
 
@@ -29,13 +29,13 @@ def _loads_its_own(folder: str) -> bool:
     return False
 
 
-def _test_files(suite: LoadedSuite) -> Iterator[str]:
+def _test_files(suite: WorkerSuite) -> Iterator[str]:
     for start in map(os.path.abspath, suite.command["paths"] or ["."]):
         found = _discover(start, suite) if os.path.isdir(start) else [relative(start, suite.root)]
         yield from filter(None, found)
 
 
-def _discover(start: str, suite: LoadedSuite) -> Iterator[str]:
+def _discover(start: str, suite: WorkerSuite) -> Iterator[str]:
     command = suite.command
     is_named = command["runner"] == "unittest" and (
         command["paths"] or command["options"] or command["django"]
@@ -112,7 +112,7 @@ def _class_key(kind: type) -> str:
 class _Recorded(unittest.TestSuite):
     """Charges what sets up or tears down a class or a module to that fixture, and not to the nearest test."""
 
-    def __init__(self, suite: LoadedSuite, cases: list[Any]) -> None:
+    def __init__(self, suite: WorkerSuite, cases: list[Any]) -> None:
         super().__init__(cases)
         self._suite = suite
 
@@ -150,7 +150,7 @@ def _examples_case(test: doctest.DocTest) -> unittest.TestCase:
 
 
 class _Tests:
-    def __init__(self, suite: LoadedSuite, django: django_setup.Django | None) -> None:
+    def __init__(self, suite: WorkerSuite, django: django_setup.Django | None) -> None:
         self._suite, self._django = suite, django
         self._cases: dict[str, Any] = {}
         self._described: list[dict[str, Any]] = []
@@ -276,7 +276,7 @@ class _Tests:
         return {"status": "skipped", "message": result.skipped[0][1] if result.skipped else "it was not run"}
 
 
-def collect(suite: LoadedSuite) -> None:
+def collect(suite: WorkerSuite) -> None:
     files = dict.fromkeys([*_test_files(suite), *suite.extra])
     tests = _Tests(
         suite, django_setup.Django(suite.command) if django_setup.is_wanted(suite.command) else None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from assay.core.results import TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, Suite
-from assay.testing.affected.scope import Scope
+from assay.testing.affected.scope import RunScope
 from assay.testing.map.shared_state import Write, differing
 from assay.testing.map.update import imported_files
 from assay.testing.tester import Tester
@@ -17,13 +17,13 @@ async def collect(tester: Tester, snapshot: Snapshot, suite: Suite) -> TestRun:
     return await tester.run(snapshot, suite, lambda _: Plan([]))
 
 
-def _used_within(scope: Scope, spans: Collection[tuple[str, int, int]], run: TestRun) -> frozenset[str]:
+def _used_within(scope: RunScope, spans: Collection[tuple[str, int, int]], run: TestRun) -> frozenset[str]:
     """What the top-level statements in these spans used."""
     units = (f"statement {line} {path}" for path, first, last in spans for line in range(first, last + 1))
     return scope.resolver.footprint(frozenset[str]().union(*(run.units.get(unit, ()) for unit in units)))
 
 
-async def follow_imports(scope: Scope, tester: Tester) -> None:
+async def follow_imports(scope: RunScope, tester: Tester) -> None:
     """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
     selection, base = scope.selection, scope.before
     if scope.whole_suite or not selection.impact.statements:
@@ -48,7 +48,7 @@ async def follow_imports(scope: Scope, tester: Tester) -> None:
     await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]))
 
 
-def missed_imports(scope: Scope, runs: Sequence[TestRun]) -> bool:
+def missed_imports(scope: RunScope, runs: Sequence[TestRun]) -> bool:
     """Whether a changed module was not imported, as when the file that used to import it no longer does."""
     wanted = {path for path in scope.selection.impact.statements if scope.snapshot.has(path)}
     wanted = {

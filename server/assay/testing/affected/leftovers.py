@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from assay.core.results import TestId, TestRun
-from assay.testing.affected.scope import NEARLY_ALL, Scope
+from assay.testing.affected.scope import NEARLY_ALL, RunScope
 from assay.testing.map.shared_state import Write, differing, writes_of
 from assay.testing.passes import Pass
 from assay.testing.tester import Tester
 
 
 def _unmet(
-    scope: Scope, writes: Sequence[Write], runs: Sequence[TestRun], order: Sequence[TestId]
+    scope: RunScope, writes: Sequence[Write], runs: Sequence[TestRun], order: Sequence[TestId]
 ) -> dict[TestId, str]:
     """The tests that must run in one process with these writes, and have not."""
     found: dict[TestId, str] = {}
@@ -31,7 +31,7 @@ def _unmet(
 
 
 def suspects_in(
-    scope: Scope, runs: Sequence[TestRun], order: Sequence[TestId]
+    scope: RunScope, runs: Sequence[TestRun], order: Sequence[TestId]
 ) -> tuple[list[Write], list[Write]]:
     """What the runs left, and the writes that the map does not explain."""
     now = [write for run in runs for write in writes_of(run, scope.resolver.cell)]
@@ -44,7 +44,7 @@ def suspects_in(
 
 
 async def fare_alike_together(
-    scope: Scope, tester: Tester, runs: Sequence[TestRun], tests: Collection[TestId]
+    scope: RunScope, tester: Tester, runs: Sequence[TestRun], tests: Collection[TestId]
 ) -> bool:
     """Whether tests that have run in several lanes, and share state, fare the same in one process."""
     apart = {test.id: test for run in runs for test in run.results.values()}
@@ -59,7 +59,7 @@ async def fare_alike_together(
 class BaseRun:
     """The same tests on the map's snapshot, which is mostly the base, to show which state is the change's doing."""
 
-    def __init__(self, scope: Scope, tester: Tester) -> None:
+    def __init__(self, scope: RunScope, tester: Tester) -> None:
         self._scope, self._tester = scope, tester.beside()
         self._running: asyncio.Task[list[TestRun]] | None = None
         self._cancelled: list[asyncio.Task[list[TestRun]]] = []
@@ -99,7 +99,7 @@ class Disturbance(NamedTuple):
     """What the head leaves otherwise than the map has it."""
 
 
-async def disturbance(scope: Scope, runs: Sequence[TestRun], base: BaseRun) -> Disturbance:
+async def disturbance(scope: RunScope, runs: Sequence[TestRun], base: BaseRun) -> Disturbance:
     """The base is asked only if it has run anyway, or if running the tests in doubt would cost more."""
     order = scope.order(runs)
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)

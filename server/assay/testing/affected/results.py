@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.core.results import SessionEnd, TestId, TestResult, TestRun
-from assay.testing.affected.scope import Scope
+from assay.testing.affected.scope import RunScope
 
 
-def merged(scope: Scope, runs: Sequence[TestRun], order: Sequence[TestId], is_settled: bool) -> TestRun:
+def merged(scope: RunScope, runs: Sequence[TestRun], order: Sequence[TestId], is_settled: bool) -> TestRun:
     """Stored results are reused only if the run `is_settled`."""
     test_map = scope.test_map
     session = SessionEnd(True) if test_map.judges else None

@@ -16,7 +16,7 @@ from assay.execution.suite import Plan, TestCase
 from assay.testing.affected.imports import collect, follow_imports, missed_imports
 from assay.testing.affected.leftovers import BaseRun, disturbance, fare_alike_together, suspects_in
 from assay.testing.affected.results import merged
-from assay.testing.affected.scope import Scope
+from assay.testing.affected.scope import RunScope
 from assay.testing.affected.wish import Wish
 from assay.testing.lanes import Lane, further_lanes
 from assay.testing.map.inputs import Inputs
@@ -53,7 +53,7 @@ class AffectedRun:
     def __init__(self, tester: Tester, snapshot: Snapshot, selection: Selection, wish: Wish) -> None:
         inputs = tester.inputs(snapshot)
         selection, before = _with_its_snapshot(tester, inputs, selection, wish)
-        self._tester, self.scope = tester, Scope(inputs, selection, wish, before)
+        self._tester, self.scope = tester, RunScope(inputs, selection, wish, before)
         self.runs: list[TestRun] = []
         """Of the last pass, one for each lane."""
         self.keeps_unfinished = True

@@ -21,7 +21,7 @@ _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 """For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
 
 
-class Scope:
+class RunScope:
     def __init__(self, inputs: Inputs, selection: Selection, wish: Wish, before: Snapshot | None) -> None:
         self.before = before
         """What the map was made on. Without it, any state that the map does not explain counts as new."""

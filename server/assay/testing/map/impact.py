@@ -123,7 +123,8 @@ class Impact:
 
     def _may_repackage(self, path: str, how: str) -> None:
         folder = posixpath.dirname(path) + "/"
-        if path.endswith("__init__.py") and any(other.startswith(folder) for other in self._indexes):
+        remaining = self._map.by_file.keys() & self._indexes.keys()
+        if path.endswith("__init__.py") and any(other.startswith(folder) for other in remaining):
             self.run_everything(f"{path} {how}, which may change how the modules beside it are imported")
 
     def add_test_file(self, path: str) -> None:

@@ -8,7 +8,7 @@ Purpose = Literal["test", "lint", "check", "measure", "other"]
 
 _OTHER = re.compile(
     r"(un|re)?install|clean(up)?|erase|publish|release|upload|deploy|(test)?pypi|dist|[sb]dist|wheel|build|package"
-    r"|packaging|docs?|html|serve|server|watch|open|dev|shell|docker|setup|init|sync|lock|deps|requirements|v?env"
+    r"|packaging|docs?|html|serve|server|watch|open|shell|docker|setup|init|sync|lock|deps|requirements|v?env"
     r"|update|upgrade|autoupdate|bump|fix|autofix|bless|regen|regenerate|record|accept|debug|pdb|linkcheck"
     r"|changelog"
 )
@@ -37,9 +37,9 @@ def purpose_of(name: str) -> Purpose | None:
         "lint": _LINT,
         "check": _CHECK,
     }
-    return next(
-        (purpose for purpose, pattern in patterns.items() if any(map(pattern.fullmatch, words))), None
-    )
+    named = (purpose for purpose, pattern in patterns.items() if any(map(pattern.fullmatch, words)))
+    # `dev` starts a server or makes an environment, but in `test-dev` it only says where the tests run.
+    return next(named, "other" if "dev" in words else None)
 
 
 def is_usual(name: str) -> bool:

@@ -246,8 +246,8 @@ def reading_of(native: object) -> str | None:
     gauge = _gauges[type(native)]
     with suppress(Exception):  # It is closed, or cannot be pickled.
         state: Any = gauge(native) if gauge else None
-        if type(state) is tuple and type(state[0]) is dict and is_generator(native):
-            state = state[0]  # The rest says how it was first seeded, and is slow to read.
+        if hasattr(type(native), "random_raw") and type(state).__name__ == "tuple":
+            state = state[0]  # The rest says how a bit generator was first seeded, and is slow to read.
         with suppress(ValueError):  # It is not plain data.
             return str(hash(marshal.dumps(state, 2)))
         return fingerprint(state)
