@@ -53,8 +53,11 @@ class Versions:
         while len(self._contents) > _IN_MEMORY:
             self._contents.popitem(last=False)
 
-    def restore(self, near: Snapshot, digests: Mapping[str, str]) -> Snapshot | None:
-        """The snapshot with these `digests`, but for its documents and ignored data. None if a file cannot be found."""
+    def restore(self, digests: Mapping[str, str], near: Snapshot, other: Snapshot) -> Snapshot | None:
+        """The snapshot with these `digests`, but for its documents and ignored data. None if a file is lost.
+
+        It is laid over `near`, and may take files from the `other`.
+        """
         differing = {path for path, _ in near.digests.items() ^ digests.items()}
         paths = [
             path
@@ -62,6 +65,9 @@ class Versions:
             if path.endswith(".py") or not (near.role(path) == "doc" or near.disk.is_ignored(path))
         ]
         contents = {path: self._contents.get(digests.get(path, "")) for path in paths}
+        contents |= {
+            path: other.content(path) for path in paths if other.digests.get(path) == digests.get(path)
+        }
         lacking = {path: digests[path] for path in paths if path in digests and contents[path] is None}
         committed = _committed(self._root, lacking) if lacking else {}
         if len(committed) < len(lacking):

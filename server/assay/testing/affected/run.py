@@ -41,7 +41,9 @@ def _with_its_snapshot(
     base = wish.base
     if wish.whole_suite or selection.whole_suite or (wish.in_one_process and not base):
         return selection, None
-    if before := tester.state.versions.restore(base or inputs.snapshot, selection.test_map.files):
+    if before := tester.state.versions.restore(
+        selection.test_map.files, base or inputs.snapshot, inputs.snapshot
+    ):
         return selection, before
     for test_map in inputs.store.nearest(inputs.setup, base.digests, base.digest) if base else ():
         if base and test_map.files == base.digests and test_map.is_complete:
