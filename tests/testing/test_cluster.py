@@ -50,7 +50,7 @@ def local_runs(workspace, monkeypatch):
 
     monkeypatch.setattr(Runner, "run", noting)
     monkeypatch.setattr("assay.testing.lanes.WORTH_A_LANE", 0.05)
-    monkeypatch.setattr("assay.testing.affected.WORTH_A_LANE", 0.05)
+    monkeypatch.setattr("assay.testing.affected.scope.WORTH_A_LANE", 0.05)
     return ran
 
 
