@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
@@ -99,7 +100,15 @@ class Window:
 
     def light_bulb(self, title: str) -> Locator:
         """Open the light bulb's menu, and return its row with that title."""
-        self.editor.locator(".lightBulbWidget:visible, .cgmr[class*=lightbulb]:visible").first.click()
+        bulb = self.editor.locator(".lightBulbWidget:visible, .cgmr[class*=lightbulb]:visible").first
+        # VS Code asks for actions only when the cursor moves, and shows none if the editor had no focus then.
+        for _ in range(20):
+            with suppress(AssertionError):
+                expect(bulb).to_be_visible(timeout=3000)
+                break
+            self.keyboard.press("ArrowRight")
+            self.keyboard.press("ArrowLeft")
+        bulb.click()
         row = self.page.locator(".action-widget .monaco-list-row", has_text=title)
         expect(row).to_be_visible()
         return row
