@@ -177,8 +177,9 @@ def test_a_waiting_edit_opens_with_one_click_after_a_reload(folders):
     window.open(folders.second)
     window.lens("Assay: fix").click()
     window.review()
-    window.page.wait_for_timeout(1000)  # VS Code writes an extension's state a moment later.
-    window.page.reload()
+    # In a browser, VS Code stores its open editors and an extension's state only every 5 s, or as it closes a window.
+    with window.page.expect_event("load"):
+        window.command("Developer: Reload Window")
     expect(window.notification("still waiting for review")).to_be_visible()
     expect(window.status).to_contain_text("edit ready")
     window.status.click()
