@@ -11,6 +11,8 @@ from assay.testing.map.shared_state import SharedState
 WORTH_A_LANE = 1.5
 """Seconds of tests. Each lane imports the project anew, so less work than this is done sooner without one."""
 _UNKNOWN_SECONDS = 0.02
+_OVERHEAD = 0.0007
+"""Seconds that recording and reporting add to each test."""
 _MOST_REPEATED = 0.25
 """Of a lane's time, for the earlier tests that it leans on. Files that need more than that are not independent."""
 
@@ -35,7 +37,10 @@ def _split_by_file(test_map: TestMap, tests: Sequence[TestId], count: int) -> li
     for test in tests:
         by_file.setdefault(test.path, []).append(test)
     seconds = [
-        expected_seconds(test_map, some) + test_map.cost(some) - test_map.seconds(some)
+        expected_seconds(test_map, some)
+        + test_map.cost(some)
+        - test_map.seconds(some)
+        + _OVERHEAD * len(some)
         for some in by_file.values()
     ]
     parts: list[list[TestId]] = [[] for _ in range(count)]

@@ -69,6 +69,7 @@ class RunScope:
                 self.add({first: f"it imports {path}"} if first else {})
         if self.reasons or self.selection.to_collect:
             self._add_precautions()
+        if self.reasons or any(map(self.snapshot.is_test, self.selection.differences.paths)):
             self._add_bystanders()
         chosen, total = test_map.seconds(self.reasons), test_map.seconds(test_map.order)
         if chosen > max(WORTH_A_LANE, NEARLY_ALL * total):

@@ -24,7 +24,7 @@ from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_
 from .heap import ABSENT, CACHE, WHOLE, Heap, HeapChange, Root, identity, is_generator, reading_of, value_at
 from .outside_the_heap import WrittenFiles, settings_of_the_process
 
-_FREE_SECONDS, _SHARE = 0.25, 0.05
+_FREE_SECONDS, _SHARE = 0.1, 0.03
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
 _LONGEST_LOOK = 5.0
 """Seconds. What is left after that counts as state that any later test could read."""
