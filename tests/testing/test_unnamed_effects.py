@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from assay.core.task import CheckRequest
+from assay.engine.actions.affected import affected_tests
 from projects import commit
 
 SETTINGS = "-- pytest.ini --\n[pytest]\naddopts = -p no:asyncio\npythonpath = .\nfilterwarnings = error\n"
@@ -232,3 +233,64 @@ async def test_results_of_a_later_snapshot_do_not_serve_once_half_of_it_is_taken
         await workspace.engine.aclose()
     edit(workspace, "plugins.py", "tsv", "csv")
     assert await verdict_beside_pytest(workspace) == ("failed", True)
+
+
+STARTUP = """
+-- hub.py --
+FORMATS = {}
+
+
+def register(function):
+    FORMATS[function.__name__] = function
+    return function
+
+
+def count():
+    return len(FORMATS)
+-- early.py --
+from hub import count
+
+AT_FIRST = count()
+-- plugins.py --
+from hub import register
+
+
+@register
+def csv():
+    return 1
+-- late.py --
+from hub import count
+
+AT_LAST = count()
+-- conftest.py --
+import early
+import plugins
+import late
+-- test_counts.py --
+import early
+import late
+
+
+def test_early():
+    assert early.AT_FIRST == 0
+
+
+def test_late():
+    assert late.AT_LAST == 1
+"""
+
+
+@pytest.mark.slow
+async def test_a_new_registration_reaches_only_the_statements_that_run_after_it(workspace):
+    commit(workspace.write(SETTINGS + STARTUP).root)
+    await workspace.build_map()
+    edit(workspace, "plugins.py", "return 1", "return 1\n\n\n@register\ndef tsv():\n    return 2")
+    found = await affected_tests(workspace.open(), CheckRequest(), "")
+    assert [test.id for test in found.tests] == ["test_counts.py::test_late"]
+
+
+@pytest.mark.slow
+async def test_an_example_that_lacks_a_module_and_that_the_project_never_runs_is_no_gap(workspace):
+    source = 'def f():\n    """\n    >>> import plotting_library\n    >>> f()\n    1\n    """\n    return 1\n'
+    workspace.write(f"-- m.py --\n{source}-- test_m.py --\nimport m\n\n\ndef test_f():\n    assert m.f()\n")
+    assert (await workspace.verify("m.py", "return 1", "return 2 - 1")).verdict == "verified"

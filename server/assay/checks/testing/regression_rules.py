@@ -110,6 +110,8 @@ class Rules:
             yield gap("budget", f"the test budget is too short to load {run.missed}")
         by_cause: dict[str, list[TestResult]] = {}
         for test in run.having("blocked"):
+            if test.id in run.loaded.guests and not (test.confined or self.is_own(test.id)):
+                continue  # An example that the project never runs, and that needs what it has not installed.
             # One that the sandbox stopped may reach the change by a URL or another process.
             if test.confined or test.executed or {test.id, test.path} & relevant or self.is_own(test.id):
                 by_cause.setdefault(test.message, []).append(test)

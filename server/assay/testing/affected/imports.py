@@ -23,6 +23,33 @@ def _used_within(scope: RunScope, spans: Collection[tuple[str, int, int]], run: 
     return scope.resolver.footprint(frozenset[str]().union(*(run.units.get(unit, ()) for unit in units)))
 
 
+def _ended_before(
+    scope: RunScope, spans: Collection[tuple[str, int, int]], run: TestRun
+) -> set[tuple[str, str]]:
+    """The statements that the session ran before any of the spans, and that so cannot have read what those changed.
+
+    A run's units are in the order in which each first used something. That says nothing of a span that used nothing.
+    """
+    places = [
+        (unit.split(" ", 2)[2], int(unit.split(" ")[1]))
+        for unit in run.units
+        if unit.startswith("statement ")
+    ]
+    starts = [
+        next((n for n, (file, line) in enumerate(places) if file == path and first <= line <= last), 0)
+        for path, first, last in spans
+    ]
+    importing = {unit for unit, used in run.units.items() if any(entry.startswith("ran ") for entry in used)}
+    by_file, found = scope.test_map.by_file, set[tuple[str, str]]()
+    for path, line in places[: min(starts, default=0)]:
+        if path in by_file and by_file[path].importer == "" and (index := scope.resolver.index(path)):
+            # One that imports something may still have been running.
+            ended = (one for one in index.at(line) if one.kind == "statement" and not one.owner)
+            units = {f"statement {one.name}" for one in ended}
+            found.update((path, unit) for unit in units if f"statement {line} {path}" not in importing)
+    return found
+
+
 async def follow_imports(scope: RunScope, tester: Tester) -> None:
     """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
     selection, base = scope.selection, scope.before
@@ -45,7 +72,8 @@ async def follow_imports(scope: RunScope, tester: Tester) -> None:
     writes = [[Write(name, scope.resolver.cell(cell), ()) for name, cell in side.items()] for side in sides]
     names = differing(writes[0], writes[1] if before else ())
     changed = [w for side in writes for w in side if w.name in names and not scope.state.is_scratch(w)]
-    await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]))
+    earlier_statements = () if before else _ended_before(scope, now, runs[0])
+    await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]), earlier_statements)
 
 
 def missed_imports(scope: RunScope, runs: Sequence[TestRun]) -> bool:

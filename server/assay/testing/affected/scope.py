@@ -179,10 +179,13 @@ class RunScope:
             None if self.suite.files is None else self.suite.files | deleted, effects=self.effects_on_base
         )
 
-    def widen(self, writes: Sequence[Write], registrars: frozenset[str]) -> None:
+    def widen(
+        self, writes: Sequence[Write], registrars: frozenset[str], earlier: Collection[tuple[str, str]]
+    ) -> None:
         """A function that adds a key to a registry reads the registry too, but does the same for every other key."""
         self.selection = replace(self.selection, impact=self.selection.impact.copy())
         impact, files = self.selection.impact, self.suite.files
+        impact.earlier = earlier
         for write in sorted(writes, key=lambda write: write.cell.kind == "added"):
             why = f"importing the changed code leaves {write.cell.title} otherwise"
             impact.mark_state(write.cell, why, True, registrars if write.cell.kind == "added" else ())

@@ -12,7 +12,7 @@ besides binding names is not guessed at here. It is observed when the statement 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import SequenceMatcher
 from functools import cached_property
 
@@ -74,6 +74,8 @@ class Impact:
         """The marks that are still to be followed: under a path those for that file alone, and under "" the others."""
         self._done: set[tuple[str, ...]] = set()
         self._unfollowed: set[str] = set()
+        self.earlier: Collection[tuple[str, str]] = ()
+        """By path, the statements that had ended before the state that is being marked was changed."""
         self._new_test_files: set[str] = set()
         self._at_import = True
         self._trusted: frozenset[str] = frozenset()
@@ -492,7 +494,7 @@ class Impact:
         for_imports = {entry for entry in entries - self._trusted if not entry.startswith("ran ")}
         for path, unit, footprint in self._map.units() if entries else ():
             is_fixture = unit.startswith("fixture ")
-            if not (is_fixture or self._at_import):
+            if not (is_fixture or self._at_import) or (path, unit) in self.earlier:
                 continue
             if hits := footprint & (entries if is_fixture else for_imports):
                 self._unit(path, unit, hits)
