@@ -294,3 +294,33 @@ async def test_an_example_that_lacks_a_module_and_that_the_project_never_runs_is
     source = 'def f():\n    """\n    >>> import plotting_library\n    >>> f()\n    1\n    """\n    return 1\n'
     workspace.write(f"-- m.py --\n{source}-- test_m.py --\nimport m\n\n\ndef test_f():\n    assert m.f()\n")
     assert (await workspace.verify("m.py", "return 1", "return 2 - 1")).verdict == "verified"
+
+
+@pytest.mark.slow
+async def test_a_test_that_skips_itself_when_alone_is_not_taken_for_flaky(workspace):
+    workspace.write("""
+        -- m.py --
+        READY = []
+
+
+        def f():
+            return 1
+        -- test_a.py --
+        import m
+
+
+        def test_prepare():
+            m.READY.append(m.f())
+        -- test_b.py --
+        import pytest
+
+        import m
+
+
+        def test_f():
+            if not m.READY:
+                pytest.skip("it needs the earlier test")
+            assert m.f() == 1
+    """)
+    report = await workspace.verify("m.py", "return 1", "return 2")
+    assert (report.verdict, report.failing_tests) == ("failed", ["test_b.py::test_f"])

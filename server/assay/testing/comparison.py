@@ -97,7 +97,9 @@ class Comparison:
             passed = {test.id for test in run.having("passed")}
             on_both = [test for test in batch if test.id not in passed and test.status == "failed"]
             self._failed_alone.update(test.id for test in run.having("failed"))
-            await self._find_chance_failures([test for test in on_both if test.executed])
+            await self._find_chance_failures(
+                [test for test in on_both if test.executed and test.id in self._failed_alone]
+            )
             self.doubtful += (test for test in on_both if test.id not in self.flaky)
             worse = [test for test in batch if test.id in passed]
             for place, test in enumerate(worse):

@@ -37,9 +37,11 @@ def purpose_of(name: str) -> Purpose | None:
         "lint": _LINT,
         "check": _CHECK,
     }
-    named = (purpose for purpose, pattern in patterns.items() if any(map(pattern.fullmatch, words)))
+    for purpose, pattern in patterns.items():
+        if any(map(pattern.fullmatch, words)):
+            return purpose
     # `dev` starts a server or makes an environment, but in `test-dev` it only says where the tests run.
-    return next(named, "other" if "dev" in words else None)
+    return "other" if "dev" in words else None
 
 
 def is_usual(name: str) -> bool:
