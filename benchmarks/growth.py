@@ -72,9 +72,9 @@ def check(root: Path, environment: dict[str, str]) -> float:
 
 def peak_memory(root: Path, environment: dict[str, str]) -> int:
     """During one more check, which is not timed, since sampling slows it."""
-    daemons = (process for process in psutil.process_iter(["cmdline"]) if process.pid != os.getpid())
+    processes = psutil.process_iter(["cmdline"])
     daemon = next(
-        one for one in daemons if any(environment["ASSAY_HOME"] in word for word in one.info["cmdline"] or ())
+        one for one in processes if {"assay.service.daemon", str(root)} <= set(one.info["cmdline"] or ())
     )
     most = 0
     with ThreadPoolExecutor() as pool:
