@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 from checkouts import REPOSITORY, parser_for
-from histories import NO_CHECKERS, git, timed
+from histories import NO_CHECKERS, commit_all, git, timed
 from seeding import fetch, plain_python, seeded_bugs
 from verdicts import assay_command
 
@@ -27,21 +27,6 @@ from clusters import Cluster
 
 BUGS, FILES, WORKERS = 20, 80, 8
 SLEEPS = "import time\n\nimport m\n\n\ndef test_it():\n    time.sleep(1)\n    assert m.f(1) == 1\n"
-
-
-def commit(root: Path) -> None:
-    git(root, "init")
-    git(root, "add", "--all")
-    git(
-        root,
-        "-c",
-        "user.name=benchmark",
-        "-c",
-        "user.email=benchmark@example.invalid",
-        "commit",
-        "-m",
-        "Start",
-    )
 
 
 def assay(root: Path, home: str, cluster: str, *arguments: str) -> tuple[float, str]:
@@ -72,7 +57,7 @@ def check_while_killing(root: Path, cluster: Cluster) -> dict[str, Any]:
 
 
 def bugs(folder: Path, work: Path) -> str:
-    commit(root := shutil.copytree(fetch("toolz", work), folder / "toolz"))
+    commit_all(root := shutil.copytree(fetch("toolz", work), folder / "toolz"))
     agreed, losses = 0, 0
     with Cluster(folder) as cluster:
         cluster.add_workers(2)
@@ -102,7 +87,7 @@ def waiting(folder: Path, _work: Path) -> str:
     (root / "m.py").write_text("def f(n):\n    return n\n")
     for number in range(FILES):
         (root / f"test_{number:02}.py").write_text(SLEEPS)
-    commit(root)
+    commit_all(root)
     seconds: dict[int, float] = {}
     for count in (WORKERS, 1):
         with Cluster(folder / str(count)) as cluster:

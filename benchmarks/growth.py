@@ -15,7 +15,7 @@ from statistics import median
 
 import psutil
 from checkouts import make_environment
-from histories import NO_CHECKERS, git, timed
+from histories import NO_CHECKERS, commit_all, timed
 from verdicts import assay_command
 
 SIZES = (100, 1000)
@@ -39,21 +39,6 @@ def build(root: Path, modules: int) -> None:
         )
         (root / "app" / f"part_{m}.py").write_text(head + "\n\n".join(source))
         (root / "tests" / f"test_{m}.py").write_text(f"from app import part_{m}\n\n\n" + "\n\n".join(tests))
-    git(root, "init")
-
-
-def commit(root: Path) -> None:
-    git(root, "add", "--all")
-    git(
-        root,
-        "-c",
-        "user.name=benchmark",
-        "-c",
-        "user.email=benchmark@example.invalid",
-        "commit",
-        "-m",
-        "More",
-    )
 
 
 def add_function(root: Path, module: int) -> None:
@@ -99,10 +84,10 @@ def measure(modules: int, scratch: Path, python: Path) -> list[str]:
     try:
         seconds: list[float] = []
         for module in range(50, 51 + SAMPLES):
-            commit(root)
+            commit_all(root)
             add_function(root, module)
             seconds.append(check(root, environment))
-        commit(root)
+        commit_all(root)
         add_function(root, 49)
         memory = peak_memory(root, environment)
     finally:

@@ -41,6 +41,14 @@ def git(root: Path, *arguments: str) -> None:
     subprocess.run(["git", *arguments], cwd=root, check=True, capture_output=True)
 
 
+def commit_all(root: Path) -> None:
+    """The folder becomes a repository if it is not one yet."""
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
+    git(root, "init")
+    git(root, "add", "--all")
+    git(root, *identity, "commit", "--message", "Prepare the base")
+
+
 def prepare(row: Row, source: Path, root: Path, more: list[str]) -> dict[str, str]:
     """A clone at the start, installed editable. Returns the environment in which to run things there."""
     if not (root / ".venv").exists():
