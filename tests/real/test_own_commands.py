@@ -61,6 +61,7 @@ def passes(python, workspace, tmp_path, monkeypatch):
     # tox makes environments, but they get the packages of the project's one.
     overrides = ("package=skip", "allowlist_externals=*", "pass_env=PYTHONPATH")
     options = [f"--skip-env=^py3(?!{sys.version_info[1]})", *(f"-xtestenv.{one}" for one in overrides)]
+    options.append("--no-list-dependencies")  # Where CI is set, tox would ask pip, which is not seeded.
     for_tox = f"PYTHONPATH={packages} VIRTUALENV_NO_SEED=1 tox {shlex.join(options)}"
     variables = {
         "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
