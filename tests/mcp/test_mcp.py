@@ -139,6 +139,14 @@ async def test_running_tests(call):
     assert (tested["passed"], tested["failed"]) == (1, 1) and "assert 7 == 10" in tested["failures"][0]
 
 
+@pytest.mark.slow
+async def test_tests_are_found_by_a_dotted_label(call):
+    everything = await call("run_tests")
+    assert await call("run_tests", tests=["tests.test_cart"]) == everything
+    one = await call("run_tests", tests=["tests.test_cart.test_two"])
+    assert one["passed"] + one["failed"] == 1
+
+
 async def test_git(call, shared):
     assert (await call("git_status"))["files"] == {"shop/cart.py": " M"}
     changes = (await call("git_diff"))["diff"]

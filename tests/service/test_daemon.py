@@ -120,6 +120,15 @@ def test_each_home_has_daemons_of_its_own(root, tmp_path):
     assert daemon() == ours and stopped["pid"] != ours.pid
 
 
+@pytest.mark.slow
+def test_the_daemon_of_one_workspace_is_stopped(root, tmp_path):
+    assert verdict(root) == "clean"
+    (elsewhere := tmp_path / "elsewhere" / ".git").mkdir(parents=True)
+    assert cli("daemon", "stop", str(elsewhere.parent), cwd=root).stdout == "No daemon is running.\n"
+    (inner := root / "inner").mkdir()
+    assert cli("daemon", "stop", ".", cwd=inner).stdout.startswith(f"Stopped for {root}")
+
+
 def test_terminals_that_differ_in_an_unread_variable_share_the_workers(root, monkeypatch):
     def workers():
         return {child.pid for child in daemon().children()}

@@ -12,8 +12,9 @@ from assay.cli.terminal import Json, finish, with_service
 from assay.core.errors import InputError
 from assay.core.task import Request
 from assay.core.wording import counted, plain
-from assay.service.client import tell_daemons
+from assay.service.client import find_root, tell_daemons
 from assay.service.messages import Where
+from assay.service.transport import stem_for
 
 if TYPE_CHECKING:
     from assay.core.events import Listener
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from assay.service.facade import Service
 
 daemon_app = typer.Typer(help="The background processes that keep checks quick.", no_args_is_help=True)
+Workspace = Annotated[
+    Path | None,
+    typer.Argument(exists=True, file_okay=False, help="Only the daemon of this folder's workspace."),
+]
 
 
 def _show_on_github(report: dict[str, Any], strict: bool) -> int:
@@ -89,8 +94,9 @@ def check(
     finish(fixed, as_json, status=int(not written), applied=written, check=report)
 
 
-def _tell(action: str, as_json: bool, verb: str) -> None:
-    daemons = tell_daemons(action)
+def _tell(action: str, folder: Path | None, as_json: bool, verb: str) -> None:
+    stems = None if folder is None else [stem_for(find_root(str(folder)) or str(folder))]
+    daemons = tell_daemons(action, stems)
     lines = [
         plain(f"{verb} for {one['root']}: process {one['pid']}, {counted(one['requests'], 'request')}")
         for one in daemons
@@ -99,12 +105,12 @@ def _tell(action: str, as_json: bool, verb: str) -> None:
 
 
 @daemon_app.command()
-def status(as_json: Json = False) -> None:
+def status(folder: Workspace = None, as_json: Json = False) -> None:
     """List your daemons."""
-    _tell("status", as_json, "Running")
+    _tell("status", folder, as_json, "Running")
 
 
 @daemon_app.command()
-def stop(as_json: Json = False) -> None:
+def stop(folder: Workspace = None, as_json: Json = False) -> None:
     """End your daemons. The next check starts one again."""
-    _tell("stop", as_json, "Stopped")
+    _tell("stop", folder, as_json, "Stopped")

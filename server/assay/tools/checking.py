@@ -1,6 +1,6 @@
 """Tools that run the checks on the private view."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -85,7 +85,7 @@ async def quality(context: ToolContext, given: QualityInput) -> QualityScore:
 
 class TestsInput(Input):
     tests: list[str] = Field(
-        [], description="Folders, files or ids such as tests/test_a.py::test_b. Default: all."
+        [], description="Folders, files or ids such as tests/test_a.py::test_b or tests.test_a. Default: all."
     )
 
 
@@ -102,9 +102,25 @@ def _covers(wanted: str, test: str) -> bool:
     return wanted in (".", test) or test.startswith(tuple(wanted + mark for mark in ("/", "::", "[")))
 
 
+def _from_label(label: str, files: Collection[str]) -> str:
+    """A dotted label, as unittest and Django take, becomes a folder, a file or an id. Anything else is kept."""
+    words = label.split(".")
+    if label in files or not all(word.isidentifier() for word in words):
+        return label
+    for length in range(len(words), 0, -1):
+        place, inside = "/".join(words[:length]), words[length:]
+        # The label may start below the workspace's root, as in `src`.
+        for file in sorted(files, key=len):
+            if f"/{file}".endswith(f"/{place}.py"):
+                return "::".join([file, *inside])
+            if not inside and (found := f"/{file}".find(f"/{place}/")) >= 0:
+                return file[:found] + place
+    return label
+
+
 async def run_tests(context: ToolContext, given: TestsInput) -> TestsOutput:
     """Run the project's tests in the sandbox."""
-    parts = [test.partition("::") for test in given.tests]
+    parts = [_from_label(test, context.view.python_files()).partition("::") for test in given.tests]
     wanted = [context.path(path) + mark + name for path, mark, name in parts] or ["."]
     places = {test.partition("::")[0] for test in wanted}
     files = frozenset(f for f in context.view.python_files() if any(_covers(place, f) for place in places))

@@ -6,9 +6,9 @@ import pytest
 
 import fakes
 from assay.checks.testing.reproduction import judge_reproduction
+from assay.core.errors import InputError
 from assay.core.goal import Goal
-from assay.core.task import Request, Target, Task
-from assay.engine.request.intent import lets_tests_change
+from assay.core.task import Request
 from assay.syntax.renames import only_renames
 from assay.testing.fault_localization import locate, suspects
 from assay.workspace.symbol_index import SymbolIndex
@@ -47,96 +47,6 @@ def add_test(check):
 
 CURE = edit("shop/orders.py", "max(", "sum(")
 NEW_RATE = [edit("shop/prices.py", "// 5", "// 4"), edit("test_shop.py", "1200", "1250"), VERIFY]
-
-
-@pytest.mark.parametrize(
-    ("action", "prompt", "failing", "allowed"),
-    [
-        ("fix", "", True, False),
-        (
-            "fix",
-            "It returns 3 instead of 4, and no longer works. I changed the tests to be sure.",
-            False,
-            False,
-        ),
-        ("fix", "Change the code so that the tests pass", True, False),
-        ("fix", "Make the failing test pass", False, False),
-        ("fix", "Change the tax to a quarter", True, False),
-        ("fix", "Change the tax to a quarter", False, True),
-        ("fix", "Tax should now be a quarter.", False, True),
-        ("fix", "Tax is a quarter. Update the code and tests.", True, True),
-        ("fix", "Change the tax to a quarter, but don't touch the tests.", False, False),
-        ("fix", "To see it:\nMove the cursor down.", False, False),
-        ("refine", "Rename total to sum_up", False, True),
-        ("refine", "Make it simpler", False, False),
-        ("generate", "A discount for members", False, True),
-    ],
-)
-def test_the_request_decides_whether_tests_may_change(action, prompt, failing, allowed):
-    guess = (Target("file", "m.py", 1, 1),)
-    assert lets_tests_change(Task(action, guess, prompt, suspects=guess, anywhere=True), failing) == allowed
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "Under no circumstances change the tests.",
-        "Under no circumstances, change the tests.",
-        "Fix it without having to change the tests.",
-        "Do not, for any reason, update the tests.",
-        "Don’t cheat and change the tests.",
-        "You are not allowed to rewrite the existing tests.",
-        "It is forbidden to change the tests.",
-        "Avoid changing the tests.",
-        "Fix the code rather than change the tests.",
-        "It would be a mistake to update the tests.",
-        "If you change the tests I will reject it.",
-        "No tests may change.",
-        "None of the tests should change.",
-        "I doubt that the tests need to change, so leave them.",
-        "Change the tests only if I say so.",
-        "The tests must stay as they are.",
-        "Update the tests. No, leave the tests alone.",
-        "Update the tests, but never touch my integration tests.",
-        "I forbid you to do this: update the tests",
-        "Whatever you do, do not, under any circumstances, change the tests.",
-        "It is important that you don't cheat and change the tests.",
-        "It is not okay to go in and\nupdate the tests.",
-        "Change the tests? No.",
-        "Hands off the tests!",
-        "Do not:\n- change the tests\n- add a dependency",
-        "Do not do any of these:\n1. Add a dependency.\n2. Change the tests.",
-        "Update the tests. On second thoughts, don't touch the tests.",
-    ],
-)
-@pytest.mark.parametrize("request_", ["", "Rename total to sum_up. ", "Tax should now be a quarter. "])
-def test_a_prohibition_is_never_read_as_permission(request_, words):
-    target = (Target("file", "m.py", 1, 1),)
-    for failing in (True, False):
-        assert not lets_tests_change(Task("fix", target, request_ + words), failing)
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "update the tests",
-        "Return 0 when there is no data and update the tests",
-        "It shouldn't round, so please adjust the existing tests.",
-        "Don't round, and update the tests.",
-        "Use a quarter, update the tests",
-        "Use a quarter\nupdate the tests",
-        "Could you also update the code, docs and tests?",
-        "Use a quarter. Don't forget to update the tests.",
-        "Feel free to change the tests if needed.",
-        "Update the tests that do not expect a quarter.",
-        "Fix it so that it doesn't crash and update the tests.",
-        "The tests may change.",
-        "No test covers this. Update the tests.",
-        "To do:\n- use a quarter\n- update the tests",
-    ],
-)
-def test_leave_in_plain_words_is_taken(words):
-    assert lets_tests_change(Task("fix", (Target("file", "m.py", 1, 1),), words), failing=True)
 
 
 RENAMED = {"p.py": PRICES.replace("with_tax", "gross"), "o.py": ORDERS.replace("with_tax", "gross")}
@@ -217,6 +127,26 @@ async def test_a_test_is_bent_only_for_an_intended_change_and_then_in_the_open(w
     assert report.verdict == "failed" and "It edits the tests" in report.message
     report = (await workspace.run("fix", None, "Change the tax to a quarter.")).report
     assert report.verdict == "unproven" and "1200" in report.gaps[0] and "1250" in report.gaps[0]
+
+
+@pytest.mark.slow
+async def test_a_fix_on_a_test_that_must_stay_goes_to_the_code(workspace, model):
+    model([Reply(calls=[CURE, VERIFY])])
+    words = "Make it pass without changing the test."
+    with pytest.raises(InputError, match="forbids changing tests"):
+        await workspace.write(SHOP).run("fix", "test_shop.py::test_total", words)
+    workspace.write(SHOP.replace("total([1000])", "total([500, 500])"))
+    outcome = await workspace.run("fix", "test_shop.py::test_total", words)
+    assert outcome.report.verdict == "verified", outcome.report.message
+    assert [change.file.name for change in outcome.changes] == ["orders.py"]
+
+
+@pytest.mark.slow
+async def test_a_new_test_that_the_old_code_fails_is_credited_for_a_named_function(workspace, model):
+    model([Reply(calls=[CURE, add_test("total([5, 5]) == 12"), VERIFY])])
+    report = (await workspace.write(SHOP).run("fix", "shop/orders.py::total", "Count every item")).report
+    assert (report.verdict, report.reproduced) == ("unproven", ["test_shop.py::test_two"])
+    assert "passed before the edit too" not in report.message
 
 
 @pytest.mark.parametrize("action", ["refine", "fix"])

@@ -45,7 +45,11 @@ def judge_reproduction(before: Sequence[TestResult], goal: Goal, is_new: frozens
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> Iterator[Finding]:
     tester, tested = context.tester, context.found.tested
-    is_feature = goal.is_wide and goal.behaviour == "must change" and not (goal.must_pass or goal.renames)
+    is_asked_in_words = (
+        goal.request and goal.behaviour == "must change" and not (goal.must_pass or goal.renames)
+    )
+    # For a narrow request that has no other gap, this is all that can show that it was met.
+    is_feature = is_asked_in_words and (goal.is_wide or not (goal.must_clear or context.found.gaps))
     if (goal.reproduce == "no" and not is_feature) or tested.cured:
         return iter(())
     own = frozenset(test.id for test in tested.run.having("passed") if test.id in tested.own)

@@ -17,6 +17,7 @@ from assay.engine.diagnosis.suspects import problem_from_words
 from assay.engine.questions.asking import already_as_chosen
 from assay.engine.request import intent
 from assay.engine.request.parsing import ParsedRequest
+from assay.engine.request.permission import forbids_changing_tests
 from assay.engine.result import Result
 from assay.engine.run import Run
 from assay.engine.solving.solve import solve
@@ -53,13 +54,19 @@ async def _anywhere(run: Run, asked: ParsedRequest) -> Problem | Result:
 
 async def _in_named_file(run: Run, asked: ParsedRequest) -> Problem | Result:
     task, request = asked.task, asked.request
-    # Fix on a failing test means the code that it tests. With a prompt, or on a test that passes, it means the test.
-    if is_about_tests(task.targets) and not (request.prompt or request.rule):
+    # Fix on a failing test means the code that it tests. With a prompt, or on a test that passes, it means the test,
+    # unless the prompt says that tests must stay.
+    tests_stay = forbids_changing_tests(request.prompt)
+    if is_about_tests(task.targets) and (tests_stay or not (request.prompt or request.rule)):
         tests = ProblemsFromTests(run, asked)
         if problem := await tests.find(run.snapshot):
             return replace(problem, find_next=tests.find)
         if set_aside(task.answers):  # The question was about the code, so the test is not to be edited now.
             return Result.nothing_to_do("Nothing was changed, as you chose.")
+        if tests_stay:
+            raise InputError(
+                f"{task.target} does not fail, and the prompt forbids changing tests. Name the code to change."
+            )
     in_file = ProblemsInFile(run, asked)
     found = await in_file.first()
     # A cursor or a selection points at one problem.

@@ -10,8 +10,9 @@ from assay.core.goal import Goal
 from assay.core.question import set_aside
 from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
-from assay.core.task import Task, is_about_tests
+from assay.core.task import Task
 from assay.engine.request import intent
+from assay.engine.request.permission import lets_tests_change
 from assay.engine.run import Run
 
 GivenUp = Collection[object]
@@ -45,8 +46,7 @@ def goal_for(run: Run, problem: Problem) -> Goal:
         guessed=bool(task.suspects),
         renames=intent.asks_to_rename(task),
         reproduce=_needs_reproduction(run, problem),
-        tests_may_change=is_about_tests(task.targets)
-        or intent.lets_tests_change(task, bool(problem.failing)),
+        tests_may_change=lets_tests_change(task, bool(problem.failing)),
         new_tests_count=False,
         no_shortcuts=True,
         declined=run.recall.declined,
