@@ -5,7 +5,7 @@ What it finds may reject an edit, but never accept one: that takes an ordinary i
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from assay.core.results import TestId, TestResult
@@ -61,10 +61,13 @@ class PatchRunner:
         ]
 
     async def run_job(
-        self, name: str, limit: float, silence: float | None = None, /, **job: object
+        self, name: str, limit: float, silence: float | None = None, served: bool = False, /, **job: object
     ) -> list[Event]:
         limits = Limits((silence or limit) + _TO_FINISH, limit + _TO_FINISH)
         job = {"job": name, "units": self._units, **job}
+        if served:
+            limits = replace(limits, allowed=self.tester.limits.allowed)
+            return await self.tester.runner.run_job(self._snapshot, self._suite, job, limits, served)
         return await self.tester.run_job(self._snapshot, self._suite, job, limits)
 
     async def try_each(

@@ -2,19 +2,13 @@
 
 import pytest
 
-from assay.checks.testing import behaviour
-from assay.core.change import Change
-from assay.core.evidence import Evidence, Figures
-from assay.core.goal import Goal
-from assay.core.task import Request
-from assay.engine.request.targets import task_for
-from assay.testing.baseline import survey_tests
+from assay.core.evidence import Figures
 from assay.testing.differential.differences import Tolerances, is_partly_unread
 from assay.testing.differential.inputs import drop_refuted
 from assay.testing.differential.speed import asks_for_speed
-from assay.testing.reach import reach_of_targets
 from mock_model import fenced
 from projects import contents
+from refining import compared
 
 SHOP = """
     -- shop.py --
@@ -203,21 +197,6 @@ BOOKS = """
         with pytest.raises(Denied):
             enter()
 """
-
-
-async def compared(workspace, name, old, new, prompt="Tidy it."):
-    session = workspace.open("shop.py")
-    tester, snapshot = (await session.checks()).tester, session.snapshot
-    text = snapshot.text("shop.py")
-    assert text.count(old) == 1
-    task = task_for(Request("refine", name, prompt=prompt), "shop.py", text)
-    survey = await survey_tests(tester, snapshot, reach_of_targets(task.targets))
-    assert survey.run.summary == "1 passed, 0 failed"
-    change, goal = (
-        Change.of(snapshot, {"shop.py": text.replace(old, new)}),
-        Goal(behaviour="must stay", request=prompt, focus=task.targets),
-    )
-    return Evidence(tuple(await behaviour.run(change, goal, await session.checks())))
 
 
 NOISY = """
@@ -413,7 +392,7 @@ async def test_the_order_of_keys_counts_unless_it_came_from_a_set(workspace):
     [
         ("Basket.postage", ">= 50", "> 50", "if Basket(_prices=[50]).postage() can happen"),
         ("limit", "10 if most is None else most", "most or 10", "if limit(0) can happen"),
-        ("receipt", "token_hex(8)", "token_hex(4)", "could be compared ran shop.py:58"),
+        ("receipt", "token_hex(8)", "token_bytes(8).hex()", "could be compared ran shop.py:58"),
         ("size", "len(items)", "items.__len__()", "the search for inputs was cut short"),
     ],
 )

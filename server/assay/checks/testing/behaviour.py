@@ -1,4 +1,4 @@
-"""Where behaviour must stay, the old and the new code run side by side, on more inputs than the tests have."""
+"""Where behaviour must stay, the old and the new code are compared: on made-up inputs, and as tests call them."""
 
 import ast
 import asyncio
@@ -17,7 +17,9 @@ from assay.syntax.renames import only_renames
 from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
 from assay.testing.baseline import Survey
 from assay.testing.differential.comparer import Comparer
+from assay.testing.differential.demands import demands_of
 from assay.testing.differential.fuzz import Fuzzer, FuzzResult
+from assay.testing.differential.in_tests import InTestsComparison, InTestsResult, choose_tests
 from assay.testing.differential.speed import asks_for_speed, judge_speed, measure, workloads
 from assay.testing.differential.subjects import subjects_of
 from assay.testing.differential.versions import Version
@@ -27,7 +29,9 @@ from assay.testing.tester import Tester
 _SHOWN = 5
 
 
-async def _unreached(fuzzers: Sequence[Fuzzer], changes: Sequence[SourceDiff]) -> str | None:
+async def _unreached(
+    fuzzers: Sequence[Fuzzer], in_tests: Sequence[InTestsResult], changes: Sequence[SourceDiff]
+) -> str | None:
     """Agreement says nothing of a changed statement that no compared input ran."""
     left = [
         (probe.path, {*probe.lines, *(probe.columns or ())[:1]})
@@ -38,15 +42,46 @@ async def _unreached(fuzzers: Sequence[Fuzzer], changes: Sequence[SourceDiff]) -
     ]
     for fuzzer in fuzzers:
         left = await fuzzer.unreached(left)
+    ran = {place for result in in_tests if not result.lack for place in result.ran}
+    left = [(path, lines) for path, lines in left if all((path, line) not in ran for line in lines)]
     places = [f"{path}:{line}" for path, line in sorted({(path, min(lines)) for path, lines in left})]
     shown = ", ".join([*places[:_SHOWN], "..."] if len(places) > _SHOWN else places)
     return f"no input on which the old and new code could be compared ran {shown}" if places else None
+
+
+async def _compare_in_tests(
+    comparer: Comparer, new: Version, survey: Survey, changes: Sequence[SourceDiff]
+) -> InTestsResult | None:
+    subject = comparer.subject
+    tests = choose_tests(survey.run.having("passed"), subject.path, subject.lines)
+    if not (tests and subject.can_be_watched):
+        return None
+    rewrite = await asyncio.to_thread(demands_of, *subject.sites)
+    return await InTestsComparison(comparer, new, rewrite, [change.path for change in changes]).compare(tests)
+
+
+def _together(name: str, fuzzed: FuzzResult, in_tests: InTestsResult) -> FuzzResult:
+    """Either way of comparing may prove it, unless the other has a doubt."""
+    if in_tests.objection:
+        return FuzzResult(objection=in_tests.objection)
+    if doubt := in_tests.doubt or fuzzed.doubt:
+        return replace(fuzzed, gap=doubt)
+    if fuzzed.agreed and not (in_tests.takes_tables and in_tests.lack):
+        return fuzzed
+    if not in_tests.lack:
+        return FuzzResult(in_tests.agreed, note=f"{name} was compared only where the tests call it.")
+    if fuzzed.agreed:
+        return FuzzResult(gap=f"the old and new {name} agree on the tests' own tables, but {in_tests.lack}")
+    if in_tests.agreed:
+        return FuzzResult(gap=f"{fuzzed.gap}. They agree on the tests' own calls, but {in_tests.lack}")
+    return fuzzed
 
 
 async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -> list[Finding]:
     snapshot, edited, changes = change.base, change.head, source_diffs(change)
     comparisons: list[FuzzResult] = []
     fuzzers: list[Fuzzer] = []
+    in_tests: list[InTestsResult] = []
     speedups: dict[str, float] = {}
     for subject in subjects_of(snapshot, edited, goal.focus, changes):
         comparer = Comparer(PatchRunner(tester, snapshot, survey.suite), subject)
@@ -58,6 +93,9 @@ async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -
         await fuzzer.gather(survey.run.having("passed"))
         large = await workloads(old, fuzzer.typical) if timed else []
         comparison = await fuzzer.compare(large)
+        if not comparison.objection and (watched := await _compare_in_tests(comparer, new, survey, changes)):
+            in_tests.append(watched)
+            comparison = _together(subject.name, comparison, watched)
         if comparison.objection:
             objection = tester.redactor.redact_output(comparison.objection)
             return [reject("behaviour-changed", objection)]
@@ -69,7 +107,7 @@ async def _compare(tester: Tester, change: Change, goal: Goal, survey: Survey) -
     gaps = [comparison.gap for comparison in comparisons if comparison.gap]
     if not agreed and not gaps:
         gaps.append("behaviour was not compared: no function that the edit changes is in both versions")
-    if not gaps and (reason := await _unreached(fuzzers, source_diffs(change, "code"))):
+    if not gaps and (reason := await _unreached(fuzzers, in_tests, source_diffs(change, "code"))):
         gaps.append(reason)
     found = [gap("not-compared", tester.redactor.redact(reason)) for reason in gaps]
     found += [note("behaviour", comparison.note) for comparison in comparisons if comparison.note]

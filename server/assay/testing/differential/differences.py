@@ -3,8 +3,8 @@
 Values are compared by structure and by kind, so a list, a tuple and a generator all differ. Floats may differ by a
 rounding error, and an int differs from a float unless both are zero or the result is annotated `float`. Exceptions
 are compared by type, and by message and public fields too where the project's own code raised them. Arguments,
-variables outside the function, output, warnings, log records and written files count, as does a mutable object that is
-newly shared.
+variables outside the function, output, warnings, log records, written files and rows of a database count, as does a
+mutable object that is newly shared.
 """
 
 import math
@@ -113,6 +113,10 @@ class Tolerances:
             return self._numbers_alike(old, new)
         if old[0] != new[0] or old[0] in ("int", "atom", "opaque"):
             return False
+        if old[0] == "object" and "partial" in (*old[3:], *new[3:]):
+            return old[2] == new[2] and all(
+                self.alike(old[1][n], new[1][n]) for n in old[1].keys() & new[1].keys()
+            )
         if old[0] == "object":
             return old[2] == new[2] and _fields_alike(old[1], new[1], self)
         # A plain tuple loses nothing when its items get names.
@@ -186,6 +190,11 @@ class Tolerances:
             lazy = before[0] == after[0] == "iterator" and len(after[1]) + 1 >= len(before[1])
             if not lazy and not self.alike(before, after):
                 yield _both(f"at its first item, leaves {name} as", format_value(before), format_value(after))
+        yield from self._outputs(old, was, now)
+        if shared := [fact for fact in now["sharing"] if fact not in was["sharing"]]:
+            yield "does not share it", f"{shared[-1]}, so a change to one shows in the other"
+
+    def _outputs(self, old: Seen, was: _Did, now: _Did) -> Iterator[Difference]:
         for verb, before, after in zip(
             ("prints", "prints to stderr"), was["prints"], now["prints"], strict=True
         ):
@@ -199,13 +208,19 @@ class Tolerances:
             before, after = was["writes"].get(path, untouched), now["writes"].get(path, untouched)
             if before != after:
                 yield _both(f"leaves the file {path.rpartition('/')[2]} as", before, after)
-        if shared := [fact for fact in now["sharing"] if fact not in was["sharing"]]:
-            yield "does not share it", f"{shared[-1]}, so a change to one shows in the other"
+        for table in sorted(was.get("rows", {}).keys() | now.get("rows", {}).keys()):
+            before, after = (did["rows"].get(table, {}) for did in (was, now))
+            if not self.alike(["object", before, table], ["object", after, table]):
+                yield _both(f"in {table},", _describe_rows(before), _describe_rows(after))
 
 
 def _both(verb: str, old: str, new: str) -> Difference:
     before, after = contrasted(old, new)
     return f"{verb} {before}", f"{verb} {after}"
+
+
+def _describe_rows(changes: dict[str, Serialized]) -> str:
+    return " and ".join(f"{verb} {format_value(rows)}" for verb, rows in changes.items()) or "changes nothing"
 
 
 def describe_outcome(did: _Did) -> str:

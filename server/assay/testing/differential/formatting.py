@@ -18,7 +18,9 @@ def format_value(value: Serialized) -> str:
     if kind in ("int", "float", "atom", "opaque", "unknown"):
         return str(content)
     if kind == "object":
-        return f"{value[2]}({', '.join(f'{name}={format_value(part)}' for name, part in content.items())})"
+        # A group of fields has no name of its own.
+        fields = ", ".join(f"{name}={format_value(part)}".removeprefix("=") for name, part in content.items())
+        return f"{value[2]}({fields})" if value[2] else fields
     if kind == "pair":
         return ": ".join(map(format_value, content))
     if kind == "function":

@@ -47,6 +47,8 @@ class FuzzResult:
     objection: str | None = None
     gap: str | None = None
     note: str | None = None
+    doubt: str | None = None
+    """A difference that may be harmless. It is a gap whatever other comparisons find."""
 
 
 @dataclass(frozen=True)
@@ -247,5 +249,7 @@ class Fuzzer:
         else:
             lack = sufficiency.why_too_little(self._inputs, [(s.given, s.old) for s in agreed], skipped)
         if lack:
-            return FuzzResult(gap=f"the old and new {self._name} could not be compared: {lack}")
-        return FuzzResult(len(agreed), gap=doubt, note=sufficiency.note_on_skipped(self._name, skipped))
+            return FuzzResult(gap=f"the old and new {self._name} could not be compared: {lack}", doubt=doubt)
+        return FuzzResult(
+            len(agreed), gap=doubt, doubt=doubt, note=sufficiency.note_on_skipped(self._name, skipped)
+        )

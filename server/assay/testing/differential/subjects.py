@@ -28,6 +28,8 @@ class ComparedFunction:
     """In the old text."""
     old: dict[str, Any]
     new: dict[str, Any]
+    sites: tuple[Site, Site]
+    """The old text and the new."""
     needed: frozenset[str]
     """The parameters that have no default."""
     constants: list[object]
@@ -40,6 +42,14 @@ class ComparedFunction:
     """Whether it leaves a gap if it cannot be compared."""
     obstacle: str | None = None
     """Why it cannot be compared, where its text shows that."""
+
+    @property
+    def can_be_watched(self) -> bool:
+        """In a test, the function is watched inside its decorators, and only until it returns."""
+        yields = any(
+            isinstance(node, ast.Yield | ast.YieldFrom) for site in self.sites for node in site.nodes
+        )
+        return not (yields or self.old["decorated"] or self.obstacle)
 
 
 def subjects_of(
@@ -82,6 +92,7 @@ def describe_subject(old: Site, new: Site) -> ComparedFunction:
         range(old.first, old.last + 1),
         {**unit, "line": old.first},
         {**unit, "line": new.first},
+        (old, new),
         _needed(was),
         # The constants that only one version has are the likeliest to matter.
         sorted(dict.fromkeys([*ours, *theirs]), key=lambda value: value in ours and value in theirs),

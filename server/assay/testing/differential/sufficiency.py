@@ -17,6 +17,7 @@ _REASONS = {
     "unbuilt": "the arguments could not be built",
     "malformed": "a record lacks a key that the old code counts on",
     "unsteady": "the old code gives another answer each time",
+    "unmatched": "the new code is called with other arguments, or less often",
     "unreached": "time ran out",
 }
 _NOT_ITS_PURPOSE = ("slow", "died", "broken", "unbuilt", "malformed")

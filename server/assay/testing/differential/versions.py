@@ -32,11 +32,14 @@ class Version:
     trouble: str | None = None
     """Why the function could not be loaded."""
 
-    async def ask(self, name: str, **job: object) -> list[dict[str, Any]]:
+    async def ask(self, name: str, served: bool = False, **job: object) -> list[dict[str, Any]]:
+        """`served` opens the services that the user has allowed, and is only for running tests as they are."""
         # A job that named `tests` could be given the user's real services, which made-up inputs must not reach.
         seconds = max(self.runner.tester.limits.total, _SILENCE)
         silence = max(self.runner.tester.limits.test, _SILENCE)
-        events = await self.runner.run_job(f"differential.{name}", seconds, silence, unit=self.unit, **job)
+        events = await self.runner.run_job(
+            f"differential.{name}", seconds, silence, served, unit=self.unit, **job
+        )
         if not events or events[0]["event"] == "unusable":
             self.trouble = events[0]["message"] if events else "the tests could not be loaded"
         return events

@@ -3,6 +3,7 @@
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
 - `*_templates` and `*_databases` have `observe(module, recorder)`, which runs when the project imports a module that
   is named below.
+- `*_values` have `view_of(value)`, `unsaved_changes()` and `COMPARED`, by which refine compares objects.
 
 None of them imports its framework unless the project uses it.
 """
@@ -12,6 +13,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
@@ -22,12 +24,27 @@ _OBSERVERS = {
     "django.template.base": "django_templates",
     "jinja2.environment": "jinja_templates",
 }
+_VALUE_READERS = {"django.utils.functional": "django_values", "sqlalchemy.orm": "sqlalchemy_values"}
 
 job: dict[str, Any] = {}
 """What this process is doing, if that is a job and not an ordinary run."""
 
 long_set_up: list[Callable[[], AbstractContextManager[object]]] = []
 """To be entered around set-up that may rightly take longer than a test."""
+
+
+@dataclass
+class View:
+    """All that counts of a framework's object."""
+
+    kind: str
+    fields: dict[str, Any]
+    is_partial: bool = False
+    """It has only the fields that happen to be loaded, so one that is missing is no difference."""
+
+
+def value_readers() -> list[Any]:
+    return [import_module(f"{__name__}.{own}") for used, own in _VALUE_READERS.items() if used in sys.modules]
 
 
 class _Finder:

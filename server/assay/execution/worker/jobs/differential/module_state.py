@@ -48,6 +48,10 @@ class _Variable:
         return self._holder.__dict__.get(self._name)
 
     @property
+    def before(self) -> Any:
+        return self._value if self._copy is None else pickle.loads(self._copy)
+
+    @property
     def touched(self) -> bool:
         return self._holder.__dict__.get(self._name, _GONE) is not self._value or self._frozen() != self._copy
 
@@ -86,14 +90,16 @@ class ModuleState:
         """Without caches, whose content is the code's own business."""
         return [name for name in self._variables if not _CACHE.search(name)]
 
-    def changes(self) -> dict[str, list[Any]]:
-        """Each variable that was touched, serialized before and after. It is put back as it was."""
+    def changes(self, restore: bool = True) -> dict[str, list[Any]]:
+        """Each variable that was touched, serialized before and after."""
         found: dict[str, list[Any]] = {}
         for name, variable in self._variables.items():
             if variable.touched:
                 after = Serializer(self._subject.root).serialize(variable.now)
-                variable.restore()
-                found[name] = [Serializer(self._subject.root).serialize(variable.now), after]
+                if restore:
+                    variable.restore()
+                before = variable.now if restore else variable.before
+                found[name] = [Serializer(self._subject.root).serialize(before), after]
         return found
 
     def restore(self) -> None:

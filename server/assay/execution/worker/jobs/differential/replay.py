@@ -61,7 +61,7 @@ def seed_chance() -> None:
         numpy.seed(0)
 
 
-def _raised(error: BaseException, subject: LoadedFunction) -> dict[str, Any]:
+def describe_raised(error: BaseException, subject: LoadedFunction) -> dict[str, Any]:
     last: Any = error.__traceback__
     while last.tb_next:
         last = last.tb_next
@@ -85,7 +85,7 @@ def _raised(error: BaseException, subject: LoadedFunction) -> dict[str, Any]:
     }
 
 
-def _sharing(values: dict[str, tuple[Any, Serializer]]) -> Iterator[str]:
+def sharing(values: dict[str, tuple[Any, Serializer]]) -> Iterator[str]:
     """Mutable objects that are in two places, so that a change to one would show in the other."""
     for name, (_, serializer) in values.items():
         if serializer.repeats:
@@ -169,7 +169,7 @@ class Observer:
             result, error = self._attempt(call, seconds, midway)
             seen["seconds"] = max(seen["seconds"], processor_time() - began)
             if error:
-                did["raises"] = _raised(error, subject)
+                did["raises"] = describe_raised(error, subject)
             if not error or is_a(result, Yielded):
                 did["returns"] = serializer.serialize(result)
             did["messages"] = self._messages.take()
@@ -177,7 +177,7 @@ class Observer:
         after = {name: its.serialize(value) for name, (value, its) in arguments.items()}
         did["leaves"] = {name: now for name, now in after.items() if now != seen["given"][name]}
         results[label] = result, serializer
-        did["sharing"] = list(_sharing({**arguments, **results}))
+        did["sharing"] = list(sharing({**arguments, **results}))
         did["prints"] = [steady(out.getvalue()), steady(err.getvalue())]
         did["writes"] = self.guard.written()
         return did

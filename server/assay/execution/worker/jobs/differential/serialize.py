@@ -2,7 +2,7 @@
 
 A value becomes `[kind, content]`. The content is a number for `int` and `float`, text for `atom` and `opaque`,
 fields by name for `object` (whose class comes third), and otherwise a list of such values. A result that is a special
-kind of dict or tuple has that kind third.
+kind of dict or tuple has that kind third, and an array its dtype. An object may be marked `partial` after its class.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ _MOST_PARTS, _DEEPEST, _LONGEST = 30_000, 60, 200_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+| id='\d+'")
 _COLLECTIONS: tuple[Any, ...] = (list, tuple, deque, set, frozenset)
 _COPYABLE_ITERATORS = ("list_iterator", "tuple_iterator", "range_iterator")
+TABLE_PACKAGES = ("numpy", "pandas")
 _PROBES: tuple[Any, ...] = (0, 3, -2, "", "a B", [2, 1])
 
 
@@ -178,18 +179,37 @@ class Serializer:
 
     def _foreign(self, value: Any) -> list[Any]:
         kind = kind_of(value)
-        package = kind.__module__.partition(".")[0]
-        # Their reprs leave out the middle.
-        if package == "numpy" and hasattr(kind, "tolist"):
-            inner = self.serialize(value.tolist())
-            return ["array", [inner]] if kind.__name__ == "ndarray" else inner
-        if package == "pandas" and hasattr(kind, "to_csv"):
-            return ["atom", steady(f"{kind.__name__}({value.to_csv()!r})")]
+        if is_table(value):
+            return self._table(value)
         text = steady(repr(value))
         if not text.startswith("<") or is_a(value, Enum, type, ModuleType, re.Match):
             return ["atom", text]
         simple = {name: self.serialize(item) for name, item in _simple_fields(value)}
         return ["object", simple, kind.__name__] if simple else ["opaque", f"<{kind.__name__}>"]
+
+    def _table(self, value: Any) -> list[Any]:
+        """Its repr leaves out the middle, and rounds."""
+        name = kind_of(value).__name__
+        if name == "ndarray":
+            return ["array", [self.serialize(value.tolist())], value.dtype.name]
+        if not hasattr(kind_of(value), "to_csv"):
+            return self.serialize(value.tolist())
+        parts = {"index": value.index.tolist(), "index_names": list(value.index.names)}
+        if value.ndim == 1:
+            parts.update(name=value.name, dtype=str(value.dtype), values=value.tolist())
+        else:
+            parts.update(
+                columns=[(label, str(cells.dtype), cells.tolist()) for label, cells in value.items()]
+            )
+        return ["object", {part: self.serialize(item) for part, item in parts.items()}, name]
+
+
+def is_table(value: Any) -> bool:
+    """An array or a number of NumPy, or an index, a series or a data frame of pandas."""
+    kind = kind_of(value)
+    return kind.__module__.partition(".")[0] in TABLE_PACKAGES and (
+        hasattr(kind, "tolist") or hasattr(kind, "to_csv")
+    )
 
 
 def _simple_fields(value: Any) -> Iterator[tuple[str, Any]]:

@@ -11,8 +11,8 @@ import tempfile
 from contextlib import suppress
 from typing import Any
 
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_ACTS = {
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+_EVENTS = {
     "starts or signals a process": "subprocess.Popen os.system os.exec os.posix_spawn os.spawn os.fork "
     "os.forkpty os.startfile os.kill os.killpg webbrowser.open",
     "uses the network": "socket.connect socket.bind socket.sendto socket.sendmsg socket.getaddrinfo "
@@ -20,7 +20,8 @@ _ACTS = {
     "deletes or renames files": "os.remove os.rmdir os.rename os.truncate shutil.rmtree shutil.move",
     "changes links or permissions": "os.link os.symlink os.chmod os.chown os.utime os.setxattr os.removexattr",
 }
-_REFUSED = {event: act for act, events in _ACTS.items() for event in events.split()}
+ACTS = {event: act for act, events in _EVENTS.items() for event in events.split()}
+"""For each audit event that reaches outside the process, what it does."""
 
 
 class Refused(BaseException):
@@ -31,7 +32,7 @@ def temporary_folder() -> str:
     return os.path.realpath(tempfile.gettempdir()) + os.sep
 
 
-def _content(path: str) -> bytes | None:
+def content_of(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -79,7 +80,7 @@ class SideEffectGuard:
         """Each file that was opened for writing, and each new folder, as it is now."""
         found = {folder: "a folder" for folder in self._folders if os.path.isdir(folder)}
         for path in list(self._before):
-            if (content := _content(path)) is not None:
+            if (content := content_of(path)) is not None:
                 found[path] = repr(content)[1:]
         return {path.removeprefix(self._places[0]): text for path, text in found.items()}
 
@@ -96,11 +97,11 @@ class SideEffectGuard:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._up:
             return
-        if event in _REFUSED:
-            self._refuse(_REFUSED[event])
-        elif event == "open" and arguments[2] & _WRITING and not isinstance(arguments[0], int):
+        if event in ACTS:
+            self._refuse(ACTS[event])
+        elif event == "open" and arguments[2] & WRITING and not isinstance(arguments[0], int):
             if arguments[0] != os.devnull and (path := self._inside(arguments[0])) not in self._before:
-                self._before[path] = _content(path)
+                self._before[path] = content_of(path)
         elif event == "os.mkdir" and not os.path.lexists(arguments[0]):
             self._folders.append(self._inside(arguments[0]))
         elif event == "sqlite3.connect" and arguments[0] != ":memory:":
