@@ -32,7 +32,7 @@ from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 _SECONDS = 60
 _OWN = ("tox", "nox")
 """The runners that come with Assay."""
-_FORMAT = 2
+_FORMAT = 3
 _MOST_ANSWERS = 64
 _PACKAGES = Path(__file__).resolve().parents[2]
 

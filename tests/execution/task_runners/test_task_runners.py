@@ -42,7 +42,7 @@ async def test_tox_applies_its_own_substitutions_and_sees_no_secret(each_sandbox
     )
     assert (steps.warm.options, steps.warm.paths) == ((f"--cov={ROOT}/src/shop.py",), ("tests",))
     assert steps.warm.variables == {"A": "1", "PYTHONPATH": f"{ROOT}/src", "E": "none"}
-    assert [one.what for one in steps.passed_over] == ["pip install pytest", "tox -e docs"]
+    assert [one.what for one in steps.passed_over] == ["tox -e docs", "pip install pytest"]
     assert not (each_sandbox.root / ".tox").exists()
 
 
@@ -74,6 +74,48 @@ async def test_make_is_asked_again_when_an_included_file_changes(workspace):
     makefile = "-- Makefile --\ninclude options\ntest:\n\tcd tests && pytest $(OPTIONS)\n"
     assert (await steps_of(workspace, makefile + "-- options --\n")).warm.folder == "tests"
     assert (await steps_of(workspace, "-- options --\nOPTIONS += -Werror\n")).warm.options == ("-Werror",)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+async def test_every_target_of_make_runs_or_is_named(workspace):
+    recipes = {
+        "test": "pytest tests",
+        "test/server": "pytest src",
+        "examples": "$(PYTEST) --doctest-modules src",
+        "test-%": "pytest $*",
+        "serve": "python -m http.server",
+    }
+    rules = "".join(f"{name}:\n\t{line}\n" for name, line in recipes.items())
+    steps = await steps_of(workspace, f"-- Makefile --\nPYTEST = pytest\n.PHONY: test/server\n{rules}")
+    assert [step.origin for step in steps.as_written] == ["make examples", "make test/server"]
+    assert ([one.what for one in steps.passed_over], steps.other_work) == (["make test-%"], ("make serve",))
+
+
+@pytest.mark.slow
+async def test_a_session_of_nox_that_may_publish_is_not_started(workspace):
+    steps = await steps_of(
+        workspace,
+        """
+        -- noxfile.py --
+        import nox, os
+
+        @nox.session
+        def tests(session):
+            session.run("pytest")
+
+        @nox.session(default=False)
+        def release(session):
+            session.run("pytest")
+            os._exit(1)
+
+        @nox.session(default=False)
+        def test_upload(session):
+            os._exit(1)
+        """,
+    )
+    assert [one.what for one in steps.passed_over] == ["nox -s test_upload"]
+    assert (steps.other_work, steps.problems) == (("nox -s release",), ())
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from assay.workspace.steps.files import ProjectFiles
-from assay.workspace.steps.names import purpose_of
 from assay.workspace.steps.planning import plan_steps
 from assay.workspace.steps.shell_lines import plain_commands
 from assay.workspace.steps.task import Command, ProjectTask
@@ -119,7 +118,7 @@ def test_chores_and_variants_are_named_and_linters_are_kept_apart():
         ],
         test_slow=["pytest --runslow"],
     )
-    assert [one.how for one in steps.passed_over] == ["installs", "cleans", "is a variant of the usual tests"]
+    assert [one.how for one in steps.passed_over] == ["is a variant of the usual tests", "installs", "cleans"]
     assert [(str(step), step.role) for step in steps.as_written] == [("isort -c .", "lint")]
     assert [str(command) for command, _ in steps.checkers] == ["mypy src"] and not steps.warm.stands_in
 
@@ -225,14 +224,76 @@ def test_plain_text_is_read_as_a_real_shell_reads_it(text):
         ("set -e; a; b", [False, False]),
         ("a && b", [False, False]),
         ("a || true", [True]),
+        ("a || echo 'it failed'", [True]),
     ],
 )
 def test_only_a_failure_that_the_shell_passes_on_counts(text, advisory):
     assert [one.advisory for one in plain_commands(text, Command(("sh",)), (), (), None)] == advisory
 
 
+def fate(steps, origin):
+    if origin in [step.origin for step in (steps.warm_step, *steps.as_written) if step]:
+        return "runs"
+    if origin in [name for _, name in steps.checkers]:
+        return "checker"
+    if origin in [one.what for one in steps.passed_over]:
+        return "in the report"
+    return "in the doctor's list" if origin in steps.other_work else "lost"
+
+
 @pytest.mark.parametrize(
-    ("name", "purpose"), [("test-local-dev", "test"), ("dev", "other"), ("install-dev", "other")]
+    ("name", "lines", "expected"),
+    [
+        ("test_server", ["pytest other.py"], "runs"),
+        ("test_server", ["python prepare.py", "pytest other.py"], "runs"),
+        ("test_local_dev", ["pytest other.py"], "runs"),
+        ("test_server", ["python -m http.server"], "in the report"),
+        ("test_update", ["pytest --snapshot-update"], "in the report"),
+        ("docker_test", ["docker run shop pytest other.py"], "in the report"),
+        ("test_watch", ["pytest --looponfail other.py"], "in the report"),
+        ("lint_server", ["mypy src"], "checker"),
+        ("lint_fix", ["ruff check --fix"], "in the report"),
+        ("examples", ["pytest other.py"], "runs"),
+        ("examples", ["for a in 1 2; do pytest other.py; done"], "in the report"),
+        ("strict", ["mypy --strict src"], "runs"),
+        ("format", ["ruff check --select I --fix"], "in the doctor's list"),
+        ("release", ["pytest tests", "twine upload"], "in the doctor's list"),
+        ("dev", ["python -m http.server"], "in the doctor's list"),
+        ("bench", ["pytest other.py"], "in the doctor's list"),
+    ],
 )
-def test_a_task_for_development_counts_if_it_is_named_for_tests(name, purpose):
-    assert purpose_of(name) == purpose
+def test_a_task_is_judged_by_what_it_runs_and_is_never_lost(name, lines, expected):
+    steps = plan(test=["pytest tests"], **{name: lines})
+    assert fate(steps, f"make {name.replace('_', '-')}") == expected
+    assert words(steps) == "pytest tests" and not any(step.required for step in steps.as_written)
+
+
+def test_a_projects_one_task_for_tests_runs_beside_tasks_for_other_work():
+    steps = plan(test_all=["MODE=1 pytest"], debug=["pytest --pdb"], test_update=["pytest --snapshot-update"])
+    assert [step.origin for step in steps.as_written] == ["make test-all"]
+
+
+WITH_A_CONDITION = '#!/bin/sh -e\n[ -d venv ] && PREFIX=venv/bin/\n${PREFIX}pytest "$@"\n'
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("scripts/test", "#!/usr/bin/env bash\nset -e\npytest src\n", "runs"),
+        ("scripts/test", WITH_A_CONDITION, "runs"),
+        ("run_tests.sh", "pytest src\n", "runs"),
+        ("runtests.py", "import pytest\nraise SystemExit(pytest.main(['src']))\n", "runs"),
+        ("tools/lint.sh", "flake8 src\n", "checker"),
+        ("scripts/test", "#!/bin/sh\n# Runs pytest.\ndocker compose run web pytest\n", "in the report"),
+        ("check_prices.sh", "curl example.invalid\n", "in the report"),
+        ("test.py", "import unittest\ndef test_a(): ...\nif __name__ == '__main__': unittest.main()", "lost"),
+    ],
+)
+def test_a_script_that_no_task_calls(path, text, expected):
+    assert fate(plan({path: text}), path) == expected
+
+
+@pytest.mark.parametrize("text", ['#!/bin/sh\npytest "$@"\n', WITH_A_CONDITION])
+def test_a_script_that_a_task_calls_runs_only_as_the_task_calls_it(text):
+    steps = plan({"scripts/test": text}, test=["scripts/test tests/unit"])
+    assert (fate(steps, "make test"), fate(steps, "scripts/test")) == ("runs", "lost")

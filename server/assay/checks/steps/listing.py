@@ -58,6 +58,9 @@ def _items(snapshot: Snapshot, context: CheckContext) -> Iterator[SetUpItem]:
     for one in steps.passed_over:
         origin = f" ({one.origin})" if one.origin else ""
         yield SetUpItem("step", True, f"`{one.what}`{origin} is passed over, as it {one.how}")
+    if steps.other_work:
+        names = ", ".join(f"`{name}`" for name in steps.other_work)
+        yield SetUpItem("step", True, f"passed over, as they add no test or lint: {names}")
     hooks = other_hooks(snapshot, steps, context)
     absent = [hook for hook in hooks if not find_installed(hook, snapshot, context)]
     yield from (

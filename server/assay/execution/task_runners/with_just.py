@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay.execution.task_runners.recipes import output_of, record
-from assay.workspace.steps.names import is_wanted
+from assay.workspace.steps.purpose import is_worth_asking
 from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 
 
@@ -18,6 +18,13 @@ def _with_dependencies(recipes: dict[str, Any], name: str) -> Iterator[Any]:
 
 def _needs_arguments(recipe: Any) -> bool:
     return any(one["default"] is None and one["kind"] != "star" for one in recipe["parameters"])
+
+
+def _of_modules(justfile: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each recipe by the name that just takes, such as `backend::test`."""
+    yield from ((prefix + name, recipe) for name, recipe in justfile["recipes"].items())
+    for name, module in justfile.get("modules", {}).items():
+        yield from _of_modules(module, f"{prefix}{name}::")
 
 
 def tasks(program: str, arguments: Sequence[str], everything: bool) -> list[ProjectTask]:
@@ -50,6 +57,12 @@ def tasks(program: str, arguments: Sequence[str], everything: bool) -> list[Proj
 
     if not everything:
         return [task(arguments[0] if arguments else justfile["first"], arguments)]
-    return [
-        task(name, [name]) for name, one in recipes.items() if is_wanted(name) and not _needs_arguments(one)
-    ]
+    found: list[ProjectTask] = []
+    for name, recipe in _of_modules(justfile):
+        if _needs_arguments(recipe):
+            found.append(ProjectTask(name, needs="an argument"))
+        elif is_worth_asking(name, str(recipe["body"])):
+            found.append(task(name, [name]))
+        else:
+            found.append(ProjectTask(name))
+    return found

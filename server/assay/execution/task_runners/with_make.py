@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from assay.execution.task_runners.recipes import output_of, record
-from assay.workspace.steps.names import is_wanted
+from assay.workspace.steps.purpose import is_worth_asking
 from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 
 _NO_TARGET = "assay-asks-for-nothing"
@@ -32,9 +32,23 @@ def tasks(program: str, arguments: Sequence[str], everything: bool) -> list[Proj
 
     if not everything:
         return [task("", arguments)]
-    rules = re.sub(r"# Not a target:\n.*", "", listing.stdout.partition("\n# Files\n")[2])
-    targets = sorted(set(re.findall(r"(?m)^([A-Za-z][\w-]*)::?(?![^\n]*=)(?: |$)", rules)))
-    return [task(name, [name]) for name in targets if is_wanted(name)]
+    patterns, _, files = listing.stdout.partition("\n# Implicit Rules\n")[2].partition("\n# Files\n")
+    found = [
+        task(name, [name]) if is_worth_asking(name, recipe) else ProjectTask(name)
+        for name, recipe in sorted(_recipes(files).items())
+    ]
+    stems = sorted(set(re.findall(r"(?m)^([A-Za-z][\w-]*%):", patterns)))
+    return found + [ProjectTask(name, needs="an argument") for name in stems]
+
+
+def _recipes(listing: str) -> dict[str, str]:
+    """For each target that is a task, and not a file to be made, the lines of its own recipe."""
+    recipes: dict[str, str] = {}
+    for rule in re.sub(r"# Not a target:\n.*", "", listing).split("\n\n"):
+        pattern = r"[A-Za-z][\w./-]*" if "#  Phony target" in rule else r"[A-Za-z][\w-]*"
+        if target := re.search(rf"(?m)^({pattern})::?(?![^\n]*=)(?: |$)", rule):
+            recipes[target[1]] = recipes.get(target[1], "") + "\n".join(re.findall(r"(?m)^\t.*", rule))
+    return recipes
 
 
 def _is_option(before: str, word: str) -> bool:

@@ -2,6 +2,7 @@
 
 # nox has no typed way to be asked.
 # pyright: reportPrivateUsage=false
+import inspect
 import os
 import sys
 import tempfile
@@ -16,7 +17,8 @@ from nox.manifest import Manifest
 from nox.sessions import Session, _SessionSkip
 from nox.virtualenv import PassthroughEnv
 
-from assay.workspace.steps.names import is_wanted
+from assay.workspace.steps.names import is_wanted, naming_of
+from assay.workspace.steps.purpose import starts_a_tool
 from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 
 
@@ -35,6 +37,16 @@ def _install_nothing(*_: object, **__: object) -> None:
 def _described(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "noxfile" in frame.filename]
     return (f"line {frames[-1].lineno}: " if frames else "") + f"{type(error).__name__}: {error}"
+
+
+def _may_check(runner: Any, default: bool) -> bool:
+    """Asking a session runs its own Python, so one that may publish or serve is asked only on good grounds."""
+    if not default and naming_of(runner.name) in ("other", "endless"):
+        return False
+    try:
+        return starts_a_tool(inspect.getsource(inspect.unwrap(runner.func.func)))
+    except (OSError, TypeError):
+        return False
 
 
 def _task(runner: Any, default: bool, environment: Mapping[str, str]) -> ProjectTask:
@@ -57,7 +69,7 @@ def _task(runner: Any, default: bool, environment: Mapping[str, str]) -> Project
         )
         return "" if how.get("silent") else True
 
-    if not is_wanted(runner.name, default):
+    if not (is_wanted(runner.name, default) or _may_check(runner, default)):
         return ProjectTask(name, (), default, python)
     nox.command.run = write_down
     runner.venv = _NoxEnvironment()

@@ -14,7 +14,6 @@ from tox.run import setup_state
 from tox.tox_env.python.virtual_env.runner import VirtualEnvRunner
 from tox.tox_env.register import REGISTER
 
-from assay.workspace.steps.names import is_wanted
 from assay.workspace.steps.task import Command, ProjectTask, UnreadableError
 
 _TOXS_OWN = re.compile(r"TOX_\w+|PIP_\w+|UV_\w+|VIRTUAL_ENV|VIRTUALENV_\w+")
@@ -70,8 +69,6 @@ def _commands(environment: Any) -> Iterator[Command]:
 
 def _task(state: Any, name: str, default: bool) -> ProjectTask:
     python = found[0] if (found := _PYTHON.search(name)) else ""
-    if not (default or is_wanted(name)):
-        return ProjectTask(name, (), default, python)
     try:
         return ProjectTask(name, tuple(_commands(state.envs[name])), default, python)
     except Exception as error:  # noqa: BLE001 - tox raises many kinds.

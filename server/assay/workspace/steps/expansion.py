@@ -8,12 +8,16 @@ from dataclasses import replace
 
 from assay.workspace.steps.files import ProjectFiles
 from assay.workspace.steps.kinds import kind_of
-from assay.workspace.steps.names import is_wanted, purpose_of
+from assay.workspace.steps.names import is_wanted, naming_of
+from assay.workspace.steps.purpose import is_check, is_worth_asking, runs_checks
+from assay.workspace.steps.scripts import SHEBANG
 from assay.workspace.steps.shell_lines import plain_commands
 from assay.workspace.steps.task import SHELLS, Ask, Command, ProjectTask, UnreadableError
 from assay.workspace.steps.task_tables import TaskTables
 
 ASKED = ("tox", "nox", "make", "gmake", "just")
+HIDES_CHECKS = "is not named for tests or lint, and runs them only among other work"
+NO_CHECKS = "runs no test runner or linter that Assay knows"
 _DEEPEST = 12
 _LAUNCHERS = (
     *((name, "run") for name in ("uv", "poetry", "pdm", "pipenv", "pixi", "rye", "pipx")),
@@ -28,7 +32,6 @@ _LAUNCHER_FLAG = re.compile(
     r"--(frozen|locked|no-sync|isolated|active|exact|quiet|offline|dev|no-dev|no-project|no-editable"
     r"|all-(extras|groups|packages)|no-default-groups)?|-q"
 )
-_SHEBANG = re.compile(rf"#! ?\S*/(?:env )?(?:{'|'.join(SHELLS)})\b(.*)")
 _VERSION = re.compile(r"(\d)\.?(\d+)")
 
 
@@ -54,6 +57,8 @@ class Expander:
     def __init__(self, files: ProjectFiles, ask: Ask, version: tuple[int, ...]) -> None:
         self._files, self._ask, self._version = files, ask, version
         self.tables = TaskTables(files)
+        self.followed: set[str] = set()
+        """The scripts that some command has led into."""
 
     def expand(self, command: Command, depth: int = 0) -> list[Command]:
         """A command that cannot be followed stays as it is."""
@@ -68,20 +73,22 @@ class Expander:
             return [command]
         return [found for one in inner for found in self.expand(one.within(command), depth + 1)]
 
-    def work_of(self, runner: str, task: ProjectTask) -> list[Command]:
-        """Its plain commands. Of a task that is named for other work, only those that are known to test or lint."""
-        if is_wanted(task.name, task.default):
-            return [one for command in task.commands for one in self.expand(command)]
-        plain = (
-            []
-            if purpose_of(task.name) == "measure"
-            else [c for one in task.commands for c in self.expand(one)]
-        )
-        if checks := [
-            one for one in plain if kind_of(one) in ("runner", "tests", "checker", "linter", "report")
-        ]:
-            return checks
-        return [Command(call_of(runner, task), passed_over="is not named for tests or lint")]
+    def work_of(self, call: tuple[str, ...], task: ProjectTask) -> list[Command]:
+        """The plain commands by which a task tests or lints. If it does neither, its call, marked as passed over."""
+        wanted, naming = is_wanted(task.name, task.default), naming_of(task.name)
+        if not (wanted or is_worth_asking(task.name, self._files.texts_of(task.commands))):
+            why = "takes long by design" if naming == "endless" else NO_CHECKS
+            return [Command(call, passed_over=why)]
+        plain = [one for command in task.commands for one in self.expand(command)]
+        if wanted or (naming == "mixed" and runs_checks(plain, self._files)):
+            return plain
+        # The rest of such a task is the work that it is named for, such as serving or publishing.
+        checks = [one for one in plain if is_check(one) or (task.default and kind_of(one) == "report")]
+        if checks and any(kind_of(one) == "unknown" for one in plain):
+            return [*checks, Command(call, passed_over="does other work too, of which only the checks run")]
+        if not checks and runs_checks(plain, self._files):
+            return [Command(call, passed_over=HIDES_CHECKS)]
+        return checks or [Command(call, passed_over=NO_CHECKS)]
 
     def _by_bare_name(self, command: Command) -> Command:
         """Whichever environment a program is named in, the project's own has it."""
@@ -106,7 +113,7 @@ class Expander:
                 return None
             if len(tasks) == 1 and tasks[0].commands:  # It was asked for by name.
                 return tasks[0].commands
-            return [one for task in tasks for one in self.work_of(command.program, task)]
+            return [one for task in tasks for one in self.work_of(call_of(command.program, task), task)]
         if (commands := self.tables.commands(command.words)) is not None:
             return commands
         return self._launched(command) or self._script(command)
@@ -144,9 +151,10 @@ class Expander:
                 flags.append(words.pop(0))
         if not words or not (by_shell or "/" in words[0]):
             return None
-        text = self._files.read(command.locate(words[0]))
+        self.followed.add(path := command.locate(words[0]))
+        text = self._files.read(path)
         if not by_shell:
-            if not (shebang := _SHEBANG.match(text)):
+            if not (shebang := SHEBANG.match(text)):
                 return None
-            flags = shebang[1].split()
+            flags = shebang[2].split()
         return plain_commands(text, command, flags, words[1:], self._files.glob) if text else None

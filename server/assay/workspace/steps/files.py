@@ -47,7 +47,7 @@ class ProjectFiles:
     def texts_of(self, commands: Sequence[Command]) -> str:
         """Their words, and the scripts that they start. Of a Python script, the strings that could be commands."""
         texts = [" ".join(command.words) for command in commands]
-        for path in (command.locate(word) for command in commands for word in command.words[:2]):
+        for path in (command.locate(word) for command in commands for word in command.starts):
             text = self.read(path)
             texts += re.findall(r"[(\[,]\s*f?[\"']([^\"'\n]+)", text) if path.endswith(".py") else [text]
         return "\n".join(texts)

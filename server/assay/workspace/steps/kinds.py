@@ -11,7 +11,7 @@ Kind = Literal["runner", "tests", "checker", "linter", "hooks", "report", "chore
 findings Assay reads, and a `linter` any other tool that is known to write nothing. A `report` is coverage.py's."""
 
 CHECKERS = ("ruff", "black", "flake8", "pylint", "mypy", "dmypy", "pyright", "basedpyright", "ty", "pyrefly")
-_LINTERS = (
+LINTERS = (
     *(
         "isort",
         "pycodestyle",
@@ -54,7 +54,7 @@ _CHORES = {
     "needs the network": re.compile(r"(pip-audit|safety)\b"),
     "only prints": re.compile(
         r"(echo|printf|true|:|open|xdg-open|which|pwd|pip (list|freeze|show)|uv pip (list|freeze)|coverage debug)( |$)"
-        rf"|(python|pip3?|uv|poetry|pytest|coverage|{'|'.join((*CHECKERS, *_LINTERS))}) (--version|-VV?)$"
+        rf"|(python|pip3?|uv|poetry|pytest|coverage|{'|'.join((*CHECKERS, *LINTERS))}) (--version|-VV?)$"
     ),
 }
 
@@ -132,7 +132,7 @@ def kind_of(command: Command) -> Kind:
     if name in CHECKERS and "--verifytypes" not in arguments:
         return "checker"
     checks_django = is_django(words) and (action == "check" or "--check" in arguments)
-    if name in _LINTERS or name in CHECKERS or checks_django:
+    if name in LINTERS or name in CHECKERS or checks_django:
         return "linter"
     if name in ("pre-commit", "prek") and action in ("run", ""):
         return "hooks"

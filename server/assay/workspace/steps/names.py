@@ -3,16 +3,18 @@
 import re
 from typing import Literal
 
-Purpose = Literal["test", "lint", "check", "measure", "other"]
-"""`check` may be either of the first two. `measure` takes long by design, and `other` builds, publishes or the like."""
+Naming = Literal["clear", "mixed", "silent", "other", "endless"]
+"""A `clear` name, such as `unit-tests`, says that the task tests or lints. A `mixed` one also has a word for other
+work: `test-server` may test a server, or start one. A `silent` one, such as `py312`, says nothing. `other` builds,
+publishes or the like, and `endless` takes long by design, as a benchmark or a watcher does."""
 
 _OTHER = re.compile(
     r"(un|re)?install|clean(up)?|erase|publish|release|upload|deploy|(test)?pypi|dist|[sb]dist|wheel|build|package"
-    r"|packaging|docs?|html|serve|server|watch|open|shell|docker|setup|init|sync|lock|deps|requirements|v?env"
+    r"|packaging|docs?|html|serve|server|open|shell|docker|setup|init|sync|lock|deps|requirements|v?env"
     r"|update|upgrade|autoupdate|bump|fix|autofix|bless|regen|regenerate|record|accept|debug|pdb|linkcheck"
-    r"|changelog"
+    r"|changelog|dev"
 )
-_MEASURE = re.compile(r"bench(marks?)?|perf|stress|profile|fuzz|mutation|mutmut|downstream")
+_ENDLESS = re.compile(r"bench(marks?)?|perf|stress|profile|fuzz|mutation|mutmut|downstream|watch")
 _TEST = re.compile(r"(run|unit|doc|py)?tests?(cov)?|unit|integration|cov|cover|coverage|slow")
 _LINT = re.compile(
     r"\w*lint(ers?|ing)?|(code)?style|types?|typing|typecheck|mypy|pyright|basedpyright|ty|pyrefly|flake8?|flakes|pep8"
@@ -21,27 +23,31 @@ _LINT = re.compile(
 _DOCTESTS = re.compile(r"docs?[-_:]?test|tests?[-_:]doc")
 _CHECK = re.compile(r"checks?|ci|qa|verify|validate")
 _USUAL = re.compile(
-    r"(run[-_])?((unit[-_]?|py)?tests?|unit|checks?|lint|ci|verify)([-_](unit|py|python))?|type[-_]?check|typing"
+    r"(run[-_]?)?((unit[-_]?|py)?tests?|unit|checks?|lint|ci|verify)([-_](unit|py|python))?|type[-_]?check|typing"
 )
 
 
-def purpose_of(name: str) -> Purpose | None:
-    """None if the name says nothing, as `py312` or `examples` does."""
-    words = re.findall(r"[a-z][a-z0-9]*", name.lower().partition("(")[0])
-    if _DOCTESTS.search(name.lower()):
+def _has(name: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, re.findall(r"[a-z][a-z0-9]*", name.lower().partition("(")[0])))
+
+
+def purpose_of(name: str) -> Literal["test", "lint", "check"] | None:
+    """What one of its words stands for, whatever the others say. A `check` may be either of the first two."""
+    if _DOCTESTS.search(name.lower()) or _has(name, _TEST):
         return "test"
-    patterns: dict[Purpose, re.Pattern[str]] = {
-        "measure": _MEASURE,
-        "other": _OTHER,
-        "test": _TEST,
-        "lint": _LINT,
-        "check": _CHECK,
-    }
-    for purpose, pattern in patterns.items():
-        if any(map(pattern.fullmatch, words)):
-            return purpose
-    # `dev` starts a server or makes an environment, but in `test-dev` it only says where the tests run.
-    return "other" if "dev" in words else None
+    if _has(name, _LINT):
+        return "lint"
+    return "check" if _has(name, _CHECK) else None
+
+
+def naming_of(name: str) -> Naming:
+    if _DOCTESTS.search(name.lower()):
+        return "clear"
+    if _has(name, _ENDLESS):
+        return "endless"
+    if _has(name, _OTHER):
+        return "mixed" if purpose_of(name) else "other"
+    return "clear" if purpose_of(name) else "silent"
 
 
 def is_usual(name: str) -> bool:
@@ -52,5 +58,6 @@ def is_usual(name: str) -> bool:
 
 
 def is_wanted(name: str, default: bool = False) -> bool:
-    purpose = purpose_of(name)
-    return purpose not in ("measure", "other") and (default or purpose is not None)
+    """Whether it counts whatever it runs. `default`: its runner runs it when given no name."""
+    naming = naming_of(name)
+    return naming == "clear" or (default and naming == "silent")

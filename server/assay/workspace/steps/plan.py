@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from assay.workspace.steps.discovery import Role
+from assay.workspace.steps.names import Naming
 from assay.workspace.steps.task import Command
 from assay.workspace.test_command import TestCommand
 
@@ -18,6 +19,8 @@ class ProjectStep:
     """If not, it is only a note when it cannot run."""
     obstacle: str = field(default="", compare=False)
     """What keeps a warm worker from taking it."""
+    naming: Naming = field(default="clear", compare=False)
+    """That of its task."""
 
     def __str__(self) -> str:
         return "; ".join(map(str, self.commands))
@@ -45,6 +48,9 @@ class Steps:
     elsewhere: tuple[Mention, ...] = ()
     """Steps that another step or the hooks take care of."""
     passed_over: tuple[Mention, ...] = ()
+    """Whole tasks that may test or lint come first, and then the chores inside the tasks that run."""
+    other_work: tuple[str, ...] = ()
+    """The tasks of which nothing suggests that they test or lint."""
     problems: tuple[str, ...] = ()
     """Each says which file's steps could not be found, and why."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from assay.workspace.pytest_config import configuration_file
-from assay.workspace.steps.discovery import SETTING, Finder, Found, as_lint_only
+from assay.workspace.steps.discovery import SETTING, Finder, Found, Role, as_lint_only
 from assay.workspace.steps.files import ProjectFiles
 from assay.workspace.steps.kinds import CLEANS, REWRITES, chore_of, kind_of
 from assay.workspace.steps.overlap import includes, lies_within
@@ -14,6 +14,17 @@ from assay.workspace.steps.runners import read_test_command, usual_test_command,
 from assay.workspace.steps.task import Ask, Command
 from assay.workspace.steps.thresholds import Report, judges, with_thresholds
 from assay.workspace.test_command import TestCommand
+
+
+def _step_of(task: Found, commands: tuple[Command, ...], role: Role) -> ProjectStep:
+    return ProjectStep(commands, role, task.origin, task.required, naming=task.naming)
+
+
+def _only_run(runs: Sequence[RunnerStep]) -> RunnerStep | None:
+    """The project's one task for its tests, if it has just one. It is then no variant of another."""
+    clear = [run for run in runs if run.step.naming == "clear"]
+    named = clear or [run for run in runs if run.step.naming == "mixed"]
+    return named[0] if len(named) == 1 else None
 
 
 class _Planner:
@@ -27,11 +38,15 @@ class _Planner:
         self._stages: set[str] = set()
         self._elsewhere: list[Mention] = []
         self._passed_over: list[Mention] = []
+        self._other_work: list[str] = []
         self._problems: list[str] = []
 
     def add(self, task: Found) -> None:
         if task.problem:
             self._problems.append(f"{task.origin} could not be read: {task.problem}")
+        if task.is_other_work:
+            self._other_work.append(task.origin)
+            return
         work = tuple(self._work_of(task))
         if any(kind_of(command) == "unknown" for command in work):
             # Such a command may make what later ones need, or look at what earlier ones made.
@@ -39,12 +54,12 @@ class _Planner:
             return
         for command in work:
             if (kind := kind_of(command)) == "runner":
-                self._add_run(ProjectStep((command,), "test", task.origin, task.required), command)
+                self._add_run(_step_of(task, (command,), "test"), command)
             elif kind == "report":
                 self._reports.append((command, task))
             else:
                 role = "test" if kind == "tests" else "lint"
-                self._others.append(ProjectStep((command,), role, task.origin, task.required))
+                self._others.append(_step_of(task, (command,), role))
 
     def _work_of(self, task: Found) -> Iterator[Command]:
         """Its commands, without chores and without what the checkers and the hooks take."""
@@ -64,7 +79,7 @@ class _Planner:
                 self._passed_over.append(
                     Mention(str(command), "" if command.passed_over else task.origin, chore)
                 )
-            elif kind == "checker":
+            elif kind == "checker" and task.naming in ("clear", "mixed"):  # Any other may not be installed.
                 self._checkers.append((command, task.origin))
             elif kind == "hooks":
                 self._stages.update(re.findall(r"--(?:hook-)?stage[= ](\S+)", " ".join(command.words)))
@@ -75,7 +90,7 @@ class _Planner:
     def _add_whole(self, work: tuple[Command, ...], task: Found) -> None:
         runner = next((command for command in work if kind_of(command) == "runner"), None)
         unknown = next(command for command in work if kind_of(command) == "unknown")
-        step = ProjectStep(work, "test", task.origin, task.required, f"Assay does not know `{unknown}`")
+        step = replace(_step_of(task, work, "test"), obstacle=f"Assay does not know `{unknown}`")
         if runner:
             self._add_run(step, runner)
         elif task.role == "test":
@@ -111,16 +126,20 @@ class _Planner:
             able, key=lambda run: sum(includes(run.command, one.command, files) for one in runs), default=None
         )
 
-    def _beside(self, warm: TestCommand, runs: Sequence[RunnerStep], is_only: bool) -> Iterator[ProjectStep]:
-        """The runs that add to the warm command. `is_only`: the project has no other test step than one variant."""
+    def _beside(
+        self, warm: TestCommand, runs: Sequence[RunnerStep], only: RunnerStep | None
+    ) -> Iterator[ProjectStep]:
+        """The runs that add to the warm command."""
         taken = [] if warm.stands_in else [warm]
         for run in runs:
             step, command = run.step, run.command
             wider = next((one for one in taken if includes(one, command, self._files)), None)
             adds = command.coverage is not None or not lies_within(command, warm, self._files)
+            if step.naming != "clear" and not (command.paths or command.folder):
+                adds = False  # Such as `pytest --pdb`, which is another way to run the same tests.
             if run.can_be_warm and wider:
                 self._elsewhere.append(Mention(str(step), step.origin, f"it is part of {wider}"))
-            elif step.required or is_only or adds or "fail-under" in str(step):
+            elif step.required or run is only or adds or "fail-under" in str(step):
                 taken += [command] if run.can_be_warm else []
                 yield replace(step, obstacle=step.obstacle or "a warm worker takes only one")
             else:
@@ -141,7 +160,8 @@ class _Planner:
             warm = replace(nearest, coverage=None, stands_in=True)
         else:
             warm = replace(usual_test_command(files), stands_in=by_setting)
-        beside = list(self._beside(warm, [run for run in runs if run is not chosen], len(runs) == 1))
+        beside = list(self._beside(warm, [run for run in runs if run is not chosen], _only_run(runs)))
+        passed_over = {mention.what: mention for mention in self._passed_over}.values()
         return Steps(
             replace(warm, exact=by_setting),
             chosen and chosen.step,
@@ -149,7 +169,8 @@ class _Planner:
             tuple(self._checkers),
             frozenset(self._stages),
             tuple(dict.fromkeys(self._elsewhere)),
-            tuple({mention.what: mention for mention in self._passed_over}.values()),
+            tuple(sorted(passed_over, key=lambda mention: bool(mention.origin))),
+            tuple(self._other_work),
             tuple(self._problems),
         )
 

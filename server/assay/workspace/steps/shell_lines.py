@@ -17,6 +17,7 @@ _TOKEN = re.compile(
 _HERE = re.compile(r"('[^']*')|\$PWD\b|\$\{PWD\}|\$\(pwd\)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _KEYWORDS = re.compile(r"if|for|while|until|case|function|!|\.|source|eval|exit|trap|unset|shift|alias|pushd")
+_ALWAYS_PASS = ("true", ":", "echo")
 _SETS_OPTIONS = re.compile(r"set( [-+][euxv]*(o (pipefail|errexit|nounset|xtrace))?)+")
 
 Glob = Callable[[str, str], Sequence[str]]
@@ -88,7 +89,7 @@ class _Reader:
             if operator == "&&":
                 continue
             if excused := operator == "||":
-                if not statements or statements[0][0] not in (["true"], [":"]) or statements[0][1] == "&&":
+                if not statements or statements[0][0][0] not in _ALWAYS_PASS or statements[0][1] == "&&":
                     raise _NotPlainError
                 statements.pop(0)
             # A shell's status is that of its last command, unless it stops at the first failure.

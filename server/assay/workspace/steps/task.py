@@ -38,6 +38,11 @@ class Command:
             case _:
                 return None
 
+    @property
+    def starts(self) -> list[str]:
+        """The words that may name a script: the program, and what an interpreter is given after its options."""
+        return [word for word in self.words if not word.startswith("-")][:2]
+
     def locate(self, word: str) -> str:
         """The path that one of its words names, from the project's folder."""
         return posixpath.relpath(posixpath.join(self.folder, word.partition("::")[0]), ROOT)
@@ -72,6 +77,8 @@ class ProjectTask:
     """The part of its name that asks for a Python version, if the task exists for several."""
     problem: str = ""
     """Why its commands are not known. `commands` then starts the runner itself."""
+    needs: str = ""
+    """What it cannot be run without, such as an argument."""
 
 
 class UnreadableError(Exception):
@@ -79,4 +86,4 @@ class UnreadableError(Exception):
 
 
 Ask = Callable[[Command, bool], Sequence[ProjectTask]]
-"""What tox, nox, make or just would run for this command. With True, also its other test and lint tasks."""
+"""What tox, nox, make or just would run for this command. With True, also its other tasks."""
