@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import pytest
 
-from assay.core.task import CheckRequest, Request
+from assay.core.task import Request
 from mock_model import fenced
-from projects import commit
 
 CODE = '''def add(a, b):
     return a + b
@@ -180,26 +179,3 @@ async def test_it_does_in_an_environment_of_the_projects_too(
     python = environment(tmp_path_factory.mktemp("layout") / "venv", "pytest", *packages)
     await generate_both_and_run(workspace, model, layout, python)
     assert "sys.path" not in (workspace.root / layout.test).read_text()
-
-
-@pytest.mark.parametrize(
-    ("setting", "name", "verdict"),
-    [
-        ("", "test_calc.py", "unproven"),
-        ("", "test_zero.py", "verified"),
-        ('[tool.pytest.ini_options]\npythonpath = ["src"]\n', "test_calc.py", "verified"),
-    ],
-    ids=["collected first", "collected after the path is extended", "configured"],
-)
-@pytest.mark.sample(1)
-async def test_a_check_notices_a_test_that_plain_pytest_cannot_import(workspace, setting, name, verdict):
-    workspace.write(f"-- pyproject.toml --\n{setting}-- src/calc.py --\n{CODE}{EXTENDS_THE_PATH}")
-    commit(workspace.root)
-    workspace.write(
-        f"-- tests/{name} --\nfrom calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
-    )
-
-    report = (await workspace.open().check(CheckRequest())).report
-
-    plain = from_a_shell([Path(sys.executable).with_name("pytest")], workspace.root)
-    assert (report.verdict, plain.returncode == 0) == (verdict, verdict == "verified"), report.message

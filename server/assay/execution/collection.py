@@ -100,9 +100,10 @@ class Loader:
             return []
         entries = filter(None, command.variables.get("PYTHONPATH", "").split(os.pathsep))
         given = [self._folder / command.folder / entry for entry in entries]
-        given += (
-            [self._folder] if command.runner != "pytest" or command.django else []
-        )  # As `python -m` does.
+        step = self.steps(snapshot).warm_step
+        as_a_module = step is not None and step.commands[0].program in ("python", "coverage")
+        if as_a_module or command.runner != "pytest" or command.django:
+            given.append(self._folder / command.folder)  # As `python -m` does.
         added = set(self.imports(snapshot, command)).difference(given)
         own = [folder for folder in ("", "src/") if self._folder / folder in added]
         return [

@@ -61,9 +61,8 @@ def _on_files(change: Change, old: Steps, new: Steps, context: CheckContext) -> 
         else:
             yield gap("unreadable", f"{problem}. Mend that, or set test_command")
     if new.passed_over:
-        whole_tasks = sum(
-            not one.origin for one in new.passed_over
-        )  # These may hold tests, so all are named.
+        # A whole task may hold tests, so each of those is named.
+        whole_tasks = sum(not one.origin for one in new.passed_over)
         names = listed([f"`{one.what}`" for one in new.passed_over], max(whole_tasks, 3))
         yield note("passed-over", f"Passed over: {names}.")
 
