@@ -41,6 +41,22 @@ def test_only_a_new_version_counts(code, counts):
     assert [str(target) for target in found] == (["tax.py::rate"] if counts else [])
 
 
+def test_of_two_namesakes_the_one_that_it_resembles_counts():
+    task = Task("fix", (Target("function", "shop.py", 4, 5, "total"),))
+    other = "def rate(film, stars, *, by):\n    film.reviews.append((by, stars))\n    film.save()\n"
+    files = {"films.py": other, "tax.py": TAX}
+    found = rewritten_elsewhere(fenced(TOTAL + RATE), task, files.get, lambda _: files)
+    assert [str(target) for target in found] == ["tax.py::rate"]
+
+
+@pytest.mark.slow
+async def test_the_model_is_told_what_was_left_out_of_generated_code_too(workspace, model):
+    scripted = model(lambda _: fenced(TOTAL + RATE))
+    workspace.write(PROJECT.replace('return sum(prices[1:]) * rate("food")', "raise NotImplementedError"))
+    await workspace.open("shop.py", tools="off", max_rounds=2).run(Request("generate", "total"))
+    assert any("change to tax.py::rate was left out" in prompt for prompt in scripted.prompts)
+
+
 @pytest.mark.slow
 async def test_both_functions_of_a_reply_are_taken_or_else_the_model_is_told(workspace, model):
     scripted, request = model(lambda _: fenced(TOTAL + RATE)), Request("fix", lines=(5, 5))

@@ -135,7 +135,7 @@ class Rounds:
             texts = await asyncio.to_thread(splice, code, case.task, view.get, earlier, others)
             view = view.with_texts(texts)
             elsewhere = await asyncio.to_thread(self._rewritten_elsewhere, code, view)
-            if elsewhere and not case.goal.confined:
+            if elsewhere and case.task.action == "fix" and not case.goal.confined:
                 task = replace(case.task, targets=tuple(elsewhere), suspects=())
                 texts, elsewhere = texts | await asyncio.to_thread(splice, code, task, view.get), []
         except Defect as defect:
@@ -146,7 +146,7 @@ class Rounds:
 
     def _rewritten_elsewhere(self, code: str, view: Snapshot) -> list[Target]:
         case = self.case
-        if not (case.checks and case.task.action == "fix"):
+        if not case.checks:
             return []
         definers = case.checks.state.symbols.of(case.snapshot).definers
 

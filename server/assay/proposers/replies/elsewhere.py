@@ -19,13 +19,13 @@ def rewritten_elsewhere(
         if not isinstance(offered.node, FunctionNode) or is_stub(Function(offered.name, 0, 0, offered.node)):
             continue
         paths = [path for path in files_defining(offered.short_name) if offered.may_be_for(path)]
-        places = [(path, old) for path in paths if (old := function_named(read(path) or "", offered.name))]
-        if len(places) != 1 or offered.name in own:
+        namesakes = {path: old for path in paths if (old := function_named(read(path) or "", offered.name))}
+        is_quoted = any(old.node and _code(old.node) == _code(offered.node) for old in namesakes.values())
+        if is_quoted or offered.name in own:
             continue
-        ((path, old),) = places
-        target = Target("function", path, old.start, old.end, old.name)
-        if old.node and _code(old.node) != _code(offered.node) and resembles(offered, target, read):
-            found.append(target)
+        targets = (Target("function", path, old.start, old.end, old.name) for path, old in namesakes.items())
+        if len(alike := [target for target in targets if resembles(offered, target, read)]) == 1:
+            found += alike
     return list(dict.fromkeys(found))
 
 
