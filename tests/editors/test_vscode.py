@@ -189,7 +189,7 @@ def test_an_unproven_edit_is_reviewed_even_where_verified_ones_are_applied(desk,
     desk.configure(applyVerified=True)
     proven = add_module(desk.shop, "proven")
     ask(window, proven)
-    expect(window.notification("Applied a verified edit")).to_be_visible()
+    expect(window.notification("Applied a verified edit to proven.py, not yet saved")).to_be_visible()
     window.photograph("applied-at-once")
     window.save()
     assert proven.read_text() == RIGHT
@@ -227,6 +227,25 @@ def test_saving_applies_safe_fixes_and_prepares_a_verified_one(desk, window):
     expect(window.diff).to_be_hidden()
     window.save()
     assert RIGHT in file.read_text()
+
+
+def test_a_slip_that_is_typed_again_is_fixed_again_but_an_undone_fix_is_not(desk, window):
+    desk.configure(onSave="apply")
+    file = add_module(desk.shop, "twice_over", RIGHT)
+    window.open(file)
+    for _ in range(2):  # The first fix is not saved, so the second slip brings back exactly its old text.
+        window.go_to(3, len("    return sum(prices") + 1)
+        window.keyboard.insert_text("[1:]")
+        expect(window.editor).to_contain_text("sum(prices[1:])")
+        window.keyboard.press("Control+s")
+        expect(window.notification("Applied a verified edit")).to_be_visible()
+        expect(window.editor).to_contain_text("sum(prices)")
+        window.command("Notifications: Clear All Notifications")
+    window.save()
+    window.keyboard.press("Control+z")
+    window.save()
+    expect(window.notification("you undid it before")).to_be_visible()
+    assert file.read_text() == WRONG
 
 
 def save_until_fixed(window: Window, file: Path) -> None:
@@ -375,6 +394,61 @@ def test_every_key_arrives_where_it_was_typed(desk, window):
     window.status.click()
     expect(window.side_page.locator("header.outdated"), "The first run's edit still waits.").to_be_visible()
     window.press("Reject")
+
+
+def test_keys_that_follow_accept_reach_the_file_and_the_old_offer_says_that_it_is_settled(desk, window):
+    file = add_module(desk.shop, "hasty", "# \n" + WRONG)
+    desk.gate.clear()
+    ask(window, file, line=4)
+    assert desk.model.asked.wait(PATIENCE)
+    window.go_to(1, 3)
+    window.type("Then ")
+    desk.gate.set()
+    offer = window.notification("edit is ready")
+    expect(offer).to_be_visible()
+    window.command("Assay: Review the Waiting Edit")
+    window.press("Accept")
+    window.page.wait_for_selector('.monaco-editor.focused[data-uri^="vscode-remote"][data-uri$="hasty.py"]')
+    typed = window.type_until(lambda: not window.diff.count())
+    expect(window.editor).to_contain_text("sum(prices)")
+    window.save()
+    assert file.read_text() == f"# Then {typed}\n{RIGHT}"
+
+    window.command("Notifications: Show Notifications")
+    offer.last.get_by_role("button", name="Review").click()
+    expect(window.notification("already accepted or rejected").first).to_be_attached()
+
+
+def test_a_remark_that_changes_nothing_is_said_to(desk, window):
+    ask(window, add_module(desk.shop, "stubborn"))
+    window.review()
+    window.command("Assay: Change This Edit...")
+    window.answer("What should be different?", "use a loop")
+    expect(window.notification("the same edit again")).to_be_visible()
+    window.review()
+    window.press("Reject")
+    expect(window.diff).to_be_hidden()
+
+
+def test_missing_tests_that_cannot_be_written_get_the_true_reason(desk, window):
+    code = "import random\n\n\ndef total(prices):\n    return len(prices) + random.random()\n"
+    tests = "from {name} import total\n\n\ndef test_total():\n    total([2, 3])\n"
+    desk.reply = "I cannot."
+    window.open(add_module(desk.shop, "chancy", code, tests))
+    window.go_to(5)
+    window.command("Assay: Add the Missing Tests")
+    expect(window.notification("Nothing was changed")).to_be_visible()
+    expect(window.notification("read-only")).to_have_count(0)
+
+
+def test_a_failures_values_are_in_view_however_long_its_message(desk, window):
+    code = "def total(prices):\n    count = len(prices)\n    raise ValueError('no good ' * (30 + count))\n"
+    window.open(add_module(desk.shop, "wordy", code))
+    in_view = """() => [...document.querySelectorAll("[class*=TextEditorDecorationType]")].some(
+        (node) => getComputedStyle(node, "::after").content.includes("count = ")
+            && node.getBoundingClientRect().right <= innerWidth)"""
+    window.until(lambda: window.page.evaluate(in_view), "the values at the end of the line")
+    window.photograph("long-failure")
 
 
 def test_the_target_is_fixed_and_named_when_the_box_opens(desk, window):

@@ -113,4 +113,5 @@ def test_from_the_vsix_alone_to_a_fix_without_a_model(tmp_path):
         window.page.get_by_role("button", name="Check the Set-up", exact=True).click()
         expect(window.tab("Assay: set-up")).to_be_visible()
         expect(window.side_page.locator("table")).to_contain_text("1 test in 1 file")
+        expect(window.side_page.get_by_role("link", name="Choose a Model")).to_have_count(1)
         window.photograph("walkthrough")

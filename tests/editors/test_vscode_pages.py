@@ -83,6 +83,18 @@ def test_the_check_page_covers_every_folder_and_stays_current(folders):
     expect(window.side_page.locator("header.clean")).to_be_visible()
 
 
+def test_the_bugs_that_one_line_lets_through_share_a_row(folders):
+    window = folders.window
+    window.open(folders.first)
+    folders.first.write_text(
+        RIGHT.replace("sum(prices)", "sum(prices) + len(prices) // 3 * 2 + sum(prices) // 7")
+    )
+    window.command("Assay: Check My Changes")
+    rows = window.side_page.locator("li.survivor")
+    expect(rows.first.locator("div").nth(1)).to_be_visible()
+    expect(rows).to_have_count(1)
+
+
 def test_failures_and_bars_follow_git(folders):
     window = folders.window
     window.open(folders.first)

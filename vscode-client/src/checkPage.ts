@@ -87,6 +87,7 @@ function lookOf({ report, error }: Checked): Look {
 
 function testsInWords({ tests: { passed, reused } }: Report): string {
   if (!reused) return passed ? `${counted(passed, "test")} passed.` : "No test ran.";
+  if (!passed) return `${counted(reused, "test")} passed earlier on the same code.`;
   return `${counted(passed + reused, "test")} passed: ${passed} now, and ${reused} earlier on the same code.`;
 }
 

@@ -102,6 +102,7 @@ export function activate(context: vscode.ExtensionContext): void {
     connection.onReport((report) => attempt(() => outcomes.present(report))),
     connection.onChanged(() => attempt(() => outcomes.refreshReviews())),
     vscode.workspace.onDidOpenTextDocument(wakeFor),
+    vscode.workspace.onDidChangeTextDocument((change) => connection.tellOfUndo(change)),
     interpreter.onDidChange(settingsChanged),
     vscode.extensions.onDidChange(settingsChanged),
     // The server takes its trust, endpoint and key once, when it starts.

@@ -95,10 +95,9 @@ export class Outcomes {
 
   async accept(review: Review): Promise<void> {
     const { trace_id } = review.report;
+    if (this.waiting.isSettled(trace_id)) return; // The second click of a double click.
     this.waiting.settle(trace_id);
-    await review.close();
-    // Now, and not once it is applied: by then the user may be typing elsewhere.
-    const shown = await review.showPlace();
+    const shown = await review.leave();
     const report = await this.apply(review.report, false).catch(async (error: unknown) => {
       if (this.waiting.reportOf(trace_id)) await this.waiting.add(review.report);
       throw error;
@@ -114,8 +113,9 @@ export class Outcomes {
   /** Unlike closing the review, this tells the server not to offer the edit again. */
   async reject(review: Review): Promise<void> {
     const { trace_id } = review.report;
+    if (this.waiting.isSettled(trace_id)) return;
     this.waiting.settle(trace_id);
-    await review.close();
+    await review.leave();
     await this.waiting.remove(trace_id);
     await this.resume("Assay: reject", "assay.decline", trace_id, {}, QUIETLY);
   }

@@ -64,6 +64,11 @@ class NextText(Argument):
     text: str
 
 
+class VersionArgument(Argument):
+    uri: str
+    version: int
+
+
 class ScopeArgument(Argument):
     uri: str | None = None
 

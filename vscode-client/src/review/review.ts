@@ -20,6 +20,11 @@ function firstChange(file: ChangedFile): vscode.Range {
   return new vscode.Range(line, 0, line, 0);
 }
 
+/** Whether it is there both before and after the edit. */
+function isInPlace(file: ChangedFile): boolean {
+  return file.new !== null && file.old !== null && !file.old_uri;
+}
+
 export class Review {
   /** VS Code keeps the text of an address for a while, and an edit can come back changed. */
   private readonly serial = Date.now();
@@ -102,21 +107,29 @@ export class Review {
     });
   }
 
-  async close(): Promise<void> {
+  async close(preserveFocus = false): Promise<void> {
     this.closed = true;
     this.onClosed();
     this.survivors.dispose();
     this.panel?.dispose();
-    await vscode.window.tabGroups.close(this.tabs());
+    await vscode.window.tabGroups.close(this.tabs(), preserveFocus);
+  }
+
+  /**
+   * Closes it on the user's decision, and says whether a file of the edit is then in view. The file gets the focus
+   * before anything else is done, since keys that reach the diff or the evidence are lost.
+   */
+  async leave(): Promise<boolean> {
+    const shown = await this.showPlace();
+    await this.close(vscode.window.activeTextEditor?.document.uri.scheme === "file");
+    return shown;
   }
 
   /** Goes to a file of the edit, where one undo takes it back. The cursor stays out of the new code. */
   async showPlace(applied = false): Promise<boolean> {
-    const file = this.files.find(
-      (one) => one.new !== null && (applied || (one.old !== null && !one.old_uri)),
-    );
+    const file = this.files.find((one) => (applied ? one.new !== null : isInPlace(one)));
     if (!file) return this.files.every((one) => one.new === null);
-    // Closing the review has already brought a notebook back, with its cursor in the cell.
+    // Closing the review brings a notebook back, with its cursor in the cell.
     if (file.uri.startsWith("vscode-notebook-cell:")) return true;
     try {
       const editor = await vscode.window.showTextDocument(vscode.Uri.parse(file.uri), {

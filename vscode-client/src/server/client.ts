@@ -47,7 +47,7 @@ export class Client extends LanguageClient {
         revealOutputChannelOn: RevealOutputChannelOn.Never,
         initializationOptions: {
           settings: vscode.workspace.isTrusted ? {} : { trusted: false },
-          client: { review: true, status: true, model: true, marks: true },
+          client: { review: true, status: true, model: true, marks: true, undo: true },
         },
         middleware: {
           workspace: {

@@ -90,6 +90,13 @@ export class Connection {
     }
   }
 
+  /** LSP does not say whether a change was an undo, or the same text typed again. */
+  async tellOfUndo({ document, reason }: vscode.TextDocumentChangeEvent): Promise<void> {
+    if (reason !== vscode.TextDocumentChangeReason.Undo || !this.client?.isRunning()) return;
+    const uri = this.client.code2ProtocolConverter.asUri(document.uri);
+    await this.client.sendNotification("assay/didUndo", { uri, version: document.version });
+  }
+
   async stop(): Promise<void> {
     const { client } = this;
     this.client = undefined;

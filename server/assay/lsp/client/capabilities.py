@@ -52,6 +52,7 @@ class ClientFeatures:
     wants_events: bool
     has_model: bool
     draws_marks: bool
+    tells_of_undo: bool
 
     @classmethod
     def of(cls, params: types.InitializeParams) -> Self:
@@ -80,6 +81,7 @@ class ClientFeatures:
             refreshes_lenses=bool(offered("workspace.code_lens.refresh_support")),
             refreshes_hints=bool(offered("workspace.inlay_hint.refresh_support")),
             draws_marks=options.get("marks") is True,
+            tells_of_undo=options.get("undo") is True,
             reviews=options.get("review") is True,
             wants_status=options.get("status") is True,
             wants_events=options.get("events") is True,

@@ -42,7 +42,7 @@ class Delivery:
         self._declined: deque[str] = deque(maxlen=store.KEPT)
         self._seen: set[str] = set()
         """The traces that this server has held or dropped, which must not be restored from the disk."""
-        self.reactions = Reactions(documents)
+        self.reactions = Reactions(client.tells_of_undo)
 
     def hold(self, result: EditorOutcome) -> None:
         """Keep an edit for `assay.apply`, or drop it if it was applied or has failed for good."""

@@ -8,9 +8,10 @@ from typing import Literal
 
 from assay.core.outcome import Outcome
 from assay.core.settings import Settings
-from assay.lsp.text.documents import Document, Documents
+from assay.lsp.text.documents import Document
 
 _KEPT = 8
+_UNDOS_KEPT = 1000
 
 
 @dataclass
@@ -19,14 +20,15 @@ class _Applied:
     outcome: Outcome
     standing: bool = True
     was_saved: bool = False
-    was_undone: bool = False
-    """It went in one step before it was ever saved. Otherwise the user has only made the same slip again."""
+    went_at: tuple[Document, int | None] | None = None
+    """The version in which its old text came back in one step, if it did."""
 
 
 class Reactions:
-    def __init__(self, documents: Documents) -> None:
-        self._documents = documents
+    def __init__(self, is_told_of_undo: bool) -> None:
+        self._is_told_of_undo = is_told_of_undo
         self._applied: deque[_Applied] = deque(maxlen=_KEPT)
+        self._undos: deque[tuple[Document, int]] = deque(maxlen=_UNDOS_KEPT)
 
     def applied(self, settings: Settings, outcome: Outcome) -> None:
         self._applied.append(_Applied(settings, outcome))
@@ -39,9 +41,19 @@ class Reactions:
         for edit in self._applied:
             edit.was_saved |= edit.standing and any(c.file == document.file for c in edit.outcome.changes)
 
+    def undid(self, document: Document, version: int) -> None:
+        """An undo made this version. The editor may say so before or after it sends the change."""
+        self._undos.append((document, version))
+
+    def _is_undone(self, edit: _Applied) -> bool:
+        """As against the same slip, typed again. If the editor does not say, a fix that was saved was meant to stay."""
+        if self._is_told_of_undo:
+            return edit.went_at in self._undos
+        return edit.went_at is not None and not edit.was_saved
+
     def was_undone(self, tests: list[str]) -> bool:
         """Whether the user took back an edit that had fixed any of these tests."""
-        undone = (edit.outcome.report for edit in self._applied if edit.was_undone)
+        undone = (edit.outcome.report for edit in self._applied if self._is_undone(edit))
         return any(set(tests) & set(report.fixed_tests) for report in undone)
 
     def edited(self, document: Document, before: str) -> bool:
@@ -52,7 +64,8 @@ class Reactions:
                 whole |= document.text in (change.old, change.new)
                 if document.text == (change.old if edit.standing else change.new):
                     edit.standing = not edit.standing
-                    edit.was_undone = not (edit.standing or edit.was_saved) and before == change.new
+                    in_one_step = not edit.standing and before == change.new
+                    edit.went_at = (document, document.version) if in_one_step else None
                     _note(edit.settings, edit.outcome, "accepted" if edit.standing else "undone")
         return whole
 

@@ -53,4 +53,5 @@ NOTIFICATIONS: dict[str, Callable[[ServerState, Any], None]] = {
     types.NOTEBOOK_DOCUMENT_DID_OPEN: notebook.did_open,
     types.NOTEBOOK_DOCUMENT_DID_CHANGE: notebook.did_change,
     types.NOTEBOOK_DOCUMENT_DID_CLOSE: notebook.did_close,
+    "assay/didUndo": synchronization.did_undo,
 }

@@ -2,6 +2,7 @@
 
 from lsprotocol import types
 
+from assay.lsp.arguments import VersionArgument
 from assay.lsp.state import ServerState
 from assay.lsp.text.documents import Document
 
@@ -28,6 +29,12 @@ def did_change(state: ServerState, params: types.DidChangeTextDocumentParams) ->
         else:
             state.tests.typed(document)
         state.update_pages()
+
+
+def did_undo(state: ServerState, params: object) -> None:
+    undo = VersionArgument.parse(params, "assay/didUndo")
+    if document := state.documents.get(undo.uri):
+        state.delivery.reactions.undid(document, undo.version)
 
 
 def will_save(state: ServerState, params: types.WillSaveTextDocumentParams) -> None:
