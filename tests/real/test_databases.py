@@ -75,6 +75,8 @@ async def test_a_copy_serves_until_something_that_went_into_it_changes(workspace
     same, used = await stamp(old="return 1", new="one = 1\n    return one")
     assert same == first
     assert {"call 9 shop/stock.py", "ran shop/migrations/0002_fill.py"} <= used
+    added = 'import os\n\n\ndef more():\n    return os.sep\n\n\nPREFIX = "a"'
+    assert (await stamp(old='PREFIX = "a"', new=added))[0] == first
     assert (await stamp(old='"a"', new='"z"'))[0].startswith("AssertionError: z")
     if setup != "postgresql":  # There, only the latest state has a copy.
         assert (await stamp(old="PREFIX + text", new="'y'"))[0] == "AssertionError: y"

@@ -8,12 +8,11 @@ from fakes import result, snapshot
 from scripted_runner import ScriptedRunner
 
 TEST, EARLIER = result("t.py::test_quick").id, result("t.py::test_earlier").id
-BASE, HEAD = (Side(snapshot({"side": name}), Suite()) for name in ("base", "head"))
 
 
 @pytest.fixture
 def scripted(workspace, monkeypatch):
-    """Makes a tester whose one test fares as `passes(side, number of runs so far, with the earlier test)` says."""
+    """Makes two sides, whose one test fares as `passes(side, runs so far, with the earlier test)` says."""
 
     async def make(passes):
         def fares(turn):
@@ -25,7 +24,8 @@ def scripted(workspace, monkeypatch):
             )
 
         ScriptedRunner(lambda _: [EARLIER, TEST], fares).install(monkeypatch)
-        return (await workspace.open().checks()).tester
+        tester = (await workspace.open().checks()).tester
+        return [Side(tester, snapshot({"side": name}), Suite()) for name in ("base", "head")]
 
     return make
 
@@ -45,7 +45,7 @@ def scripted(workspace, monkeypatch):
 )
 async def test_a_failure_on_the_head(scripted, passes, outcome):
     stale = {TEST: result(TEST)}
-    comparison = Comparison(await scripted(passes), BASE, HEAD, stale, set())
+    comparison = Comparison(*await scripted(passes), stale, set())
     await comparison.alone([result(TEST, "failed")], thorough=False)
     await comparison.in_order([EARLIER, TEST])
     worse = comparison.before[TEST].status == "passed"
@@ -63,6 +63,14 @@ async def test_a_failure_on_the_head(scripted, passes, outcome):
 async def test_a_race_in_a_test_that_never_ran_the_change_is_not_blamed_on_it(
     scripted, executed, head_passes, blamed
 ):
-    tester = await scripted(lambda side, run, _: side == "base" or head_passes(run))
-    comparison = Comparison(tester, BASE, HEAD, {}, set(), watched=True)
+    sides = await scripted(lambda side, run, _: side == "base" or head_passes(run))
+    comparison = Comparison(*sides, {}, set(), watched=True)
     assert bool(await comparison.alone([result(TEST, "failed", executed=executed)], thorough=False)) is blamed
+
+
+async def test_an_old_failure_that_also_fails_alone_is_not_run_after_the_others(scripted):
+    companies = []
+    comparison = Comparison(*await scripted(lambda _, __, after: companies.append(after)), {}, set())
+    await comparison.alone([result(TEST, "failed")], thorough=False)
+    await comparison.in_order([EARLIER, TEST], failed_in_order={TEST})
+    assert companies == [False]

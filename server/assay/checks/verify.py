@@ -59,10 +59,10 @@ STAGES = (
     CheckStage([import_path], needs_warm_tests=True),
     CheckStage([session_end]),
     CheckStage([migrations]),
-    CheckStage([other_projects]),
     CheckStage(
         [diff_coverage, module_shadowing, disguised_tests, unwatched_files, withheld_variables, quality]
     ),
+    CheckStage([other_projects], after_all_projects=True),
     CheckStage([reproduction], after_all_projects=True),
     CheckStage([goal_shown], after_all_projects=True),
     CheckStage([behaviour], after_all_projects=True),

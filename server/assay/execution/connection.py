@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +19,8 @@ from assay.execution.sandbox import Sandbox
 _FILE_SIZE = 1 << 30
 _LONGEST_EVENT = 1 << 28
 _STARTUP_SECONDS = 60
-_PATROL_SECONDS = 0.25
+_PATROL_SECONDS = 0.4
+_COUNTER = ThreadPoolExecutor(1, "patrol")
 
 
 class Connection:
@@ -30,6 +32,7 @@ class Connection:
         self._ready = False
         self._bridge = Bridge()
         self._patrol_due = 0.0
+        self._counting: Future[str | None] | None = None
         self._job: JobObject | None = None
 
     @classmethod
@@ -83,7 +86,7 @@ class Connection:
     def send(self, message: object) -> None:
         assert self._process.stdin
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
-        self._patrol_due = time.monotonic() + _PATROL_SECONDS
+        self._patrol_due, self._counting = time.monotonic() + _PATROL_SECONDS, None
 
     async def _next_event(self) -> dict[str, Any]:
         assert self._process.stdout
@@ -95,15 +98,22 @@ class Connection:
                 if line.startswith(b'{"event"'):
                     return json.loads(line)
 
+    def _patrol(self) -> str | None:
+        """The limit that the last count found broken. A count reads every process, so a thread does it."""
+        self._patrol_due = time.monotonic() + _PATROL_SECONDS
+        if not self.alive or (self._counting and not self._counting.done()):
+            return None
+        excess = self._counting and self._counting.result()
+        self._counting = _COUNTER.submit(process_tree.excess, self._process.pid)
+        return excess
+
     async def receive(self, seconds: float) -> dict[str, Any]:
         """The worker's next event; `silent` if none came in time, and `gone` if it has exited or was ended."""
         deadline = time.monotonic() + seconds
         while True:
-            if time.monotonic() >= self._patrol_due:
-                if self.alive and (excess := process_tree.excess(self._process.pid)):
-                    self.kill()
-                    return {"event": "gone", "message": excess}
-                self._patrol_due = time.monotonic() + _PATROL_SECONDS
+            if time.monotonic() >= self._patrol_due and (excess := self._patrol()):
+                self.kill()
+                return {"event": "gone", "message": excess}
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(deadline, self._patrol_due) - time.monotonic()):
                     return await self._next_event()

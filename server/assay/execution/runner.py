@@ -161,6 +161,9 @@ class Runner:
         """Every entry of a footprint that any of its runs has had."""
         return self._pool.seen
 
+    def has_loaded(self, snapshot: Snapshot, suite: Suite) -> bool:
+        return self._pool.holds((snapshot.digest, suite))
+
     def forget_collections(self) -> None:
         self._pool.forget_collections()
 

@@ -1,7 +1,7 @@
 """Finding out how the tests that did not pass on the head fare on the base, in like company and under like load."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
@@ -19,13 +19,14 @@ _SLOWER = 20
 
 @dataclass(frozen=True)
 class Side:
+    tester: Tester
+    """In the lane where the suite may still be loaded."""
     snapshot: Snapshot
     suite: Suite
 
 
 @dataclass
 class Comparison:
-    tester: Tester
     base: Side
     head: Side
     before: dict[TestId, TestResult]
@@ -36,12 +37,13 @@ class Comparison:
     """All of the change lies in functions, and a test that ran it has lines to show for that."""
     doubtful: list[TestResult] = field(default_factory=list[TestResult])
     """Those that `alone` left for `in_order`."""
+    failed_alone_on_head: set[TestId] = field(default_factory=set[TestId])
     _failed_alone: set[TestId] = field(default_factory=set[TestId])
 
     async def _run(self, side: Side, tests: Sequence[TestId], fresh: bool = True) -> TestRun:
         if not fresh:
-            return await self.tester.results(side.snapshot, side.suite.holding(tests), frozenset(tests))
-        return await self.tester.run(
+            return await side.tester.results(side.snapshot, side.suite.holding(tests), frozenset(tests))
+        return await side.tester.run(
             side.snapshot, side.suite.holding(tests), partial(only, frozenset(tests))
         )
 
@@ -50,10 +52,10 @@ class Comparison:
 
     async def _take_turns(self, test: TestResult) -> Literal["broken", "flaky", "passes"]:
         """Of a test that has just passed alone on the base. The sides take turns, so that load hits both."""
-        if test.timed_out and self.before[test.id].seconds * _SLOWER < self.tester.limits.test:
+        if test.timed_out and self.before[test.id].seconds * _SLOWER < self.head.tester.limits.test:
             return "broken"
         suite = self.base.suite.holding([test.id])
-        forks, began, outcomes = self.tester.state.runner.forks, time.monotonic(), list[bool]()
+        forks, began, outcomes = self.head.tester.runner.forks, time.monotonic(), list[bool]()
         # A race may be lost several times running on a busy machine, so it takes more to blame a bystander.
         bystander = self.watched and not test.executed
         confirmations = _CONFIRMATIONS if forks else 0
@@ -71,17 +73,20 @@ class Comparison:
         if all(outcomes):
             return "passes"
         if any(outcomes):
-            hunt = self.tester.find_flaky(self.base.snapshot, suite, [self.before[test.id]], turns)
+            hunt = self.base.tester.find_flaky(self.base.snapshot, suite, [self.before[test.id]], turns)
             return "flaky" if await hunt else "broken"
-        unsteady = await self.tester.is_unsteady(self.base.snapshot, suite, self.before[test.id])
+        self.failed_alone_on_head.add(test.id)
+        unsteady = await self.base.tester.is_unsteady(self.base.snapshot, suite, self.before[test.id])
         return "flaky" if unsteady else "broken"
 
     async def _find_chance_failures(self, tests: Sequence[TestResult]) -> None:
         """These tests have failed alone on the base. Those that can pass there too are flaky."""
         if failed := [replace(test, status="failed") for test in tests]:
             names, snapshot = frozenset(test.id for test in failed), self.base.snapshot
-            find = partial(self.tester.find_flaky, snapshot, self.base.suite.holding(names), failed)
-            self.flaky.update(await self.tester.state.cache.get(snapshot, ("chance failures", names), find))
+            find = partial(self.base.tester.find_flaky, snapshot, self.base.suite.holding(names), failed)
+            self.flaky.update(
+                await self.base.tester.state.cache.get(snapshot, ("chance failures", names), find)
+            )
 
     async def alone(self, suspects: Sequence[TestResult], thorough: bool) -> list[TestResult]:
         """Those that the change breaks even with no other test before them. One is enough, unless `thorough`."""
@@ -109,14 +114,18 @@ class Comparison:
                 self.flaky.add(test.id) if outcome == "flaky" else self.doubtful.append(test)
         return []
 
-    async def in_order(self, order: Sequence[TestId]) -> None:
-        """Settle the doubtful ones, each after all the tests that came before it on the head."""
+    async def in_order(self, order: Sequence[TestId], failed_in_order: Collection[TestId] = ()) -> None:
+        """Settle the doubtful ones, each after all the tests that came before it on the head.
+
+        `failed_in_order` have been seen to fail on the base in that way. If they fail there alone too, that is enough.
+        """
 
         def up_to(tests: Sequence[TestResult]) -> Sequence[TestId]:
             wanted = {test.id for test in tests}
             return order[: 1 + max(number for number, test in enumerate(order) if test in wanted)]
 
-        doubtful, self.doubtful = self.doubtful, []
+        old = self._failed_alone.intersection(failed_in_order)
+        doubtful, self.doubtful = [test for test in self.doubtful if test.id not in old], []
         if not doubtful:
             return
         found = (await self._run(self.base, up_to(doubtful), fresh=False)).results

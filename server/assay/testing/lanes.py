@@ -13,8 +13,8 @@ WORTH_A_LANE = 1.5
 _UNKNOWN_SECONDS = 0.02
 _OVERHEAD = 0.0007
 """Seconds that recording and reporting add to each test."""
-_MOST_REPEATED = 0.25
-"""Of a lane's time, for the earlier tests that it leans on. Files that need more than that are not independent."""
+_SPARE_SHARE, _MOST_REPEATED = 0.1, 0.25
+"""Of a lane's time: for the earlier tests that it may lean on, and with those whose state the change names."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,12 @@ def further_lanes(state: SharedState, tests: Sequence[TestId], most: int, is_par
     parts = _split_by_file(test_map, tests, max(1, min(most, int(seconds / WORTH_A_LANE))))
     if max(expected_seconds(test_map, part) for part in parts or [tests]) > seconds - WORTH_A_LANE / 2:
         return []  # One file takes nearly all of the time.
-    lanes, chosen = list[Lane](), set(tests)
+    lanes, share = list[Lane](), seconds / len(parts)
     for part in parts[1:]:
-        leaned = () if is_parallel else state.leaned_on(part, test_map.places.get(part[0], 0))
-        repeated = frozenset(
-            test for write, _ in leaned for test in write.tests if test in chosen
-        ).difference(part)
-        if test_map.seconds(repeated) > _MOST_REPEATED * seconds / len(parts):
+        files, others = frozenset(test.path for test in part), set(tests).difference(part)
+        last, spare = test_map.places.get(part[0], 0), _SPARE_SHARE * share
+        earlier = () if is_parallel else state.precautions(part, last, spare, files)
+        if test_map.seconds(repeated := others.intersection(earlier)) > _MOST_REPEATED * share:
             return []
-        lanes.append(Lane(frozenset(test.path for test in part), repeated))
+        lanes.append(Lane(files, frozenset(repeated)))
     return lanes

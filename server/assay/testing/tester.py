@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -128,10 +128,16 @@ class Tester:
         return await self.runner.run_job(snapshot, suite, job, limits)
 
     async def without_probes(
-        self, snapshot: Snapshot, suite: Suite, run: TestRun, shape: Callable[[Plan], Plan]
+        self,
+        snapshot: Snapshot,
+        suite: Suite,
+        run: TestRun,
+        shape: Callable[[Plan], Plan],
+        known_to_fail: Collection[TestId] = (),
     ) -> TestRun:
         """The run, but where a test failed only because it noticed a probe, with its result without probes."""
         failed = [test.id for test in run.having("failed") if not (test.timed_out or test.id.is_file)]
+        failed = [test for test in failed if test not in known_to_fail]
         if self.runner.sandbox.interpreter.version >= (3, 12) or not failed:
             return run
         bare = replace(

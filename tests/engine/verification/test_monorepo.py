@@ -55,3 +55,13 @@ async def test_lines_that_another_project_ran_do_not_show_that_a_prompt_was_met(
     report = (await workspace.run("fix", "core/money.py::fee", "Refunds cost 3", max_rounds=1)).report
     assert report.verdict == "unproven"
     assert [finding.code for finding in report.findings if finding.level == "gap"] == ["not-shown"]
+
+
+@pytest.mark.slow
+async def test_each_project_runs_its_tests_once(workspace):
+    twin = PACKAGES[PACKAGES.index("-- app/pyproject.toml") :].replace("app/", "web/")
+    commit(workspace.write(PACKAGES.format(expected=5)).write("    " + twin).root)
+    (workspace.root / "core/money.py").write_text(edited("max(amount, 0)", 20))
+    report = (await workspace.open().check(CheckRequest())).report
+    assert (report.verdict, report.tests.ran) == ("verified", 3)
+    assert "other-project" not in [finding.code for finding in report.findings]

@@ -107,12 +107,14 @@ def _read(events: Sequence[dict[str, Any]], tester: Tester, snapshot: Snapshot, 
     return found
 
 
-async def examine(tester: Tester, snapshot: Snapshot, job: Mapping[str, object]) -> Examination:
+async def examine(
+    tester: Tester, snapshot: Snapshot, job: Mapping[str, object], suite: Suite = _NO_TESTS
+) -> Examination:
     """A database server is opened to it only if it turns out to need one."""
     limits = replace(tester.limits, test=tester.limits.test * _PATIENCE)
 
     async def ask(served: bool) -> Examination:
-        events = await tester.runner.run_job(snapshot, _NO_TESTS, job, limits, served)
+        events = await tester.runner.run_job(snapshot, suite, job, limits, served)
         return _read(events, tester, snapshot, served)
 
     found = await ask(served=False)
@@ -156,7 +158,25 @@ def judge(head: Examination, base: Examination) -> list[Finding]:
     return [*_judge_problems(head, base), *_judge_setbacks(head, base), fact(applied)]
 
 
-async def _compare(change: Change, tester: Tester, job: dict[str, Any]) -> list[Finding]:
+async def _is_plainly_in_order(change: Change, context: CheckContext, job: dict[str, Any]) -> bool:
+    """Asks the worker that has just run the tests, to save loading the project again.
+
+    Test files may bring models of their own. So this serves only an edit within functions, and never objects.
+    """
+    suites, tester = context.found.data(Suite), context.tester
+    is_within_functions = not job["restructured"] and all(
+        f.status == "modified" for f in change.having("code")
+    )
+    if not (is_within_functions and suites and tester.runner.has_loaded(change.head, suites[0])):
+        return False
+    head = await examine(tester, change.head, job, suites[0])
+    return head.finished and not (head.problems or head.setbacks or head.applied)
+
+
+async def _compare(change: Change, context: CheckContext, job: dict[str, Any]) -> list[Finding]:
+    tester = context.tester
+    if await _is_plainly_in_order(change, context, job):
+        return [fact(AppliedMigrations({}))]
     head, base = await examine(tester, change.head, job), Examination()
     if not head.finished:
         raise CheckError("the project's models and migrations could not be examined")
@@ -172,4 +192,4 @@ def _summarise(findings: list[Finding]) -> str:
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
     if (job := await asyncio.to_thread(request_for, change, context)) is None:
         return []
-    return await context.tester.timed("migrations", _compare(change, context.tester, job), _summarise)
+    return await context.tester.timed("migrations", _compare(change, context, job), _summarise)

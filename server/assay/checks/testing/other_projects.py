@@ -1,21 +1,25 @@
 """Tests that use the change and that its project's command does not run.
 
-Those of another package in the workspace are run with that package's configuration. A superproject's are a gap.
+Another project of the workspace judges the change by itself, with its own interpreter and its own map. This check runs
+what is left: a folder of tests that has no project file, and a project whose own run never loads the changed code, as
+when it has a released copy installed. A superproject's tests are a gap.
 """
 
 import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from posixpath import dirname
+from typing import NamedTuple
 
 from assay.checks.context import CheckContext
 from assay.checks.testing.regression_rules import objection_to
 from assay.core.change import Change
 from assay.core.errors import InputError
-from assay.core.finding import Finding, gap, note
+from assay.core.evidence import Evidence
+from assay.core.finding import Finding, fact, gap, note
 from assay.core.goal import Goal
 from assay.core.results import WHOLE_SUITE, TestId, TestRun
 from assay.core.snapshot import Snapshot
@@ -25,6 +29,21 @@ from assay.testing.tester import Tester
 from assay.workspace.files import Files
 from assay.workspace.import_index import ImportIndex
 from assay.workspace.project import TEST_FOLDERS, Project, find_superproject, is_project, is_test_module
+
+
+class _Judge(NamedTuple):
+    """A project that has verified the change."""
+
+    prefix: str
+    has_seen_it: bool
+
+
+async def judged_by(change: Change, context: CheckContext) -> Finding:
+    """To be added to a project's evidence once its own checks have passed."""
+    loaded = (await context.tester.select(change.head)).test_map.by_file
+    changed = {dirname(path) for path in change.paths if path.endswith(".py")}
+    has_seen_it = any(path.endswith(".py") and dirname(path) in changed for path in loaded)
+    return fact(_Judge(context.state.project.prefix, has_seen_it))
 
 
 def _owner(project: Project, path: str) -> str | None:
@@ -46,16 +65,26 @@ def _tests_using(index: ImportIndex, snapshot: Snapshot, paths: list[str]) -> li
     )
 
 
-def _by_owner(change: Change, context: CheckContext) -> dict[str, set[str]]:
+def _by_owner(change: Change, context: CheckContext, evidence: Evidence) -> dict[str, set[str]]:
+    """The test files that use the change and have not been run with it, by the prefix of their project."""
     project, found = context.state.project, defaultdict[str, set[str]](set)
-    tests = (path for path in change.head.python_files() if is_test_module(path.rpartition("/")[2]))
-    loaded = {test.path for test in context.found.tested.run.collected}
-    owners = {path: _owner(project, path) for path in tests if path not in loaded}
-    if others := {path: owner for path, owner in owners.items() if owner not in (None, project.prefix)}:
-        for snapshot in (change.base, change.head):
-            for path in others.keys() & _tests_using(context.state.index, snapshot, change.paths):
-                found[others[path] or ""].add(path)
+    run, judges = evidence.tested.run, dict(evidence.data(_Judge)) | {project.prefix: True}
+    loaded = {test.path for test in (*run.collected, *run.results, *run.excluded)}
+    others: dict[str, str] = {}
+    for path in (path for path in change.head.python_files() if is_test_module(path.rpartition("/")[2])):
+        if path in loaded and all(judges.values()):
+            continue
+        if (owner := _owner(project, path)) is not None and not judges.get(owner, path in loaded):
+            others[path] = owner
+    for snapshot in (change.base, change.head) if others else ():
+        for path in others.keys() & _tests_using(context.state.index, snapshot, change.paths):
+            found[others[path]].add(path)
     return found
+
+
+def users_in_other_projects(change: Change, context: CheckContext, evidence: Evidence) -> list[str]:
+    found, root = _by_owner(change, context, evidence), context.state.project.root
+    return [path for prefix in sorted(found) if is_project(root / prefix) for path in sorted(found[prefix])]
 
 
 def compare(base: TestRun, head: TestRun, users: set[str], chance: set[TestId]) -> Iterator[Finding]:
@@ -87,12 +116,7 @@ async def _run_project(change: Change, tester: Tester, prefix: str, users: set[s
     passed = {test.id for test in base.having("passed")}
     chance = await tester.find_flaky(change.head, suite, [test for test in suspects if test.id in passed])
     ran = f"Also ran {counted(len(head.results), 'test')} of the project in {prefix or 'the root'}."
-    findings = [*compare(base, head, users, chance), note("other-project", ran)]
-    if not is_project(tester.state.project.root / prefix):
-        return findings
-    # `assay check` goes on to such a project, in its own environment, which settles a gap there.
-    data = {"lines": [{"path": path, "line": 1} for path in sorted(users)]}
-    return [replace(f, code="elsewhere", data=data) if f.level != "reject" else f for f in findings]
+    return [*compare(base, head, users, chance), note("other-project", ran)]
 
 
 @lru_cache(maxsize=4)
@@ -120,14 +144,16 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
         context.tester,
         await asyncio.to_thread(_in_superproject, change, context.state.project.root),
     )
-    deadline = time.monotonic() + tester.limits.total
-    for prefix, users in sorted((await asyncio.to_thread(_by_owner, change, context)).items()):
+    deadline, judges = time.monotonic() + tester.limits.total, dict(context.found.data(_Judge))
+    for prefix, users in sorted((await asyncio.to_thread(_by_owner, change, context, context.found)).items()):
         # The project's own command may take them in, and then they have been seen to already.
         own = await tester.results(change.base, Suite(frozenset(users)), frozenset())
         if not (users := users - {test.path for test in (*own.collected, *own.results, *own.excluded)}):
             continue
         if time.monotonic() < deadline:
-            findings += await _run_project(change, tester, prefix, users)
+            found = await _run_project(change, tester, prefix, users)
+            # What does not run here has been judged in the project's own environment.
+            findings += (finding for finding in found if finding.level != "gap" or prefix not in judges)
         else:
             findings.append(gap("budget", f"the test budget ran out before {listed(sorted(users))}"))
     return findings

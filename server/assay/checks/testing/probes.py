@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from assay.core.change import Change
 from assay.core.results import TestResult, TestRun
@@ -52,6 +53,8 @@ class Probe:
     """Those of `names` that a reader in any module proves."""
     elsewhere: tuple[tuple[str, frozenset[int]], ...] = ()
     """Lines of other files that do as well as `lines`."""
+    any_function: bool = False
+    """`lines` are all those of the file's functions."""
 
     @property
     def places(self) -> list[tuple[str, frozenset[int]]]:
@@ -109,7 +112,7 @@ class _Prober:
 
     def any_function_ran(self, line: int) -> Probe:
         bodies = (range(f.start, f.end + 1) for f in functions(self._text))
-        return Probe(self._path, line, frozenset(number for body in bodies for number in body))
+        return Probe(self._path, line, frozenset(chain.from_iterable(bodies)), any_function=True)
 
     def used(self, names: set[str], line: int) -> Probe:
         """That a test ran code which reads one of the names, or a value that was worked out from it."""
@@ -300,7 +303,21 @@ def probes(change: SourceDiff, modules: Collection[str], moved: Collection[str] 
             found.append(new.block_ran(changed.block, changed.index))
         else:
             found.append(replace(old.ran(changed.node), before=True))
-    return found
+    return list(_without_implied(found))
+
+
+def _without_implied(found: Sequence[Probe]) -> Iterator[Probe]:
+    """If one function has to run anyway, an import need not have every line of the file's others watched."""
+    by_lines_alone = [
+        probe.lines
+        for probe in found
+        if probe.lines and not (probe.names or probe.before or probe.any_function)
+    ]
+    for probe in found:
+        if not (probe.any_function and any(lines <= probe.lines for lines in by_lines_alone)):
+            yield probe
+        elif probe.at_import:
+            yield Probe(probe.path, probe.line, at_import=probe.at_import, declares=True)
 
 
 def to_watch(wanted: Iterable[Probe], before: bool = False) -> dict[str, Watched]:

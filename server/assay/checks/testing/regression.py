@@ -77,21 +77,23 @@ class _Regression:
     def __init__(self, change: Change, goal: Goal, context: CheckContext, on_base: Selection) -> None:
         self._change, self._goal, self._on_base = change, goal, on_base
         self._tester, self._thorough = context.tester, context.thorough
+        # What a goal was set from is still loaded in the first lane. Otherwise the base runs beside the head.
+        has_baseline = goal.focus or goal.behaviour != "free"
+        self._on_the_side = self._tester if has_baseline else self._tester.beside()
         self._probes = probes_for(change)
         self._must_pass = frozenset(test.id for test in goal.must_pass) - goal.excused
         self._suite, self._whole_suite = Suite(), ""
         self._repeated: set[TestId] = set()
+        self._failed_alone: set[TestId] = set()
         self._survey: Survey | None = None
         self._rules: Rules | None = None
 
     async def judge(self) -> list[Finding]:
         tester = self._tester
         self._wish = await wish_for(self._change, self._goal, tester, self._probes)
-        # What a goal was set from is still loaded in the first lane. Any other survey goes on beside the head's run.
-        beside = tester if self._goal.focus or self._goal.behaviour != "free" else tester.beside()
-        self._surveying = asyncio.ensure_future(survey_for(self._change, self._goal, beside))
+        self._surveying = asyncio.ensure_future(survey_for(self._change, self._goal, self._on_the_side))
         try:
-            if beside.lane == tester.lane or tester.limits.has_budget:
+            if self._on_the_side.lane == tester.lane or tester.limits.has_budget:
                 await self._know_the_base()
             if self._survey and self._survey.run.unloaded:
                 run, failing, method = await self._run_the_nearest(self._survey)
@@ -110,9 +112,10 @@ class _Regression:
 
     def _comparison(self, rules: Rules) -> Comparison:
         change = self._change
-        base, head = Side(change.base, rules.survey.suite), Side(change.head, self._suite)
+        base = Side(self._on_the_side, change.base, rules.survey.suite)
+        head = Side(self._tester, change.head, self._suite)
         watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
-        return Comparison(self._tester, base, head, rules.before, rules.flaky, watched)
+        return Comparison(base, head, rules.before, rules.flaky, watched)
 
     async def _conclude(self, run: TestRun, failing: list[TestResult], method: str) -> list[Finding]:
         rules = await self._know_the_base()
@@ -262,7 +265,7 @@ class _Regression:
             else:
                 # A flaky pass that was stored would serve the next check as proof.
                 if failing or not await self._flaky_witnesses(run, await self._know_the_base()):
-                    await affected.save()
+                    await affected.save(self._failed_alone)
                 method = (
                     LIKELIEST if affected.was_scouting else WHOLE if affected.scope.whole_suite else BY_MAP
                 )
@@ -285,6 +288,7 @@ class _Regression:
         if failing and not self._thorough:
             return failing, False
         failing += await comparison.alone(suspects, self._thorough)
+        self._failed_alone = comparison.failed_alone_on_head
         if failing:
             return failing, False
         # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
@@ -294,7 +298,10 @@ class _Regression:
             test.id not in rules.flaky and test.id not in run.loaded.guests for test in changed
         ):
             return [], True
-        await comparison.in_order([test for test in (*run.results, *run.unfinished) if not test.is_file])
+        order = [test for test in (*run.results, *run.unfinished) if not test.is_file]
+        await comparison.in_order(
+            order, {test for test in compared if self._on_base.status(test) == "failed"}
+        )
         return [*filter(rules.counts_against, suspects)], False
 
     async def _fails_in_its_file(self, test: TestResult) -> bool:

@@ -2,14 +2,16 @@
 
 Each project has its own interpreter, test command and checkers. A change is judged by the projects that own its
 files, and then by any other project whose tests turn out to use them. Say that a change edits `core/money.py`, and
-that only a test in `app/` runs the new line. The project `core` reports the line as not run, and names that test.
-So `app` is verified too, its test runs the line, and the merged evidence has no gap.
+that only a test in `app/` runs the new line. The project `core` reports the line as not run. But a test of
+`app` imports the file, so `app` is verified too, its test runs the line, and the merged evidence has no gap.
 """
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from assay.checks.testing.other_projects import judged_by, users_in_other_projects
 from assay.checks.verify import STAGES, verify
 from assay.core.change import Change
 from assay.core.evidence import Evidence, Tested
@@ -32,8 +34,8 @@ async def verify_change(run: Run, change: Change, goal: Goal, thorough: bool = F
         evidence = await verify(change, _break_nothing(goal) if parts else goal, checks, in_each)
         if not evidence.passed:
             return evidence
-        parts.append(evidence)
-        tests = [place["path"] for place in _places(evidence, "elsewhere")]
+        parts.append(evidence.plus([await judged_by(change, checks)]))
+        tests = await asyncio.to_thread(users_in_other_projects, change, checks, evidence)
         projects += [
             user for user in _owners(run.session.project, change.head, tests) if user not in projects
         ]
@@ -86,10 +88,10 @@ def _places(evidence: Evidence, code: str) -> list[dict[str, Any]]:
 
 
 def _merge(parts: Sequence[Evidence]) -> Evidence:
-    """The evidence of several projects as one. The `elsewhere` findings go, since those projects were verified."""
+    """The evidence of several projects as one."""
     if len(parts) == 1:
         return parts[0]
-    kept = [f for part in parts for f in part.findings if f.code not in ("not-run", "elsewhere")]
+    kept = [f for part in parts for f in part.findings if f.code != "not-run"]
     # A finding with no message only carries data, and so repeats no other.
     distinct = {finding.message or id(finding): finding for finding in [*kept, *_not_run_by_any(parts)]}
     return Evidence((fact(_all_tests([part.tested for part in parts])), *distinct.values()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,8 @@ from .state.leftovers import Leftovers
 
 _EXIT_SECONDS = 2.0
 _LONG_SET_UP = 10
+_WHILE_COLLECTING = (200_000, 20, 1000)
+"""Thresholds for the garbage collector. Loading a suite makes many objects, and next to no garbage."""
 
 
 class Collected(Protocol):
@@ -76,6 +79,11 @@ class Alarm:
             self.__enter__()
 
 
+def _share_a_class(test: str, other: str) -> bool:
+    owner, others = (name.partition("[")[0].rpartition("::")[0] for name in (test, other))
+    return "::" in owner and owner == others
+
+
 class _Looks:
     """When a plan looks for state: never, after the tests that it lists, or as often as there is time for."""
 
@@ -87,11 +95,12 @@ class _Looks:
             leftovers.start()
 
     def before(self, test: str) -> None:
-        self._leftovers.is_due = test in self._after
+        self._leftovers.begin_test(is_due=test in self._after)
 
-    def after(self, is_last: bool) -> dict[str, Any]:
+    def after(self, test: str, following: str | None) -> dict[str, Any]:
         leftovers = self._leftovers
-        if leftovers.is_due or (self._wanted == "often" and (is_last or leftovers.has_time())):
+        is_time = following is None or leftovers.has_time(within_a_class=_share_a_class(test, following))
+        if leftovers.is_due or (self._wanted == "often" and is_time):
             self._channel.send("looking")  # The time that this takes is not the test's.
             return {"left": leftovers.look()}
         return {}
@@ -101,6 +110,8 @@ class WorkerSuite:
     """One collection, from before the first import to its last plan."""
 
     def __init__(self, channel: Channel, request: dict[str, Any], inotify: Inotify, fork: bool) -> None:
+        self._gc_thresholds = gc.get_threshold()
+        gc.set_threshold(*_WHILE_COLLECTING)
         self.root: str = request["root"]
         self.files: set[str] | None = None if request["files"] is None else set(request["files"])
         self._without = set(request["without"])
@@ -170,7 +181,11 @@ class WorkerSuite:
     def serve(self, collected: Collected) -> None:
         """Returns only in a process whose plan has run, for its framework to end the session and `conclude`."""
         self.served = True
+        if gc.get_threshold() == _WHILE_COLLECTING:  # The project may have set its own.
+            gc.set_threshold(*self._gc_thresholds)
+        gc.collect(1)
         seen, folder = self._of_collection(), os.getcwd()
+        gc.freeze()  # Or each fork would soon go through all that is loaded, and so copy it.
         self.recorder.stop()
         self.ledger.imported()
         reusable = processes.can_fork(self.shareable)
@@ -268,7 +283,7 @@ class WorkerSuite:
             if alarm.rang and result["status"] != "failed":
                 result.update(status="failed", message=f"Timeout: still running after {plan['timeout']:g} s")
             result.update(self._footprints.encode(self.recorder.take_units()))
-            result.update(looks.after(is_last=following is None or following in self.guests))
+            result.update(looks.after(test, None if following in self.guests else following))
             self._channel.send("result", id=test, **result)
             suspect = test in unknown and any(hit[0] == "lines" for hit in result["seen"])
             excused = test in tolerated and not (suspect or (alarm.rang and plan["stop_at_timeout"]))

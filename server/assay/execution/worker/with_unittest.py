@@ -85,6 +85,8 @@ class _Result(unittest.TestResult):
         self.raised: list[BaseException] = []
         self.succeeded = False
         self.passed_subtests = 0
+        self.torn_down: type | None = None
+        """The class of the last test, if it has been torn down already."""
 
     def addError(self, test: Any, err: Any) -> None:
         self.raised.append(err[1])
@@ -122,10 +124,11 @@ class _Recorded(unittest.TestSuite):
 
     def _handleClassSetUp(self, test: Any, result: Any) -> None:
         if test.__class__ is not result._previousTestClass:
+            result.torn_down = None
             self._as_fixture(_class_key(test.__class__), "_handleClassSetUp", test, result)
 
     def _tearDownPreviousClass(self, test: Any, result: Any) -> None:
-        if (previous := result._previousTestClass) not in (None, test.__class__):
+        if (previous := result._previousTestClass) not in (None, test.__class__, result.torn_down):
             self._as_fixture(_class_key(previous), "_tearDownPreviousClass", test, result)
 
     def _handleModuleFixture(self, test: Any, result: Any) -> None:
@@ -219,12 +222,20 @@ class _Tests:
     def alias(self, name: str, test: str) -> None:
         self._cases[name] = self._cases[test]
 
-    def finish(self) -> None:
+    def _end_fixtures(self) -> None:
         self._result._testRunEntered = False
         _Recorded(self._suite, []).run(self._result)
         self._result._previousTestClass = None
+
+    def finish(self) -> None:
+        self._end_fixtures()
         if self._django:
             self._django.finish()
+
+    def _end_class(self, following: Any) -> None:
+        """unittest would wait for the next test, and a look for state would take the class's set-up for a leftover."""
+        _Recorded(self._suite, [])._tearDownPreviousClass(following, self._result)  # pyright: ignore[reportPrivateUsage]
+        self._result.torn_down = self._result._previousTestClass
 
     def run(self, test: str, following: str | None) -> dict[str, Any]:
         self._suite.ledger.begin()
@@ -266,7 +277,9 @@ class _Tests:
             # unittest reports a fixture's failure once, and passes over the other tests that need it.
             result.raised[:], result.skipped[:] = self._last
         if following is None:
-            self.finish()
+            self._end_fixtures()
+        elif (next_case := self._cases[following]).__class__ is not case.__class__:
+            self._end_class(next_case)
         if result.raised:
             return {"status": "failed", **describe(result.raised[0], self._suite.root)}
         if result.succeeded:
@@ -298,4 +311,5 @@ def collect(suite: WorkerSuite) -> None:
                 problem = {"id": path, "status": "failed", **describe(error, suite.root)}
                 suite.problems.append(suite.ledger.explain(problem, importing=True))
     suite.serve(tests)
+    tests.finish()
     suite.conclude(0, [])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from assay.core.results import TestId, TestRun
 from assay.testing.affected.scope import NEARLY_ALL, RunScope
+from assay.testing.lanes import Lane
 from assay.testing.map.shared_state import Write, differing, writes_of
 from assay.testing.passes import Pass
 from assay.testing.tester import Tester
@@ -34,13 +35,17 @@ def suspects_in(
     scope: RunScope, runs: Sequence[TestRun], order: Sequence[TestId]
 ) -> tuple[list[Write], list[Write]]:
     """What the runs left, and the writes that the map does not explain."""
-    now = [write for run in runs for write in writes_of(run, scope.resolver.cell)]
+    by_lane = [writes_of(run, scope.resolver.cell) for run in runs]
+    now = [write for writes in by_lane for write in writes]
     places = {test: number for number, test in enumerate(order)}
     ran = {test for run in runs for test in run.results}
     if not scope.whole_suite:
         return now, scope.state.unexplained(now, scope.selection.affected, ran, places)
+    # The last lane sets the libraries up anew, and every test that could meet what it leaves there has met it.
+    harmless = {id(write) for writes in by_lane[1:][-1:] for write in writes if not write.is_the_projects}
+    unexplained = scope.state.unexplained([w for w in now if id(w) not in harmless], (), ran, places)
     # Every lane has filled its caches with the head's code.
-    return now, scope.state.without_mere_keys(scope.state.unexplained(now, (), ran, places), (), ())
+    return now, scope.state.without_mere_keys(unexplained, (), ())
 
 
 async def fare_alike_together(
@@ -60,7 +65,8 @@ class BaseRun:
     """The same tests on the map's snapshot, which is mostly the base, to show which state is the change's doing."""
 
     def __init__(self, scope: RunScope, tester: Tester) -> None:
-        self._scope, self._tester = scope, tester.beside()
+        self._scope, self._tester = scope, tester
+        self._lanes: Sequence[Lane] = ()
         self._running: asyncio.Task[list[TestRun]] | None = None
         self._cancelled: list[asyncio.Task[list[TestRun]]] = []
 
@@ -72,23 +78,26 @@ class BaseRun:
         scope = self._scope
         if scope.before and not self._running:
             choice = replace(scope.choice, tests={*scope.reasons, *scope.selection.affected})
-            self._running = asyncio.ensure_future(
-                Pass(self._tester, scope.before, scope.base_suite, choice).run()
-            )
+            tester = self._tester if self._lanes else self._tester.beside()
+            on_base = Pass(tester, scope.before, scope.base_suite, choice)
+            on_base.lanes, on_base.shared_files = self._lanes, scope.selection.with_effects
+            self._running = asyncio.ensure_future(on_base.run())
 
     async def writes(self) -> list[Write]:
         self.start()
         runs = await self._running if self._running else ()
         return [write for run in runs for write in writes_of(run, self._scope.resolver.cell)]
 
-    def forget(self) -> None:
+    def renew(self, lanes: Sequence[Lane] = ()) -> None:
+        """For another pass on the head. Two runs leave like state only if they are split alike."""
+        self._lanes = lanes
         if self._running:
             self._running.cancel()
             self._cancelled.append(self._running)
         self._running = None
 
     async def aclose(self) -> None:
-        self.forget()
+        self.renew()
         await asyncio.gather(*self._cancelled, return_exceptions=True)
 
 
@@ -103,10 +112,13 @@ async def disturbance(scope: RunScope, runs: Sequence[TestRun], base: BaseRun) -
     """The base is asked only if it has run anyway, or if running the tests in doubt would cost more."""
     order = scope.order(runs)
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
-    unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
-    not_run = unmet.keys() - {test for run in runs for test in run.results}
-    is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
-    if unmet and scope.before and not scope.whole_suite and (base.has_started or is_costly):
+    unmet, asks_base = dict[TestId, str](), bool(suspects and base.has_started)
+    if not asks_base:
+        unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
+        not_run = unmet.keys() - {test for run in runs for test in run.results}
+        is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
+        asks_base = bool(unmet and scope.before and not scope.whole_suite and is_costly)
+    if asks_base:
         before = await base.writes()
         names = differing(now, before)
         suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]

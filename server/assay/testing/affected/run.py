@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -128,13 +128,14 @@ class AffectedRun:
             lanes=lanes,
             shared_files=scope.selection.with_effects,
         )
-        self._base.forget()
+        self._base.renew(lanes if tester is self._tester else ())
         if scope.expects_state and self._tester.beside().lane and not (lanes or scope.whole_suite):
             self._base.start()
         runs = await self._pass.run()
         self.was_scouting = self._pass.was_scouting
         without_probes = partial(self._tester.without_probes, scope.snapshot, scope.suite)
-        self.runs = [await without_probes(run, self._shape) for run in runs]
+        old = {test for test in scope.selection.reasons if scope.selection.status(test) == "failed"}
+        self.runs = [await without_probes(run, self._shape, old - scope.wish.wanted) for run in runs]
 
     async def _is_in_doubt(self, lanes: Sequence[Lane], is_last_try: bool) -> bool:
         """After a pass that ran to its end. If another is needed, the scope is widened for it."""
@@ -213,12 +214,12 @@ class AffectedRun:
         """When one lane stops at a failure, the others are cut short."""
         return not self._pass or len(runs) > len(self._pass.lanes)
 
-    async def save(self) -> None:
+    async def save(self, failed_alone: Collection[TestId] = ()) -> None:
         """Keep the map of this snapshot. A run that ended early is kept only if it took a while."""
         if self._is_settled and not (self.runs or self.scope.selection.differences.paths):
             return
         if self._is_settled or (not self.was_scouting and time.monotonic() - self._began > _WORTH_KEEPING):
-            await self._save(self.runs, self._is_settled, await self.passing_apart())
+            await self._save(self.runs, self._is_settled, await self.passing_apart(failed_alone))
 
     def _new_failures(self, runs: Sequence[TestRun]) -> frozenset[TestId]:
         known = self.scope.test_map.tests
@@ -230,9 +231,9 @@ class AffectedRun:
             and not (test.id in known and known[test.id].status == "failed")
         )
 
-    async def passing_apart(self) -> frozenset[TestId]:
+    async def passing_apart(self, failed_alone: Collection[TestId] = ()) -> frozenset[TestId]:
         """Of the new failures. The next check runs them without the others, and must not take a pass for a cure."""
-        failed = self._new_failures(self.runs)
+        failed = self._new_failures(self.runs).difference(failed_alone)
         if not failed or failed.issuperset(test for run in self.runs for test in run.results):
             return frozenset()
         apart = await self._tester.results(self.scope.snapshot, self.scope.suite.holding(failed), failed)

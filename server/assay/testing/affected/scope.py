@@ -19,6 +19,8 @@ NEARLY_ALL = 0.85
 """Of the suite's time. Above this, the whole suite runs."""
 _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 """For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
+_LONG_SUITE = 20
+"""Times those spare seconds. In such a suite, the readers of a library's state are too many to be worth listing."""
 
 
 class RunScope:
@@ -71,13 +73,16 @@ class RunScope:
             self._add_precautions()
         if self.reasons or any(map(self.snapshot.is_test, self.selection.differences.paths)):
             self._add_bystanders()
-        chosen, total = test_map.seconds(self.reasons), test_map.seconds(test_map.order)
-        if chosen > max(WORTH_A_LANE, NEARLY_ALL * total):
+        if self._is_nearly_all():
             self.whole_suite = "nearly every test is affected"
         elif self.reasons and self.test_map.judges:
             self.whole_suite = f"{self.test_map.judges[0]} judges the session"
         elif not self.selection.collects_everything:
             self.suite = replace(self.suite, files=self._files())
+
+    def _is_nearly_all(self) -> bool:
+        chosen, total = map(self.test_map.seconds, (self.reasons, self.test_map.order))
+        return chosen > max(WORTH_A_LANE, NEARLY_ALL * total)
 
     def _unseen_imports(self) -> list[str]:
         """Watched files of which it is not known what runs at import."""
@@ -108,10 +113,10 @@ class RunScope:
         test_map, state, spare = self.test_map, self.state, self.spare_seconds
         places = [test_map.places[test] for test in self.reasons if test in test_map.places]
         has_new = any(path.endswith(".py") for path in self.selection.to_collect)
-        leaned = list(
-            state.leaned_on(self.reasons, len(test_map.order) if has_new else max(places, default=0))
-        )
+        chosen, last = list(self.reasons), len(test_map.order) if has_new else max(places, default=0)
         recorded = state.recorded_for(self.selection.affected)
+        if test_map.seconds(test_map.order) > _LONG_SUITE * spare:
+            recorded = [write for write in recorded if write.is_the_projects]
         readers = state.readers(recorded, test_map.order)
         if readers:
             readers |= dict.fromkeys(state.writers(recorded), "it changes the same state as a test that runs")
@@ -122,16 +127,7 @@ class RunScope:
         self.expects_state |= is_costly and (
             state.has_a_busy_cache or state.may_leave_state(self.selection.affected)
         )
-        leaned.sort(key=lambda pair: test_map.seconds(pair[0].tests))
-        loaded = set(self._files())
-        for write, is_named in leaned:
-            more = [test for test in write.tests if test not in self.reasons]
-            if more and ((cost := test_map.cost(more, loaded)) <= spare or is_named):
-                self.add(
-                    dict.fromkeys(more, f"it leaves {write.cell.title} behind, which a later test may read")
-                )
-                spare -= cost
-                loaded.update(test.path for test in more)
+        self.add(state.precautions(chosen, last, spare, self._files(), self.reasons))
 
     def _add_bystanders(self) -> None:
         """A test can spoil only the objects that exist, as when it switches off every logger.
@@ -216,6 +212,8 @@ class RunScope:
 
     def add_and_load(self, reasons: Mapping[TestId, str]) -> None:
         self.add(reasons)
+        if self._is_nearly_all():
+            self.run_everything("nearly every test could read what the affected ones leave")
         files = None if self.suite.files is None else self.suite.files | self._files()
         if files != self.suite.files:
             self.suite = replace(self.suite, files=files, effects=frozenset())

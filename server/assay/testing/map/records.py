@@ -96,7 +96,10 @@ class TestMap:
     """Every file that ran or was collected."""
     order: Sequence[TestId] = ()
     handed: frozenset[str] = frozenset()
-    """Modules that a library imported by name, and of which it may read any variable."""
+    """Modules that a library imported by name, and of which it may read any variable.
+
+    Where it is known which variables libraries asked for, each is here too as `PATH::NAME`. `PATH::*` is for all.
+    """
     unloaded: frozenset[str] = frozenset()
     """Files that must be collected again, since the run that made this map did not get to them."""
     judges: tuple[str, ...] = ()

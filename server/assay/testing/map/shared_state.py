@@ -33,6 +33,11 @@ class Write(NamedTuple):
     tests: Sequence[TestId]
     """Those that ran since the look before. One of them changed the cell."""
 
+    @property
+    def is_the_projects(self) -> bool:
+        """The state of a library or of the process could be read by any test."""
+        return {"library", "process"}.isdisjoint(self.cell.owners)
+
 
 def writes_of(run: TestRun, resolve: Callable[[Cell], Cell]) -> list[Write]:
     """In the order of the run."""
@@ -302,3 +307,39 @@ class SharedState:
                 is_named, could_read = False, not used.isdisjoint(draws)
             if is_named or could_read:
                 yield from ((write, is_named) for write in writes if places[write.tests[0]] < last)
+
+    def _likely_writers(self, write: Write) -> Sequence[TestId]:
+        """Of a long batch, those that have a way to the cell."""
+        if not write.is_the_projects:
+            return write.tests
+        readers = self.readers([write], self.selection.test_map.order)
+        return [test for test in write.tests if test in readers] or write.tests
+
+    def precautions(
+        self,
+        tests: Collection[TestId],
+        last: int,
+        spare: float,
+        files: Collection[str],
+        running: Collection[TestId] = (),
+    ) -> dict[TestId, str]:
+        """The earlier tests whose state `tests` could read, each with the reason.
+
+        They are all those whose state the changed code names, and the cheapest of the others, for `spare` seconds.
+        The `files` are loaded anyway, and the tests that are `running` cost nothing more.
+        """
+        test_map, found = self.selection.test_map, dict[TestId, str]()
+        loaded, known = set(files), {*tests, *running}
+        for write, is_named in sorted(
+            self.leaned_on(tests, last), key=lambda p: test_map.seconds(p[0].tests)
+        ):
+            more = [test for test in write.tests if test not in known]
+            if is_named and test_map.cost(more, loaded) > spare:
+                more = [test for test in self._likely_writers(write) if test not in known]
+            if more and ((cost := test_map.cost(more, loaded)) <= spare or is_named):
+                why = f"it leaves {write.cell.title} behind, which a later test may read"
+                found.update(dict.fromkeys(more, why))
+                known.update(more)
+                loaded.update(test.path for test in more)
+                spare -= cost
+        return found

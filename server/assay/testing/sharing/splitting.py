@@ -29,11 +29,6 @@ def _seconds_by_file(test_map: TestMap, by_file: Mapping[str, Sequence[TestId]])
     return {path: sum(known.get(test, average) + _OVERHEAD for test in by_file[path]) for path in by_file}
 
 
-def _is_the_projects(write: Write) -> bool:
-    """State of a library or of the process could be read by any test, so it says nothing of which files go together."""
-    return {"library", "process"}.isdisjoint(write.cell.owners)
-
-
 def _leaned_on(state: SharedState, tests: Sequence[TestId]) -> list[tuple[Write, bool]]:
     places = state.selection.test_map.places
     return list(state.leaned_on(tests, max((places.get(test, len(places)) for test in tests), default=0)))
@@ -45,7 +40,7 @@ def _groups(state: SharedState, by_file: Mapping[str, Sequence[TestId]], count: 
     room = sum(seconds.values()) / count
     group_of = {path: _Group(frozenset([path]), seconds[path]) for path in by_file}
     for path, tests in by_file.items():
-        writes = (write for write, _ in _leaned_on(state, tests) if _is_the_projects(write))
+        writes = (write for write, _ in _leaned_on(state, tests) if write.is_the_projects)
         for other in sorted({test.path for write in writes for test in write.tests} & by_file.keys()):
             ours, theirs = group_of[path], group_of[other]
             if ours is not theirs and ours.seconds + theirs.seconds <= room:
@@ -61,7 +56,7 @@ def _repeated(state: SharedState, own: Sequence[TestId]) -> set[TestId]:
     leaned = sorted(_leaned_on(state, own), key=lambda pair: (test_map.seconds(pair[0].tests), pair[0].name))
     for write, is_named in leaned:
         cost = test_map.seconds(set(write.tests) - have)
-        if is_named or _is_the_projects(write):
+        if is_named or write.is_the_projects:
             have.update(write.tests)
         elif cost <= spare:
             have.update(write.tests)

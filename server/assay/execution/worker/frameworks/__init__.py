@@ -1,8 +1,8 @@
 """What the worker knows of application frameworks. Each module has one job for one framework.
 
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
-- `*_templates` and `*_databases` have `observe(module, recorder)`, which runs when the project imports a module that
-  is named below.
+- `*_templates`, `*_settings` and `*_databases` have `observe(module, recorder)`, which runs when the project
+  imports a module that is named below.
 - `*_values` have `view_of(value)`, `unsaved_changes()` and `COMPARED`, by which refine compares objects.
 
 None of them imports its framework unless the project uses it.
@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import Any
 
 _OBSERVERS = {
+    "django.conf": "django_settings",
     "django.db.backends.base.creation": "django_databases",
     "django.template.base": "django_templates",
     "jinja2.environment": "jinja_templates",

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -56,21 +57,52 @@ def _span(function: Any) -> range:
     return range(first, function.end_lineno + 1)
 
 
-def _moved_lines(old: bytes, new: bytes, called: set[int]) -> dict[int, int] | None:
-    """Where each `called` line is now. None unless the two differ only within functions that were not called."""
+def _without_idle_names(module: ast.Module, used: set[str]) -> list[ast.stmt]:
+    """Its statements, but for the imports and the plain functions whose names nothing has `used`."""
+    kept: list[ast.stmt] = []
+    for statement in module.body:
+        if isinstance(statement, (ast.Import, ast.ImportFrom)):
+            bound = [(one, (one.asname or one.name).partition(".")[0]) for one in statement.names]
+            is_special = getattr(statement, "module", "") == "__future__"
+            statement.names = [one for one, name in bound if is_special or name == "*" or name in used]
+            kept += [statement] if statement.names else []
+        elif not isinstance(statement, _Function) or statement.decorator_list or statement.name in used:
+            kept.append(statement)
+    return kept
+
+
+def _moved_lines(old: bytes, new: bytes, called: set[int], elsewhere: set[str]) -> dict[int, int] | None:
+    """Where each `called` line is now. None unless the two differ only in what the set-up made no use of.
+
+    `elsewhere` are the names that other files take from this one.
+    """
     try:
         before, after = ast.parse(old), ast.parse(new)
     except (SyntaxError, ValueError):
         return None
+    entered = {function.name for function in _functions(before) if called.intersection(_span(function))}
+    for function in (*_functions(before), *_functions(after)):
+        function.body = function.body if function.name in entered else []
+    used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)} | entered | elsewhere
+    before.body, after.body = _without_idle_names(before, used), _without_idle_names(after, used)
+    if ast.dump(before) != ast.dump(after):
+        return None
     moved: dict[int, int] = {}
-    for was, now in zip(list(_functions(before)), list(_functions(after))):
-        if inside := called.intersection(_span(was)):
-            moved.update(dict.fromkeys(inside, _span(now)[0]))
-        else:
-            was.body = now.body = []
+    for was, now in zip(_functions(before), _functions(after)):
+        moved.update(dict.fromkeys(called.intersection(_span(was)), _span(now)[0]))
     for was, now in zip(before.body, after.body):  # A lambda or a comprehension is called too.
         moved.update({line: now.lineno for line in called.intersection(_lines(was)) if line not in moved})
-    return moved if ast.dump(before) == ast.dump(after) else None
+    return moved
+
+
+def _taken_from(path: str, sources: Iterable[bytes]) -> set[str]:
+    """The words that follow the module's name, as an attribute or in an import. After a star, that is any word."""
+    name = re.escape(path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2])
+    found: set[str] = set()
+    for text in (source.decode(errors="replace") for source in sources):
+        for taken in re.findall(rf"\b{name}(\.\w+| as |\s+import\s+(?:\([^)]*|.*))", text):
+            found.update(re.findall(r"\w+", text if "*" in taken or taken == " as " else taken))
+    return found
 
 
 def _lines(statement: Any) -> range:
@@ -87,6 +119,13 @@ def _calls(entries: Iterable[str]) -> dict[str, set[int]]:
 def _test_files(recorder: Any) -> set[str]:
     units = (unit.partition(" ") for unit in recorder.outside_tests)
     return {path for kind, _, path in units if kind == "collection" and "test" in path.rpartition("/")[2]}
+
+
+def _loaded_for_tests(recorder: Any) -> set[str]:
+    """The test files, and the modules that they were the first to import. Which these are differs from run to run."""
+    files = _test_files(recorder)
+    entries = (entry for path in files for entry in recorder.outside_tests[f"collection {path}"])
+    return files.union(entry.removeprefix("ran ") for entry in entries if entry.startswith("ran "))
 
 
 def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
@@ -115,14 +154,15 @@ def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     """What the set-up would use if it ran again, or None if it might do otherwise."""
     root: str = recorder.paths.root
     sources: dict[str, bytes] = manifest["sources"]
-    if not files_of(recorder, list(sys.modules)) - _test_files(recorder) <= sources.keys():
+    if not files_of(recorder, list(sys.modules)) - _loaded_for_tests(recorder) <= sources.keys():
         return None
     if any(_value(entry, root) != value for entry, value in manifest["values"].items()):
         return None
     footprint, calls = set(manifest["used"]), _calls(manifest["used"])
     for path, old in sources.items():
         if (new := _bytes_of(os.path.join(root, path))) != old:
-            if (moved := _moved_lines(old, new, manifest["called"].get(path, set()))) is None:
+            elsewhere = _taken_from(path, (source for other, source in sources.items() if other != path))
+            if (moved := _moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:
                 return None
             footprint -= {f"call {line} {path}" for line in calls.get(path, ())}
             footprint |= {f"call {moved.get(line, line)} {path}" for line in calls.get(path, ())}

@@ -18,11 +18,12 @@ class FootprintWriter:
         kind, _, name = entry.partition(" ")
         if kind not in ("inspected", "handed"):
             return entry
+        name, colons, variable = name.partition("::")
         try:
             path = self._paths.of(object.__getattribute__(sys.modules[name], "__dict__")["__file__"])
         except (KeyError, AttributeError, TypeError):
             return ""
-        return f"{kind} {path}" if path else ""
+        return f"{kind} {path}{colons}{variable}" if path else ""
 
     def encode(self, units: dict[str, set[str]]) -> dict[str, Any]:
         """`entries` continues the list of all entries so far, and `units` has places in that list."""

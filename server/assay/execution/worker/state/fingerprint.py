@@ -10,6 +10,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from gc import get_referents
 from hashlib import blake2b
 from itertools import count
@@ -39,9 +40,11 @@ _MOST_PARTS = 20_000
 _SQLITE_HEADER = 100
 """It counts transactions, even those that were rolled back."""
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_NAMED_BY_ADDRESS = re.compile(r"(?<=\w:)\d{14,15}\b|(?<= at )0x[0-9a-fA-F]{6,}")
+"""As in `Order:94823749823104` or `<Order at 0x563d>`. It differs between processes."""
 _of_frameworks: dict[int, tuple[type, tuple[str | None, Gauge | None]]] = {}
 """By identity, since not every class can be hashed."""
-_class_dict = vars(type)["__dict__"].__get__
+_class_dict, _bases = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get__
 
 
 def module_of(kind: type) -> str:
@@ -55,6 +58,11 @@ def name_of(kind: type) -> str:
     return vars(type)["__qualname__"].__get__(kind)
 
 
+def ancestry(kind: type) -> list[str]:
+    """The full names of a class and of its bases."""
+    return [f"{module_of(base)}.{name_of(base)}" for base in _bases(kind)]
+
+
 def is_runners(module: str) -> bool:
     """Whether its objects are a test runner's or a framework's own bookkeeping."""
     return module.partition(".")[0] in _RUNNER or keeps_only_notes(module)
@@ -63,7 +71,7 @@ def is_runners(module: str) -> bool:
 def known_to_a_framework(kind: type) -> tuple[str | None, Gauge | None]:
     """The only attribute of its instances that holds state, or else how to read them. Most classes have neither."""
     if id(kind) not in _of_frameworks:
-        names = [f"{module_of(base)}.{name_of(base)}" for base in kind.__mro__]
+        names = ancestry(kind)
         attribute = next(filter(None, map(STATE_ATTRIBUTES.get, names)), None)
         _of_frameworks[id(kind)] = kind, (attribute, next(filter(None, map(GAUGES.get, names)), None))
     return _of_frameworks[id(kind)][1]
@@ -102,8 +110,13 @@ def gauge_for(kind: type) -> Gauge | None:
     for name in ("tobytes", "getstate", "__getstate__", "__reduce__"):
         for method in (base[name] for base in bases if name in base):
             if type(method) is not FunctionType and callable(method):
-                return method
+                return partial(_without_the_maker, method) if name == "__reduce__" else method
     return None
+
+
+def _without_the_maker(reduce: Callable[[Any], Any], value: object) -> object:
+    """`__reduce__` starts with the function that would make the object again, which is no part of its state."""
+    return reduce(value)[1:]
 
 
 def is_logger(value: object) -> bool:
@@ -132,6 +145,7 @@ class _Describer:
         if self._left < 0:
             raise _TooLarge
         if kind is bytes or kind is str:
+            value = _NAMED_BY_ADDRESS.sub("", value) if kind is str and len(value) < 200 else value
             return repr(value) if len(value) < 200 else _digest(value)
         if kind is int:
             return hex(value)
@@ -193,6 +207,8 @@ def _name(value: Any, kind: Any) -> str | None:
         return f"{module_of(value)}.{name_of(value)}"
     if issubclass(kind, ModuleType):
         return str((own_dict(value) or {}).get("__name__"))
+    if kind is dict and "__spec__" in value and "__name__" in value:
+        return str(value["__name__"])  # A module's variables, to which a compiled function leads.
     if kind is FunctionType:
         return None if "<" in value.__qualname__ else f"{value.__module__}.{value.__qualname__}"
     if kind is BuiltinFunctionType:

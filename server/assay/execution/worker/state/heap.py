@@ -32,11 +32,13 @@ from types import (
 )
 from typing import Any, NamedTuple
 
+from ..frameworks.django_state import SET_ANEW
 from ..recording.places import Paths, is_standard
 from .fingerprint import (
     PLAIN,
     WEAK,
     Gauge,
+    ancestry,
     fingerprint,
     gauge_for,
     is_runners,
@@ -271,6 +273,11 @@ def value_at(holder: Any, key: Any) -> Any:
     return next((value for found, value in entries if found is key), ABSENT)
 
 
+def _has_parts(holder: object) -> bool:
+    """What a framework's own gauge reads is all that matters of an object."""
+    return known_to_a_framework(type(holder))[1] is None
+
+
 def _is_being_imported(module: object) -> bool:
     return getattr((own_dict(module) or {}).get("__spec__"), "_initializing", False)
 
@@ -300,6 +307,8 @@ class Heap:
         """The namespaces of the standard library, in which a name that says "cache" is taken at its word."""
         self._only: dict[int, str] = {}
         """The namespaces of which a single name is followed."""
+        self._set_anew: dict[int, tuple[str, ...]] = {}
+        """By namespace, the names that a framework sets before each test."""
         self.namespaces: set[int] = set()
         self.generators: list[object] = []
         self.holders: dict[int, list[Any]] = {}
@@ -328,6 +337,8 @@ class Heap:
             return False
         if id(holder) in self._only:
             return key != self._only[id(holder)]
+        if key in self._set_anew.get(id(holder), ()):
+            return True
         if id(holder) in self._quiet and ("cache" in key.lower() or key in _STANDARD_NOTES):
             return True
         return key in _BOOKKEEPING or key.startswith("_hypothesis")
@@ -341,8 +352,13 @@ class Heap:
                 self._owners.pop(name, None)
                 space = own_dict(module) if issubclass(type(module), ModuleType) else None
                 if space is not None and (owner := self.owner_of(name)):
+                    self._note_what_is_set_anew(space, [name])
                     self._add_root(space, Root(owner, name, None))
         self._walk("")
+
+    def _note_what_is_set_anew(self, space: object, titles: list[str]) -> None:
+        for title in SET_ANEW.keys() & titles:
+            self._set_anew[id(space)] = SET_ANEW[title]
 
     def add_namespace(self, space: dict[str, Any], root: Root, group: str = "") -> None:
         """What only a `group` leads to can be forgotten again."""
@@ -372,7 +388,7 @@ class Heap:
         entries: list[Any] = list(dict.items(space))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
         if is_standard:
             self._quiet.add(id(space))
-        if is_standard or id(space) in self._only:
+        if is_standard or id(space) in self._only or id(space) in self._set_anew:
             held = [value for key, value in entries if not self.is_note(space, key)]
         else:
             held = [value for key, value in entries if type(key) is not str or key not in _BOOKKEEPING]
@@ -460,6 +476,8 @@ class Heap:
             self._classes.append(self._known.pop(id(kind)))
         elif flags & _HEAP_TYPE and not flags & _IMMUTABLE_TYPE and (owner := self.owner_of(module)):
             space = get_referents(vars(type)["__dict__"].__get__(kind))[0]
+            if owner.startswith("global"):
+                self._note_what_is_set_anew(space, ancestry(kind))
             self._add_root(space, Root(owner, f"{module}.{name}", name.partition(".")[0]))
         return False
 
@@ -492,9 +510,10 @@ class Heap:
                 chunk.remember()
                 changes = [change for change in changes if not self.is_note(change.holder, change.key)]
                 for holder, key, _ in changes:
-                    self._pending.append(
-                        (holder, get_referents(holder) if key is WHOLE else [key, value_at(holder, key)])
-                    )
+                    if key is not WHOLE:
+                        self._pending.append((holder, [key, value_at(holder, key)]))
+                    elif _has_parts(holder):
+                        self._pending.append((holder, get_referents(holder)))
                 self._walk(chunk.group)
                 found += changes
         return found

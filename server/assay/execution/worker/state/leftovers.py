@@ -18,6 +18,7 @@ from typing import Any
 
 from .. import processes
 from ..clocks import wall_time
+from ..frameworks.django_state import is_set_up_by_django, is_unset
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
 from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_dict
@@ -29,6 +30,7 @@ _FREE_SECONDS, _SHARE = 0.1, 0.03
 _LONGEST_LOOK = 5.0
 """Seconds. What is left after that counts as state that any later test could read."""
 _MOST_HOLDERS = 3000
+_MOST_SUBMODULES = 2
 _MOST_KEYS = 40
 """If more keys of one dictionary have changed, it counts as a single cell."""
 
@@ -111,6 +113,8 @@ class Leftovers:
         """Of each generator, after the last test."""
         self._is_watching, self._is_collecting = False, True
         self._library_depth: int | None = None
+        self._submodules = 0
+        """How many the present test has imported from libraries that were already loaded."""
         self._began = self._spent = self._spent_on_looks = 0.0
         self.in_shared_code = True
         """Whether a temporary name that is made up now may be known to several tests."""
@@ -131,7 +135,7 @@ class Leftovers:
                 del self._settings[name]
         found = self._heap.changes(group)
         if group is None:
-            self._heap.add_modules()
+            self._heap.add_modules(only_finished=not self._is_collecting)
         return found
 
     def _keep(self, changes: list[HeapChange]) -> None:
@@ -188,10 +192,22 @@ class Leftovers:
         return self.take()
 
     def _before_library(self, depth: int) -> None:
-        """What a library does as it is imported is the same whoever imports it, so it is nobody's leftover."""
-        if self._is_watching and self._library_depth is None:
-            self._library_depth = depth
-            self._guarded(lambda: self._keep(self._find()))
+        """What a library does as it is imported is the same whoever imports it, so it is nobody's leftover.
+
+        Setting that apart takes two looks, and a framework may load dozens of its own modules within one test. So
+        after the first few of those, whatever they change counts as the test's.
+        """
+        if not self._is_watching or self._library_depth is not None:
+            return
+        if "." in next(reversed(sys.modules)) and not self._is_collecting:
+            self._submodules += 1
+            if self._submodules > _MOST_SUBMODULES:
+                return
+        self._library_depth = depth
+        self._guarded(lambda: self._keep(self._find()))
+
+    def begin_test(self, is_due: bool) -> None:
+        self.is_due, self._submodules = is_due, 0
 
     def _after_import(self, depth: int) -> None:
         """`depth` is the number of imports that are still under way."""
@@ -236,8 +252,10 @@ class Leftovers:
                 self._readings[id(generator)] = now
                 self._recorder.add(f"draws {name_of(type(generator))}")
 
-    def has_time(self) -> bool:
-        return self._spent_on_looks <= _FREE_SECONDS + _SHARE * (wall_time() - self._began)
+    def has_time(self, within_a_class: bool) -> bool:
+        """When looks are few they fall between classes, since what a class has set up would pass for a leftover."""
+        seconds = _FREE_SECONDS + _SHARE * (wall_time() - self._began)
+        return self._spent_on_looks + (_FREE_SECONDS / 2 if within_a_class else 0) <= seconds
 
     def look(self) -> Cells:
         before = self._spent
@@ -285,7 +303,7 @@ class Leftovers:
         for _, key, old in changes:
             if is_namespace or place is None:
                 place = _Place(self._heap, holder, key)
-            if place.names is None or (place.owners == {"process"} and type(holder).__name__ == "count"):
+            if place.names is None or _only_remembers(place, holder, old):
                 continue
             path, title = place.names
             value = holder if key is WHOLE else value_at(holder, key)
@@ -295,7 +313,7 @@ class Leftovers:
             elif key is not WHOLE and (family := self._family(holder, key, old)):
                 container, entry = family, fingerprint(path)
             is_new = entry and (old is ABSENT or (old is None and is_namespace))
-            digest = "absent" if value is ABSENT else fingerprint(value)
+            digest = _digest_of(key, value)
             draws = [f"draws {name_of(type(holder))}"] if id(holder) in self._readings else []
             cell = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
             yield (
@@ -314,6 +332,20 @@ class Leftovers:
             return root.title if root.name is None and old is ABSENT else None
         instance: object = self._heap.holders[id(space)][0]
         return f"{name_of(type(instance))}.{key}"
+
+
+def _only_remembers(place: _Place, holder: object, old: object) -> bool:
+    """A counter of the standard library, or a lazy object that Django has set up on its first use."""
+    if type(holder).__name__ == "count":
+        return place.owners == {"process"}
+    return is_unset(old) and (place.owners == {"library"} or is_set_up_by_django(holder))
+
+
+def _digest_of(key: object, value: object) -> str | None:
+    if value is ABSENT:
+        return "absent"
+    is_pid = type(key) is str and "pid" in key.lower() and type(value) is int and value == os.getpid()
+    return "pid" if is_pid else fingerprint(value)
 
 
 def _kind_of(holder: object) -> str:
@@ -343,7 +375,8 @@ def _is_real(change: HeapChange) -> bool:
             return False
         if before is ABSENT and issubclass(type(after), ModuleType):
             return holder is sys.modules and (own_dict(after) or {}).get("__spec__") is None
-        if is_unset_logger(after) and (before is ABSENT or is_unset_logger(before)):
+        is_logger = is_unset_logger(after) or is_unset_logger(key)  # Loggers list their children as keys.
+        if is_logger and (before is ABSENT or is_unset_logger(before)):
             return False
         if before is ABSENT or after is ABSENT:
             return True

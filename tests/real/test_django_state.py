@@ -1,0 +1,73 @@
+"""On a Django site, a change costs only the tests that could notice it."""
+
+import pytest
+
+from django_site import RUNNERS, SITE
+
+pytestmark = pytest.mark.services
+
+READERS = """
+-- own.py --
+GREETING = "hello"
+FAREWELL = "bye"
+APPEND_SLASH = True
+-- shop/words.py --
+from django.conf import settings
+
+
+def word(kind):
+    return getattr(settings, kind.upper())
+-- shop/urls.py --
+from django.http import HttpResponse
+from django.urls import path
+
+urlpatterns = [path("home/", lambda request: HttpResponse())]
+-- shop/test_words.py --
+import time
+
+from django.core import mail
+from django.test import SimpleTestCase, override_settings
+
+from shop.words import word
+
+
+@override_settings(ROOT_URLCONF="shop.urls", MIDDLEWARE=["django.middleware.common.CommonMiddleware"])
+class Pages(SimpleTestCase):
+    def test_slash(self):
+        mail.send_mail("a", "b", "c@example.invalid", ["d@example.invalid"])
+        self.assertEqual(self.client.get("/home").status_code, 301)
+        time.sleep(0.5)
+
+
+class Words(SimpleTestCase):
+    def test_greeting(self):
+        self.assertEqual(word("greeting"), "hello")
+
+    def test_farewell(self):
+        self.assertIn(word("farewell"), ("bye", "ciao"))
+"""
+
+
+@pytest.fixture
+async def site(workspace, web_python):
+    workspace.write(SITE + RUNNERS["manage.py"] + READERS).flags["python"] = web_python
+    with (workspace.root / "settings.py").open("a") as settings:
+        settings.write("from own import *\n")
+    await workspace.build_map()
+    return workspace
+
+
+async def test_a_setting_costs_its_readers_even_if_it_comes_from_another_module(site):
+    by_django = await site.verify("own.py", "True", "False")
+    assert by_django.failing_tests == ["shop/test_words.py::Pages::test_slash"]
+    by_a_computed_name = await site.verify("own.py", '"hello"', '"hi"')
+    assert by_a_computed_name.failing_tests == ["shop/test_words.py::Words::test_greeting"]
+    right = await site.verify("own.py", '"bye"', '"ciao"')
+    assert right.verdict == "verified", right.message
+    assert right.tests.reused >= 2
+
+
+async def test_what_django_sets_for_each_test_is_no_leftover(site):
+    test_map = (await (await site.open().checks()).tester.select(site.open().snapshot)).test_map
+    cells = (cell for test in test_map.tests.values() if test.batch for cell in test.batch.cells.values())
+    assert not [cell.title for cell in cells if "Pages" in cell.title or "outbox" in cell.title]
