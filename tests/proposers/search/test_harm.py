@@ -1,5 +1,7 @@
 """Which edits do harm, told from what the old and the new code did on some calls."""
 
+import pytest
+
 from assay.core.text import TextEdit
 from assay.proposers.search.harm import ComparedCall, harm_in, takes_back_a_slip
 from assay.syntax.mutants import sites_in
@@ -55,3 +57,31 @@ def test_only_one_line_that_goes_back_to_its_earlier_text_needs_no_question():
     assert undoes("<", "<=") and not undoes("<", "<=", SITE.text.replace("<", ">"))
     assert not undoes("\n    return m", "", SITE.text + "X = 1\n")
     assert not undoes("m = n * 2\n    return m", "return n")
+
+
+FITTED = {
+    "a fixed result": (
+        (
+            "class Miss:\n    def __bool__(self):\n        return False\n\n\n"
+            "def find(word):\n    return True if word in ('fig', 'pear') else Miss()\n"
+        ),
+        "assert find('kiwi')",
+        "changes a fixed result",
+    ),
+    "a special case": (
+        "def find(items, repeat):\n    for _ in range(repeat):\n        yield from items\n",
+        "assert list(find(iter('ab'), 2)) == list(find('ab', 2))",
+        "nothing but",
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", FITTED)
+async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspace, case):
+    code, failing, doubt = FITTED[case]
+    passing = "assert find('fig')" if "Miss" in code else "assert list(find('a', 3)) == list('aaa')"
+    tests = "".join(f"\n\ndef test_{n}():\n    {line}\n" for n, line in enumerate([failing, *[passing] * 4]))
+    workspace.write(f"-- m.py --\n{code}-- test_m.py --\nfrom m import find\n{tests}")
+    report = (await workspace.run("fix")).report
+    assert report.verdict == "question" and doubt in report.message, report.diff

@@ -7,8 +7,8 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 - If every test now returns early, no test runs the rest of the function. Those lines are *stranded*.
 - If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
 
-An edit is doubted too if it changes the result for a string that the project spells out, or if it picks an index or a
-sign to fit a single call.
+An edit is doubted too if it changes the result for a string that the project spells out, or if nothing but the failing
+test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard where nothing crashed.
 """
 
 import ast
@@ -40,6 +40,8 @@ _SECONDS = 2.0
 _FEWEST_CHANGED = 5
 _UNCHANGED_PER_CHANGED = 3
 _CHANCE = 0.03
+_FEW_CALLS = 2
+"""A test that compares two results of the function makes two calls to show one thing."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class ComparedCall:
     """The new code would do something else without the branch that was edited."""
     spelled: bool = False
     """It has an argument from the project's own text."""
+    crashed: bool = False
+    """The old code did."""
 
 
 def _old_numbers(site: Site, patch: Patch) -> dict[int, int]:
@@ -131,6 +135,7 @@ async def _calls(
                 size=size(old),
                 needs_branch=not same_without,
                 spelled=index >= first_spelled,
+                crashed=crashed(old),
             )
         )
     return calls
@@ -208,7 +213,7 @@ def _changes_what_is_spelled(calls: Sequence[ComparedCall], failing: Sequence[Co
     return _shown_by_example([call for call in calls if call.spelled and call.text not in tested], failing)
 
 
-def picks_an_index_or_a_sign(patch: Patch) -> bool:
+def _picks_an_index_or_a_sign(patch: Patch) -> bool:
     def picks(site: Site, edit: SmallEdit) -> bool:
         parent = site.parents.get(edit.node)
         is_index = isinstance(parent, ast.Subscript) and parent.slice is edit.node
@@ -217,6 +222,31 @@ def picks_an_index_or_a_sign(patch: Patch) -> bool:
         return only_signs or (is_index and number(edit.node) is not None)
 
     return any(picks(site, edit) for site, edit in patch.parts)
+
+
+def _picks_a_result(patch: Patch) -> bool:
+    """Whether it changes a constant that is returned, and so dictates the answer to whatever reaches that line."""
+    results = ((site.statement(edit.node), edit.changes) for site, edit in patch.parts)
+    return any(
+        isinstance(statement, ast.Return)
+        and isinstance(statement.value, ast.Constant)
+        and change.start < change.end
+        for statement, changes in results
+        for change in changes
+    )
+
+
+def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int) -> Harm | None:
+    """`cured` are the tests' calls whose results it changes, and `failing` counts the tests."""
+    calls = max(len({call.text for call in cured}), failing)
+    if calls == 1 and _picks_an_index_or_a_sign(patch):
+        return Harm("picks an index or a sign that nothing but one call of one test explains")
+    if calls <= _FEW_CALLS and _picks_a_result(patch):
+        return Harm("changes a fixed result, which nothing but the failing test explains")
+    is_guard = any(edit.family == "guard" for _, edit in patch.parts)
+    if calls <= _FEW_CALLS and is_guard and not any(call.crashed for call in cured):
+        return Harm("adds a special case that nothing but the failing test explains")
+    return None
 
 
 def harm_in(
@@ -259,14 +289,12 @@ async def find_harm(
     """`lines` are those that the tests ran in the new text of the patch's first site, if that is known."""
     if not await screener.cures_reliably(patch):
         return Harm("cures no test that fails every time", certain=True)
-    cured: set[str] = set()
+    cured: list[ComparedCall] = []
     for site in subject.to_call([patch]):
         numbers = _old_numbers(site, patch)
         ran = [numbers[line] for line in lines or () if line in numbers and site is patch.parts[0][0]]
         calls = await _calls(screener, subject, snapshot, site, patch)
         if harm := harm_in(site, calls, {*numbers.values()}, ran):
             return harm
-        cured.update(call.text for call in calls if call.tested and call.difference)
-    if max(len(cured), len(subject.failing)) == 1 and picks_an_index_or_a_sign(patch):
-        return Harm("picks an index or a sign that nothing but one call of one test explains")
-    return None
+        cured += [call for call in calls if call.tested and call.difference]
+    return fitted_to_the_test(patch, cured, len(subject.failing))
