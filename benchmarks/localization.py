@@ -14,6 +14,7 @@ import pickle
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from statistics import median
 
 from checkouts import Checkout, Row, checked_out, name_of, parser_for, pick, read_rows
 
@@ -134,6 +135,7 @@ def main() -> None:
         print(json.dumps(results[-1]), flush=True)
     shown = sum(result["prompt"] and result["tokens"] <= BUDGET for result in results)
     print(f"In the first prompt, within {BUDGET} tokens: {shown} of {len(results)}")
+    print(f"Its median size: {median(result['tokens'] for result in results):.0f} tokens")
     print(f"With every place that the fix changes: {sum(result['every place'] for result in results)}")
     for way in ("tests", "words"):
         first, five = (sum(0 < (result[way] or 0) <= most for result in results) for most in (1, 5))

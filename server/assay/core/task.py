@@ -96,6 +96,8 @@ class Task:
     anywhere: bool = False
     """The user named no file."""
     earlier: EarlierEdit | None = None
+    likelihoods: tuple[float, ...] = ()
+    """Where failing tests ranked the suspects: the score of each, as a share of the best."""
 
     @property
     def target(self) -> Target:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from assay.core.results import TestResult
@@ -25,10 +26,21 @@ _WORDS, _NAMED, _QUOTED, _RECENT, _CALLED = 0.8, 0.1, 0.5, 0.2, 0.3
 """Weights, beside 1 for a line that only the failing tests ran."""
 _READ, _SET_UP, _CLASS = 0.8, 0.3, 0.6
 _MOST_DATA_FILES = 20
+_LIKE = 0.6
+"""For code that only the tests which are like a request run, beside 1 for the code with the best words."""
 _NEAR, _BEST_FILES, _BEST_SYMBOLS = 0.5, 3, 5
 _FRAME = re.compile(
     r"""File "([^"\n]+\.py)", line (\d+), in (\S+)|^(\S+\.py):(\d+):(?: in (\S+))?""", re.MULTILINE
 )
+
+
+@dataclass(frozen=True)
+class LikeTests:
+    """Passing tests, with the lines that they ran."""
+
+    like: Sequence[TestResult] = ()
+    """They are in the words of a request."""
+    unlike: Sequence[TestResult] = ()
 
 
 def ochiai(failing: Sequence[Collection[T]], passing: Sequence[Collection[T]]) -> dict[T, float]:
@@ -124,8 +136,8 @@ def suspects(
     passing: Sequence[TestResult],
     report: str = "",
     earlier: Earlier = lambda _: None,
-) -> list[Target]:
-    """The functions and data of the files that failing tests ran, likeliest first.
+) -> dict[Target, float]:
+    """The functions and data of the files that failing tests ran, likeliest first, with their scores.
 
     They are ranked by what failing and passing tests run, the traceback, the words of the tests and of `report`, and
     recent changes. A line outside any of them that raised comes first.
@@ -165,7 +177,8 @@ def suspects(
         for frame in test.frames[-1:]
         if texts.get(frame.path) and not function_at(texts[frame.path], frame.line)
     ]
-    return list(dict.fromkeys([*raised, *(symbol.target for symbol in ordered(scores))]))
+    best = max(scores.values(), default=1.0)
+    return dict.fromkeys(raised, best) | {symbol.target: scores[symbol] for symbol in ordered(scores)}
 
 
 def has_run(test: TestResult, target: Target) -> bool:
@@ -187,11 +200,19 @@ def _in_traceback(symbols: Symbols, report: str) -> list[Symbol]:
 
 
 def locate(
-    snapshot: Snapshot, symbols: Symbols, report: str, earlier: Earlier = lambda _: None
+    snapshot: Snapshot,
+    symbols: Symbols,
+    report: str,
+    earlier: Earlier = lambda _: None,
+    tests: LikeTests | None = None,
 ) -> list[Target]:
     """The functions and data that some words are likeliest to be about, where no test fails."""
     words, frames = set(words_in(report)), _in_traceback(symbols, report)
-    alike = {s: score for s, score in by_text(symbols, report, frames).items() if _is_product(s, snapshot)}
+    paths = sorted({path for test in tests.like for path, _ in _places(test)}) if tests else []
+    near = [symbol for path in paths for symbol in symbols.pieces(path) if _is_product(symbol, snapshot)]
+    ran = _by_coverage(near, tests.like, tests.unlike) if tests else {}
+    found = by_text(symbols, report, [*frames, *ran])
+    alike = {symbol: score for symbol, score in found.items() if _is_product(symbol, snapshot)}
     best = max(alike.values(), default=1)
     scores = {symbol: score / best for symbol, score in alike.items()}
     for symbol in scores:
@@ -202,6 +223,8 @@ def locate(
             scores[symbol] += 0.2
         if "/".join(symbol.path.split("/")[-2:]) in report.replace("\\", "/"):
             scores[symbol] += 0.3
+    for symbol, share in ran.items():
+        scores[symbol] = scores.get(symbol, 0) + _LIKE * share
     for symbol, share in by_quotes(scores, report).items():
         scores[symbol] += _QUOTED * share
     for depth, symbol in enumerate(s for s in reversed(frames) if _is_product(s, snapshot)):

@@ -21,6 +21,15 @@ _K1, _B = 1.2, 0.75
 _QUOTED = re.compile(r"""(["'`])([\w.-]{3,})\1""")
 _PLACEHOLDER = re.compile(r"\{[^{}]*}|%(?:\(\w+\))?[srdf]")
 _SHORTEST_PHRASE = 14
+_INFLECTED = re.compile(r"([a-z]{3,})(?:ing|ed)")
+_FUNCTION_WORDS = terms_of(
+    words_in(
+        """a an and are as at be been but by can could do does for from give gives has have if in into is it its may
+        must no not of on or should so than that the their then there these they this to together was were when where
+        which while will with would"""
+    )
+).keys()
+"""They are rare in code, so BM25 would take a comment that has them for a good match."""
 
 
 def _definitions(symbols: Symbols, user: Symbol, name: str) -> list[Symbol]:
@@ -76,34 +85,77 @@ def _rarity(holders: int, total: int) -> float:
     return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
 
 
-def by_text(symbols: Symbols, text: str, also: Iterable[Symbol] = ()) -> Scores:
-    """BM25 over `also` and the files that share the rarest words with `text`."""
-    words = set(words_in(text))
-    query = set(terms_of(words))
-    shared = {path: query & file.terms for path, file in symbols.files.items()}
-    holders = Counter(term for terms in shared.values() for term in terms)
+def _query(symbols: Symbols, prose: str) -> dict[str, float]:
+    """Its terms, each with its rarity in the whole project. A verb counts in its plain form too, as code has it."""
+    terms = terms_of(words_in(prose)).keys() - _FUNCTION_WORDS
+    stems = {found[1] for term in terms if (found := _INFLECTED.fullmatch(term))}
+    terms |= {form for stem in stems for form in (stem, f"{stem}e", stem.removesuffix("i") + "y")}
+    holders = Counter(term for file in symbols.files.values() for term in terms & file.terms)
+    return {term: _rarity(count, len(symbols.files)) for term, count in holders.items()}
+
+
+def _likeliest_files(symbols: Symbols, text: str) -> Mapping[str, float]:
+    """Those that share the rarest words with `text`, in their code or their path. The likeliest come first."""
+    words, rarity = set(words_in(text)), _query(symbols, text)
+    query = rarity.keys()
+    in_path = {path: query & terms_of(words_in(path)).keys() for path in symbols.files}
+    shared = {path: query & file.terms | in_path[path] for path, file in symbols.files.items()}
 
     def promise(path: str) -> float:
         file = symbols.files[path]
-        named = sum(3 / len(symbols.definers[name]) for name in words & file.defines)
-        rare = sum(_rarity(holders[term], len(shared)) for term in shared[path])
+        named = sum(3 / len(symbols.definers[name]) for name in words & file.defines - _FUNCTION_WORDS)
+        named += sum(rarity[term] for term in in_path[path])
+        rare = sum(rarity[term] for term in shared[path])
         return (named + rare / math.log(len(file.terms) + 20)) / (1 + is_test_file(path))
 
-    paths = sorted(filter(shared.get, shared), key=promise, reverse=True)[:_MOST_FILES]
-    return bm25([*also, *(piece for path in paths for piece in symbols.pieces(path))], text)
+    promises = {path: promise(path) for path in shared if shared[path]}
+    return dict(sorted(promises.items(), key=lambda item: -item[1]))
 
 
-def bm25(among: Iterable[Symbol], text: str) -> Scores:
-    """Scaled so that the best has 1."""
-    pieces, query = list(dict.fromkeys(among)), set(terms_of(words_in(text)))
-    usual = sum(piece.terms.total() for piece in pieces) / max(len(pieces), 1)
-    having = Counter(term for piece in pieces for term in query & piece.terms.keys())
+def by_text(symbols: Symbols, text: str, also: Iterable[Symbol] = ()) -> Scores:
+    """BM25 over `also` and the likeliest files."""
+    paths = [*_likeliest_files(symbols, text)][:_MOST_FILES]
+    return _by_prose(symbols, [*also, *(piece for path in paths for piece in symbols.pieces(path))], text)
+
+
+def tests_like(symbols: Symbols, text: str) -> list[Symbol]:
+    """The most alike first. A test says little by itself, so the words of its whole file count too."""
+    files = _likeliest_files(symbols, text)
+    paths = [path for path in files if is_test_file(path)][:_MOST_FILES]
+    pieces = (piece for path in paths for piece in symbols.pieces(path))
+    tests = (piece for piece in pieces if piece.kind == "function" and piece.short_name.startswith("test"))
+    return ordered(
+        {test: score * files[test.path] for test, score in _by_prose(symbols, tests, text).items()}
+    )
+
+
+def named_by(symbols: Symbols, users: Sequence[Symbol], text: str) -> list[Symbol]:
+    """The classes and variables that `users` name, as far as they have to do with `text`. The most alike first."""
+    leads = (lead for user in users for lead, share in _leads(symbols, user).items() if share == 1)
+    return ordered(_by_prose(symbols, (lead for lead in leads if lead.kind != "function"), text))
+
+
+def _by_prose(symbols: Symbols, among: Iterable[Symbol], text: str) -> Scores:
+    """A piece also answers to the names of its file and its folder, which often say what it is for."""
+    pieces = {piece: piece.terms + terms_of(words_in(piece.path)[-3:-1]) for piece in among}
+    return _scored(pieces, _query(symbols, text))
+
+
+def bm25(among: Iterable[Symbol], code: str) -> Scores:
+    pieces, query = {piece: piece.terms for piece in among}, terms_of(words_in(code)).keys()
+    having = Counter(term for terms in pieces.values() for term in query & terms.keys())
+    return _scored(pieces, {term: _rarity(count, len(pieces)) for term, count in having.items()})
+
+
+def _scored(pieces: Mapping[Symbol, Counter[str]], rarity: Mapping[str, float]) -> Scores:
+    """BM25, scaled so that the best has 1."""
+    usual = sum(terms.total() for terms in pieces.values()) / max(len(pieces), 1)
     scores: Scores = {}
-    for piece in pieces:
-        length = _K1 * (1 - _B + _B * piece.terms.total() / usual)
+    for piece, terms in pieces.items():
+        length = _K1 * (1 - _B + _B * terms.total() / usual)
         scores[piece] = sum(
-            _rarity(having[term], len(pieces)) * piece.terms[term] * (_K1 + 1) / (piece.terms[term] + length)
-            for term in query & piece.terms.keys()
+            rarity[term] * terms[term] * (_K1 + 1) / (terms[term] + length)
+            for term in rarity.keys() & terms.keys()
         )
     best = max(scores.values(), default=0)
     return {piece: score / best for piece, score in scores.items() if score}

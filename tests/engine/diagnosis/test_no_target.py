@@ -9,6 +9,7 @@ from assay.checks.testing.reproduction import judge_reproduction
 from assay.core.errors import InputError
 from assay.core.goal import Goal
 from assay.core.task import Request
+from assay.engine.diagnosis.failing_tests import find_failures
 from assay.syntax.renames import only_renames
 from assay.testing.fault_localization import locate, suspects
 from assay.workspace.symbol_index import SymbolIndex
@@ -85,7 +86,7 @@ def test_set_up_ranks_below_what_the_test_is_about_and_a_traceback_leads():
     snapshot = fakes.snapshot({"src/shop/m.py": code, "test_m.py": "def test_refund():\n    refund(1)\n"})
     failing = fakes.result("test_m.py::test_refund", "failed", executed={"src/shop/m.py": {3, 5}})
     passing = [fakes.result(f"test_m.py::test_{n}", executed={"src/shop/m.py": {3}}) for n in range(3)]
-    assert [target.name for target in suspects(snapshot, [failing], passing)[:3]] == [
+    assert [target.name for target in suspects(snapshot, [failing], passing)][:3] == [
         "refund",
         "RATE",
         "set_up",
@@ -189,3 +190,30 @@ def test_the_command_line_reads_stdin_and_continues(tmp_path, model):
     assert first["verdict"] == "failed" and "No test shows" in first["message"]
     again = json.loads(cli("fix", "--continue", "--prompt", "Add a test", "--json", cwd=root, env=env).stdout)
     assert again["reproduced"] and "sum(cents)" in again["diff"]
+
+
+@pytest.mark.slow
+async def test_a_fix_with_no_target_looks_first_where_the_map_leaves_a_doubt(workspace):
+    workspace.write("""
+        -- a.py --
+        def one():
+            return 1
+        -- test_a.py --
+        from a import one
+
+        def test_one():
+            assert one() == 1
+        -- test_b.py --
+        def test_other():
+            assert True
+    """)
+    await workspace.build_map()
+
+    async def looked_at():
+        session = workspace.open()
+        found = await find_failures((await session.checks()).tester, session.snapshot, None, lambda _: True)
+        return sorted(test.name for test in found.run.results), len(found.failing)
+
+    assert await looked_at() == (["test_one", "test_other"], 0)
+    workspace.write("-- a.py --\ndef one():\n    return 2 - 0\n")
+    assert await looked_at() == (["test_one"], 1)

@@ -31,6 +31,21 @@ class FailingTests:
 async def find_failures(
     tester: Tester, snapshot: Snapshot, files: frozenset[str] | None, wanted: Callable[[TestId], bool]
 ) -> FailingTests:
+    """With no `files`, those in which the map leaves a test in doubt go first. A failure there spares the rest."""
+    if files is None:
+        selection = await tester.select(snapshot)
+        if selection.test_map.is_complete and not (selection.whole_suite or selection.collects_everything):
+            doubtful = frozenset({test.path for test in selection.reasons} | selection.to_collect)
+            found = await _failures_in(tester, snapshot, doubtful, wanted) if doubtful else FailingTests()
+            # A test that the map knows to pass fails here only for lack of the files that were left out.
+            if found.failing and all(selection.status(test.id) != "passed" for test in found.failing):
+                return found
+    return await _failures_in(tester, snapshot, files, wanted)
+
+
+async def _failures_in(
+    tester: Tester, snapshot: Snapshot, files: frozenset[str] | None, wanted: Callable[[TestId], bool]
+) -> FailingTests:
     """Run the `wanted` tests. Then run the failures again and record their lines, which is too slow for every test."""
     suite = Suite(files)
     run = await tester.run(snapshot, suite, lambda cases: Plan([c.id for c in cases if wanted(c.id)]))

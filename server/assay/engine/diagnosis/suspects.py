@@ -10,11 +10,13 @@ from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.task import Target, Task
 from assay.engine.diagnosis.baseline import take_baseline
+from assay.engine.diagnosis.like_tests import run_like_tests
 from assay.engine.diagnosis.problem import Problem
+from assay.engine.request.intent import asks_to_rename
 from assay.engine.request.targets import whole_file
 from assay.engine.run import Run
 from assay.proposers.models.choice import HOW_TO_GET_A_MODEL
-from assay.testing.fault_localization import Earlier, has_run, locate, suspects
+from assay.testing.fault_localization import Earlier, LikeTests, has_run, locate, suspects
 from assay.workspace.git import earlier_text
 from assay.workspace.symbol_index import symbols_in
 
@@ -40,11 +42,11 @@ def narrow_by_tests(
     """
     paths = {target.path for target in task.targets}
 
-    def rank(tests: Sequence[TestResult]) -> list[Target]:
+    def rank(tests: Sequence[TestResult]) -> dict[Target, float]:
         found = suspects(snapshot, tests, passing, task.prompt, earlier)
-        return [target for target in found if task.anywhere or target.path in paths]
+        return {target: score for target, score in found.items() if task.anywhere or target.path in paths}
 
-    def run_by(tests: Sequence[TestResult], ranked: Sequence[Target]) -> list[Target]:
+    def run_by(tests: Sequence[TestResult], ranked: Collection[Target]) -> list[Target]:
         code = (target for target in ranked if target.kind == "function" or not target.name)
         return [target for target in code if any(has_run(test, target) for test in tests)]
 
@@ -53,14 +55,20 @@ def narrow_by_tests(
     group = [test for test in failing if cause is None or has_run(test, cause)]
     if len(group) < len(failing):
         ranked = rank(group)
-    functions = run_by(group, ranked[:_MOST_SUSPECTS])[:_MOST_TARGETS]
+    functions = run_by(group, [*ranked][:_MOST_SUSPECTS])[:_MOST_TARGETS]
     # The fault may be a constant or an import, so one file as a whole stays open to change.
     open_paths = (
         [_file_with_suspect_data(snapshot, functions)] if functions else [t.path for t in task.targets]
     )
     files = [whole_file(path, snapshot.text(path)) for path in open_paths]
-    guesses = (ranked or _symbols_of(snapshot, open_paths))[:_MOST_SUSPECTS] or files
-    narrowed = replace(task, targets=tuple(dict.fromkeys([*functions, *files])), suspects=tuple(guesses))
+    guesses = ([*ranked] or _symbols_of(snapshot, open_paths))[:_MOST_SUSPECTS] or files
+    best = max(ranked.values(), default=1)
+    narrowed = replace(
+        task,
+        targets=tuple(dict.fromkeys([*functions, *files])),
+        suspects=tuple(guesses),
+        likelihoods=tuple(score / best for score in ranked.values())[:_MOST_SUSPECTS],
+    )
     return narrowed, tuple(group)
 
 
@@ -84,14 +92,18 @@ def _symbols_of(snapshot: Snapshot, paths: Collection[str]) -> list[Target]:
 
 async def narrow_by_words(run: Run, snapshot: Snapshot, task: Task) -> Task | None:
     """Narrow a task to the code that its prompt seems to be about. None if there is no code to choose from."""
-    if not (ranked := (await asyncio.to_thread(_rank_by_words, run, snapshot, task))[:_MOST_SUSPECTS]):
+    tests = None
+    if task.anywhere and not asks_to_rename(task):
+        symbols = await asyncio.to_thread(run.checks.state.symbols.of, snapshot)
+        tests = await run_like_tests(run.checks.tester, snapshot, symbols, task.prompt)
+    if not (ranked := (await asyncio.to_thread(_rank_by_words, run, snapshot, task, tests))[:_MOST_SUSPECTS]):
         return None
     functions = [target for target in ranked if target.kind == "function"][:_MOST_FROM_WORDS]
     file = whole_file(ranked[0].path, snapshot.text(ranked[0].path))
     return replace(task, targets=(*functions, file), suspects=tuple(ranked))
 
 
-def _rank_by_words(run: Run, snapshot: Snapshot, task: Task) -> list[Target]:
+def _rank_by_words(run: Run, snapshot: Snapshot, task: Task, tests: LikeTests | None) -> list[Target]:
     """The definitions in the task's files, or in all of the project's code if it has none, likeliest first."""
     state = run.checks.state
     symbols = state.symbols.of(snapshot)
@@ -103,9 +115,8 @@ def _rank_by_words(run: Run, snapshot: Snapshot, task: Task) -> list[Target]:
     if not paths:
         return []
     wanted = set(paths)
-    found = [
-        t for t in locate(snapshot, symbols, task.prompt, recent_changes(run, snapshot)) if t.path in wanted
-    ]
+    located = locate(snapshot, symbols, task.prompt, recent_changes(run, snapshot), tests)
+    found = [target for target in located if target.path in wanted]
     if found and not task.targets:
         return list(dict.fromkeys(found))
     # A prompt that shares no word with the code is no reason to refuse, since a model can still search.

@@ -50,7 +50,10 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def own_spec(name: str) -> ToolSpec:
-    return ToolSpec(name, TOOLS[name].description, _lean(TOOLS[name].input.model_json_schema()))
+    schema = _lean(TOOLS[name].input.model_json_schema())
+    if name == "verify_edit":  # Its arguments are another way to edit, for clients that do not use edit_file.
+        schema["properties"] = {}
+    return ToolSpec(name, TOOLS[name].description, schema)
 
 
 def _plain(data: Mapping[str, Any]) -> str:

@@ -68,8 +68,8 @@ def _variables(node: ast.AST) -> set[str]:
     return {child.id for child in ast.walk(node) if isinstance(child, ast.Name) and child not in called}
 
 
-def failing_lines(snapshot: Snapshot, test: TestResult, limit: int) -> str:
-    """The test's statement that failed, after those that set up its variables."""
+def failing_lines(snapshot: Snapshot, test: TestResult, limit: int, set_up: bool = True) -> str:
+    """The test's statement that failed. With `set_up`, it follows those that set up its variables."""
     frame = next((frame for frame in reversed(test.frames) if frame.path == test.path), None)
     if not frame or test.doctest:
         return ""
@@ -82,7 +82,7 @@ def failing_lines(snapshot: Snapshot, test: TestResult, limit: int) -> str:
     # A `with pytest.raises(...)` around the call is what the test asserts.
     failed = next((node for node in around if isinstance(node, ast.With)), around[-1])
     kept, variables = [failed], _variables(failed)
-    for node in sorted(statements, key=lambda node: -node.lineno):
+    for node in sorted(statements if set_up else (), key=lambda node: -node.lineno):
         if isinstance(node, _SETUP) and node.lineno < failed.lineno and _variables(node) & variables:
             kept.insert(0, node)
             variables |= _variables(node)

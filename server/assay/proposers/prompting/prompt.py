@@ -128,7 +128,9 @@ class Brief:
         return text if len(text) <= limit else f"{text[: limit * 2 // 3]} ... {text[-limit // 3 :]}"
 
     def _failure(self, test: TestResult, writing: bool) -> str:
-        lines = self._clipped(excerpts.failing_lines(self._case.snapshot, test, self._limits.test_lines))
+        is_shown = self._guessing and not (writing or self._small) and test is self._case.goal.must_pass[0]
+        lines = excerpts.failing_lines(self._case.snapshot, test, self._limits.test_lines, not is_shown)
+        lines = self._clipped(lines)
         # How a stub fails says nothing.
         message = "" if writing else self._clipped(test.message)
         return message if lines in message else f"{lines}\n{message}".strip()
