@@ -6,11 +6,13 @@ import pytest
 
 from assay.core.markdown import render
 from assay.core.task import Request
+from assay.engine.engine import Engine
 from assay.syntax.mutants import in_turn, mutants_of, undo_all
 from assay.syntax.statement_diff import compare
 from assay.testing.mutation import Fate, fate_of
 from assay.testing.patch_runner import Trial
 from mock_model import fenced
+from projects import Workspace
 
 
 def function(body):
@@ -106,6 +108,23 @@ async def test_a_survivor_is_shown_with_an_input_and_the_verdict_stands(workspac
     assert (first.path, first.line, first.change, first.input) == ("m.py", 4, "`<` to `<=`", "shipping(50)")
     assert first.message == "no test notices if `<` becomes `<=`; `shipping(50)` would give 5, not 0"
     assert "## What the tests miss" in render(report)
+
+
+@pytest.mark.slow
+async def test_the_same_change_gives_the_same_survivors_with_nothing_kept(workspace, tmp_path):
+    strengths = []
+    for name in ("first", "second"):
+        engine = Engine()
+        try:
+            fresh = Workspace(workspace.write(SHIPPING).root, engine, workspace.flags)
+            report = await fresh.verify(
+                "m.py", "< 40", "< 50", home=str(tmp_path.with_name(tmp_path.name + name))
+            )
+        finally:
+            await engine.aclose()
+        assert report.tests.reused == 0
+        strengths.append(report.strength)
+    assert strengths[0] == strengths[1] and len(strengths[0].survivors) > 1
 
 
 async def test_a_mutant_that_makes_no_difference_is_not_held_against_the_edit(workspace):

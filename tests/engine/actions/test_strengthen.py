@@ -126,3 +126,32 @@ async def test_nothing_is_written_where_nothing_is_missing(workspace):
     )
     report = (await workspace.open("m.py", strength_budget=120).strengthen(Request("generate", "f"))).report
     assert (report.verdict, report.diff, report.strength.pinned) == ("clean", "", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("base", ["(unittest.TestCase)", ""])
+async def test_new_tests_join_the_function_s_own(workspace, base):
+    workspace.write(f"""
+        -- text.py --
+        def shorten(text, most):
+            return text if len(text) <= most else text[:most] + "."
+        -- test_text.py --
+        def test_another_matter():
+            assert True
+        -- test_shorten.py --
+        import unittest
+
+        from text import shorten
+
+
+        class TestShortening{base}:
+            def test_long(self):
+                assert len(shorten("abcdef", 3)) < 6 and shorten("a", 3)
+    """)
+    outcome = await workspace.open("text.py", strength_budget=60).strengthen(Request("generate", "shorten"))
+    (change,) = outcome.changes
+    assert change.file.name == "test_shorten.py"
+    (case,) = (
+        node for node in ast.parse(change.new).body if not isinstance(node, ast.Import | ast.ImportFrom)
+    )
+    assert [method.name[:17] for method in case.body[:2]] == ["test_long", "test_shorten_case"]

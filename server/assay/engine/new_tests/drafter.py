@@ -79,7 +79,7 @@ class Drafter:
 
     async def from_recording(self, mutation: MutationTester, survivors: Sequence[JudgedMutant]) -> KeptTests:
         home = await self._home()
-        written = await record_tests(mutation, self._site, survivors, home.module, home.file.text, home.style)
+        written = await record_tests(mutation, self._site, survivors, home.module, home.file, home.style)
         if not written.tests:
             return KeptTests()
         return await self._keep(written, [survivor.mutant for survivor in survivors], fewest=True)

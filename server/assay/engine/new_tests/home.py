@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from os.path import commonprefix
 
 from assay.core.snapshot import Snapshot
+from assay.core.text import words_in
 from assay.execution.suite import Suite
 from assay.syntax.layout import in_style_of, plain_lines
 from assay.syntax.new_tests import TestFile
@@ -78,6 +79,14 @@ def _first_guess(
     """Also gives the project's nearest test files."""
     prefix, command = tester.state.project.prefix, tester.state.steps(snapshot).warm
     path, empty_files = place_tests(snapshot, site.path, prefix, covering)
+    # The function's own tests are those that run it and name it, and they need not be with its module's.
+    owner, _, name = site.name.rpartition(".")
+    name = owner if owner and name.startswith("__") else name
+    own = [
+        file for file in covering if snapshot.is_test(file) and name in words_in(source_of(snapshot, file))
+    ]
+    if own and path not in own:
+        path, empty_files = own[0], []
     neighbours, existing = neighbours_of(snapshot, path, prefix)[:_NEIGHBOURS], snapshot.get(path) or ""
     examples = [existing] if existing.strip() else [source_of(snapshot, other) for other in neighbours]
     style = Style.of("\n".join(examples))

@@ -4,12 +4,14 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import count
 
+from assay.core.text import words_in
 from assay.syntax.layout import plain_lines
 from assay.syntax.mutants import Mutant
 from assay.syntax.names import bound_by, module_names
-from assay.syntax.new_tests import WrittenTests, read_tests
+from assay.syntax.new_tests import TestFile, WrittenTests, read_tests
 from assay.syntax.site import Site
 from assay.syntax.symbols import parse, parse_strictly
 from assay.testing.differential.comparer import Comparer
@@ -27,15 +29,16 @@ async def record_tests(
     site: Site,
     survivors: Sequence[JudgedMutant],
     module: str,
-    test_file: str,
+    file: TestFile,
     style: Style,
 ) -> WrittenTests:
-    """Tests of the function at `site` in `module`, to be added to the text `test_file`.
+    """Tests of the function at `site` in `module`, to be added to `file`.
 
     A *witness* is a call on which a survivor and the real code differ. The calls that are witnesses for the most
     survivors come first, so that few tests are needed.
     """
     comparer = Comparer.for_patches(PatchRunner(mutation.tester, mutation.snapshot, mutation.suite), site)
+    style = replace(style, in_a_class=file.class_for(False) in file.classes)
     recorder = CallRecorder(comparer.subject.old, site.text, style)
     pairs = [
         (survivor.mutant, witness) for survivor in survivors for witness in survivor.separation.witnesses
@@ -46,8 +49,8 @@ async def record_tests(
     unordered = [False for _ in pairs]
     if pairs and _USES_A_SET.search(site.text):
         unordered = await comparer.follow_set_order([(witness.given, witness.real) for _, witness in pairs])
-    taken = module_names(plain_lines(test_file))
-    names = _test_names(site.name, taken)
+    taken = module_names(plain_lines(file.text))
+    names = _test_names(site.name, words_in(file.text))
     drafts, bodies, lines = Counter[Mutant](), set[str](), list[str]()
     for (mutant, witness), any_order in zip(pairs, unordered, strict=True):
         if drafts[mutant] < _DRAFTS_PER_SURVIVOR and (nameless := recorder.write("", witness, any_order)):
@@ -57,7 +60,7 @@ async def record_tests(
             if is_public and str(nameless) not in bodies:
                 bodies.add(str(nameless))
                 lines += recorder.write(next(names), witness, any_order) or ()
-    return read_tests([(parse_strictly("\n".join(lines)), lines)], taken, _imports(site, module))
+    return read_tests([(parse_strictly("\n".join(lines)), lines)], taken, _imports(site, module), file)
 
 
 def _test_names(function: str, taken: Collection[str]) -> Iterator[str]:

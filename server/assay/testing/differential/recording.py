@@ -27,6 +27,8 @@ class Style:
     unittest: bool = False
     quote: str = '"'
     annotated: bool = False
+    in_a_class: bool = False
+    """The tests are methods, even under pytest."""
 
     @classmethod
     def of(cls, text: str) -> "Style":
@@ -120,7 +122,8 @@ class CallRecorder:
                 "Is" if relation == "is" else "AlmostEqual" if inexact and real[0] == "float" else "Equal"
             )
             form = f"self.assert{method}({{}}, {{}})"
-        if len(line := form.format(actual, wanted)) + 4 * (1 + self._style.unittest) <= _WIDTH:
+        indent = 8 if self._style.unittest or self._style.in_a_class else 4
+        if indent + len(line := form.format(actual, wanted)) <= _WIDTH:
             return [line]
         return [f"result = {actual}", f"expected = {wanted}", form.format("result", "expected")]
 
@@ -170,16 +173,12 @@ class CallRecorder:
         except (Unwritable, TypeError, ValueError):  # The last two: items that cannot be put in order.
             return None
         style, printing = self._style, "capsys" in "".join(body)
-        parameter = (
-            "capsys" + ": pytest.CaptureFixture[str]" * style.annotated
-            if printing
-            else "self" * style.unittest
-        )
+        parameters = ["self"] if style.unittest or style.in_a_class else []
+        if printing:
+            parameters.append("capsys: pytest.CaptureFixture[str]" if style.annotated else "capsys")
+        returns = " -> None" if style.annotated else ""
         lines = [
-            f"def test_{name}({parameter}){' -> None' * style.annotated}:",
+            f"def test_{name}({', '.join(parameters)}){returns}:",
             *(f"    {line}" for line in body),
         ]
-        if style.unittest:
-            title = "".join(word.capitalize() for word in name.split("_"))
-            lines = [f"class Test{title}(unittest.TestCase):", *(f"    {line}" for line in lines)]
         return lines if parse("\n".join(lines)) else None
