@@ -217,3 +217,21 @@ async def test_a_fix_with_no_target_looks_first_where_the_map_leaves_a_doubt(wor
     assert await looked_at() == (["test_one", "test_other"], 0)
     workspace.write("-- a.py --\ndef one():\n    return 2 - 0\n")
     assert await looked_at() == (["test_one"], 1)
+
+
+@pytest.mark.slow
+async def test_a_follow_up_to_an_applied_edit_is_credited_with_its_test(workspace, model):
+    workspace.write('-- span.py --\ndef days(text):\n    """As in 3d."""\n    raise NotImplementedError\n')
+    body = edit("span.py", "raise NotImplementedError", 'return int(text[:-1]) * {"d": 1}[text[-1]]')
+    test = edit(
+        "test_span.py", None, 'from span import days\n\n\ndef test_days():\n    assert days("3d") == 3\n'
+    )
+    more = edit("span.py", "1}", '1, "w": 7}')
+    its_test = edit("test_span.py", "", '\n\ndef test_weeks():\n    assert days("2w") == 14\n')
+    model([Reply(calls=[body, test, VERIFY]), Reply(calls=[more, its_test, VERIFY])])
+    first = await workspace.run("generate", "span.py::days")
+    for change in first.changes:
+        change.file.write_text(change.new)
+    request = Request("generate", prompt="also accept weeks", continues=first.report.trace_id)
+    report = (await workspace.open().run(request)).report
+    assert (report.verdict, report.reproduced) == ("unproven", ["test_span.py::test_weeks"])
