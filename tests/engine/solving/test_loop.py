@@ -50,7 +50,7 @@ async def test_the_tests_output_is_fed_back(workspace, model):
         "sum(values)", "sum(values) / len(values)"
     )
     assert contents(workspace.root) == before
-    stages = [event.name for event in events if isinstance(event, Stage)]
+    stages = [event.name for event in events if type(event) is Stage]  # Progress depends on the load.
     assert stages == ["analyse", "plan", "implement", "test", "diagnose", "refine", "retest", "submit"]
     assert read_report(session.settings, report.trace_id) == report
     assert read_trace(session.settings, report.trace_id[:8])[0]["format"] == 1

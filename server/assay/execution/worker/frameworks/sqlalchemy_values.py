@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, cast
 
-from ..jobs.swap import is_a, kind_of
 from . import View
 
 COMPARED = ("sqlalchemy.", "sqlmodel.")
 """What these modules do shows in the database's rows, or in a session's unsaved changes."""
 
 
+def _is_a(value: object, *kinds: Any) -> bool:
+    """Unlike `isinstance`, it does not load a proxy."""
+    return issubclass(type(value), kinds)
+
+
 def view_of(value: Any) -> View | None:
-    kind: Any = kind_of(value)
+    kind: Any = type(cast(object, value))
     orm = sys.modules["sqlalchemy.orm"]
-    if is_a(value, orm.Session, orm.scoped_session):
+    if _is_a(value, orm.Session, orm.scoped_session):
         return View("Session", {})
-    if is_a(value, orm.Query):
+    if _is_a(value, orm.Query):
         value = value.statement
-    if is_a(value, sys.modules["sqlalchemy"].ClauseElement):
+    if _is_a(value, sys.modules["sqlalchemy"].ClauseElement):
         compiled = value.compile()
         return View("query", {"sql": str(compiled), "parameters": compiled.params})
     held: dict[str, Any] = value.__dict__ if "_sa_class_manager" in vars(kind) else {}
