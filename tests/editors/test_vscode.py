@@ -128,15 +128,7 @@ def test_light_bulb_fix_review_accept_and_undo(desk, window):
     expect(window.lens("Assay: fix (1 failing test)")).to_be_visible()
     window.go_to(3, 12)
     expect(window.status).not_to_contain_text("checking")
-    row = window.light_bulb("Assay: fix the failure of test_total")
-    window.photograph("light-bulb")
-    window.choose(row)
-    # VS Code forgets a menu's commands if anything makes it list them again while the menu is open.
-    forgotten = window.notification("Actual command not found")
-    expect(window.diff.or_(forgotten).or_(window.notification("edit is ready")).first).to_be_visible()
-    if forgotten.count():
-        window.choose(window.light_bulb("Assay: fix the failure of test_total"))
-
+    window.act("Assay: fix the failure of test_total", window.diff.or_(window.notification("edit is ready")))
     window.review()
     expect(window.side_page.locator("header.verified")).to_contain_text("Verified")
     expect(window.side_page.locator("table")).to_contain_text("test_bulb.py::test_total")

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from editors.code_server import vscode
 from editors.programs import ASSAY
 from editors.shop import RIGHT, WRONG, add_module, new_project
-from editors.window import Window
+from editors.window import PATIENCE, Window
 from lsp.bench import commit, git
-from mock_model import MockModel, fenced
+from mock_model import MockModel, Reply, fenced
 
 pytestmark = pytest.mark.editor
 
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.editor
 class TwoFolders:
     window: Window
     model: MockModel
-    replies: list[str]
+    replies: list[str | Reply]
     first: Path
     second: Path
     """Each is a module, alone in its repository."""
@@ -107,14 +107,21 @@ def test_failures_and_bars_follow_git(folders):
     expect(window.editor.locator(".squiggly-error")).to_have_count(0)
 
 
+def put_the_review_aside(window: Window) -> None:
+    """The evidence opens after the diff and closes after it, which moves the focus."""
+    expect(window.tab("Evidence")).to_be_visible()
+    window.tab("verified edit").click(button="middle")
+    expect(window.page.locator(".editor-group-container")).to_have_count(1)
+    expect(window.diff).to_be_hidden()
+
+
 def test_a_review_is_out_of_date_while_its_code_differs_and_can_be_opened_again(folders):
     window = folders.window
     folders.first.write_text(WRONG)
     window.open(folders.first)
     window.lens("Assay: fix").click()
     window.review()
-    window.tab("verified edit").click(button="middle")
-    expect(window.diff).to_be_hidden()
+    put_the_review_aside(window)
 
     window.open(folders.first)
     window.go_to(3, 12)
@@ -122,7 +129,7 @@ def test_a_review_is_out_of_date_while_its_code_differs_and_can_be_opened_again(
     window.command("Assay: Review the Waiting Edit")
     expect(window.side_page.locator("header.outdated")).to_contain_text("Undo that")
     window.photograph("overtaken")
-    window.tab("verified edit").click(button="middle")
+    put_the_review_aside(window)
     window.open(folders.first)
     window.keyboard.press("Control+z")
 
@@ -156,6 +163,7 @@ def test_a_review_of_several_files_has_the_same_keys_and_buttons(folders):
 
 def test_a_prompt_keeps_its_lines_whether_pasted_or_written(folders):
     window, report = folders.window, "It fails:\n  File shop.py, line 3\nValueError: no prices"
+    folders.replies[0] = Reply("", hang=True)
     window.open(folders.second)
     window.page.evaluate("text => navigator.clipboard.writeText(text)", report)
     window.command("Assay: Work Anywhere in the Project...")
@@ -165,13 +173,14 @@ def test_a_prompt_keeps_its_lines_whether_pasted_or_written(folders):
     expect(window.picker).to_contain_text("anywhere in second")
     window.keyboard.press("Control+v")
     window.picker.get_by_role("button", name="Write Several Lines").click()
-    expect(window.editor).to_contain_text("ValueError")
+    expect(window.page.locator(".statusbar")).to_contain_text("sends this prompt")
     window.keyboard.insert_text("\nOnly on Mondays.")
     window.photograph("several-lines")
     window.keyboard.press("Control+Enter")
     window.until(lambda: folders.model.prompts, "the model's prompt")
     assert f"{report}\nOnly on Mondays." in folders.model.prompts[0]
     window.command("Assay: Cancel")
+    assert folders.model.abandoned.wait(PATIENCE)
 
 
 def test_refine_asks_from_the_light_bulb_too(folders):
@@ -179,8 +188,7 @@ def test_refine_asks_from_the_light_bulb_too(folders):
     window.open(folders.first)
     window.go_to(3, 12)
     expect(window.status).not_to_contain_text("checking")
-    window.choose(window.light_bulb("Assay: refine total"))
-    expect(window.picker.get_by_placeholder("What should be better?")).to_be_visible()
+    window.act("Assay: refine total", window.picker.get_by_placeholder("What should be better?"))
 
 
 def test_a_waiting_edit_opens_with_one_click_after_a_reload(folders):

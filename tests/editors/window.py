@@ -118,6 +118,17 @@ class Window:
         row.hover(force=True, position={"x": 40, "y": 8})
         row.click(force=True)
 
+    def act(self, title: str, outcome: Locator) -> None:
+        """Choose from the light bulb. VS Code forgets a menu's commands if it lists them again while that is open."""
+        forgotten = self.notification("Actual command not found")
+        for _ in range(3):
+            self.choose(self.light_bulb(title))
+            expect(outcome.or_(forgotten).filter(visible=True).first).to_be_visible()
+            if not forgotten.count():
+                return
+            self.command("Notifications: Clear All Notifications")
+        raise AssertionError(f"VS Code kept forgetting {title}.")
+
     def review(self) -> None:
         """Wait for an edit and open it. It opens by itself only if it comes at once."""
         offer = self.notification("edit is ready")

@@ -5,7 +5,7 @@ import * as vscode from "vscode";
 export const SEND_PROMPT = "_assay.sendPrompt";
 
 const SHORTEST_PASTE = 32;
-const CLIPBOARD_MS = 1000;
+const CLIPBOARD_MS = 5000;
 const MORE_LINES = { iconPath: new vscode.ThemeIcon("screen-full"), tooltip: "Write Several Lines" };
 
 /** The box turns each line break of a paste into a space, or drops it. */
@@ -15,6 +15,17 @@ function withLineBreaks(value: string, pastes: string[]): string {
     if (flat) value = value.replace(flat, () => paste);
   }
   return value;
+}
+
+/** A browser that may not read the clipboard never answers. */
+function clipboard(): Promise<string> {
+  return new Promise((resolve) => {
+    setTimeout(() => resolve(""), CLIPBOARD_MS);
+    vscode.env.clipboard.readText().then(
+      (text) => resolve(text.trim()),
+      () => resolve(""),
+    );
+  });
 }
 
 export class Prompts {
@@ -32,25 +43,17 @@ export class Prompts {
       (text) => (box.title = text),
       () => undefined,
     );
-    const pastes: PromiseLike<string>[] = [];
+    const pastes: Promise<string>[] = [];
     let before = "";
     box.onDidChangeValue((value) => {
       // The clipboard is read only after what can only have been a paste.
       const isPaste = value.length - before.length >= SHORTEST_PASTE;
-      if (isPaste)
-        pastes.push(
-          vscode.env.clipboard.readText().then(
-            (text) => text.trim(),
-            () => "",
-          ),
-        );
+      if (isPaste) pastes.push(clipboard());
       before = value;
     });
     const written = async () => {
       const { value } = box;
-      // A browser that may not read the clipboard never answers.
-      const givenUp = new Promise<string[]>((resolve) => setTimeout(() => resolve([]), CLIPBOARD_MS));
-      return withLineBreaks(value, await Promise.race([Promise.all(pastes), givenUp]));
+      return withLineBreaks(value, await Promise.all(pastes));
     };
     return new Promise((resolve, reject) => {
       const end = (prompt: Promise<string>) => {
