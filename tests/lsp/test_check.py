@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
-from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, commit
+from lsp.bench import BUGGY, FIXED, RIGHT, TESTS, at_rest, commit
 from mock_model import MockModel
+from projects import cli
 
 
 async def test_unsaved_text_is_checked_and_a_finding_carries_its_cure(launch, project):
@@ -116,3 +119,31 @@ async def test_every_repository_is_judged_once_and_named_in_the_history(launch, 
 
         await ide.request("assay/followCheck", {"uris": [loose.as_uri()]})
         assert "not in a git repository" in (await checked(ide, loose))["error"]
+
+
+@pytest.mark.slow
+async def test_what_ran_in_the_editor_is_free_in_the_terminal_and_the_reverse(launch, project, tmp_path):
+    def check_in_a_terminal():
+        report = json.loads(
+            cli("check", "--json", cwd=project, env={"ASSAY_HOME": str(tmp_path / "home")}).stdout
+        )
+        return report["verdict"], report["tests"]["ran"]
+
+    make_shop(project)
+    async with launch(project, settings={"test_diagnostics": True}, extensions=("status", "marks")) as ide:
+        buffer = ide.open("shop.py")
+        await at_rest(ide)
+        buffer.replace("sum(prices)", "sum(prices, 0)")
+        await ide.until(lambda: ide.marks(buffer) == {3: "passed"})
+        await ide.save(buffer)
+        await at_rest(ide)
+        assert check_in_a_terminal() == ("verified", 0)
+
+        ide.close(buffer)
+        await at_rest(ide)
+        (project / "shop.py").write_text(FIXED.replace("sum(prices)", "sum(list(prices))"))
+        assert check_in_a_terminal() == ("verified", 1)
+        await ide.request("assay/followCheck", {"uris": [project.as_uri()]})
+        await checked(ide, project, lambda state: state["report"])
+        first = next(state["report"] for state in ide.received["assay/checked"] if state["report"])
+        assert (first["verdict"], first["tests"]["ran"]) == ("verified", 0)
