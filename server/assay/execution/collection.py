@@ -133,6 +133,7 @@ class Loader:
             "temporary": self.sandbox.throwaway,
             "folders": ["", *self.sandbox.mirror.folders],
             "effects": effects,
+            "warm_up": suite.warm_up,
             "command": {
                 "runner": command.runner,
                 "options": command.options,

@@ -45,6 +45,8 @@ class Suite:
     """Leave off the path each folder that plain `pytest` would lack."""
     probes: bool = True
     """Without them the code is exactly the project's, and before Python 3.12 recording is slow."""
+    warm_up: TestId | None = None
+    """A test to run as part of loading, so that each fork finds the session's fixtures set up. Never for a verdict."""
 
     def holding(self, tests: Iterable[TestId]) -> "Suite":
         """This very suite if it has the tests, since it may still be loaded. Otherwise one with only their files."""

@@ -158,11 +158,18 @@ class Service:
             return await live.recall(session, request)
 
     async def run_live_tests(
-        self, where: Where, request: LiveRequest, listener: Callable[[LiveResults], None]
+        self,
+        where: Where,
+        request: LiveRequest,
+        listener: Callable[[LiveResults], None],
+        loaded: LoadedSuite | None = None,
     ) -> LiveResults:
-        """The listener hears the results so far: at each new failure, and now and then in between."""
+        """The listener hears the results so far: at each new failure, and now and then in between.
+
+        `loaded` is given only if no glance could be taken with it.
+        """
         async with self._open(where) as session:
-            return await live.run_tests(session, request, listener)
+            return await live.run_tests(session, request, listener, loaded)
 
     async def prepare_glances(
         self, where: Where, request: LiveRequest, loaded: LoadedSuite | None
@@ -171,9 +178,12 @@ class Service:
         async with self._open(where) as session:
             return await glance.prepare(session, request, loaded)
 
-    async def glance(self, where: Where, request: LiveRequest, loaded: LoadedSuite) -> KnownFailure | None:
+    async def glance(
+        self, where: Where, request: LiveRequest, loaded: LoadedSuite, go_on: Callable[[], bool]
+    ) -> KnownFailure | None:
+        """It tries a few tests at a time, for as long as `go_on` says to."""
         async with self._open(where) as session:
-            return await glance.first_failure(session, request, loaded)
+            return await glance.first_failure(session, request, loaded, go_on)
 
     async def build_map(
         self, where: Where, ask: Ask | None, listener: Listener = lambda _: None

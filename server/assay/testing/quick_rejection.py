@@ -5,6 +5,7 @@ It can only reject. Accepting takes an ordinary import of the real text.
 
 import ast
 from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 from assay.core.results import Frame, TestId, TestResult
@@ -34,14 +35,18 @@ class Swap:
     growth: int
 
 
-def _fixed_by_def(node: FunctionNode) -> tuple[object, ...]:
+def _fixed_by_def(node: FunctionNode, swaps_defaults: bool) -> tuple[object, ...]:
     """What is fixed when the `def` runs, or is read by decorators and doctest."""
-    parts = [node.args, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
+    arguments = node.args
+    if swaps_defaults and not node.decorator_list:
+        arguments = copy(arguments)
+        arguments.defaults, arguments.kw_defaults = [], []
+    parts = [arguments, node.returns, *node.decorator_list, *getattr(node, "type_params", ())]
     yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in ast.walk(node))
     return type(node), yields, ast.get_docstring(node, clean=False), [p and ast.dump(p) for p in parts]
 
 
-def swap_for(path: str, old: str, new: str) -> Swap | None:
+def swap_for(path: str, old: str, new: str, swaps_defaults: bool = False) -> Swap | None:
     """Works on lines, because parsing a large file would take longer than the tests."""
     before, after = split_lines(old), split_lines(new)
     changed = list(hunks(before, after))
@@ -62,7 +67,7 @@ def swap_for(path: str, old: str, new: str) -> Swap | None:
     node = body[0] if len(body) == 1 else None
     if not isinstance(node, FunctionNode) or node.name != function.node.name:
         return None
-    if _fixed_by_def(node) != _fixed_by_def(function.node):
+    if _fixed_by_def(node, swaps_defaults) != _fixed_by_def(function.node, swaps_defaults):
         return None
     return Swap(Site(path, old, function.name, function.node), function, source, after, growth)
 

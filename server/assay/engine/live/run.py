@@ -8,6 +8,7 @@ from dataclasses import replace
 from assay.core.live import LiveRequest, LiveResults, MarkedFile, Recalled
 from assay.core.results import TestId, TestResult, TestRun
 from assay.engine.live.changes import OpenFiles
+from assay.engine.live.glance import LoadedSuite, first_failure_by_import
 from assay.engine.live.likeliest import likeliest_first
 from assay.engine.live.marks import mark_lines
 from assay.engine.live.places import Places
@@ -42,9 +43,8 @@ class _LiveRun:
         self._selection, self._map, self._listener = selection, selection.test_map, listener
         self.files = OpenFiles.of(session, request)
         self._places = Places(self._root, self.files, self._map)
-        self._callers = self._map.users(
-            WatchedCode.of(tester.inputs(self._snapshot), self.files.watch).functions
-        )
+        self._watched = WatchedCode.of(tester.inputs(self._snapshot), self.files.watch)
+        self._callers = self._map.users(self._watched.functions)
         self._failed_before = frozenset(filter(self._may_still_fail, request.failed_before))
         self._cleared = request.failed_before - self._failed_before
         self._scouted: dict[TestId, TestResult] = {}
@@ -53,6 +53,17 @@ class _LiveRun:
     def _may_still_fail(self, test: TestId) -> bool:
         is_gone = test.path in self._selection.differences.deleted
         return not is_gone and self._selection.status(test) in (None, "failed")
+
+    async def glance_by_import(self, loaded: LoadedSuite) -> None:
+        """For a change that could not be swapped in."""
+        names = {name for _, name in self.files.changed_functions}
+        tests = likeliest_first(self._callers & loaded.passing, self._map, names, self._failed_before)
+        watch, always = self._watched.watch, self._selection.with_effects
+        if failure := await first_failure_by_import(
+            self._tester, self._snapshot, loaded, tests, watch, always
+        ):
+            self._scouted[failure.id] = failure
+            self._tell(TestRun(), left=len(self._selection.reasons))
 
     async def run(self) -> LiveResults:
         tester, snapshot, files = self._tester, self._snapshot, self.files
@@ -67,7 +78,7 @@ class _LiveRun:
             AffectedRun, tester, snapshot, self._selection, replace(wish, listener=self._hear)
         )
         chosen = self._map.order if affected.scope.whole_suite else list(affected.scope.reasons)
-        self._listener(LiveResults(cleared=self._cleared, left=len(chosen)))
+        self._tell(TestRun(), left=len(chosen))
         if not self._map.tests or self._map.cost(chosen) > _WORTH_SCOUTING:
             await self._scout(affected, chosen)
         run = await affected.run()
@@ -194,11 +205,17 @@ async def recall(session: Session, request: LiveRequest) -> Recalled:
 
 
 async def run_tests(
-    session: Session, request: LiveRequest, listener: Callable[[LiveResults], None]
+    session: Session,
+    request: LiveRequest,
+    listener: Callable[[LiveResults], None],
+    loaded: LoadedSuite | None = None,
 ) -> LiveResults:
+    """`loaded` is given only if no glance could be taken with it."""
     tester = (await session.checks()).tester
     selection = await tester.select(session.snapshot)
     live = await asyncio.to_thread(_LiveRun, session, tester, selection, request, listener)
+    if loaded:
+        await live.glance_by_import(loaded)
     results = await live.run()
     if results.is_complete:
         await tester.state.cache.put(session.snapshot, _cache_key(tester), (live.files.digest, results))

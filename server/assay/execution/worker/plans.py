@@ -27,6 +27,8 @@ _EXIT_SECONDS = 2.0
 _LONG_SET_UP = 10
 _WHILE_COLLECTING = (200_000, 20, 1000)
 """Thresholds for the garbage collector. Loading a suite makes many objects, and next to no garbage."""
+ANY_TEST = "*"
+"""As the test that follows, it keeps what the whole session shares set up."""
 
 
 class Collected(Protocol):
@@ -129,6 +131,7 @@ class WorkerSuite:
         self.served = False
         self.ledger = Ledger()
         self._tear_down: bool = request["tear_down"]
+        self._warm_up: str | None = request["warm_up"]
         self._channel, self._fork = channel, fork
         self.shareable = processes.open_files()
         """The open files that do not keep it from forking."""
@@ -188,6 +191,9 @@ class WorkerSuite:
         gc.freeze()  # Or each fork would soon go through all that is loaded, and so copy it.
         self.recorder.stop()
         self.ledger.imported()
+        if self._warm_up and any(test["id"] == self._warm_up for test in collected.describe()):
+            collected.run(self._warm_up, ANY_TEST)
+            gc.freeze()
         reusable = processes.can_fork(self.shareable)
         fork = self._fork and reusable
         self._channel.send(

@@ -21,7 +21,7 @@ import pytest
 
 from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
-from .plans import WorkerSuite
+from .plans import ANY_TEST, WorkerSuite
 from .recording.places import is_installed
 from .stray_warnings import StrayWarnings
 
@@ -357,7 +357,8 @@ class _Plugin:
     def _run(self, test: str, following: str | None) -> dict[str, Any]:
         self._reports, self._errors = [], []
         item = self._items[test]
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._items.get(following or ""))
+        after = self._session if following == ANY_TEST else self._items.get(following or "")
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=after)
         if failed := [report for report in self._reports if report.failed]:
             if self._errors:
                 return {"status": "failed", **describe(self._errors[0], self._suite.root)}

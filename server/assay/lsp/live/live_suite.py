@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from assay.core.errors import CheckError, InputError
-from assay.core.live import KnownFailure, LiveRequest, LiveResults, Recalled
+from assay.core.live import LiveRequest, LiveResults, Recalled
 from assay.core.wording import counted
 from assay.lsp.client.editor import Editor
 from assay.lsp.client.progress import ProgressBars
@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _PAUSE_SECONDS = 0.1
 _LONGER_PAUSE_SECONDS = 0.1
 """More, before a real run: cancelling one costs a worker, which a glance does not."""
-_GLANCE_SECONDS = 1.0
+_GLANCE_SECONDS = 0.5
+"""The real run waits this long for a glance, and then goes on beside it."""
 _AUDIT_AFTER_SECONDS = 15
 
 
@@ -76,9 +77,13 @@ class LiveSuite:
         """The snapshot whose results are on show, or on their way."""
         self._updating: asyncio.Task[None] | None = None
         self._running: asyncio.Task[None] | None = None
-        self._glancing: asyncio.Task[KnownFailure | None] | None = None
+        self._glancing: asyncio.Task[None] | None = None
         self._loading: asyncio.Task[None] | None = None
         self._loaded: LoadedSuite | None = None
+        self._to_load: _Look | None = None
+        """The latest snapshot whose tests have all run, until the worker for glances has caught up with it."""
+        self._glanced_at: _Look | None = None
+        """The latest snapshot whose changes could be swapped in."""
         self._only_typed = True
         """Nothing else has happened since the last snapshot was taken."""
         self._is_wanted = False
@@ -97,6 +102,7 @@ class LiveSuite:
         self._tasks.cancel(self)
         self._tasks.cancel((self, "audit"))
         self._stop()
+        self._to_load = None
         self._parts.shown.replace(self._project, None)
 
     async def until_settled(self, for_good: bool = True) -> None:
@@ -138,6 +144,7 @@ class LiveSuite:
         self._show(look.known.results or carried, look.opened)
         if look.known.is_enough:
             self._look = look
+            self._keep_loaded(look)
         elif may_run:
             failed = frozenset(failure.id for failure in (look.known.results or earlier).failures)
             self._start(replace(look, request=replace(look.request, failed_before=failed)), typed)
@@ -173,7 +180,9 @@ class LiveSuite:
         service, where, parts = look.opened.service, look.opened.where, self._parts
         try:
             if typed:
-                await asyncio.gather(self._glance(look), asyncio.sleep(_LONGER_PAUSE_SECONDS))
+                self._glancing = self._tasks.spawn(self._glance(look, self._glancing))
+                glanced = asyncio.wait([self._glancing], timeout=_GLANCE_SECONDS)
+                await asyncio.gather(glanced, asyncio.sleep(_LONGER_PAUSE_SECONDS))
         finally:
             if previous:
                 await asyncio.wait([previous])
@@ -181,7 +190,9 @@ class LiveSuite:
         async def run() -> LiveResults:
             failed = frozenset(failure.id for failure in parts.shown.of(self._project).failures)
             request = replace(look.request, failed_before=look.request.failed_before | failed)
-            return await service.run_live_tests(where, request, partial(self._show_so_far, look, activity))
+            is_free = typed and self._glanced_at is not look and self._loading and self._loading.done()
+            listener = partial(self._show_so_far, look, activity)
+            return await service.run_live_tests(where, request, listener, self._loaded if is_free else None)
 
         results = LiveResults()
         try:
@@ -209,31 +220,43 @@ class LiveSuite:
             # With something known, the run that follows the map does not ask for the map again.
             again = replace(look, known=look.known._replace(results=results))
             parts.mapper.refresh(look.opened, then=lambda: self._start(again) if self._look is look else None)
-        elif (
-            results.is_complete and is_live(look.opened) and not (self._loading and not self._loading.done())
-        ):
-            self._loading = self._tasks.spawn(self._load(look))
+        elif results.is_complete:
+            self._keep_loaded(look)
 
-    async def _load(self, look: _Look) -> None:
-        with suppress(CheckError):
-            self._loaded = await look.opened.service.prepare_glances(
-                look.opened.where, look.request, self._loaded
-            )
+    def _keep_loaded(self, look: _Look) -> None:
+        if is_live(look.opened):
+            self._to_load = look
+            if not self._loading or self._loading.done():
+                self._loading = self._tasks.spawn(self._load())
 
-    async def _glance(self, look: _Look) -> None:
-        """A glance outlives a cancelled caller, since cancelling would kill the worker that the next one needs."""
-        busy = [task for task in (self._glancing, self._loading) if task and not task.done()]
-        if not self._loaded or (busy and (await asyncio.wait(busy, timeout=_GLANCE_SECONDS))[1]):
+    async def _load(self) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)  # Showing the results comes first.
+        while look := self._to_load:
+            self._to_load, opened = None, look.opened
+            with suppress(CheckError):
+                self._loaded = await opened.service.prepare_glances(opened.where, look.request, self._loaded)
+
+    async def _glance(self, look: _Look, previous: asyncio.Task[None] | None) -> None:
+        """It is never cancelled by typing, since that would kill the worker that the next one needs."""
+
+        def is_wanted() -> bool:
+            return self._look is look and bool(self._running and not self._running.done())
+
+        def go_on() -> bool:
+            self._glanced_at = look
+            return is_wanted()
+
+        if busy := [task for task in (previous, self._loading) if task]:
+            await asyncio.wait(busy)
+        if not (self._loaded and is_wanted()):
             return
         opened = look.opened
-        self._glancing = glancing = self._tasks.spawn(
-            opened.service.glance(opened.where, look.request, self._loaded)
-        )
-        await asyncio.wait([glancing], timeout=_GLANCE_SECONDS)
-        if glancing.done() and not glancing.exception() and (found := glancing.result()):
+        with suppress(InputError, CheckError):  # The run will meet it too, and tell of it.
+            found = await opened.service.glance(opened.where, look.request, self._loaded, go_on)
             shown = self._parts.shown.of(self._project)
-            others = (failure for failure in shown.failures if failure.id != found.id)
-            self._show(replace(shown, failures=(found, *others)), opened)
+            if found and is_wanted() and found.id not in shown.cleared:
+                others = (failure for failure in shown.failures if failure.id != found.id)
+                self._show(replace(shown, failures=(found, *others)), opened)
 
     async def _audit_when_idle(self) -> None:
         await self.until_settled()
