@@ -6,7 +6,7 @@ import { inEditorWords } from "./cures";
 import { button } from "./pages";
 import type { Checked, CheckFinding, Place, Report } from "./protocol";
 import { strengthInWords } from "./survivors";
-import { counted, type Html, html } from "./text";
+import { counted, type Html, html, prose } from "./text";
 
 export const [OPEN, CURE, APPROVE] = ["_assay.openFinding", "_assay.cureFinding", "_assay.approveFinding"];
 
@@ -70,7 +70,7 @@ function item({ id, place, messages, finding }: Row, approvals: string[]): Html 
       : button("Approve", "secondary", APPROVE, id);
   const texts = messages.map((message) => {
     const [first = "", ...rest] = message.split("\n");
-    return html`<div>${finding?.level === "gap" ? `Not proven: ${first}.` : first}</div>
+    return html`<div>${prose(finding?.level === "gap" ? `Not proven: ${first}.` : first)}</div>
       ${rest.length ? html`<pre>${rest.map((text) => text.trim()).join("\n")}</pre>` : ""}`;
   });
   return html`<li class="${finding?.level ?? "survivor"}">
@@ -110,7 +110,7 @@ function details(folder: Checked, approvals: string[]): Html {
     </ul>
     ${report.strength ? html`<p class="aside">${strengthInWords(report.strength)}.</p>` : ""}
     ${working ? html`<p class="aside">${WORK[working]}</p>` : ""}
-    ${report.notes.map((note) => html`<p class="aside">${inEditorWords(note).text}</p>`)}`;
+    ${report.notes.map((note) => html`<p class="aside">${prose(inEditorWords(note).text)}</p>`)}`;
 }
 
 function reportLink({ report }: Checked): Html | "" {

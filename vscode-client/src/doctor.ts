@@ -7,7 +7,7 @@ import { button, type Pages } from "./pages";
 import type { Finding } from "./protocol";
 import type { Runs } from "./runs";
 import { DOCUMENTS } from "./server/client";
-import { type Html, html, messageOf } from "./text";
+import { type Html, html, messageOf, prose } from "./text";
 
 const TITLE = "Assay: set-up";
 const AT_THE_FOOT = ["assay.doctor", "assay.chooseModel"];
@@ -20,7 +20,9 @@ function row({ topic, ok, detail, cure }: Finding): Html {
   return html`<tr>
     <th>${topic}</th>
     <td class="${ok ? "good" : "bad"}">${ok ? "✓" : "✗"}</td>
-    <td>${inEditorWords(detail).text}${cure && html`<div class="aside">${text}${links}</div>`}</td>
+    <td>
+      ${prose(inEditorWords(detail).text)}${cure && html`<div class="aside">${prose(text)}${links}</div>`}
+    </td>
   </tr>`;
 }
 
@@ -47,6 +49,7 @@ export async function refreshSetUp(runs: Runs, pages: Pages): Promise<void> {
 
 async function examine(runs: Runs, wanted: ReturnType<typeof places>): Promise<Html> {
   const sections: Html[] = [];
+  let lacksModel = false;
   for (const { name, uri } of wanted) {
     const { findings } = await runs
       .request<{ findings: Finding[] }>("Assay: checking the set-up", "assay/doctor", {
@@ -57,6 +60,7 @@ async function examine(runs: Runs, wanted: ReturnType<typeof places>): Promise<H
         if (error instanceof vscode.CancellationError) throw error;
         return { findings: [{ topic: "settings", ok: false, detail: messageOf(error), cure: "" }] };
       });
+    lacksModel ||= findings.some(({ topic, ok, cure }) => topic === "model" && (!ok || cure));
     sections.push(
       html`<h2>${name}</h2>
         <table class="facts">
@@ -66,7 +70,7 @@ async function examine(runs: Runs, wanted: ReturnType<typeof places>): Promise<H
   }
   return html`${sections}
     <nav>
-      ${button("Choose a Model", "primary", "assay.chooseModel")}
+      ${button("Choose a Model", lacksModel ? "primary" : "secondary", "assay.chooseModel")}
       ${button("Check Again", "secondary", "assay.doctor")}
     </nav>`;
 }

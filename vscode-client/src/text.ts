@@ -24,6 +24,17 @@ export function html(literals: TemplateStringsArray, ...parts: Part[]): Html {
   return new Html(literals.map((literal, index) => literal + markup(parts[index] ?? "")).join(""));
 }
 
+/** A message for a page, in which what stands in backticks is code. */
+export function prose(text: string): Html {
+  const parts = text.split(/`([^`\n]+)`/);
+  return html`${parts.map((part, index) => (index % 2 ? html`<code>${part}</code>` : part))}`;
+}
+
+/** A test's id that breaks between its parts, and not inside a name. */
+export function testId(id: string): Html {
+  return html`${id.split(/(?<=\/|::)/).map((part) => html`${part}<wbr />`)}`;
+}
+
 /** For what VS Code's own Markdown renderer made. The page's policy keeps it from running or loading anything. */
 export function fromRenderer(source: string): Html {
   return new Html(source);

@@ -6,7 +6,7 @@ import { inEditorWords } from "../cures";
 import { button } from "../pages";
 import type { ChangedFile, Report, Standing } from "../protocol";
 import { strengthInWords } from "../survivors";
-import { counted, type Html, html } from "../text";
+import { counted, type Html, html, prose, testId } from "../text";
 
 export const EVIDENCE_COMMANDS = [
   "assay.accept",
@@ -21,8 +21,9 @@ const MOST_ITEMS = 8;
 function list(items: string[], look = "names"): Html | "" {
   if (!items.length) return "";
   const rest = items.length - MOST_ITEMS;
+  const shown = look === "names" ? testId : prose;
   return html`<ul class="${look}">
-    ${items.slice(0, MOST_ITEMS).map((item) => html`<li>${inEditorWords(item).text}</li>`)}
+    ${items.slice(0, MOST_ITEMS).map((item) => html`<li>${shown(inEditorWords(item).text)}</li>`)}
     ${rest > 0 ? html`<li class="aside">and ${rest} more, in the report</li>` : ""}
   </ul>`;
 }
@@ -118,7 +119,7 @@ function header(report: Report, standing: Standing | undefined): Html {
       ? html`<h1>✓ Verified</h1>
           <p>Every changed statement ran in a passing test.</p>`
       : html`<h1>△ Unproven</h1>
-          <p>It broke no check, but your tests do not prove it. Read it with care.</p>
+          <p>It broke no check, but it is not proven. Read it with care.</p>
           ${list(report.gaps, "gaps")}`;
   return html`<header class="${report.verdict}">${verdict}</header>`;
 }
