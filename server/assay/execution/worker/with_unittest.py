@@ -278,7 +278,7 @@ class _Tests:
             result.raised[:], result.skipped[:] = self._last
         if following is None:
             self._end_fixtures()
-        elif (next_case := self._cases[following]).__class__ is not case.__class__:
+        elif (next_case := self._cases.get(following, case)).__class__ is not case.__class__:
             self._end_class(next_case)
         if result.raised:
             return {"status": "failed", **describe(result.raised[0], self._suite.root)}
