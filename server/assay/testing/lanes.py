@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from assay.core.results import TestId
+from assay.testing.map.precautions import precautions
 from assay.testing.map.records import TestMap
 from assay.testing.map.shared_state import SharedState
 
@@ -61,7 +62,7 @@ def further_lanes(state: SharedState, tests: Sequence[TestId], most: int, is_par
     for part in parts[1:]:
         files, others = frozenset(test.path for test in part), set(tests).difference(part)
         last, spare = test_map.places.get(part[0], 0), _SPARE_SHARE * share
-        earlier = () if is_parallel else state.precautions(part, last, spare, files)
+        earlier = () if is_parallel else precautions(state, part, last, spare, files)
         if test_map.seconds(repeated := others.intersection(earlier)) > _MOST_REPEATED * share:
             return []
         lanes.append(Lane(files, frozenset(repeated)))

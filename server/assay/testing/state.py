@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from assay.execution.dask_link import Link
 from assay.execution.runner import Runner
 from assay.execution.sandbox import Sandbox
 from assay.execution.sandbox_levels import choose_level
+from assay.execution.suite import Suite
 from assay.execution.variables import is_read_unseen
 from assay.testing.map.inputs import Inputs, on_disk
 from assay.testing.map.store import Store
@@ -66,6 +68,11 @@ class WorkspaceState:
         if lane not in self._runners:
             self._runners[lane] = self.new_runner(like=self.runner.sandbox if lane > 0 else None)
         return self._runners[lane]
+
+    def lane_with(self, snapshot: Snapshot, suite: Suite, among: Iterable[int]) -> int | None:
+        """The first of those lanes that has the suite loaded."""
+        runners = self._runners
+        return next((n for n in among if n in runners and runners[n].has_loaded(snapshot, suite)), None)
 
     def steps(self, snapshot: Snapshot) -> Steps:
         """None are known in an untrusted workspace, since finding them runs its code."""

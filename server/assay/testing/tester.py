@@ -211,10 +211,10 @@ class Tester:
 
     async def results(self, snapshot: Snapshot, suite: Suite, tests: frozenset[TestId]) -> TestRun:
         """Of these tests alone, in their own order."""
-        key = "results", suite, tests, self.limits
-        return await self.state.cache.get(
-            snapshot, key, lambda: self.run(snapshot, suite, partial(only, tests))
-        )
+        may_move = self.lane == 0 and not self.is_remote
+        lane = self.state.lane_with(snapshot, suite, range(self.lanes)) if may_move else None
+        run = partial(self.in_lane(lane or self.lane).run, snapshot, suite, partial(only, tests))
+        return await self.state.cache.get(snapshot, ("results", suite, tests, self.limits), run)
 
     async def run_whole(self, snapshot: Snapshot, suite: Suite) -> TestRun:
         """Every test, in the suite's own order and in one session."""

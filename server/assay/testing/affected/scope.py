@@ -10,6 +10,7 @@ from assay.testing.affected.wish import Wish
 from assay.testing.lanes import WORTH_A_LANE
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.lines import WatchedCode
+from assay.testing.map.precautions import precautions
 from assay.testing.map.selection import Selection
 from assay.testing.map.shared_state import SharedState, Write
 from assay.testing.map.update import Resolver
@@ -127,7 +128,7 @@ class RunScope:
         self.expects_state |= is_costly and (
             state.has_a_busy_cache or state.may_leave_state(self.selection.affected)
         )
-        self.add(state.precautions(chosen, last, spare, self._files(), self.reasons))
+        self.add(precautions(state, chosen, last, spare, self._files(), self.reasons))
 
     def _add_bystanders(self) -> None:
         """A test can spoil only the objects that exist, as when it switches off every logger.

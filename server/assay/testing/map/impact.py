@@ -18,6 +18,7 @@ from functools import cached_property
 
 from assay.core.results import Cell
 from assay.syntax.definitions import BY_REFLECTION, Definition, Index, token
+from assay.testing.map.handed import HandedModules
 from assay.testing.map.records import TestMap, code, surface
 from assay.workspace.import_index import module_name
 
@@ -58,6 +59,7 @@ class Impact:
     ) -> None:
         """`indexes` are those of the files that the map has seen run, as they are now."""
         self._map, self._indexes = test_map, indexes
+        self._handed = HandedModules(test_map.handed, indexes)
         self.own_modules, self.libraries = own_modules, libraries - own_modules
         self.entries: dict[str, str] = {}
         """The entries of footprints that are affected, each with the reason. A reason names what first changed."""
@@ -308,7 +310,7 @@ class Impact:
         self._mark("", why, f"@{name}", f"@.{name}")
         self.affect(f"word {name}", why)
         self.affect(f"inspected {path}", why)
-        if definition.decorator == "fixture" or path in self._map.handed:
+        if definition.decorator == "fixture" or path in self._handed:
             self.affect(code(path, definition.name), why)
         if definition.kind == "class" and self._is_inspected(definition):
             self._statement(path, definition, why)
@@ -384,8 +386,7 @@ class Impact:
         """Some names are read by the test runner or by a library, and by no code of the project."""
         if definition.kind == "import":
             return
-        is_followed_by_name = definition.kind == "statement" and path in self._settings_modules
-        if path in self._map.handed and definition.kind != "function" and not is_followed_by_name:
+        if self._handed.may_read(path, definition):
             self.run_everything(f"{why}, and a library reads {path} by itself")
         if definition.decorator == "fixture":
             self.affect(f"asks {definition.binds[0]}", why)
@@ -399,40 +400,10 @@ class Impact:
             if any(not name.startswith(("test", "condition ", "__doc__")) for name in unused):
                 self.whole_files.setdefault(path, why)
 
-    @cached_property
-    def _settings_modules(self) -> frozenset[str]:
-        """Those of which it is known which variables libraries ask for."""
-        handed = self._map.handed
-        paths = {one.partition("::")[0] for one in handed if "::" in one}
-        return frozenset(path for path in paths if f"{path}::*" not in handed)
-
-    def _read_as_a_setting(self, path: str, name: str, why: str) -> None:
-        """A module that a library reads may take its variables from another, as by `from .base import *`."""
-        if path in self._settings_modules:
-            self.affect(f"setting {name}", why)
-            is_read = f"{path}::{name}" in self._map.handed
-        else:
-            is_read = f"{path}::*" in self._map.handed or not self._uses(path, name)
-        if is_read:
-            self.run_everything(f"{why}, and a library reads {name} of {path} by itself")
-
-    def _may_hold(self, path: str) -> list[str]:
-        """The files that may have the module of settings itself, and not only Django's object of the same name."""
-        name, package = module_name(path), module_name(posixpath.dirname(path) + "/__init__.py")
-        itself = (f"{package}.{name}", f"^.{name}")
-        return [
-            other
-            for other in self._indexes
-            if not self._uses(other, f"conf.{name}") or any(self._uses(other, text) for text in itself)
-        ]
-
-    def _uses(self, path: str, name: str) -> bool:
-        return token(name) in self._indexes.get(path, _EMPTY).mentions
-
     def _reflect(self, path: str, why: str) -> None:
         """Mark the code that may go through all of a module's names."""
         self._mark(path, why, "*")
-        for scope in self._may_hold(path) if path in self._settings_modules else [""]:
+        for scope in self._handed.holders_of(path) if self._handed.is_followed(path) else [""]:
             self._mark(scope, why, f"@{module_name(path)}")
         self.affect(f"inspected {path}", why)
 
@@ -442,8 +413,10 @@ class Impact:
             self._mark("", why, f".{name}")
         if not self._is_new("name", path, name):
             return
-        if self._at_import and name.isupper() and path in self._map.handed:
-            self._read_as_a_setting(path, name, why)
+        if self._at_import and name.isupper() and path in self._handed:
+            self.affect(f"setting {name}", why)
+            if self._handed.may_read_constant(path, name):
+                self.run_everything(f"{why}, and a library reads {name} of {path} by itself")
         self._mark(path, why, name)
         self._mark(
             "", why, f"{module_name(path)}.{name}", *([f"^.{name}"] if path.endswith("__init__.py") else [])

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from assay.core.map_request import Shard
 from assay.core.results import TestId
+from assay.testing.map.precautions import leaned_on
 from assay.testing.map.records import TestMap
 from assay.testing.map.shared_state import SharedState, Write
 
@@ -31,7 +32,7 @@ def _seconds_by_file(test_map: TestMap, by_file: Mapping[str, Sequence[TestId]])
 
 def _leaned_on(state: SharedState, tests: Sequence[TestId]) -> list[tuple[Write, bool]]:
     places = state.selection.test_map.places
-    return list(state.leaned_on(tests, max((places.get(test, len(places)) for test in tests), default=0)))
+    return list(leaned_on(state, tests, max((places.get(test, len(places)) for test in tests), default=0)))
 
 
 def _groups(state: SharedState, by_file: Mapping[str, Sequence[TestId]], count: int) -> list[_Group]:

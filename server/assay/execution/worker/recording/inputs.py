@@ -28,6 +28,8 @@ _MEASURES = ("stat", "lstat", "getsize", "getmtime", "noted")
 """These tell more of a file than that it is there. The last is what a direct call of `os.stat` enters."""
 _FINDS_PACKAGES = ("importlib.metadata",)
 _IMPORT_FOR_TESTS = ("unittest.mock", "unittest.loader", f"{__name__.partition('.')[0]}.with_unittest")
+_SAYS_WHAT_IT_READS = "django.conf"
+"""`frameworks/django_settings.py` sees to that."""
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
 
 
@@ -222,9 +224,14 @@ class InputRecorder:
             if caller.f_globals.get("__name__") in _IMPORT_FOR_TESTS:
                 return
             caller = caller.f_back
-        if (reader := acting_for(caller)) != TOOL:
-            parent = package.rsplit(".", level - 1)[0] if level else ""
-            self._add(f"{'inspected' if reader == PROJECT else 'handed'} {f'{parent}.{name}'.strip('.')}")
+        parent = package.rsplit(".", level - 1)[0] if level else ""
+        module, reader = f"{parent}.{name}".strip("."), acting_for(caller)
+        if reader == PROJECT:
+            self._add(f"inspected {module}")
+        elif reader == LIBRARY:
+            self._add(f"handed {module}")
+            if caller and caller.f_globals.get("__name__") != _SAYS_WHAT_IT_READS:
+                self._add(f"handed {module}::*")
 
     def _missing(self, name: str) -> None:
         self._add(f"missing {name.rpartition('.')[2]}")

@@ -1,22 +1,17 @@
 """Remembering what every long-lived object holds, so as to find what a test has changed.
 
 The walk starts from each loaded module and class, whoever wrote it, and from the values of shared fixtures. It goes by
-what the garbage collector sees, so it needs to know no library. Each mutable object that it meets is put in a chunk,
-beside a flat list of what the chunk's objects hold. Looking for changes is then one comparison by identity for each
-chunk, which runs in C: a process with NumPy and pandas loaded takes some ten milliseconds.
+what the garbage collector sees, so it needs to know no library. Each mutable object that it meets is put in a chunk.
 """
 
 from __future__ import annotations
 
-import marshal
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from gc import get_referents
-from itertools import chain
-from operator import is_
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -34,12 +29,11 @@ from typing import Any, NamedTuple
 
 from ..frameworks.django_state import SET_ANEW
 from ..recording.places import Paths, is_standard
+from .chunks import WHOLE, Chunk, Containers, Dictionaries, HeapChange, Natives, Tables, gauges, value_at
 from .fingerprint import (
     PLAIN,
     WEAK,
-    Gauge,
     ancestry,
-    fingerprint,
     gauge_for,
     is_runners,
     known_to_a_framework,
@@ -47,9 +41,7 @@ from .fingerprint import (
     name_of,
     own_dict,
 )
-
-ABSENT, WHOLE = object(), object()
-"""The value of a key that is not there, and the key for an object that has no keys."""
+from .notes import BOOKKEEPING, SELF_KEEPING, STANDARD_NOTES
 
 CACHE = type(lru_cache(len))
 _CHUNK = 128
@@ -59,82 +51,6 @@ _WITHOUT_STATE: tuple[object, ...] = (
     *(MethodDescriptorType, WrapperDescriptorType, GetSetDescriptorType, MemberDescriptorType),
 )
 _INERT = frozenset[object]((*PLAIN, *_WITHOUT_STATE))
-
-_BOOKKEEPING = frozenset(
-    {
-        "__warningregistry__",
-        "__slotnames__",
-        "__annotations__",
-        "__annotations_cache__",
-        "__builtins__",
-        "__spec__",
-    }
-    | {
-        "__loader__",
-        "_abc_impl",
-        "_value2member_map_",
-        "__assay_calls__",
-        "__assay_lines__",
-        "__assay_statement__",
-    }
-    | {
-        "pytestmark",
-        "_classSetupFailed",
-        "_class_cleanups",
-        "tearDown_exceptions",
-        "@py_builtins",
-        "@pytest_ar",
-    }
-)
-"""Names under which Python and the test runners keep notes of their own."""
-_STANDARD_NOTES = frozenset(
-    {"_", "last_type", "last_value", "last_traceback", "last_exc", "stdin", "stdout", "stderr"}
-)
-_SELF_KEEPING = frozenset(
-    {
-        "linecache",
-        "re",
-        "sre_compile",
-        "sre_parse",
-        "importlib",
-        "_frozen_importlib",
-        "_frozen_importlib_external",
-    }
-    | {
-        "zipimport",
-        "encodings",
-        "typing",
-        "abc",
-        "_abc",
-        "tempfile",
-        "threading",
-        "_thread",
-        "inspect",
-        "sysconfig",
-    }
-    | {
-        "platform",
-        "_strptime",
-        "subprocess",
-        "concurrent",
-        "multiprocessing",
-        "unittest",
-        "doctest",
-        "ctypes",
-    }
-    | {
-        "weakref",
-        "pathlib",
-        "posixpath",
-        "ntpath",
-        "pkgutil",
-        "__future__",
-        "__main__",
-        "__mp_main__",
-        "sitecustomize",
-    }
-)
-"""Modules of the standard library whose own variables only remember what they would work out again."""
 
 
 class Root(NamedTuple):
@@ -146,131 +62,9 @@ class Root(NamedTuple):
     """The top-level name that leads to it. None for a module, where each key is such a name."""
 
 
-class HeapChange(NamedTuple):
-    holder: Any
-    key: Any
-    old: Any
-
-
-def _same(these: Iterable[Any], those: list[Any]) -> bool:
-    return all(map(is_, these, those))
-
-
-class _Chunk:
-    """Some objects of one sort, and what they held at the last look."""
-
-    def __init__(self, objects: list[Any], group: str) -> None:
-        self.objects, self.group = objects, group
-        self.remember()
-
-    def remember(self) -> None:
-        raise NotImplementedError
-
-    def changes(self) -> list[HeapChange]:
-        raise NotImplementedError
-
-
-class _Dictionaries(_Chunk):
-    def _flat(self) -> Iterator[Any]:
-        return chain.from_iterable(map(dict.values, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-
-    def _flat_keys(self) -> Iterator[Any]:
-        return chain.from_iterable(map(dict.keys, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-
-    def _sizes_now(self) -> list[int]:
-        return list(map(dict.__len__, self.objects))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-
-    def remember(self) -> None:
-        self._sizes, self._keys, self._values = self._sizes_now(), list(self._flat_keys()), list(self._flat())
-
-    def _is_unchanged(self) -> bool:
-        return self._sizes_now() == self._sizes and _same(self._flat(), self._values)
-
-    def changes(self) -> list[HeapChange]:
-        if self._is_unchanged():
-            return []
-        found: list[HeapChange] = []
-        end = 0
-        for holder, size in zip(self.objects, self._sizes):
-            start, end = end, end + size
-            keys, values = self._keys[start:end], self._values[start:end]
-            now: list[Any] = list(dict.items(holder))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-            if len(now) == size and _same(
-                chain.from_iterable(now), [*chain.from_iterable(zip(keys, values))]
-            ):
-                continue
-            before = {identity(key): (key, value) for key, value in zip(keys, values)}
-            for key, value in now:
-                if (old := before.pop(identity(key), (key, ABSENT))[1]) is not value:
-                    found.append(HeapChange(holder, key, old))
-            found += [HeapChange(holder, key, old) for key, old in before.values()]
-        return found
-
-
-class _Tables(_Dictionaries):
-    """Dictionaries that are no namespace. One key may take another's place with the same value."""
-
-    def _is_unchanged(self) -> bool:
-        return super()._is_unchanged() and _same(self._flat_keys(), self._keys)
-
-
-class _Containers(_Chunk):
-    def remember(self) -> None:
-        self._held = [get_referents(holder) for holder in self.objects]
-        self._flat = list(chain.from_iterable(self._held))
-
-    def changes(self) -> list[HeapChange]:
-        flat = get_referents(*self.objects)
-        if len(flat) == len(self._flat) and _same(flat, self._flat):
-            return []
-        now = zip(self.objects, self._held, map(get_referents, self.objects))
-        return [
-            HeapChange(holder, WHOLE, old)
-            for holder, old, new in now
-            if len(old) != len(new) or not _same(old, new)
-        ]
-
-
-class _Natives(_Chunk):
-    def remember(self) -> None:
-        self._readings = [*map(reading_of, self.objects)]
-
-    def changes(self) -> list[HeapChange]:
-        now = zip(self.objects, self._readings, map(reading_of, self.objects))
-        return [HeapChange(holder, WHOLE, old) for holder, old, new in now if old != new]
-
-
-_gauges: dict[type, Gauge | None] = {}
-
-
-def reading_of(native: object) -> str | None:
-    """It is only ever compared with an earlier reading in this process."""
-    gauge = _gauges[type(native)]
-    with suppress(Exception):  # It is closed, or cannot be pickled.
-        state: Any = gauge(native) if gauge else None
-        if hasattr(type(native), "random_raw") and type(state).__name__ == "tuple":
-            state = state[0]  # The rest says how a bit generator was first seeded, and is slow to read.
-        with suppress(ValueError):  # It is not plain data.
-            return str(hash(marshal.dumps(state, 2)))
-        return fingerprint(state)
-    return None
-
-
 def is_generator(value: object) -> bool:
     """Of random numbers."""
     return any(hasattr(type(value), name) for name in ("seed", "random_raw"))
-
-
-def identity(key: Any) -> object:
-    """Stands for a key, without calling a `__hash__` or an `__eq__` that is written in Python."""
-    return key if type(key) is str or type(key) is bytes else (id(key),)
-
-
-def value_at(holder: Any, key: Any) -> Any:
-    if type(key) is str or type(key) is bytes:
-        return dict.get(holder, key, ABSENT)  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
-    entries: list[Any] = list(dict.items(holder))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-    return next((value for found, value in entries if found is key), ABSENT)
 
 
 def _has_parts(holder: object) -> bool:
@@ -287,7 +81,7 @@ class _Plan(NamedTuple):
 
     has_dict: bool
     is_standard: bool
-    sort: type[_Chunk] | None
+    sort: type[Chunk] | None
     """The sort of chunk for the instance itself, if it holds anything beside its attributes."""
     has_parts: bool
 
@@ -295,7 +89,7 @@ class _Plan(NamedTuple):
 class Heap:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
-        self._chunks: list[_Chunk] = []
+        self._chunks: list[Chunk] = []
         self._modules: dict[int, object] = {}
         self._plans: dict[type, _Plan | None] = {}
         self._owners: dict[str, str | None] = {}
@@ -316,7 +110,7 @@ class Heap:
         self.roots: dict[int, tuple[int, Root]] = {}
         """Each after its place in the order in which they were met."""
         self._pending: deque[tuple[Any, Iterable[Any]]] = deque()
-        self._new: dict[type[_Chunk], list[Any]] = {}
+        self._new: dict[type[Chunk], list[Any]] = {}
 
     def owner_of(self, module: str) -> str | None:
         """None for a module whose state is no test's concern."""
@@ -329,7 +123,7 @@ class Heap:
             elif type(file) is str and not is_standard(file):
                 self._owners[module] = None if is_runners(module) else "library"
             else:
-                self._owners[module] = None if top in _SELF_KEEPING or is_runners(module) else "process"
+                self._owners[module] = None if top in SELF_KEEPING or is_runners(module) else "process"
         return self._owners[module]
 
     def is_note(self, holder: object, key: object) -> bool:
@@ -339,9 +133,9 @@ class Heap:
             return key != self._only[id(holder)]
         if key in self._set_anew.get(id(holder), ()):
             return True
-        if id(holder) in self._quiet and ("cache" in key.lower() or key in _STANDARD_NOTES):
+        if id(holder) in self._quiet and ("cache" in key.lower() or key in STANDARD_NOTES):
             return True
-        return key in _BOOKKEEPING or key.startswith("_hypothesis")
+        return key in BOOKKEEPING or key.startswith("_hypothesis")
 
     def add_modules(self, only_finished: bool = False) -> None:
         """With `only_finished`, one that is still being imported waits, since it has yet to bind its names."""
@@ -384,14 +178,14 @@ class Heap:
 
     def _add_namespace(self, space: dict[str, Any], is_standard: bool) -> None:
         self.namespaces.add(id(space))
-        self._new.setdefault(_Dictionaries, []).append(space)
+        self._new.setdefault(Dictionaries, []).append(space)
         entries: list[Any] = list(dict.items(space))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
         if is_standard:
             self._quiet.add(id(space))
         if is_standard or id(space) in self._only or id(space) in self._set_anew:
             held = [value for key, value in entries if not self.is_note(space, key)]
         else:
-            held = [value for key, value in entries if type(key) is not str or key not in _BOOKKEEPING]
+            held = [value for key, value in entries if type(key) is not str or key not in BOOKKEEPING]
         self._pending.append((space, held))
 
     def _walk(self, group: str) -> None:
@@ -440,11 +234,11 @@ class Heap:
             self._add_attributes(value, attributes, plan.is_standard)
         if plan.sort:
             self._new.setdefault(plan.sort, []).append(value)
-        if plan.sort is _Natives and is_generator(value) and not self._group:
+        if plan.sort is Natives and is_generator(value) and not self._group:
             self.generators.append(value)
-        if plan.sort is _Tables:
+        if plan.sort is Tables:
             self._pending.append((value, [*dict.keys(value), *dict.values(value)]))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-        elif plan.has_parts and not (plan.is_standard and attributes is not None and plan.sort is _Natives):
+        elif plan.has_parts and not (plan.is_standard and attributes is not None and plan.sort is Natives):
             self._pending.append((value, get_referents(value)))
         return True
 
@@ -488,19 +282,19 @@ class Heap:
             return None
         has_dict, is_standard = bool(kind.__dictoffset__), owner == "process"
         if gauge := known_to_a_framework(kind)[1]:
-            _gauges[kind] = gauge
-            return _Plan(False, is_standard, _Natives, False)
+            gauges[kind] = gauge
+            return _Plan(False, is_standard, Natives, False)
         if issubclass(kind, dict):
-            return _Plan(has_dict, False, _Tables, True)
+            return _Plan(has_dict, False, Tables, True)
         if issubclass(kind, (tuple, frozenset)):
             return _Plan(has_dict, is_standard, None, True)
         if gauge := gauge_for(kind):
-            _gauges[kind] = gauge
-            return _Plan(has_dict, is_standard, _Natives, True)
+            gauges[kind] = gauge
+            return _Plan(has_dict, is_standard, Natives, True)
         has_slots = any(vars(type)["__dict__"].__get__(base).get("__slots__") for base in kind.__mro__)
         if has_dict and not has_slots and kind.__basicsize__ <= _Attributes.__basicsize__:
             return _Plan(True, is_standard, None, False)
-        return _Plan(has_dict, is_standard, _Containers, True)
+        return _Plan(has_dict, is_standard, Containers, True)
 
     def changes(self, group: str | None = None) -> list[HeapChange]:
         """What has changed since the last call, in all objects or in one group's. New objects join the walk."""
