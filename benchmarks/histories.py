@@ -56,7 +56,8 @@ def prepare(row: Row, source: Path, root: Path, more: list[str]) -> dict[str, st
         git(root, "checkout", "--quiet", row["start"])
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--python", row["python"], ".venv"], cwd=root, check=True)
-        install = ["pip", "install", "--compile-bytecode", "--python", ".venv", "--editable", "."]
+        install = ["pip", "install", "--compile-bytecode", "--python", ".venv"]
+        install += ["--editable", "."] if row.get("editable", True) else []
         subprocess.run([*uv, *install, *row["packages"], *more], cwd=root, check=True)
     git(root, "checkout", "--quiet", "--force", row["start"])
     git(root, "clean", "--force", "-d")

@@ -71,3 +71,36 @@ async def test_what_django_sets_for_each_test_is_no_leftover(site):
     test_map = (await (await site.open().checks()).tester.select(site.open().snapshot)).test_map
     cells = (cell for test in test_map.tests.values() if test.batch for cell in test.batch.cells.values())
     assert not [cell.title for cell in cells if "Pages" in cell.title or "outbox" in cell.title]
+
+
+OWN_ROUTES = """
+-- shop/test_routes.py --
+from django.test import SimpleTestCase, override_settings
+from django.urls import path
+from django.views.generic import RedirectView
+
+urlpatterns = [path("old/", RedirectView.as_view(url="/new/", query_string=False))]
+
+
+@override_settings(ROOT_URLCONF=__name__)
+class Routes(SimpleTestCase):
+    def test_found(self):
+        self.assertEqual(self.client.get("/old/").status_code, 302)
+-- shop/test_visitor.py --
+from django.test import SimpleTestCase, override_settings
+
+
+@override_settings(ROOT_URLCONF="shop.test_" + "routes")
+class Visitor(SimpleTestCase):
+    def test_where(self):
+        self.assertEqual(self.client.get("/old/").url, "/new/")
+"""
+
+
+async def test_the_routes_of_a_test_file_cost_only_the_tests_that_use_them(site):
+    await site.write(OWN_ROUTES).build_map()
+    wrong = await site.verify("shop/test_routes.py", "/new/", "/newer/")
+    assert wrong.failing_tests == ["shop/test_visitor.py::Visitor::test_where"]
+    right = await site.verify("shop/test_routes.py", "False", "True")
+    assert right.verdict != "failed"
+    assert right.tests.reused >= 2

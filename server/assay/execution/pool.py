@@ -60,6 +60,8 @@ class WorkerPool:
         """Every entry of a footprint that its workers have reported."""
         self.masking = Masking(sandbox.mirror.real, Redactor())
         """It has the redactor of the latest run."""
+        self.keeps_suites = True
+        """Whether the last suite that was collected could serve a second plan."""
         self._syncing: asyncio.Future[None] | None = None
 
     def holds(self, key: Key) -> bool:
@@ -160,6 +162,7 @@ class WorkerPool:
         tidy = not self._sandbox.mirror.disturbed() and not self._scratch.litter()
         tidy = tidy and not snapshot.disk.has_moved()  # Else it may hold other code than its key says.
         collection.reusable &= tidy
+        self.keeps_suites = collection.reusable
         return collection
 
     async def stock(self, snapshot: Snapshot, suite: Suite, test_seconds: float, seconds: float) -> bool:

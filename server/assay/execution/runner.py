@@ -152,6 +152,11 @@ class Runner:
         return self._fork
 
     @property
+    def keeps_suites(self) -> bool:
+        """If not, each run imports the project again, as when that import writes a file."""
+        return self._pool.keeps_suites
+
+    @property
     def isolated(self) -> bool:
         """Whether its tests share nothing, not even ports, with those of another runner."""
         return self.sandbox.isolated

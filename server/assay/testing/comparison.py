@@ -1,5 +1,6 @@
 """Finding out how the tests that did not pass on the head fare on the base, in like company and under like load."""
 
+import asyncio
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -50,6 +51,17 @@ class Comparison:
     async def _passes(self, side: Side, test: TestId) -> bool:
         return any(result.id == test for result in (await self._run(side, [test])).having("passed"))
 
+    async def _turn(self, test: TestId) -> Literal["passes", "fails on the head", "fails on both"]:
+        """The base is asked only about a failure, unless it has a lane of its own and so costs no time."""
+        if self.base.tester.lane == self.head.tester.lane:
+            on_head = await self._passes(self.head, test)
+            on_base = on_head or await self._passes(self.base, test)
+        else:
+            on_head, on_base = await asyncio.gather(
+                *(self._passes(side, test) for side in (self.head, self.base))
+            )
+        return "passes" if on_head else "fails on the head" if on_base else "fails on both"
+
     async def _take_turns(self, test: TestResult) -> Literal["broken", "flaky", "passes"]:
         """Of a test that has just passed alone on the base. The sides take turns, so that load hits both."""
         if test.timed_out and self.before[test.id].seconds * _SLOWER < self.head.tester.limits.test:
@@ -62,9 +74,10 @@ class Comparison:
         if bystander:
             confirmations = _RETRIES
         while True:
-            outcomes.append(await self._passes(self.head, test.id))
-            if not outcomes[-1] and not await self._passes(self.base, test.id):
+            outcome = await self._turn(test.id)
+            if outcome == "fails on both":
                 return "flaky"
+            outcomes.append(outcome == "passes")
             if bystander and any(outcomes) and not all(outcomes):
                 return "flaky"
             turns = _RETRIES if all(outcomes) else _FLAKE_HUNT if any(outcomes) else confirmations

@@ -18,6 +18,8 @@ from assay.testing.tester import Tester
 _FEWEST_LOOKS, _LOOKS_A_SECOND = 10, 2
 WORTH_SCOUTING = 4.0
 """Seconds of tests, above which the likeliest to fail are tried first."""
+_WORTH_ANOTHER_IMPORT = 60.0
+"""The same, where the project must be imported again afterwards."""
 _SCOUTING_SECONDS, _SCOUTING_SHARE = 0.3, 0.04
 
 
@@ -108,13 +110,18 @@ class Pass:
         first = self.likeliest([case for case in cases if case.id in chosen])
         return self.shape(Plan([], first, min(_SCOUTING_SECONDS, _SCOUTING_SHARE * seconds)))
 
+    def _is_cheap_to_scout(self, tester: Tester) -> bool:
+        test_map = self.choice.test_map
+        tests = test_map.order if self.choice.tests is None else self.choice.tests
+        return tester.runner.keeps_suites or test_map.seconds(tests) > _WORTH_ANOTHER_IMPORT
+
     async def _run_lane(self, number: int) -> TestRun:
         def listen(progress: Progress) -> None:
             self._progress[number] = progress
             self.listener(list(self._progress.values()))
 
         tester, suite = self.tester.in_lane(self.tester.lane + number), self._suite_of(number)
-        if self.likeliest:
+        if self.likeliest and self._is_cheap_to_scout(tester):
             scouted = await tester.run(self.snapshot, suite, partial(self._scouting_plan, number))
             if scouted.stopped:
                 self.was_scouting = True

@@ -89,6 +89,9 @@ class Tester:
         """One for work that may go on meanwhile. Where there is no room for that, it takes turns with this one."""
         return self if self.is_small or self.lanes == 1 else self.in_lane(1)
 
+    def has_loaded(self, snapshot: Snapshot, suite: Suite) -> bool:
+        return self.state.lane_with(snapshot, suite, [self.lane]) is not None
+
     async def timed(
         self, check: str, work: Awaitable[T], summarise: Callable[[T], str], baseline: bool = False
     ) -> T:

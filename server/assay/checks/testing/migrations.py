@@ -167,7 +167,7 @@ async def _is_plainly_in_order(change: Change, context: CheckContext, job: dict[
     is_within_functions = not job["restructured"] and all(
         f.status == "modified" for f in change.having("code")
     )
-    if not (is_within_functions and suites and tester.runner.has_loaded(change.head, suites[0])):
+    if not (is_within_functions and suites and tester.has_loaded(change.head, suites[0])):
         return False
     head = await examine(tester, change.head, job, suites[0])
     return head.finished and not (head.problems or head.setbacks or head.applied)

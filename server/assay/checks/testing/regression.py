@@ -110,9 +110,12 @@ class _Regression:
             self._rules = await asyncio.to_thread(rules_for, self._change, self._goal, self._survey)
         return self._rules
 
-    def _comparison(self, rules: Rules) -> Comparison:
+    def _comparison(self, rules: Rules, loaded: Suite | None = None) -> Comparison:
+        """`loaded` may be on the base already, and would then serve as well as the survey's suite."""
         change = self._change
         base = Side(self._on_the_side, change.base, rules.survey.suite)
+        if loaded and self._on_the_side.has_loaded(change.base, loaded):
+            base = replace(base, suite=loaded)
         head = Side(self._tester, change.head, self._suite)
         watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
         return Comparison(base, head, rules.before, rules.flaky, watched)
@@ -274,7 +277,9 @@ class _Regression:
     async def _blame(self, affected: AffectedRun, run: TestRun) -> tuple[list[TestResult], bool]:
         """The tests that the change breaks, and whether others can be judged only in the suite's own order."""
         rules = await self._know_the_base()
-        comparison, suspects = self._comparison(rules), self._suspects(run, rules)
+        suspects = self._suspects(run, rules)
+        has_guests = any(test.id in run.loaded.guests for test in suspects)
+        comparison = self._comparison(rules, None if has_guests else affected.scope.base_suite)
         in_order = affected.is_in_order and not affected.was_scouting
         compared = {test.id for test in suspects}
         others = (
@@ -287,12 +292,13 @@ class _Regression:
             return [], True
         if failing and not self._thorough:
             return failing, False
-        failing += await comparison.alone(suspects, self._thorough)
+        known = self._on_base.test_map.tests
+        are_old = all(test.id in known and known[test.id].status == test.status for test in suspects)
+        failing += await comparison.alone(suspects, self._thorough or are_old)
         self._failed_alone = comparison.failed_alone_on_head
         if failing:
             return failing, False
         # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
-        known = self._on_base.test_map.tests
         changed = (t for t in suspects if t.id not in known or known[t.id].status != status_of(t))
         if not in_order and any(
             test.id not in rules.flaky and test.id not in run.loaded.guests for test in changed

@@ -12,6 +12,8 @@ from assay.testing.map.shared_state import Write, differing, writes_of
 from assay.testing.passes import Pass
 from assay.testing.tester import Tester
 
+_SHORT_SECONDS = 0.7
+
 
 def _unmet(
     scope: RunScope, writes: Sequence[Write], runs: Sequence[TestRun], order: Sequence[TestId]
@@ -87,6 +89,11 @@ class BaseRun:
         self.start()
         runs = await self._running if self._running else ()
         return [write for run in runs for write in writes_of(run, self._scope.resolver.cell)]
+
+    async def finish_if_short(self) -> None:
+        """Cancelling would end its worker, which a failure on the head is about to be compared in."""
+        if self._running and self._scope.test_map.seconds(self._scope.reasons) < _SHORT_SECONDS:
+            await asyncio.wait([self._running], timeout=_SHORT_SECONDS)
 
     def renew(self, lanes: Sequence[Lane] = ()) -> None:
         """For another pass on the head. Two runs leave like state only if they are split alike."""

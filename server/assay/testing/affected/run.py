@@ -166,6 +166,7 @@ class AffectedRun:
         for number in count(1):
             await self._run_pass(lanes, may_scout=number == 1)
             if any(run.unfinished or run.stopped or WHOLE_SUITE in run.results for run in self.runs):
+                await self._base.finish_if_short()
                 return
             if not await self._is_in_doubt(lanes, is_last_try=number >= _MOST_PASSES):
                 self._is_settled = True

@@ -387,7 +387,7 @@ class Impact:
         if definition.kind == "import":
             return
         if self._handed.may_read(path, definition):
-            self.run_everything(f"{why}, and a library reads {path} by itself")
+            self._affect_a_library(path, f"{why}, and a library reads {path} by itself")
         if definition.decorator == "fixture":
             self.affect(f"asks {definition.binds[0]}", why)
             if not self.is_test_file(path):
@@ -399,6 +399,15 @@ class Impact:
             unused = [name for name in definition.binds if token(name) not in mentions]
             if any(not name.startswith(("test", "condition ", "__doc__")) for name in unused):
                 self.whole_files.setdefault(path, why)
+
+    def _affect_a_library(self, path: str, why: str) -> None:
+        """It may keep what it has read for any later test. But a test file is only for the tests that point to it."""
+        if not self.is_test_file(path):
+            self.run_everything(why)
+            return
+        self.whole_files.setdefault(path, why)
+        self.affect(f"handed {path}", why)
+        self._mark("", why, f"module {module_name(path)}")
 
     def _reflect(self, path: str, why: str) -> None:
         """Mark the code that may go through all of a module's names."""
@@ -416,7 +425,7 @@ class Impact:
         if self._at_import and name.isupper() and path in self._handed:
             self.affect(f"setting {name}", why)
             if self._handed.may_read_constant(path, name):
-                self.run_everything(f"{why}, and a library reads {name} of {path} by itself")
+                self._affect_a_library(path, f"{why}, and a library reads {name} of {path} by itself")
         self._mark(path, why, name)
         self._mark(
             "", why, f"{module_name(path)}.{name}", *([f"^.{name}"] if path.endswith("__init__.py") else [])
