@@ -68,6 +68,14 @@ async def test_a_race_in_a_test_that_never_ran_the_change_is_not_blamed_on_it(
     assert bool(await comparison.alone([result(TEST, "failed", executed=executed)], thorough=False)) is blamed
 
 
+@pytest.mark.parametrize("hangs_again", [True, False])
+async def test_a_quick_test_that_hung_is_blamed_only_if_it_hangs_again(scripted, hangs_again):
+    comparison = Comparison(*await scripted(lambda side, *_: side == "base" or not hangs_again), {}, set())
+    assert (
+        bool(await comparison.alone([result(TEST, "failed", timed_out=True)], thorough=False)) is hangs_again
+    )
+
+
 async def test_an_old_failure_that_also_fails_alone_is_not_run_after_the_others(scripted):
     companies = []
     comparison = Comparison(*await scripted(lambda _, __, after: companies.append(after)), {}, set())

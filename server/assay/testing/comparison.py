@@ -15,7 +15,8 @@ from assay.testing.tester import REPEAT_SECONDS, Tester, only
 _FIRST_FEW = 3
 _CONFIRMATIONS, _RETRIES, _FLAKE_HUNT = 2, 8, 24
 _SLOWER = 20
-"""A test that runs out of time, and took less than this part of it on the base, needs no second try."""
+"""A test that runs out of time, and took less than this part of it on the base, gets one short try alone."""
+_LEAST_PATIENCE = 1.0
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,17 @@ class Comparison:
             )
         return "passes" if on_head else "fails on the head" if on_base else "fails on both"
 
+    async def _hangs_again(self, test: TestResult) -> bool:
+        """Threads may have deadlocked by chance. The test is quick on the base, so the second wait is short."""
+        tester = self.head.tester
+        seconds = min(tester.limits.test, _LEAST_PATIENCE + _SLOWER * self.before[test.id].seconds)
+        hurried = replace(self.head, tester=replace(tester, limits=replace(tester.limits, test=seconds)))
+        return not await self._passes(hurried, test.id)
+
     async def _take_turns(self, test: TestResult) -> Literal["broken", "flaky", "passes"]:
         """Of a test that has just passed alone on the base. The sides take turns, so that load hits both."""
-        if test.timed_out and self.before[test.id].seconds * _SLOWER < self.head.tester.limits.test:
+        is_quick_on_base = self.before[test.id].seconds * _SLOWER < self.head.tester.limits.test
+        if test.timed_out and is_quick_on_base and await self._hangs_again(test):
             return "broken"
         suite = self.base.suite.holding([test.id])
         forks, began, outcomes = self.head.tester.runner.forks, time.monotonic(), list[bool]()
