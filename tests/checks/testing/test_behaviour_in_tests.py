@@ -96,6 +96,43 @@ async def test_a_function_that_takes_a_connection(shared_workspace, case):
     assert_outcome(await compared(shared_workspace(LEDGER), name, old, new), outcome, words)
 
 
+STAMPS = """
+    -- shop.py --
+    import time
+
+
+    def stamp(lock, kind):
+        if kind == "now":
+            return str(time.time_ns()).translate(dict(enumerate("abcdefghij", 48)))
+        if kind:
+            if kind == "new":
+                return "fresh"
+        return "none"
+    -- test_shop.py --
+    import threading
+
+    from shop import stamp
+
+
+    def test():
+        assert all(stamp(threading.Lock(), kind) for kind in ("now", "new", "old", ""))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ('kind:\n        if kind == "new":\n    ', 'kind and kind == "new":\n', "proven"),
+        ("if kind:", "if kind != '':", "gap"),
+    ],
+)
+async def test_a_call_that_cannot_be_repeated_is_a_gap_unless_the_flow_is_the_same(
+    shared_workspace, old, new, outcome
+):
+    assert_outcome(await compared(shared_workspace(STAMPS), "stamp", old, new), outcome, "")
+
+
 def rewrite_of(old, new):
     texts = (f"def f(a, b):\n    {body}\n" for body in (old, new))
     return demands_of(*(Site("m.py", text, "f", functions(text)[0].node) for text in texts))

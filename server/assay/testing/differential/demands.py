@@ -188,6 +188,8 @@ class Rewrite:
     new: Demands
     unsettled: str | None = None
     """What no call of the tests can settle."""
+    has_same_flow: bool = False
+    """Only its conditions are arranged in another way."""
 
 
 def _is_plain_value(node: ast.expr) -> bool:
@@ -276,7 +278,7 @@ def _unsettled(old: _RewriteSide, new: _RewriteSide) -> str | None:
 def demands_of(old: Site, new: Site) -> Rewrite:
     assert isinstance(old.root, FunctionNode) and isinstance(new.root, FunctionNode)
     if have_same_flow(old.root, new.root):
-        return Rewrite(Demands(old), Demands(new))
+        return Rewrite(Demands(old), Demands(new), has_same_flow=True)
     was, now = _RewriteSide(old, new), _RewriteSide(new, old)
     return Rewrite(
         Demands(old, [*was.needs()], was.lines()), Demands(new, [*now.needs()]), _unsettled(was, now)

@@ -82,7 +82,8 @@ class InTestsComparison:
 
     def _skip_unlike(self, reason: str) -> None:
         self._skipped[reason] += 1
-        self._unlike = self._unlike or reason
+        if not self._rewrite.has_same_flow:
+            self._unlike = self._unlike or reason
 
     async def _watch_calls(self, version: Version, demands: Demands, tests: Sequence[TestResult]) -> _Calls:
         events = await version.ask(
