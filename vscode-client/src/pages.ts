@@ -1,5 +1,7 @@
-/** Read-only pages beside the editor. They run no script and load nothing but their style sheet. */
+/** Read-only pages beside the editor. They run no script and load nothing. */
 
+import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import * as vscode from "vscode";
 
 import { inEditorWords } from "./cures";
@@ -15,14 +17,16 @@ export interface Page {
 const WORKING = html`<p class="aside">Working…</p>`;
 
 export class Pages {
-  private readonly media: vscode.Uri;
+  /** It is part of each page. VS Code can lose a new page that comes while the last is still loading a file. */
+  private readonly style: string;
+  private readonly nonce = randomUUID();
   private readonly byTitle = new Map<string, { panel: vscode.WebviewPanel; latest?: Page }>();
   private readonly closings = new vscode.EventEmitter<string>();
   /** With the page's title. */
   readonly onDidClose = this.closings.event;
 
   constructor(extension: vscode.Uri) {
-    this.media = vscode.Uri.joinPath(extension, "media");
+    this.style = readFileSync(vscode.Uri.joinPath(extension, "media", "page.css").fsPath, "utf8");
   }
 
   /** Only straight after the user's own action. */
@@ -82,19 +86,15 @@ export class Pages {
       viewType,
       title,
       { viewColumn, preserveFocus: true },
-      { enableCommandUris: commands, localResourceRoots: [this.media], enableFindWidget: true },
+      { enableCommandUris: commands, localResourceRoots: [], enableFindWidget: true },
     );
   }
 
   fill({ webview }: vscode.WebviewPanel, body: string): void {
-    const style = webview.asWebviewUri(vscode.Uri.joinPath(this.media, "page.css")).toString();
-    const head = html`<meta charset="utf-8" />
-      <meta
-        http-equiv="Content-Security-Policy"
-        content="default-src 'none'; style-src ${webview.cspSource}"
-      />
-      <link rel="stylesheet" href="${style}" />`;
-    webview.html = `<!doctype html><html lang="en"><head>${head.source}</head><body>${body}</body></html>`;
+    const policy = `default-src 'none'; style-src 'nonce-${this.nonce}'`;
+    const head = `<meta charset="utf-8" /><meta http-equiv="Content-Security-Policy" content="${policy}" />`;
+    const style = `<style nonce="${this.nonce}">${this.style}</style>`;
+    webview.html = `<!doctype html><html lang="en"><head>${head}${style}</head><body>${body}</body></html>`;
   }
 }
 
