@@ -21,8 +21,8 @@ import pytest
 
 from . import django_setup, doctests, processes, pytest_session, thresholds
 from .failures import describe, relative, shortened
+from .ownership import is_installed
 from .plans import ANY_TEST, WorkerSuite
-from .recording.places import is_installed
 from .stray_warnings import StrayWarnings
 
 _NEUTRAL: dict[str, Any] = {

@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-from ..recording.places import PROJECT, acting_for, is_standard
+from ..ownership import PROJECT, acting_for, is_standard
 
 EVERY = "*"
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]

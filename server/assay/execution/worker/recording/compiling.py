@@ -19,7 +19,7 @@ from importlib.util import MAGIC_NUMBER, source_hash
 from types import CodeType
 from typing import Any
 
-from .places import Paths
+from ..ownership import Paths
 from .probes import insert_probes
 
 _READS_BYTECODE = re.compile(rb"(?m)^\s*(import|from) numba\b")

@@ -13,10 +13,10 @@ from operator import attrgetter
 from types import FunctionType
 from typing import Any
 
+from ..ownership import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
 from . import surfaces
 from .audit import HOOKS
 from .inotify import FileActivity
-from .places import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
 from .sink import ANYTHING, Sink
 
 _KINDS_OF_READ = {PROJECT: "read", LIBRARY: "loaded", TOOL: "configured"}

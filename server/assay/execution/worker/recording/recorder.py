@@ -21,12 +21,12 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ..frameworks import observe_frameworks
+from ..ownership import Paths
 from . import children, monitoring, probes
 from .audit import HOOKS
 from .compiling import Compiler
 from .inotify import Inotify
 from .inputs import InputRecorder
-from .places import Paths
 from .sink import Sink, drain
 from .unprobed import Unprobed
 

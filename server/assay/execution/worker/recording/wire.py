@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .places import Paths
+from ..ownership import Paths
 
 
 class FootprintWriter:

@@ -28,7 +28,7 @@ from types import (
 from typing import Any, NamedTuple
 
 from ..frameworks.django_state import SET_ANEW
-from ..recording.places import Paths, is_standard
+from ..ownership import Paths, is_standard
 from .chunks import WHOLE, Chunk, Containers, Dictionaries, HeapChange, Natives, Tables, gauges, value_at
 from .fingerprint import (
     PLAIN,

@@ -7,11 +7,11 @@ import re
 import sys
 from types import FrameType
 
-from ..failures import relative
+from .failures import relative
 
 PROJECT, TOOL, LIBRARY = "project", "tool", "library"
 
-_WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_WORKER = os.path.dirname(__file__) + os.sep
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, _WORKER, "<frozen")
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages([/\\]|$)")
 _TOOLS = re.compile(
