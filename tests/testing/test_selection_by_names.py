@@ -282,6 +282,7 @@ async def foresee(workspace, *edit):
         (PRICES, "def label", "def unused():\n    return 1\n\n\ndef label", ""),
         (PRICES, "RATE = 2", "RATE = 2\nUNUSED = 3", ""),
         (PRICES, "import logging", "import logging\nimport textwrap", ""),
+        (CARTS, "import dataclass", "import dataclass\n\nfrom shop.prices import capped", ""),
         (PRICES, "    return str(n)", "    log.info('label')\n    return str(n)", "label"),
         (PRICES, "    return str(n)", "    # A comment.\n    return str( n )", ""),
         (PRICES, "def label(n):", 'def label(n: int):\n    """In words."""', ""),

@@ -50,6 +50,18 @@ def _ended_before(
     return found
 
 
+def _is_a_binding(scope: RunScope, write: Write) -> bool:
+    """Whether the cell is just the name that an affected `import` binds. Its users are marked already."""
+    match [owner.split(" ", 2) for owner in write.cell.owners]:
+        case [["global", name, path]]:
+            binders = [
+                one for one in scope.selection.impact.statements.get(path, {}).values() if name in one.binds
+            ]
+            return bool(binders) and all(one.kind == "import" for one in binders)
+        case _:
+            return False
+
+
 async def follow_imports(scope: RunScope, tester: Tester) -> None:
     """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
     selection, base = scope.selection, scope.before
@@ -72,6 +84,7 @@ async def follow_imports(scope: RunScope, tester: Tester) -> None:
     writes = [[Write(name, scope.resolver.cell(cell), ()) for name, cell in side.items()] for side in sides]
     names = differing(writes[0], writes[1] if before else ())
     changed = [w for side in writes for w in side if w.name in names and not scope.state.is_scratch(w)]
+    changed = [write for write in changed if not _is_a_binding(scope, write)]
     earlier_statements = () if before else _ended_before(scope, now, runs[0])
     await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]), earlier_statements)
 
