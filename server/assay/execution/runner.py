@@ -1,6 +1,5 @@
 """The one way in which project code runs: in a mirror, confined, without secrets, and cancellable."""
 
-import signal
 import sys
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -11,10 +10,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from assay.core.allowance import Allowance
-from assay.core.results import SessionEnd, TestId, TestResult, TestRun
+from assay.core.results import TestId, TestRun
 from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.collection import Collection, Key, Loader
+from assay.execution.following import Progress, follow, request_for
 from assay.execution.mirror import Mirror
 from assay.execution.pool import Slot, WorkerPool
 from assay.execution.sandbox import Sandbox
@@ -22,7 +22,7 @@ from assay.execution.sandbox_levels import Level, isolates
 from assay.execution.scratch import Scratch
 from assay.execution.services import Services
 from assay.execution.shell import Shell
-from assay.execution.suite import FootprintReader, Plan, ResultReader, Suite, TestCase, lines_seen, wire_watch
+from assay.execution.suite import FootprintReader, Plan, ResultReader, Suite, TestCase
 from assay.execution.turns import Turns
 from assay.execution.variables import differences
 from assay.workspace.interpreter import Interpreter
@@ -42,71 +42,6 @@ class Limits:
     @property
     def has_budget(self) -> bool:
         return self.total < NO_BUDGET
-
-
-@dataclass
-class Progress:
-    """A run so far. Its listener can make a `TestRun` of it at any moment, to keep what an interrupted run found."""
-
-    deadline: float
-    reader: ResultReader
-    listener: "Callable[[Progress], None]"
-    collection: Collection | None = None
-    plan: Plan = field(default_factory=lambda: Plan([]))
-    results: dict[TestId, TestResult] = field(default_factory=dict[TestId, TestResult])
-    units: dict[str, frozenset[str]] = field(default_factory=dict[str, frozenset[str]])
-    imported: list[Any] = field(default_factory=list[Any])
-    session: SessionEnd | None = None
-    stopped: bool = False
-    killed: set[TestId] = field(default_factory=set[TestId])
-    """Tests whose process was killed from outside. Each gets one more try."""
-
-    def add_units(self, units: Mapping[str, frozenset[str]]) -> None:
-        for unit, entries in units.items():
-            self.units[unit] = self.units.get(unit, frozenset[str]()) | entries
-
-    def add_ending(self, units: dict[str, frozenset[str]]) -> None:
-        """Whatever ran as the session ended is charged to the last test, so that a change to it ends a session."""
-        entries = units.pop("test", frozenset[str]())
-        self.add_units(units)
-        guests = self.collection.loaded.guests if self.collection else ()
-        if entries and (
-            last := next((t for t in reversed(self.results.values()) if t.id not in guests), None)
-        ):
-            self.results[last.id] = replace(last, footprint=last.footprint | entries)
-
-    def as_run(self) -> TestRun:
-        collection = self.collection
-        assert collection
-        allowed = self.reader.sandbox.allowed
-        loaded = replace(collection.loaded, used_services=bool(allowed.ports or allowed.sockets))
-        return TestRun(
-            dict(self.results),
-            unfinished=tuple(test for test in self.plan.required if test not in self.results),
-            collected=tuple(collection.cases),
-            imported=lines_seen([*collection.seen_at_import, *self.imported], "lines", "imported"),
-            session=self.session,
-            judges=collection.judges,
-            absent=collection.absent,
-            excluded=collection.excluded,
-            units=dict(self.units),
-            loaded=loaded,
-            stopped=self.stopped,
-        )
-
-
-def _was_killed(event: Mapping[str, Any]) -> bool:
-    """From outside, as when memory runs short. A crash has a signal of its own, and Assay's limits a message."""
-    return event.get("status") in (-9, -15) or (event["event"] == "gone" and "message" not in event)
-
-
-def _how_it_ended(event: Mapping[str, Any]) -> str:
-    status = event.get("status")
-    if "message" in event or not isinstance(status, int):
-        return event.get("message", "the test process ended before the test did")
-    if status >= 0:
-        return f"the test process exited with status {status} before the test ended"
-    return f"the test process was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
 class Runner:
@@ -314,7 +249,14 @@ class Runner:
         progress.add_units(collection.units)
         progress.plan = rest = choose(list(collection.cases.values()))
         while rest.required or rest.optional:
-            if await self._follow(slot, collection, rest, limits, progress):
+            if not (slot.connection and set(rest.required) <= collection.cases.keys()):
+                break
+            slot.connection.send(
+                {**request_for(rest, collection, limits.test), **self._for_any_plan(slot, collection)}
+            )
+            collection.open = collection.forks
+            footprints = FootprintReader(self.seen.update, self._pool.masking)
+            if await follow(slot, rest, collection, footprints, limits.test, progress):
                 break
             # A test took its process down. The others still deserve their turn.
             rest = replace(
@@ -332,82 +274,3 @@ class Runner:
         return replace(
             progress.as_run(), fault=f"running the tests changed {tampered[0]}" if tampered else None
         )
-
-    async def _follow(
-        self, slot: Slot, collection: Collection, plan: Plan, limits: Limits, progress: Progress
-    ) -> bool:
-        """Run a plan. Returns False if a test ended its process, and the remaining tests should still run."""
-        connection = slot.connection
-        if not connection or not set(plan.required) <= collection.cases.keys():
-            return True
-        tests = [*plan.required, *plan.optional]
-        whole = collection.whole and collection.cases.keys() <= set(tests)
-        options = {
-            "whole": whole,
-            **self._for_any_plan(slot, collection),
-            "required": len(plan.required),
-            "grace": plan.grace,
-            "timeout": limits.test,
-            "stop": plan.stop,
-            "unknown": [*plan.unknown],
-            "stop_at_timeout": plan.stop_at_timeout,
-            "looks": plan.looks,
-            "background": plan.background,
-        }
-        connection.send(
-            {"tests": tests, "watch": wire_watch(plan.watch), "tolerated": [*plan.tolerated], **options}
-        )
-        collection.open = collection.forks
-        running: TestId | None = None
-        ending, footprints = False, FootprintReader(self.seen.update, self._pool.masking)
-        patience = limits.test + max(2.0, limits.test / 10)
-        event: dict[str, Any] = {"event": ""}
-        while True:
-            left, is_untimed = (
-                progress.deadline - time.monotonic(),
-                event["event"] in ("looking", "preparing"),
-            )
-            event = await connection.receive(left if is_untimed else min(patience, left))
-            if event["event"] in ("start", "looking", "preparing", "prepared"):
-                running = TestId(event.get("id", running))
-            elif event["event"] == "result":
-                units = footprints.read(event)
-                event["footprint"] = units.pop("test", frozenset[str]())
-                progress.add_units(units)
-                result = progress.reader.read(event, collection.cases[event["id"]])
-                progress.results[result.id] = result
-                # A module that a test imports late.
-                progress.imported += (hit for hit in event["seen"] if hit[0] == "imported")
-                running = None
-                progress.listener(progress)
-            elif event["event"] == "stopped":
-                progress.stopped = True
-            elif event["event"] in ("ending", "session"):
-                if not (ending := event["event"] == "ending"):
-                    progress.add_ending(footprints.read(event))
-                    progress.session = progress.reader.read_session(event, whole)
-            else:
-                break
-        await slot.settle(event)
-        if ending and event["event"] != "silent":
-            status = event.get("status", "unknown")
-            words = f"the test process exits with status {status} as the session ends" if status else ""
-            progress.session = SessionEnd(whole, words)
-        is_out_of_budget = is_untimed or left < patience
-        if running is None or event["event"] == "done" or (event["event"] == "silent" and is_out_of_budget):
-            return True
-        if _was_killed(event) and running not in progress.killed:
-            progress.killed.add(running)
-            return False
-        message = _how_it_ended(event)
-        if event["event"] == "silent":
-            message = f"Timeout: still running after {limits.test:g} s"
-        progress.results[running] = TestResult(
-            running,
-            "failed",
-            message,
-            line=collection.cases[running].line,
-            timed_out=event["event"] == "silent",
-        )
-        progress.stopped = plan.stop and running not in plan.tolerated
-        return progress.stopped

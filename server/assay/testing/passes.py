@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from assay.core.results import TestId, TestRun
 from assay.core.snapshot import Snapshot
-from assay.execution.runner import Progress
+from assay.execution.following import Progress
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.testing.lanes import Lane, expected_seconds
 from assay.testing.map.records import TestMap

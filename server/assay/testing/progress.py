@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from assay.core.events import Listener, TestsProgressed
 from assay.core.results import TestId
-from assay.execution.runner import Progress
+from assay.execution.following import Progress
 from assay.testing.lanes import expected_seconds
 from assay.testing.map.records import TestMap
 

@@ -14,7 +14,8 @@ from assay.core.results import TestId, TestResult, TestRun
 from assay.core.secrets import Redactor
 from assay.core.settings import Settings
 from assay.core.snapshot import Snapshot
-from assay.execution.runner import Limits, Progress, Runner
+from assay.execution.following import Progress
+from assay.execution.runner import Limits, Runner
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.testing.cluster.crew import Crew
 from assay.testing.map.inputs import Inputs

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
-from assay.checks.testing.probes import Probe, probes_for, to_watch, unmet, watched_functions
+from assay.checks.testing.probes import Probe, probes_for, to_watch
 from assay.checks.testing.regression_rules import Rules, objection_to, rules_for
 from assay.checks.testing.templates import templates_to_watch
+from assay.checks.testing.witnesses import FIRST_WITNESSES, Witnesses, thin_proof
 from assay.core.change import Change
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact, gap, note, reject
@@ -25,15 +26,12 @@ from assay.testing.baseline import NEAREST_SHARE, Survey, survey_tests
 from assay.testing.comparison import Comparison, Side
 from assay.testing.map.records import status_of
 from assay.testing.map.selection import Selection
-from assay.testing.mentions import mentions
-from assay.testing.reach import Reach, callers_of, files_with_own_tests, reach_of_change, reach_of_targets
+from assay.testing.reach import callers_of, files_with_own_tests, reach_of_change, reach_of_targets
 from assay.testing.tester import Tester, only
 
 WHOLE, BY_MAP, NEAREST = "the whole suite", "by the test map", "the nearest test files"
 LIKELIEST = "the likeliest to fail"
 _CONFIRMATIONS, _FLAKE_HUNT = 2, 24
-_FEW_WITNESSES, _CHEAP_SECONDS = 3, 0.1
-_FIRST_WITNESSES, _MOST_WITNESSES, _WITNESS_SECONDS = 10, 200, 60.0
 
 
 async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
@@ -81,6 +79,7 @@ class _Regression:
         has_baseline = goal.focus or goal.behaviour != "free"
         self._on_the_side = self._tester if has_baseline else self._tester.beside()
         self._probes = probes_for(change)
+        self._witnesses = Witnesses(change, self._probes, self._tester)
         self._must_pass = frozenset(test.id for test in goal.must_pass) - goal.excused
         self._suite, self._whole_suite = Suite(), ""
         self._repeated: set[TestId] = set()
@@ -134,7 +133,8 @@ class _Regression:
         if all(finding.level != "reject" for finding in findings):
             run = run if run.unfinished or run.unloaded else await self._with_more_witnesses(run)
             await self._flaky_witnesses(run, rules)
-            before, cured = await self._with_removed_lines(run, rules), await self._cured(run, rules)
+            before = await self._witnesses.of_removed_lines(run, rules, self._on_base.test_map)
+            cured = await self._cured(run, rules)
             self._tester.state.judged.append((self._change.base.digest, self._change.head.digest))
         if rules.flaky:
             flaky = listed(sorted(rules.flaky))
@@ -328,23 +328,9 @@ class _Regression:
     async def _with_more_witnesses(self, run: TestRun) -> TestRun:
         """Run tests that the change cannot affect, where only they could prove it: a few first, and then all."""
 
-        def names(test: TestResult, wanted: frozenset[str]) -> bool:
-            return mentions(self._change.head, test.id, wanted)
-
-        def candidates(selection: Selection) -> list[TestId]:
-            wanted = [probe for probe in self._probes if not probe.before]
-            left = unmet(wanted, run.having("passed"), run, TestRun(), names)
-            reach = Reach(functions=watched_functions(self._change.head, left))
-            users = callers_of(selection.test_map, reach) - run.results.keys() - self._goal.excused
-            passing = (test for test in users if selection.status(test) == "passed")
-            return sorted(passing, key=lambda test: (selection.test_map.cost([test]), test))
-
-        for most in (_FIRST_WITNESSES, None) if run.reused else ():
-            if not (
-                tests := (await asyncio.to_thread(candidates, await self._tester.select(self._change.head)))[
-                    :most
-                ]
-            ):
+        for most in (FIRST_WITNESSES, None) if run.reused else ():
+            tests = (await self._witnesses.not_yet_run(run, self._goal.excused))[:most]
+            if not tests:
                 break
             wish = replace(self._wish, extra=frozenset(), wanted=frozenset(), witnesses=frozenset(tests))
             affected, more = await self._affected_run(wish)
@@ -357,13 +343,9 @@ class _Regression:
 
     async def _flaky_witnesses(self, run: TestRun, rules: Rules) -> set[TestId]:
         """A flaky pass is no proof. That matters where a few tests are all the proof, and is cheap to see there."""
-        witnesses = [test for test in run.having("passed") if test.executed]
-        is_thin = (
-            len(witnesses) <= _FEW_WITNESSES and sum(test.seconds for test in witnesses) < _CHEAP_SECONDS
-        )
         known = rules.survey.steady | self._must_pass | self._repeated
-        unsure = [test for test in witnesses if not (test.reused or test.id in known)]
-        if not (is_thin and self._tester.runner.forks):
+        unsure = [test for test in thin_proof(run) if not (test.reused or test.id in known)]
+        if not (unsure and self._tester.runner.forks):
             return set()
         self._repeated.update(test.id for test in unsure)
         suite = self._suite.holding(test.id for test in unsure)
@@ -379,39 +361,6 @@ class _Regression:
         return (
             [] if before.fault == run.fault else [reject("tampered", f"It cannot be trusted: {run.fault}.")]
         )
-
-    async def _with_removed_lines(self, run: TestRun, rules: Rules) -> TestRun:
-        """The base's results, with those that can show that statements which are gone used to run."""
-        before, removed = rules.survey.run, [probe for probe in self._probes if probe.before]
-        passed = run.having("passed")
-        old = [before.results[test.id] for test in passed if test.id in before.results]
-        if all(any(map(probe.met_by, old)) for probe in removed):
-            return before
-        test_map = self._on_base.test_map if self._on_base.test_map.tests else self._on_head.test_map
-        reach = Reach(functions=watched_functions(self._change.base, removed, before=True))
-        callers = callers_of(
-            test_map if test_map.tests else (await self._tester.select(self._change.head)).test_map, reach
-        )
-        known, watch = callers & rules.known, to_watch(removed, before=True)
-        # Those that run most of the new lines are the likeliest to have run the old ones. Quick ones go first.
-        likeliest = sorted(passed, key=lambda test: -sum(map(len, test.executed.values())))
-        likeliest.sort(key=lambda test: test.seconds > _CHEAP_SECONDS)
-        tests = [test.id for test in likeliest if test.id in known]
-        for some in map(frozenset, (tests[:_FIRST_WITNESSES], tests[_FIRST_WITNESSES:_MOST_WITNESSES])):
-            suite = replace(rules.survey.suite.holding(some), watched=frozenset(watch), within=frozenset())
-
-            def choose(cases: Sequence[TestCase], some: frozenset[TestId] = some) -> Plan:
-                grace = min(_WITNESS_SECONDS, self._tester.limits.total * NEAREST_SHARE)
-                return Plan([], only(some, cases).required, grace, watch)
-
-            found = await self._tester.run(self._change.base, suite, choose) if some else TestRun()
-            before, old = (
-                replace(before, results={**before.results, **found.results}),
-                [*old, *found.results.values()],
-            )
-            if all(any(map(probe.met_by, old)) for probe in removed):
-                break
-        return before
 
     async def _cured(self, run: TestRun, rules: Rules) -> tuple[TestId, ...]:
         """If a test failed on the base when run alone, it counts as cured only if it passes alone on the head."""

@@ -13,7 +13,7 @@ from assay.engine.live.likeliest import likeliest_first
 from assay.engine.live.marks import mark_lines
 from assay.engine.live.places import Places
 from assay.engine.session import Session
-from assay.execution.runner import Progress
+from assay.execution.following import Progress
 from assay.execution.suite import Plan, Suite, TestCase, Watched
 from assay.testing.affected import AffectedRun, Wish
 from assay.testing.baseline import survey_tests

@@ -11,7 +11,7 @@ from typing import Any
 from assay.core.errors import InputError
 from assay.core.results import WHOLE_SUITE, TestId, TestRun
 from assay.core.snapshot import Snapshot
-from assay.execution.runner import Progress
+from assay.execution.following import Progress
 from assay.execution.suite import Plan, TestCase
 from assay.testing.affected.imports import collect, follow_imports, missed_imports
 from assay.testing.affected.leftovers import BaseRun, disturbance, fare_alike_together, suspects_in

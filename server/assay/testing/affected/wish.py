@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from assay.core.results import TestId
 from assay.core.snapshot import Snapshot
-from assay.execution.runner import Progress
+from assay.execution.following import Progress
 from assay.execution.suite import Plan, TestCase, Watched
 
 

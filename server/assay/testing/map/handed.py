@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from assay.syntax.definitions import Definition, Index, token
+from assay.syntax.definitions import Definition, Index
+from assay.syntax.mentions import token
 from assay.workspace.import_index import module_name
 
 

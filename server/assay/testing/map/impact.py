@@ -13,40 +13,29 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from difflib import SequenceMatcher
 from functools import cached_property
 
 from assay.core.results import Cell
-from assay.syntax.definitions import BY_REFLECTION, Definition, Index, token
+from assay.syntax.definitions import BY_REFLECTION, Definition, Index
+from assay.syntax.mentions import token
 from assay.testing.map.handed import HandedModules
 from assay.testing.map.records import TestMap, code, surface
 from assay.workspace.import_index import module_name
 
-_EMPTY = Index([])
-_TEST_NAME = re.compile(r"(?i)test")
-_NOTICES_A_MISSING_NAME = ("AttributeError", "ImportError", "hasattr", "getattr")
+EMPTY_INDEX = Index([])
+TEST_NAME = re.compile(r"(?i)test")
 
 
-def _is_dunder(name: str) -> bool:
+def is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
 
 
-def _may_be(module: str, path: str) -> bool:
+def may_stand_for(module: str, path: str) -> bool:
     """Whether a dotted name can stand for a file. Its first part is left out, since a folder may stand for it."""
     parts = module.split(".")
     return (
         f"/{path}".removesuffix(".py").removesuffix("/__init__").endswith("/" + "/".join(parts[1:] or parts))
     )
-
-
-def _displaced(old: Index, new: Index) -> set[str]:
-    """The definitions that both versions have, but in another order."""
-    before = [name for name in old.by_name if name in new.by_name]
-    after = [name for name in new.by_name if name in old.by_name]
-    if before == after:
-        return set()
-    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
-    return set(before) - {name for start, _, size in blocks for name in before[start : start + size]}
 
 
 class Impact:
@@ -58,7 +47,7 @@ class Impact:
         libraries: frozenset[str],
     ) -> None:
         """`indexes` are those of the files that the map has seen run, as they are now."""
-        self._map, self._indexes = test_map, indexes
+        self.test_map, self.indexes = test_map, indexes
         self._handed = HandedModules(test_map.handed, indexes)
         self.own_modules, self.libraries = own_modules, libraries - own_modules
         self.entries: dict[str, str] = {}
@@ -78,13 +67,13 @@ class Impact:
         self._unfollowed: set[str] = set()
         self.earlier: Collection[tuple[str, str]] = ()
         """By path, the statements that had ended before the state that is being marked was changed."""
-        self._new_test_files: set[str] = set()
+        self.new_test_files: set[str] = set()
         self._at_import = True
         self._trusted: frozenset[str] = frozenset()
 
     def fresh(self) -> "Impact":
-        twin = Impact(self._map, self._indexes, self.own_modules, self.libraries)
-        twin._new_test_files = self._new_test_files
+        twin = Impact(self.test_map, self.indexes, self.own_modules, self.libraries)
+        twin.new_test_files = self.new_test_files
         return twin
 
     def copy(self) -> "Impact":
@@ -102,12 +91,12 @@ class Impact:
         return is_new
 
     def is_test_file(self, path: str) -> bool:
-        if path in self._new_test_files:
+        if path in self.new_test_files:
             return True
-        records = self._map.by_file.get(path)
-        return bool(records and records.tests) and _TEST_NAME.search(path.rpartition("/")[2]) is not None
+        records = self.test_map.by_file.get(path)
+        return bool(records and records.tests) and TEST_NAME.search(path.rpartition("/")[2]) is not None
 
-    def _mark(self, scope: str, why: str, *texts: str) -> None:
+    def mark(self, scope: str, why: str, *texts: str) -> None:
         for text in texts:
             if self._is_new("token", scope, text):
                 self._tokens[scope][token(text)] = why
@@ -120,204 +109,41 @@ class Impact:
     def run_everything(self, why: str) -> None:
         self.whole_suite = self.whole_suite or why
 
-    def add_module(self, path: str) -> None:
-        """A new file may be found where another module was, or none. It may also turn a folder into a package."""
-        self._mark("", f"{path} is new", f"module {module_name(path)}")
-        self._may_repackage(path, "is new")
-
-    def _may_repackage(self, path: str, how: str) -> None:
-        folder = posixpath.dirname(path) + "/"
-        remaining = self._map.by_file.keys() & self._indexes.keys()
-        if path.endswith("__init__.py") and any(other.startswith(folder) for other in remaining):
-            self.run_everything(f"{path} {how}, which may change how the modules beside it are imported")
-
-    def add_test_file(self, path: str) -> None:
-        """No known test uses its names. But it is imported before any test runs, and that may act on anything."""
-        self._new_test_files.add(path)
-        for definition in self._indexes.get(path, _EMPTY).definitions:
-            if definition.acts and not definition.owner:
-                self.edited.add((path, definition.name))
-                self.statements[path][definition.name] = definition
-
-    def compare(self, path: str, old: Index | None, new: Index | None) -> None:
-        """Mark what differs between two versions of a file that the tests ran. None is for a deleted file."""
-        if new is None:
-            self._mark("", f"{path} was deleted", f"module {module_name(path)}")
-            self.affect(f"ran {path}", f"{path} was deleted")
-            self._may_repackage(path, "was deleted")
-        else:
-            self._must_compile(path)
-        old, new = old or _EMPTY, new or _EMPTY
-        moved = _displaced(old, new)
-        for name in {**old.by_name, **new.by_name}:
-            before, after = old.by_name.get(name), new.by_name.get(name)
-            owner = next(one.owner for one in (before, after) if one)
-            if owner and not (owner in old.by_name and owner in new.by_name):
-                self.affect(code(path, name), f"{path}::{owner} was added or removed")
-                continue
-            if not (before and after) or (before.header, before.body) != (after.header, after.body):
-                self.edited.add((path, name))
-            label = (
-                f"{path}::{name.partition(' #')[0].removesuffix(' =')}" if "statement " not in name else path
-            )
-            if not (before and after):
-                one, how = (after, "is new") if after else (before, "was removed")
-                assert one
-                why = f"{label} {how}" if label != path else f"a statement of {path} changed"
-                self._redefined(path, one, why, old if before else new, is_new_member=True)
-                continue
-            if before.header != after.header or name in moved:
-                self._redefined(path, after, f"{label} changed", new, is_new_member=False)
-                self._statement(path, before._replace(name=after.name), f"{label} changed")
-            if before.surface != after.surface:
-                self._surface(path, after, f"the docstring or type hints of {label} changed")
-            if before.body != after.body:
-                self._body(path, after, f"{label} changed")
-        if old.exports != new.exports:
-            both = old.exports is not None and new.exports is not None
-            names = set(old.exports or ()) ^ set(new.exports or ()) if both else old.names | new.names
-            for name in names:
-                self._re_export(path, name, f"the `__all__` of {path} changed")
-
-    def _must_compile(self, path: str) -> None:
-        """Two texts with one syntax tree may differ in a warning, as for an escape, that the tests make an error."""
-        self.statements.setdefault(path, {})
-        if path in self._map.by_file and self._map.by_file[path].importer is None:
-            self.affect(f"ran {path}", f"{path} changed")
-
-    def _redefined(
-        self, path: str, definition: Definition, why: str, index: Index, is_new_member: bool
-    ) -> None:
-        """The text of a definition was edited, beyond a function's body. `index` is a version that has it."""
-        self._statement(path, definition, why)
-        name = definition.binds[0] if definition.binds else ""
-        if (definition.owner or definition.kind == "class") and not self.is_test_file(path):
-            self._reached_unnamed(path, definition, why, is_new_member)
-        if definition.owner and definition.kind == "function" and is_new_member:
-            self._new_method(path, definition, why, index)
-        elif definition.kind == "import" and not definition.owner:
-            self._edited_import(path, definition, why, index)
-        if name.startswith("pytest_") and not (self.is_test_file(path) and name != "pytest_plugins"):
-            self.run_everything(why)
-        if name == "__getattr__" and not definition.owner:
-            for other in self._indexes:
-                self._mark(other, why, *_NOTICES_A_MISSING_NAME)
-        if path.endswith("conftest.py") and (definition.kind != "function" or definition.decorator):
-            self.to_collect.add(posixpath.dirname(path) + "/")
-
-    def _reached_unnamed(self, path: str, definition: Definition, why: str, is_new_member: bool) -> None:
-        """A class that registers itself can be used by code that never names it, and enters only what it inherits."""
-        owner = self._class_of(path, definition) or definition
-        if not owner.acts or (definition.kind == "function" and not is_new_member):
-            return
-        names = [name for name in definition.binds if definition.owner]
-        self._mark("", why, *(f".{name}" for name in names if not _is_dunder(name)))
-        records = self._map.by_file.get(path)
-        has_called_the_project = records is not None and f"statement {owner.name}" in records.units
-        is_listed = any(token(".__subclasses__") in index.mentions for index in self._indexes.values())
-        if (has_called_the_project or is_listed) and (
-            definition.kind == "class" or any(map(_is_dunder, names))
-        ):
-            for file, ancestor in self._ancestors(owner):
-                self._class(file, ancestor, why)
-
-    def _ancestors(self, child: Definition) -> list[tuple[str, Definition]]:
-        """The project's classes that it may derive from, going by their names."""
-        classes = [
-            (path, one)
-            for path, index in self._indexes.items()
-            for one in index.definitions
-            if one.kind == "class"
-        ]
-        found, mentions = list[tuple[str, Definition]](), set(child.at_import)
-        while more := [
-            (path, one)
-            for path, one in classes
-            if (path, one) not in found
-            and not mentions.isdisjoint(map(token, (one.binds[0], f".{one.binds[0]}")))
-        ]:
-            found += more
-            mentions.update(*(one.at_import for _, one in more))
-        return found
-
-    def _edited_import(self, path: str, definition: Definition, why: str, index: Index) -> None:
-        (name,), (package, module) = definition.binds, definition.sources
-        if package == "__future__":
-            for other in index.definitions:  # It changes what every hint means.
-                self._statement(path, other, why)
-        elif (path, definition.name) in self.edited and definition.name not in self._indexes.get(
-            path, _EMPTY
-        ).by_name:
-            # Importing a submodule makes it an attribute of its package, for all the code there is.
-            submodules = self.own_modules.intersection((name, *module.split(".")[1:]))
-            self._mark("", why, *(f".{submodule}" for submodule in submodules - {package}))
-        if name == "*":
-            sources = (other for file, other in self._indexes.items() if _may_be(module, file))
-            for one in {name for source in sources for name in source.names}:
-                self.mark_name(path, one, why, anywhere=False)
-            for other in index.definitions:  # It may hide, or stop hiding, any name that the file uses.
-                self.affect(code(path, other.name), why)
-        elif (
-            package in self.libraries
-            and token(name) not in index.mentions
-            and not path.endswith("__init__.py")
-        ):
-            self.mark_libraries(why)  # A library that is imported and never used is there for its effects.
-
-    def _new_method(self, path: str, method: Definition, why: str, index: Index) -> None:
-        """An operator, a base class or a library may call a method that no code of the project names."""
-        (name,), owner = method.binds, self._class_of(path, method)
-        if name.startswith("test") and _TEST_NAME.search(path):
-            for test in self._map.users([f"class {method.owner} {path}"]):
-                self.to_collect.add(test.path)
-        elif owner and (owner.sources or not self._is_private_helper(method, index)):
-            self._statement(path, owner._replace(acts=method.acts), why)
-        else:
-            self._mark("", why, f".{name}")
-
-    def _is_private_helper(self, method: Definition, index: Index) -> bool:
-        """Its own file calls it, and it neither overrides a method nor is overridden."""
-        (name,) = method.binds
-        if not name.startswith("_") or name.endswith("_") or token(f".{name}") not in index.mentions:
-            return False
-        others = (one for other in self._indexes.values() for one in other.definitions)
-        return not any(one.owner and one.binds == method.binds and one.name != method.name for one in others)
-
-    def _class_of(self, path: str, member: Definition) -> Definition | None:
-        return self._indexes.get(path, _EMPTY).by_name.get(member.owner)
+    def class_of(self, path: str, member: Definition) -> Definition | None:
+        return self.indexes.get(path, EMPTY_INDEX).by_name.get(member.owner)
 
     def _is_inspected(self, owner: Definition) -> bool:
         """Whether a decorator, a library's base class or its own reflection may read a class's docstrings and hints."""
         return any(source not in self.own_modules and source != BY_REFLECTION for source in owner.sources)
 
-    def _body(self, path: str, function: Definition, why: str) -> None:
+    def mark_body(self, path: str, function: Definition, why: str) -> None:
         self.affect(entry := code(path, function.name), why)
         # A decorator may compile a function, as Numba does. Then nothing ever enters it, and its callers stand for it.
         may_be_compiled = function.decorator == "other" and not function.owner
-        if may_be_compiled and self._is_new("compiled", entry) and entry not in self._map.entered:
+        if may_be_compiled and self._is_new("compiled", entry) and entry not in self.test_map.entered:
             self.mark_name(path, function.binds[0], why, anywhere=True)
 
-    def _surface(self, path: str, definition: Definition, why: str) -> None:
+    def mark_surface(self, path: str, definition: Definition, why: str) -> None:
         if not self._is_new("surface", path, definition.name):
             return
-        name, owner = definition.binds[0], self._class_of(path, definition)
+        name, owner = definition.binds[0], self.class_of(path, definition)
         self._must_import(path, owner or definition)
         # A decorator copies both to where no read of them is heard.
         if definition.kind == "function" and not definition.decorator:
             self.affect(surface(path, definition.name), why)
             self.affect("unseen surfaces", why)
             return
-        self._mark("", why, f"@{name}", f"@.{name}")
+        self.mark("", why, f"@{name}", f"@.{name}")
         self.affect(f"word {name}", why)
         self.affect(f"inspected {path}", why)
         if definition.decorator == "fixture" or path in self._handed:
             self.affect(code(path, definition.name), why)
         if definition.kind == "class" and self._is_inspected(definition):
-            self._statement(path, definition, why)
+            self.mark_statement(path, definition, why)
         elif owner and self._is_inspected(owner) and not self.is_test_file(path):
-            self._statement(path, owner, why)
-        elif owner and _is_dunder(name):  # Those of `__init__` stand for the class's.
-            self._mark("", why, *(f"{prefix}{owner.binds[0]}" for prefix in ("@", "@.")))
+            self.mark_statement(path, owner, why)
+        elif owner and is_dunder(name):  # Those of `__init__` stand for the class's.
+            self.mark("", why, *(f"{prefix}{owner.binds[0]}" for prefix in ("@", "@.")))
         elif not owner:
             self._reflect(path, why)
 
@@ -326,7 +152,7 @@ class Impact:
         if self._at_import:
             self.statements[path].setdefault(definition.name, definition._replace(acts=False))
 
-    def _statement(self, path: str, definition: Definition, why: str) -> None:
+    def mark_statement(self, path: str, definition: Definition, why: str) -> None:
         """What the definition does at import may differ."""
         if not self._is_new(
             "statement", path, definition.name, definition.header, str(definition.acts), *definition.binds
@@ -334,7 +160,7 @@ class Impact:
             return
         self.affect(code(path, definition.name), why)
         if self._at_import:
-            top = self._class_of(path, definition) or definition
+            top = self.class_of(path, definition) or definition
             acts = definition.acts or self.statements[path].get(top.name, definition).acts
             self.statements[path][top.name] = top._replace(acts=acts)
             self.affect(f"ran {path}", why)
@@ -344,41 +170,41 @@ class Impact:
         for name in definition.binds:
             # Whatever an import brings in is marked at its source already, and only tests import from tests.
             is_own = definition.kind != "import" and not self.is_test_file(path)
-            self.mark_name(path, name, why, anywhere=is_own and not _is_dunder(name))
+            self.mark_name(path, name, why, anywhere=is_own and not is_dunder(name))
         if definition.kind == "class":
-            self._class(path, definition, why)
+            self.mark_class(path, definition, why)
         if self._at_import:
             self._read_by_a_framework(path, definition, why)
 
     def _member(self, path: str, member: Definition, why: str) -> None:
         """A method's callers have entered it, unless the call did not fit its signature, as a test's may not."""
         for name in member.binds:
-            self._mark(path, why, name)
-            if not _is_dunder(name):
+            self.mark(path, why, name)
+            if not is_dunder(name):
                 self.affect(f"word {name}", why)
                 for file in self._test_files:
-                    self._mark(file, why, f".{name}")
+                    self.mark(file, why, f".{name}")
         is_abstract = not member.at_import.isdisjoint(map(token, ("abstractmethod", ".abstractmethod")))
         is_method = member.kind == "function" and member.decorator in ("", "plain") and not is_abstract
         is_test = member.kind == "function" and member.binds[0].startswith("test")
-        if (owner := self._class_of(path, member)) is None:
+        if (owner := self.class_of(path, member)) is None:
             return
-        if not (is_method or is_test) or any(map(_is_dunder, member.binds)):
-            self._statement(path, owner._replace(acts=member.acts), why)
+        if not (is_method or is_test) or any(map(is_dunder, member.binds)):
+            self.mark_statement(path, owner._replace(acts=member.acts), why)
         elif not is_test:
             self.affect(
                 surface(path, member.name), why
             )  # A mock that is made to its measure reads its signature.
-            self._surface(path, member, why)
+            self.mark_surface(path, member, why)
 
     @cached_property
     def _test_files(self) -> list[str]:
-        return [path for path in self._indexes if self.is_test_file(path)]
+        return [path for path in self.indexes if self.is_test_file(path)]
 
-    def _class(self, path: str, definition: Definition, why: str) -> None:
+    def mark_class(self, path: str, definition: Definition, why: str) -> None:
         """An instance may come from anywhere, so whoever calls one of its methods counts as a user."""
         self.affect(f"class {definition.binds[0]} {path}", why)
-        for member in self._indexes.get(path, _EMPTY).definitions:
+        for member in self.indexes.get(path, EMPTY_INDEX).definitions:
             if member.owner == definition.name:
                 self.affect(code(path, member.name), why)
 
@@ -395,7 +221,7 @@ class Impact:
         elif path.endswith("conftest.py") and definition.kind == "statement":
             self.to_collect.add(posixpath.dirname(path) + "/")
         elif self.is_test_file(path) and definition.kind != "class":
-            mentions = self._indexes.get(path, _EMPTY).mentions
+            mentions = self.indexes.get(path, EMPTY_INDEX).mentions
             unused = [name for name in definition.binds if token(name) not in mentions]
             if any(not name.startswith(("test", "condition ", "__doc__")) for name in unused):
                 self.whole_files.setdefault(path, why)
@@ -407,51 +233,51 @@ class Impact:
             return
         self.whole_files.setdefault(path, why)
         self.affect(f"handed {path}", why)
-        self._mark("", why, f"module {module_name(path)}")
+        self.mark("", why, f"module {module_name(path)}")
 
     def _reflect(self, path: str, why: str) -> None:
         """Mark the code that may go through all of a module's names."""
-        self._mark(path, why, "*")
+        self.mark(path, why, "*")
         for scope in self._handed.holders_of(path) if self._handed.is_followed(path) else [""]:
-            self._mark(scope, why, f"@{module_name(path)}")
+            self.mark(scope, why, f"@{module_name(path)}")
         self.affect(f"inspected {path}", why)
 
     def mark_name(self, path: str, name: str, why: str, anywhere: bool) -> None:
         """A top-level name may now stand for something else. With `anywhere`, so may any attribute of that name."""
         if anywhere:
-            self._mark("", why, f".{name}")
+            self.mark("", why, f".{name}")
         if not self._is_new("name", path, name):
             return
         if self._at_import and name.isupper() and path in self._handed:
             self.affect(f"setting {name}", why)
             if self._handed.may_read_constant(path, name):
                 self._affect_a_library(path, f"{why}, and a library reads {name} of {path} by itself")
-        self._mark(path, why, name)
-        self._mark(
+        self.mark(path, why, name)
+        self.mark(
             "", why, f"{module_name(path)}.{name}", *([f"^.{name}"] if path.endswith("__init__.py") else [])
         )
         self.affect(f"word {name}", why)
         if not name.startswith("condition "):
             self._reflect(path, why)
-            self._re_export(path, name, why)
+            self.re_export(path, name, why)
 
-    def _re_export(self, path: str, name: str, why: str) -> None:
+    def re_export(self, path: str, name: str, why: str) -> None:
         for other, module in self._star_importers.get(module_name(path), ()):
-            if _may_be(module, path):
+            if may_stand_for(module, path):
                 self.mark_name(other, name, why, anywhere=False)
 
     @cached_property
     def _star_importers(self) -> Mapping[str, list[tuple[str, str]]]:
         """By the last part of a module's name, the files that import all of its names, each with the whole name."""
         found: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for path, index in self._indexes.items():
+        for path, index in self.indexes.items():
             for module in index.stars:
                 found[module.rpartition(".")[2]].append((path, module))
         return found
 
     def mark_libraries(self, why: str) -> None:
         """Some installed library may behave otherwise. One builds on another, so the users of any may notice."""
-        self._mark("", why, *(f"module {name}" for name in self.libraries))
+        self.mark("", why, *(f"module {name}" for name in self.libraries))
         self.affect("plugin", why)
 
     def mark_state(self, cell: Cell, why: str, at_import: bool, trusted: Iterable[str] = ()) -> None:
@@ -468,9 +294,9 @@ class Impact:
                     self.mark_name(path, name, why, anywhere=not self.is_test_file(path))
             elif kind == "member":
                 member, name, path = rest.split(" ", 2)
-                self._mark(path if self.is_test_file(path) else "", why, f".{member}")
+                self.mark(path if self.is_test_file(path) else "", why, f".{member}")
                 self.affect(f"class {name} {path}", why)
-                if _is_dunder(member):
+                if is_dunder(member):
                     self.mark_name(path, name, why, anywhere=True)
             elif kind == "library":
                 self.mark_libraries(why)
@@ -484,7 +310,7 @@ class Impact:
         while (self._tokens or self._unfollowed) and not self.whole_suite:
             tokens, self._tokens = self._tokens, defaultdict[str, dict[int, str]](dict)
             anywhere = tokens.get("", {})
-            for path, index in self._indexes.items() if anywhere else self._only(tokens):
+            for path, index in self.indexes.items() if anywhere else self._only(tokens):
                 marks = anywhere | tokens[path] if path in tokens else anywhere
                 if hits := index.mentions.intersection(marks):
                     self._follow_mentions(path, index, {hit: marks[hit] for hit in hits})
@@ -492,14 +318,14 @@ class Impact:
         return self
 
     def _only(self, paths: Iterable[str]) -> list[tuple[str, Index]]:
-        return [(path, self._indexes[path]) for path in paths if path in self._indexes]
+        return [(path, self.indexes[path]) for path in paths if path in self.indexes]
 
     def _follow_mentions(self, path: str, index: Index, marks: Mapping[int, str]) -> None:
         for definition in index.definitions:
             for mentions, react in (
-                (definition.at_import, self._statement),
-                (definition.in_hints if self._at_import else (), self._surface),
-                (definition.in_body, self._body),
+                (definition.at_import, self.mark_statement),
+                (definition.in_hints if self._at_import else (), self.mark_surface),
+                (definition.in_body, self.mark_body),
             ):
                 if hits := marks.keys() & mentions:
                     react(path, definition, marks[min(hits)])
@@ -508,7 +334,7 @@ class Impact:
         entries, self._unfollowed = self._unfollowed, set()
         # That a module is imported says nothing of what the importer does with it.
         for_imports = {entry for entry in entries - self._trusted if not entry.startswith("ran ")}
-        for path, unit, footprint in self._map.units() if entries else ():
+        for path, unit, footprint in self.test_map.units() if entries else ():
             is_fixture = unit.startswith("fixture ")
             if not (is_fixture or self._at_import) or (path, unit) in self.earlier:
                 continue
@@ -527,17 +353,17 @@ class Impact:
             self.to_collect.add(path)  # The runner asks every object in a test file for attributes.
         elif kind == "collection":
             self.whole_files.setdefault(path, why)
-        elif definition := self._indexes.get(path, _EMPTY).by_name.get(name):
+        elif definition := self.indexes.get(path, EMPTY_INDEX).by_name.get(name):
             if definition.kind == "import":
                 self.edited.add((path, name))
                 self.statements[path][name] = definition
             # An import brings in what it names, whatever a module's `__getattr__` does.
             if not (definition.kind == "import" and only_looked_up):
-                self._statement(path, definition._replace(acts=True), why)
+                self.mark_statement(path, definition._replace(acts=True), why)
                 self._may_raise(path, definition, why)
 
     def _may_raise(self, path: str, definition: Definition, why: str) -> None:
         """A `try` around the statement may now take its other branch."""
-        for other in self._indexes[path].definitions:
+        for other in self.indexes[path].definitions:
             if other.name.startswith("condition ") and token(other.binds[0]) in definition.at_import:
-                self._statement(path, other, why)
+                self.mark_statement(path, other, why)

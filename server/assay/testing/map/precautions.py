@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from assay.core.results import TestId
-from assay.syntax.definitions import Tokens, token
+from assay.syntax.mentions import Tokens, token
 from assay.testing.map.records import code
 from assay.testing.map.shared_state import SERVICES, SharedState, Write, files_in
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from assay.core.results import TestId
-from assay.syntax.definitions import Definition, Index, Tokens, token
+from assay.syntax.definitions import Definition, Index
+from assay.syntax.mentions import Tokens, token
+from assay.testing.map.edits import EditMarker
 from assay.testing.map.impact import Impact
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.records import TestMap
@@ -247,6 +249,7 @@ def select(test_map: TestMap, changes: Differences, now: Inputs, indexes: Mappin
             impact.run_everything(f"{name} changed, outside the workspace")
         if kind == "learnt":  # The audit saw this file break a test, by a route that went unseen.
             impact.run_everything(f"{name} changed, and the audit has seen that break a test unnoticed")
+    edits = EditMarker(impact)
     for path in sorted(path for path in changes.paths if path.endswith(".py")):
         is_known = path in test_map.by_file
         if (
@@ -256,12 +259,12 @@ def select(test_map: TestMap, changes: Differences, now: Inputs, indexes: Mappin
         ):
             impact.run_everything(f"the two versions of {path} cannot be compared")
         elif is_known or (path in changes.added and path.endswith("conftest.py")):
-            impact.compare(path, changes.old.get(path), indexes.get(path))
+            edits.compare(path, changes.old.get(path), indexes.get(path))
         else:
             if path in changes.added:
-                impact.add_module(path)
+                edits.add_module(path)
             if path in indexes:
-                impact.add_test_file(path)
+                edits.add_test_file(path)
     return Selection(test_map, impact, changes, indexes).widened()
 
 
