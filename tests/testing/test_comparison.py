@@ -47,7 +47,7 @@ async def test_a_failure_on_the_head(scripted, passes, outcome):
     stale = {TEST: result(TEST)}
     comparison = Comparison(*await scripted(passes), stale, set())
     await comparison.alone([result(TEST, "failed")], thorough=False)
-    await comparison.in_order([EARLIER, TEST])
+    await comparison.in_order([EARLIER, TEST], [EARLIER, TEST])
     worse = comparison.before[TEST].status == "passed"
     assert ("flaky" if comparison.flaky else "broken" if worse else "old") == outcome
 
@@ -80,5 +80,5 @@ async def test_an_old_failure_that_also_fails_alone_is_not_run_after_the_others(
     companies = []
     comparison = Comparison(*await scripted(lambda _, __, after: companies.append(after)), {}, set())
     await comparison.alone([result(TEST, "failed")], thorough=False)
-    await comparison.in_order([EARLIER, TEST], failed_in_order={TEST})
+    await comparison.in_order([EARLIER, TEST], [EARLIER, TEST], failed_in_order={TEST})
     assert companies == [False]

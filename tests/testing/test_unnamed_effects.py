@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from assay.core.task import CheckRequest
 from assay.engine.actions.affected import affected_tests
+from assay.evals.txtar import split_archive
 from projects import commit
 
 SETTINGS = "-- pytest.ini --\n[pytest]\naddopts = -p no:asyncio\npythonpath = .\nfilterwarnings = error\n"
@@ -214,6 +216,34 @@ async def test_an_edit_that_pytest_fails_is_rejected(workspace, project, path, o
     await workspace.build_map()
     edit(workspace, path, old, new)
     assert await verdict_beside_pytest(workspace) == ("failed", True)
+
+
+HISTORIES = sorted((Path(__file__).parents[2] / "fixtures" / "selection").glob("*.txt"))
+"""Each is a project and then some edits, of which only the last breaks a test."""
+SLOW_TEST = "-- tests/test_slow.py --\nimport time\n\n\ndef test_slow():\n    time.sleep(0.4)\n"
+"""With it, running the whole suite as a precaution is not cheap."""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", HISTORIES, ids=lambda file: file.stem)
+async def test_the_edit_of_a_history_that_pytest_fails_is_rejected(workspace, file):
+    project, *edits = file.read_text().split("== edit ==\n")
+    commit(workspace.write(SETTINGS + SLOW_TEST + project).root)
+    await workspace.build_map()
+    for files in edits:
+        for path, text in split_archive(files)[1]:
+            edit(workspace, path, None, None if text == "(deleted)\n" else text)
+        verdict, fails = await verdict_beside_pytest(workspace)
+        assert fails == (verdict == "failed") == (files == edits[-1]), verdict
+        commit(workspace.root)
+
+
+@pytest.mark.slow
+async def test_a_failure_for_want_of_a_deleted_test_is_new_at_the_second_check_too(workspace):
+    project, edited = (HISTORIES[0].parent / "needed-test-deleted.txt").read_text().split("== edit ==\n")
+    commit(workspace.write(SETTINGS + SLOW_TEST + project).root)
+    workspace.write(edited)
+    assert [await verdict_beside_pytest(workspace) for _ in range(2)] == [("failed", True)] * 2
 
 
 @pytest.mark.slow

@@ -65,6 +65,8 @@ class Cell(NamedTuple):
     """Of its value. None if the value cannot be compared."""
     kind: Literal["value", "added", "cache", "generator"]
     """`added` is a new key of a dictionary, and `generator` one of random numbers."""
+    holds: tuple[str, ...] = ()
+    """The project's classes and functions in its value, each as `NAME PATH`. The digest has only their names."""
 
 
 Cells = Mapping[str, Cell]

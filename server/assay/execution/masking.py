@@ -37,9 +37,12 @@ class Masking:
     def entry(self, entry: str) -> str:
         """Of a footprint. The name of a file or a variable that exists is no secret."""
         kind, _, name = entry.partition(" ")
-        if kind not in (*_OF_A_FILE, "variable", "missing") or self.redactor.redact(name) == name:
+        if (
+            kind not in (*_OF_A_FILE, "variable", "overridden", "missing")
+            or self.redactor.redact(name) == name
+        ):
             return entry
         exists = os.path.lexists(self.root / name) if kind in _OF_A_FILE else name in os.environ
         if exists:
             return entry
-        return "variables" if kind == "variable" else UNNAMED
+        return "variables" if kind in ("variable", "overridden") else UNNAMED

@@ -128,7 +128,13 @@ def lines_seen(seen: list[Any], *kinds: str) -> dict[str, frozenset[Any]]:
 
 def read_cells(cells: Mapping[str, Any], redactor: Redactor) -> Cells:
     return {
-        name: Cell(redactor.redact(cell["title"]), tuple(cell["owners"]), cell["digest"], cell["kind"])
+        name: Cell(
+            redactor.redact(cell["title"]),
+            tuple(cell["owners"]),
+            cell["digest"],
+            cell["kind"],
+            tuple(cell.get("holds", ())),
+        )
         for name, cell in cells.items()
     }
 

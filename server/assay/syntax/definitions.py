@@ -285,7 +285,7 @@ class _Indexer:
             constants = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
             names = [value for value in constants if isinstance(value, str)]
             self.index = replace(self.index, exports=[*(self.index.exports or ()), *names])
-            scan.mentions -= {f"{prefix}{name}" for name in names for prefix in (".", "module ")}
+            scan.mentions -= {f"{prefix}{name}" for name in names for prefix in (".", "module ", "named ")}
         if not owner and any(
             root_name(part) != "pytest" and root_name(part) not in binds for part in altered
         ):

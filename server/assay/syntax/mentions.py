@@ -6,6 +6,7 @@
     @total           a value that comes from an import, and is handed on and not just called
     @.total          any other value that is handed on. Whoever gets it can read its docstring and its hints.
     module cart      an import of a module called `cart`
+    named shop.cart  a string that could be the full name of a module
     *                `globals()` and the like, which reach every name of the file
 
 Nothing is resolved further, which errs towards running a test. Tokens are kept as checksums, so that the store
@@ -139,6 +140,8 @@ class MentionScan:
             self.stored.append(node.name)
         elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             self.mentions.add(node.target.id)
+        elif isinstance(node, ast.AnnAssign):
+            self.mentions |= self._forward_references(node)
         elif _reaches_own_names(node):
             self.mentions.add("*")
         elif isinstance(node, ast.Yield | ast.YieldFrom):
@@ -153,6 +156,10 @@ class MentionScan:
         )
         for field in node._fields:
             self._visit(getattr(node, field, None), handed_on and not (is_unpacked and field == "value"))
+
+    def _forward_references(self, node: ast.AnnAssign) -> set[str]:
+        is_alias = ast.unparse(node.annotation).endswith("TypeAlias")
+        return MentionScan(self._imports, [node.value if is_alias else node.annotation], hints=True).mentions
 
     def _name(self, node: ast.Name, handed_on: bool) -> None:
         self._parts.append(name := node.id)
@@ -194,7 +201,7 @@ class MentionScan:
             parts = value.replace(":", ".").split(".")
             self.mentions.update(f".{part}" for part in parts)
             self.mentions.update(f"{module}.{name}" for module, name in pairwise(parts))
-            self.mentions.update((f"module {parts[0]}", f"module {parts[-1]}"))
+            self.mentions.update((f"module {parts[0]}", f"module {parts[-1]}", f"named {value}"))
 
     def _call(self, node: ast.Call) -> None:
         self._parts += "Call", str(len(node.args))

@@ -27,6 +27,11 @@ class Side:
     suite: Suite
 
 
+def _up_to(tests: Sequence[TestResult], order: Sequence[TestId]) -> Sequence[TestId]:
+    wanted = {test.id for test in tests}
+    return order[: max((number for number, test in enumerate(order, 1) if test in wanted), default=0)]
+
+
 @dataclass
 class Comparison:
     base: Side
@@ -136,26 +141,28 @@ class Comparison:
                 self.flaky.add(test.id) if outcome == "flaky" else self.doubtful.append(test)
         return []
 
-    async def in_order(self, order: Sequence[TestId], failed_in_order: Collection[TestId] = ()) -> None:
-        """Settle the doubtful ones, each after all the tests that came before it on the head.
+    async def in_order(
+        self, order: Sequence[TestId], base_order: Sequence[TestId], failed_in_order: Collection[TestId] = ()
+    ) -> None:
+        """Settle the doubtful ones, each after all the tests that come before it on its own side.
 
+        The change may have removed, renamed or moved a test that another needs, so the base has an order of its own.
         `failed_in_order` have been seen to fail on the base in that way. If they fail there alone too, that is enough.
         """
-
-        def up_to(tests: Sequence[TestResult]) -> Sequence[TestId]:
-            wanted = {test.id for test in tests}
-            return order[: 1 + max(number for number, test in enumerate(order) if test in wanted)]
-
         old = self._failed_alone.intersection(failed_in_order)
         doubtful, self.doubtful = [test for test in self.doubtful if test.id not in old], []
-        if not doubtful:
-            return
-        found = (await self._run(self.base, up_to(doubtful), fresh=False)).results
+        found: dict[TestId, TestResult] = {}
+        # An example that the project never runs has no place in its order.
+        if guests := [test for test in doubtful if test.id not in base_order]:
+            found |= (await self._run(self.base, _up_to(guests, order), fresh=False)).results
+        if earlier := _up_to(doubtful, base_order):
+            whole = replace(self.base, suite=replace(self.base.suite, files=None, effects=frozenset()))
+            found |= (await self._run(whole, earlier, fresh=False)).results
         for test in doubtful:
             self.before.pop(test.id, None)
         self.before.update({test.id: found[test.id] for test in doubtful if test.id in found})
         if worse := [test for test in doubtful if test.id in found and found[test.id].status == "passed"]:
-            again = await self._run(self.head, up_to(worse))
+            again = await self._run(self.head, _up_to(worse, order))
             self.flaky.update({test.id for test in again.having("passed")} & {test.id for test in worse})
             # It looks as if they need an earlier test, but the base may have failed them alone by chance.
             spoilt = (test for test in worse if test.id in self._failed_alone - self.flaky)

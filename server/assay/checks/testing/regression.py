@@ -150,6 +150,13 @@ class _Regression:
         record = self._on_base.test_map.tests.get(test)
         return record.status if record and record.footprint else None
 
+    def _has_failed_on_base(self, test: TestId) -> bool:
+        """A failure on another snapshot says nothing, since what the test lacked there is not in its footprint."""
+        is_of_the_base = all(
+            self._change.base.role(path) == "doc" for path in self._on_base.differences.paths
+        )
+        return is_of_the_base and self._on_base.status(test) == "failed"
+
     def _stopping(self, plan: Plan) -> Plan:
         """It stops only at a test that is likely to be blamed, since going on would mean starting again."""
         flaky = self._rules.flaky if self._rules else set[TestId]()
@@ -223,13 +230,11 @@ class _Regression:
             if test.status == "skipped" and rules.may_be_dropped(test.id):
                 continue
             # An old failure may have been chance, and the change may have made it certain.
-            is_beyond_reach = test.status == "skipped" or test.id not in self._wish.witnesses
-            if (
-                self._on_base.status(test.id) == test.status
-                and is_beyond_reach
-                and not self._on_head.whole_suite
-                or self._on_base.status(test.id) == test.status == "skipped"
-            ):
+            is_beyond_reach = not (self._on_head.whole_suite or test.id in self._wish.witnesses)
+            is_old = self._on_base.status(test.id) == test.status
+            if test.status == "failed":
+                is_old = self._has_failed_on_base(test.id)
+            if is_old and (is_beyond_reach or test.status == "skipped"):
                 rules.before[test.id] = test
             else:
                 suspects.append(test)
@@ -238,7 +243,7 @@ class _Regression:
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
         self._on_head = await self._tester.select(self._change.head)
         for test in sorted(self._on_head.test_map.spoilt - self._goal.excused):
-            if self._on_base.status(test) != "failed" or test in self._must_pass:
+            if not self._has_failed_on_base(test) or test in self._must_pass:
                 why = wish.whole_suite or f"{test} last failed only after other tests"
                 wish = replace(wish, whole_suite=why, in_one_process=True)
         affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, self._on_head, wish)
@@ -305,10 +310,13 @@ class _Regression:
         ):
             return [], True
         order = [test for test in (*run.results, *run.unfinished) if not test.is_file]
-        await comparison.in_order(
-            order, {test for test in compared if self._on_base.status(test) == "failed"}
-        )
-        return [*filter(rules.counts_against, suspects)], False
+        left_out = self._goal.excused.union(run.loaded.guests)
+        base_order = [test for test in rules.survey.run.collected if not (test.is_file or test in left_out)]
+        await comparison.in_order(order, base_order, [*filter(self._has_failed_on_base, compared)])
+        failing = [*filter(rules.counts_against, suspects)]
+        if not in_order and any(test.id not in run.loaded.guests for test in failing):
+            return [], True
+        return failing, False
 
     async def _fails_in_its_file(self, test: TestResult) -> bool:
         """A new test that ran apart from the others may need those before it, or what another file's import does."""

@@ -228,6 +228,7 @@ class WorkerSuite:
     def _follow(self, collected: Collected, plan: dict[str, Any]) -> bool:
         """Returns whether the way in which the session ends is worth seeing."""
         variables.update(plan["environment"])
+        self.recorder.inputs.accept_variables(plan["environment"])
         for name, test in plan["aliases"].items():
             collected.alias(name, test)
         if plan.get("whole"):

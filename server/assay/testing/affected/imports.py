@@ -1,6 +1,7 @@
 """Seeing what the top-level statements that a change affects do as they are imported."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from assay.core.results import TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, Suite
 from assay.testing.affected.scope import RunScope
+from assay.testing.map.records import Footprint
 from assay.testing.map.shared_state import Write, differing
 from assay.testing.map.update import imported_files
 from assay.testing.tester import Tester
@@ -51,13 +53,13 @@ def _ended_before(
 
 
 def _is_a_binding(scope: RunScope, write: Write) -> bool:
-    """Whether the cell is just the name that an affected `import` binds. Its users are marked already."""
+    """Whether the cell is the name that an affected `import`, `def` or `class` binds, and so is marked already."""
     match [owner.split(" ", 2) for owner in write.cell.owners]:
         case [["global", name, path]]:
             binders = [
                 one for one in scope.selection.impact.statements.get(path, {}).values() if name in one.binds
             ]
-            return bool(binders) and all(one.kind == "import" for one in binders)
+            return bool(binders) and all(one.kind in ("import", "function", "class") for one in binders)
         case _:
             return False
 
@@ -83,6 +85,8 @@ async def follow_imports(scope: RunScope, tester: Tester) -> None:
     sides = [run.loaded.left for run in runs]
     writes = [[Write(name, scope.resolver.cell(cell), ()) for name, cell in side.items()] for side in sides]
     names = differing(writes[0], writes[1] if before else ())
+    redefined = {f"{name} {path}" for path, name in selection.impact.redefined}
+    names.update(write.name for write in writes[0] if not redefined.isdisjoint(write.cell.holds))
     changed = [w for side in writes for w in side if w.name in names and not scope.state.is_scratch(w)]
     changed = [write for write in changed if not _is_a_binding(scope, write)]
     earlier_statements = () if before else _ended_before(scope, now, runs[0])
@@ -96,3 +100,33 @@ def missed_imports(scope: RunScope, runs: Sequence[TestRun]) -> bool:
         path for path in wanted if path in scope.test_map.by_file and scope.test_map.by_file[path].importer
     }
     return scope.suite.files is not None and bool(wanted.difference(*map(imported_files, runs)))
+
+
+def _saw_otherwise(before: Footprint, now: Footprint) -> list[str]:
+    """The variables that a statement read both times, and that other code had set only one of those times."""
+    names = (entry.removeprefix("overridden ") for entry in before ^ now if entry.startswith("overridden "))
+    return sorted(
+        name
+        for name in names
+        if all("variables" in used or f"variable {name}" in used for used in (before, now))
+    )
+
+
+def reordered_read(scope: RunScope, runs: Sequence[TestRun]) -> str:
+    """Why every test must run, if a statement reads a variable and now runs on the other side of whatever sets it.
+
+    A new import in conftest.py may load the configuration before `os.environ` is prepared for it.
+    """
+    used: defaultdict[tuple[str, str], Footprint] = defaultdict(frozenset)
+    for run in runs:
+        for unit, entries in run.units.items():
+            if unit.startswith("statement ") and any(entry.startswith("variable") for entry in entries):
+                _, line, path = unit.split(" ", 2)
+                index = scope.resolver.index(path)
+                for one in index.at(int(line)) if index and path in scope.test_map.by_file else ():
+                    used[path, one.owner or one.name] |= entries
+    for (path, name), entries in used.items():
+        before = scope.test_map.by_file[path].units.get(f"statement {name}", frozenset())
+        if names := _saw_otherwise(before, entries):
+            return f"{path} may see another value of {names[0]} as it is imported"
+    return ""

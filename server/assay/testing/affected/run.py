@@ -13,7 +13,7 @@ from assay.core.results import WHOLE_SUITE, TestId, TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.following import Progress
 from assay.execution.suite import Plan, TestCase
-from assay.testing.affected.imports import collect, follow_imports, missed_imports
+from assay.testing.affected.imports import collect, follow_imports, missed_imports, reordered_read
 from assay.testing.affected.leftovers import BaseRun, disturbance, fare_alike_together, suspects_in
 from assay.testing.affected.results import merged
 from assay.testing.affected.scope import RunScope
@@ -147,6 +147,9 @@ class AffectedRun:
             return True
         if missed_imports(scope, runs):
             scope.load_everything()
+            return True
+        if not scope.whole_suite and (why := reordered_read(scope, runs)):
+            scope.run_everything(why)
             return True
         more, self._changed_state = await disturbance(scope, runs, self._base)
         if not more or (lanes and await fare_alike_together(scope, self._tester, runs, more)):

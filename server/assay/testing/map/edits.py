@@ -46,6 +46,8 @@ class EditMarker:
             if definition.acts and not definition.owner:
                 self._impact.edited.add((path, definition.name))
                 self._impact.statements[path][definition.name] = definition
+                if definition.kind == "class":
+                    self._impact.mark("", f"{path} is new", ".__subclasses__")
 
     def compare(self, path: str, old: Index | None, new: Index | None) -> None:
         """Mark what differs between two versions of a file that the tests ran. None is for a deleted file."""
@@ -63,7 +65,11 @@ class EditMarker:
             if owner and not (owner in old.by_name and owner in new.by_name):
                 self._impact.affect(code(path, name), f"{path}::{owner} was added or removed")
                 continue
-            if not (before and after) or (before.header, before.body) != (after.header, after.body):
+            if (
+                not (before and after)
+                or name in moved
+                or (before.header, before.body) != (after.header, after.body)
+            ):
                 self._impact.edited.add((path, name))
             short_name = name.partition(" #")[0].removesuffix(" =")
             label = path if "statement " in name else f"{path}::{short_name}"
@@ -90,7 +96,7 @@ class EditMarker:
         """Two texts with one syntax tree may differ in a warning, as for an escape, that the tests make an error."""
         self._impact.statements.setdefault(path, {})
         if path in self._test_map.by_file and self._test_map.by_file[path].importer is None:
-            self._impact.affect(f"ran {path}", f"{path} changed")
+            self._impact.import_again(path, f"{path} changed")
 
     def _redefined(
         self, path: str, definition: Definition, why: str, index: Index, is_new_member: bool
@@ -104,6 +110,8 @@ class EditMarker:
             self._new_method(path, definition, why, index)
         elif definition.kind == "import" and not definition.owner:
             self._edited_import(path, definition, why, index)
+        if self._may_change_subclasses(path, definition):
+            self._impact.mark("", why, ".__subclasses__")
         if name.startswith("pytest_") and not (self._impact.is_test_file(path) and name != "pytest_plugins"):
             self._impact.run_everything(why)
         if name == "__getattr__" and not definition.owner:
@@ -111,6 +119,14 @@ class EditMarker:
                 self._impact.mark(other, why, *_NOTICES_A_MISSING_NAME)
         if path.endswith("conftest.py") and (definition.kind != "function" or definition.decorator):
             self._impact.to_collect.add(posixpath.dirname(path) + "/")
+
+    def _may_change_subclasses(self, path: str, definition: Definition) -> bool:
+        """A class lists itself with its bases, and no look at the heap sees that."""
+        if definition.kind == "import":
+            return self._impact.imports_own_module(path, definition)
+        owner = self._impact.class_of(path, definition) or definition
+        is_a_test = definition.kind == "function" and self._impact.is_test_file(path)
+        return owner.kind == "class" and owner.acts and not is_a_test
 
     def _reached_unnamed(self, path: str, definition: Definition, why: str, is_new_member: bool) -> None:
         """A class that registers itself can be used by code that never names it, and enters only what it inherits."""

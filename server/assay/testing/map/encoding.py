@@ -44,8 +44,13 @@ def cells_writer(put: Callable[[object], str]) -> Callable[[Batch], str]:
     return put_cells
 
 
+def read_cell(stored: Any) -> Cell:
+    title, owners, digest, kind, holds = stored
+    return Cell(title, tuple(owners), digest, kind, tuple(holds))
+
+
 def read_cells(stored: Any) -> Cells:
-    return {key: Cell(title, tuple(owners), *rest) for key, (title, owners, *rest) in stored.items()}
+    return {key: read_cell(cell) for key, cell in stored.items()}
 
 
 def write_records(records: FileRecords, put_cells: Callable[[Batch], str]) -> object:

@@ -19,6 +19,7 @@ from assay.core.results import Cell
 from assay.syntax.definitions import BY_REFLECTION, Definition, Index
 from assay.syntax.mentions import token
 from assay.testing.map.handed import HandedModules
+from assay.testing.map.late_imports import LateModules
 from assay.testing.map.records import TestMap, code, surface
 from assay.workspace.import_index import module_name
 
@@ -49,6 +50,7 @@ class Impact:
         """`indexes` are those of the files that the map has seen run, as they are now."""
         self.test_map, self.indexes = test_map, indexes
         self._handed = HandedModules(test_map.handed, indexes)
+        self._late = LateModules(test_map, indexes)
         self.own_modules, self.libraries = own_modules, libraries - own_modules
         self.entries: dict[str, str] = {}
         """The entries of footprints that are affected, each with the reason. A reason names what first changed."""
@@ -56,6 +58,8 @@ class Impact:
         """By path and name, the top-level statements that may do otherwise. Removed ones are among them."""
         self.edited: set[tuple[str, str]] = set()
         """The path and name of each definition whose own text differs."""
+        self.redefined: set[tuple[str, str]] = set()
+        """Likewise, the top-level classes and functions that may differ within, and not only in their bodies."""
         self.whole_files: dict[str, str] = {}
         """Test files of which every test must run."""
         self.to_collect: set[str] = set()
@@ -65,6 +69,8 @@ class Impact:
         """The marks that are still to be followed: under a path those for that file alone, and under "" the others."""
         self._done: set[tuple[str, ...]] = set()
         self._unfollowed: set[str] = set()
+        self._only_for_tests: set[str] = set()
+        """Entries that bear on the tests and fixtures that used them, and on no statement."""
         self.earlier: Collection[tuple[str, str]] = ()
         """By path, the statements that had ended before the state that is being marked was changed."""
         self.new_test_files: set[str] = set()
@@ -82,6 +88,7 @@ class Impact:
         twin.entries, twin.edited, twin._done = dict(self.entries), set(self.edited), set(self._done)
         twin.whole_files, twin.to_collect = dict(self.whole_files), set(self.to_collect)
         twin.statements.update({path: dict(affected) for path, affected in self.statements.items()})
+        twin.redefined, twin._only_for_tests = set(self.redefined), set(self._only_for_tests)
         twin.whole_suite = self.whole_suite
         return twin
 
@@ -102,9 +109,27 @@ class Impact:
                 self._tokens[scope][token(text)] = why
 
     def affect(self, entry: str, why: str) -> None:
-        if entry not in self.entries:
+        if entry not in self.entries or entry in self._only_for_tests:
             self.entries[entry] = why
             self._unfollowed.add(entry)
+            self._only_for_tests.discard(entry)
+
+    def import_again(self, path: str, why: str, may_act: bool = False) -> None:
+        """The test that first imported a late module runs. If that one is gone, any of its users may be the first."""
+        self.affect(f"ran {path}", why)
+        if path not in self._late or not (may_act or f"ran {path}" not in self.test_map.entered):
+            return
+        for entry in self._late.entries_around(path) if self._is_new("late", path) else ():
+            if entry not in self.entries:
+                self.affect(entry, f"{why}, and {path} is first imported within a test")
+                self._only_for_tests.add(entry)
+
+    def imports_own_module(self, path: str, definition: Definition) -> bool:
+        """Whether it is an edited import that may load a module of the project."""
+        is_own = definition.kind == "import" and (
+            not definition.sources[0] or definition.sources[0] in self.own_modules
+        )
+        return is_own and (path, definition.name) in self.edited
 
     def run_everything(self, why: str) -> None:
         self.whole_suite = self.whole_suite or why
@@ -152,8 +177,10 @@ class Impact:
         if self._at_import:
             self.statements[path].setdefault(definition.name, definition._replace(acts=False))
 
-    def mark_statement(self, path: str, definition: Definition, why: str) -> None:
-        """What the definition does at import may differ."""
+    def mark_statement(self, path: str, definition: Definition, why: str, is_rerun: bool = False) -> None:
+        """What the definition does at import may differ. With `is_rerun`, that is only for something that it called."""
+        if definition.kind == "class" or (definition.kind == "function" and not is_rerun) or definition.owner:
+            self.redefined.add((path, (definition.owner or definition.name).partition(" #")[0]))
         if not self._is_new(
             "statement", path, definition.name, definition.header, str(definition.acts), *definition.binds
         ):
@@ -163,7 +190,8 @@ class Impact:
             top = self.class_of(path, definition) or definition
             acts = definition.acts or self.statements[path].get(top.name, definition).acts
             self.statements[path][top.name] = top._replace(acts=acts)
-            self.affect(f"ran {path}", why)
+            may_act = self.imports_own_module(path, definition) if definition.kind == "import" else acts
+            self.import_again(path, why, may_act)
         if definition.owner:
             self._member(path, definition, why)
             return
@@ -190,7 +218,9 @@ class Impact:
         if (owner := self.class_of(path, member)) is None:
             return
         if not (is_method or is_test) or any(map(is_dunder, member.binds)):
-            self.mark_statement(path, owner._replace(acts=member.acts), why)
+            # A base class or a decorator may hand the member to a registry, as a model's columns are.
+            acts = member.acts or (owner.acts and not self.is_test_file(path))
+            self.mark_statement(path, owner._replace(acts=acts), why)
         elif not is_test:
             self.affect(
                 surface(path, member.name), why
@@ -252,6 +282,9 @@ class Impact:
             self.affect(f"setting {name}", why)
             if self._handed.may_read_constant(path, name):
                 self._affect_a_library(path, f"{why}, and a library reads {name} of {path} by itself")
+        elif self._at_import and name.isupper():
+            # Given its name as text, a library may import the module and read its constants.
+            self.mark("", why, *(f"named {dotted}" for dotted in self._import_names(path)))
         self.mark(path, why, name)
         self.mark(
             "", why, f"{module_name(path)}.{name}", *([f"^.{name}"] if path.endswith("__init__.py") else [])
@@ -260,6 +293,14 @@ class Impact:
         if not name.startswith("condition "):
             self._reflect(path, why)
             self.re_export(path, name, why)
+
+    def _import_names(self, path: str) -> list[str]:
+        """Each starts outside any package, as `src.shop.config` and `shop.config` do."""
+        parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+        starts = (
+            n for n in range(len(parts)) if "/".join([*parts[:n], "__init__.py"]) not in self.indexes or not n
+        )
+        return [".".join(parts[start:]) for start in starts]
 
     def re_export(self, path: str, name: str, why: str) -> None:
         for other, module in self._star_importers.get(module_name(path), ()):
@@ -333,7 +374,9 @@ class Impact:
     def _follow_footprints(self) -> None:
         entries, self._unfollowed = self._unfollowed, set()
         # That a module is imported says nothing of what the importer does with it.
-        for_imports = {entry for entry in entries - self._trusted if not entry.startswith("ran ")}
+        for_imports = {
+            entry for entry in entries - self._trusted - self._only_for_tests if not entry.startswith("ran ")
+        }
         for path, unit, footprint in self.test_map.units() if entries else ():
             is_fixture = unit.startswith("fixture ")
             if not (is_fixture or self._at_import) or (path, unit) in self.earlier:
@@ -359,7 +402,7 @@ class Impact:
                 self.statements[path][name] = definition
             # An import brings in what it names, whatever a module's `__getattr__` does.
             if not (definition.kind == "import" and only_looked_up):
-                self.mark_statement(path, definition._replace(acts=True), why)
+                self.mark_statement(path, definition._replace(acts=True), why, is_rerun=True)
                 self._may_raise(path, definition, why)
 
     def _may_raise(self, path: str, definition: Definition, why: str) -> None:

@@ -176,8 +176,7 @@ class Selection:
             return as_removed and definition.kind != "statement" and self.impact.is_test_file(path)
         if self.impact.is_test_file(path) and not as_removed:
             return self._never_imported.isdisjoint(definition.at_import)
-        is_own = not definition.sources[0] or definition.sources[0] in self.impact.own_modules
-        return not (is_own and (path, definition.name) in self.impact.edited)
+        return not self.impact.imports_own_module(path, definition)
 
     def widened(self) -> "Selection":
         """After more has been marked in its impact."""

@@ -26,7 +26,7 @@ from assay.syntax.definitions import Index
 from assay.testing.map import encoding
 from assay.testing.map.records import FileRecords, TestMap
 
-FORMAT = 2
+FORMAT = 3
 _KEPT, _SLACK = 16, 8
 """Maps of one workspace. It is pruned only once it has some more, since pruning reads every map."""
 _LIFETIME = 30 * 86_400

@@ -16,7 +16,7 @@ from typing import Any
 
 from assay.core.errors import InputError
 from assay.core.map_request import Shard
-from assay.core.results import Cell, Cells, TestId
+from assay.core.results import Cells, TestId
 from assay.core.snapshot import digest_of
 from assay.syntax.definitions import Index
 from assay.testing.map import encoding, store
@@ -79,8 +79,7 @@ def _write_run(run: ShardRun) -> object:
 def _read_run(stored: Any) -> ShardRun:
     shard, ran, written, unexplained = stored
     writes = [
-        Write(name, Cell(title, tuple(owners), *rest), [*map(TestId, tests)])
-        for name, (title, owners, *rest), tests in unexplained
+        Write(name, encoding.read_cell(cell), [*map(TestId, tests)]) for name, cell, tests in unexplained
     ]
     return ShardRun(Shard(*shard), frozenset(map(TestId, ran)), frozenset(written), writes)
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from _thread import get_ident
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, wraps
 from importlib import import_module
 from operator import attrgetter
@@ -30,6 +30,8 @@ _FINDS_PACKAGES = ("importlib.metadata",)
 _IMPORT_FOR_TESTS = ("unittest.mock", "unittest.loader", f"{__name__.partition('.')[0]}.with_unittest")
 _SAYS_WHAT_IT_READS = "django.conf"
 """`frameworks/django_settings.py` sees to that."""
+_VARIABLES, _encode_name = vars(os.environ)["_data"], vars(os.environ)["encodekey"]
+"""Reading them in this way is not heard as a read."""
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
 
 
@@ -70,9 +72,12 @@ def _asked_of_python() -> str:
 
 
 class InputRecorder:
-    def __init__(self, sink: Sink, paths: Paths, throwaway: tuple[str, ...]) -> None:
+    def __init__(
+        self, sink: Sink, paths: Paths, throwaway: tuple[str, ...], is_importing: Callable[[], bool]
+    ) -> None:
         """Files in the `throwaway` folders were made by the run itself, so they are no input."""
         self._sink, self._paths, self._throwaway = sink, paths, throwaway
+        self._is_importing = is_importing
         self._environment = paths.of(sys.prefix)
         self._seen_by_python: set[str] = set()
         self._in_hook: set[int] = set()
@@ -82,6 +87,8 @@ class InputRecorder:
         """Whether inotify reports the files that native code and other programs open."""
         self.started: str | None = None
         """`python` or `program`, if a process was started since `note_activity`."""
+        self._given = dict(_VARIABLES)
+        """The variables before any code of the project has set one."""
         self.written: set[str] = set()
         """The full names of files that were written or removed."""
 
@@ -206,6 +213,15 @@ class InputRecorder:
         entry = f"variable {os.fsdecode(key)}"
         if entry not in self._sink.calls and acting_for() != TOOL:
             self._add(entry)
+            if self._is_importing() and self._is_overridden(os.fsdecode(key)):
+                self._add(f"overridden {os.fsdecode(key)}")
+
+    def _is_overridden(self, name: str) -> bool:
+        return _VARIABLES.get(key := _encode_name(name)) != self._given.get(key)
+
+    def accept_variables(self, names: Iterable[str]) -> None:
+        """These have changed in the user's environment, and not by the project's doing."""
+        self._given.update({key: _VARIABLES.get(key) for key in map(_encode_name, names)})
 
     def _every_variable(self, _variables: Any) -> None:
         """Code that goes through them all, as settings with a prefix do, would also notice a new one."""

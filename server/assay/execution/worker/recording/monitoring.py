@@ -38,6 +38,7 @@ class Monitor:
         self._use_tool_id(self._tool, "assay")
         events = _monitoring.events
         _monitoring.register_callback(self._tool, events.PY_START, self._on_start)
+        _monitoring.register_callback(self._tool, events.PY_RESUME, self._on_start)
         _monitoring.register_callback(self._tool, events.LINE, self._on_line)
         _monitoring.register_callback(self._tool, events.INSTRUCTION, self._on_instruction)
         for code, path, _ in list(self._codes.values()):
@@ -66,7 +67,7 @@ class Monitor:
 
     def _listen(self, code: CodeType, path: str) -> None:
         events, watched = _monitoring.events, self._sink.watched.get(path)
-        wanted = events.PY_START if code.co_flags & IS_FUNCTION else 0
+        wanted = events.PY_START | events.PY_RESUME if code.co_flags & IS_FUNCTION else 0
         if code.co_name == "<module>":
             wanted = events.LINE
         if watched:

@@ -5,8 +5,8 @@
             return 0                            __assay_calls__["call 1 cart.py"] = None
         return sum(prices)                      if not prices: ...
 
-Each top-level statement announces itself, and each function notes that it was entered. In a watched function,
-every statement also notes its lines in `__assay_lines__`. The three names are builtins, so no module gains a name.
+Each top-level statement announces itself, and each function notes that it was entered or resumed. In a watched
+function, every statement also notes its lines in `__assay_lines__`. The three names are builtins, not globals.
 A probe takes the position of the statement after it, so tracebacks and coverage.py see the lines that they would.
 """
 
@@ -62,6 +62,8 @@ def _must_stay_first(node: Any) -> bool:
 class _Inserter:
     def __init__(self, path: str, source: bytes, watched: dict[str, Any] | None) -> None:
         self._path, self._watched = path, watched
+        self._calls: list[str] = []
+        """The entries of the functions that it is within, with the innermost last."""
         self._lambda_lines = [n for n, line in enumerate(source.splitlines(), 1) if b"lambda" in line]
 
     def _is_watched(self, function: Any) -> bool:
@@ -85,6 +87,8 @@ class _Inserter:
                 probed.append(_note(LINES, key, _position(node)))
             self._enter(node, scope, watched)
             probed.append(node)
+            if scope == "function" and isinstance(getattr(node, "value", None), (ast.Yield, ast.Await)):
+                probed.append(_note(CALLS, self._calls[-1], _position(node)))  # Another test may resume it.
         return probed
 
     def _announcement(self, node: Any) -> ast.stmt:
@@ -115,12 +119,14 @@ class _Inserter:
     def _function(self, node: Any, watched: bool) -> None:
         start = 1 if _must_stay_first(node.body[0]) else 0
         at = _position(node.body[min(start, len(node.body) - 1)])
-        entry = [_note(CALLS, f"call {_first_line(node)} {self._path}", at)]
+        self._calls.append(f"call {_first_line(node)} {self._path}")
+        entry = [_note(CALLS, self._calls[-1], at)]
         if watched and all(
             map(_must_stay_first, node.body)
         ):  # With only a docstring, the call is all to see.
             entry.append(_note(LINES, self._lines("lines", node.lineno, node.lineno), at))
         node.body = [*node.body[:start], *entry, *self.block(node.body[start:], "function", watched)]
+        self._calls.pop()
 
     def _probe_lambdas(self, node: Any, watched: bool) -> None:
         first, last = _first_line(node), _last_own_line(node)

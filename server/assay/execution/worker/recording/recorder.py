@@ -49,7 +49,9 @@ class Recorder:
         self._listener = monitoring.Monitor(self._sink) if monitoring.IS_AVAILABLE else Unprobed(self._sink)
         self.has_probes: bool = setup["probes"] and not monitoring.IS_AVAILABLE
         self.compiler = Compiler(self.paths, setup["compiled"], self.has_probes, setup["watch"])
-        self.inputs = InputRecorder(self._sink, self.paths, tuple(setup["throwaway"]))
+        self.inputs = InputRecorder(
+            self._sink, self.paths, tuple(setup["throwaway"]), lambda: bool(self._statements)
+        )
         self._units: dict[str, set[str]] = {}
         self.outside_tests: dict[str, set[str]] = {}
         """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""

@@ -18,7 +18,7 @@ from typing import Any
 from .. import processes
 from ..frameworks.django_state import is_set_up_by_django, is_unset
 from .chunks import ABSENT, WHOLE, HeapChange, identity, reading_of, value_at
-from .fingerprint import fingerprint, is_runners, is_unset_logger, name_of, own_dict
+from .fingerprint import definitions_in, fingerprint, is_runners, is_unset_logger, name_of, own_dict
 from .heap import CACHE, Heap, Root, is_generator
 
 _MOST_HOLDERS = 3000
@@ -90,8 +90,8 @@ class HeapPlace:
         return min(self._paths)[1:] if self._paths else None
 
 
-def cells_of(heap: Heap, changes: list[HeapChange]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """`changes` are all of one holder."""
+def cells_of(heap: Heap, changes: list[HeapChange], at_import: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`changes` are all of one holder. With `at_import`, each cell also says what it `holds`."""
     if not changes:
         return
     holder: object = changes[0].holder
@@ -114,11 +114,18 @@ def cells_of(heap: Heap, changes: list[HeapChange]) -> Iterator[tuple[str, dict[
         is_new = entry and (old is ABSENT or (old is None and is_namespace))
         digest = _digest_of(key, value)
         draws = [f"draws {name_of(type(holder))}"] if any(holder is one for one in heap.generators) else []
-        cell = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
+        cell: dict[str, Any] = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
+        if at_import:
+            cell["holds"] = _own_definitions(heap, [key, value])
         yield (
             f"{fingerprint(container)}/{entry}",
             {**cell, "kind": "added" if is_new else _kind_of(holder)},
         )
+
+
+def _own_definitions(heap: Heap, value: object) -> list[str]:
+    found = ((name.partition(".")[0], heap.owner_of(module) or "") for module, name in definitions_in(value))
+    return [f"{name} {owner.removeprefix('global ')}" for name, owner in found if owner.startswith("global ")]
 
 
 def _family(heap: Heap, space: object, key: object, old: object) -> str | None:

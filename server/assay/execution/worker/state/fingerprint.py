@@ -138,6 +138,8 @@ class _Describer:
     def __init__(self) -> None:
         self._left = _MOST_PARTS
         self._seen: dict[int, tuple[int, object]] = {}
+        self.definitions: set[tuple[str, str]] = set()
+        """The module and the name of each class and function that it met, and of each instance's class."""
 
     def describe(self, value: Any) -> str:
         kind: Any = type(value)  # pyright: ignore[reportUnknownVariableType]
@@ -151,6 +153,7 @@ class _Describer:
             return hex(value)
         if type(kind) is type and kind in PLAIN:
             return repr(value)
+        self.definitions.add(_definition_of(value, kind))
         if any(known := known_to_a_framework(kind)):
             attribute, gauge = known
             state = gauge(value) if gauge else (own_dict(value) or {}).get(attribute)
@@ -196,6 +199,13 @@ class _Describer:
         return parts if held else [*parts, _ADDRESS.sub("", native(value))]
 
 
+def _definition_of(value: Any, kind: type) -> tuple[str, str]:
+    if kind is FunctionType:
+        return str(value.__module__), value.__qualname__
+    named: type = value if issubclass(kind, type) else kind
+    return module_of(named), name_of(named)
+
+
 def _has_native_repr(kind: type) -> bool:
     method = _class_dict(kind).get("__repr__")
     return method is not None and type(method).__name__ == "wrapper_descriptor"
@@ -230,3 +240,11 @@ def fingerprint(value: object) -> str | None:
         return _digest(_Describer().describe(value))
     except Exception:  # noqa: BLE001 - Native code may raise anything, and a thread may be changing the value.
         return None
+
+
+def definitions_in(value: object) -> set[tuple[str, str]]:
+    """What its fingerprint knows only by name. Where the value has no fingerprint, some are left out."""
+    describer = _Describer()
+    with suppress(Exception):
+        describer.describe(value)
+    return describer.definitions

@@ -47,7 +47,7 @@ CACHE = type(lru_cache(len))
 _CHUNK = 128
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _WITHOUT_STATE: tuple[object, ...] = (
-    *(object, CodeType, FrameType, TracebackType, GeneratorType, BuiltinFunctionType, ModuleType),
+    *(object, CodeType, FrameType, TracebackType, BuiltinFunctionType, ModuleType),
     *(MethodDescriptorType, WrapperDescriptorType, GetSetDescriptorType, MemberDescriptorType),
 )
 _INERT = frozenset[object]((*PLAIN, *_WITHOUT_STATE))
@@ -221,6 +221,8 @@ class Heap:
             return self._enter_function(value)
         if issubclass(kind, type):
             return self._enter_class(value)
+        if kind is GeneratorType and not self.paths.of(value.gi_code.co_filename):
+            return False
         if (attribute := known_to_a_framework(kind)[0]) and (attributes := own_dict(value)) is not None:
             self._only[id(attributes)] = attribute
             self._add_attributes(value, attributes, False)

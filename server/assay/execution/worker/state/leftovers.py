@@ -207,7 +207,7 @@ class Leftovers:
                 self._cells.update(unknown("more state than there was time to compare"))
                 self._changes.clear()
                 break
-            cells = dict(cells_of(self._heap, [*filter(is_real, changes)]))
+            cells = dict(cells_of(self._heap, [*filter(is_real, changes)], self._is_collecting))
             if not (within_test and any("process" in cell["owners"] for cell in cells.values())):
                 self._cells.update(cells)
                 for change in changes:
