@@ -202,7 +202,7 @@ class _Describer:
 def _definition_of(value: Any, kind: type) -> tuple[str, str]:
     if kind is FunctionType:
         return str(value.__module__), value.__qualname__
-    named: type = value if issubclass(kind, type) else kind
+    named: Any = value if type in _bases(kind) else kind
     return module_of(named), name_of(named)
 
 
