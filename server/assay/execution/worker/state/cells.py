@@ -141,8 +141,8 @@ def _family(heap: Heap, space: object, key: object, old: object) -> str | None:
 
 
 def _only_remembers(place: HeapPlace, holder: object, old: object) -> bool:
-    """A counter of the standard library, or a lazy object that Django has set up on its first use."""
-    if type(holder).__name__ == "count":
+    """A counter or a self-filling table of the standard library, or a lazy object that Django has set up."""
+    if type(holder).__name__ == "count" or type(vars(type(holder)).get("__missing__")) is FunctionType:
         return place.owners == {"process"}
     return is_unset(old) and (place.owners == {"library"} or is_set_up_by_django(holder))
 
