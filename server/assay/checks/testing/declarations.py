@@ -5,7 +5,7 @@ be the framework, which then finds that the models and the migrations disagree.
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
@@ -19,6 +19,7 @@ from assay.execution.suite import Plan, Suite, TestCase
 from assay.syntax.knockouts import Knockout, Ways, knockouts
 from assay.syntax.statement_diff import SourceDiff, bound_names, imports, own_lines, source_diffs
 from assay.syntax.symbols import parse
+from assay.testing.map.records import TestMap
 
 _MOST_TESTS = 150
 _MOST_PARTS = 24
@@ -27,11 +28,27 @@ _MOST_PARTS = 24
 Place = tuple[str, int]
 
 
-def _varied(witnesses: Sequence[TestResult], own: frozenset[TestId]) -> list[TestId]:
-    """The change's own tests, then one test of each file before any second. Both keep the suite's order."""
+def _users_of_what_is_named(
+    sources: Iterable[SourceDiff], places: set[Place], test_map: TestMap
+) -> set[TestId]:
+    """The tests that entered a function or a class which the declarations name, such as a field's validator."""
+    declarations = (
+        one.node
+        for source in sources
+        for one in source.written
+        if (source.path, own_lines(one.node)[0]) in places
+    )
+    names = {node.id for one in declarations for node in ast.walk(one) if isinstance(node, ast.Name)}
+    entered = (entry for entry in test_map.entered if entry.startswith("code "))
+    return test_map.users(entry for entry in entered if entry.partition("::")[2].partition(".")[0] in names)
+
+
+def _varied(witnesses: Sequence[TestResult], own: frozenset[TestId], likely: set[TestId]) -> list[TestId]:
+    """The change's own tests, then the likely ones, and one of each file before any second. All keep their order."""
     others = (test.id for test in witnesses if test.id not in own)
     files = [list(tests) for _, tests in groupby(others, lambda test: test.path)]
-    chosen = set([test for row in zip_longest(*files) for test in row if test][:_MOST_TESTS])
+    in_turns = [test for row in zip_longest(*files) for test in row if test]
+    chosen = set(sorted(in_turns, key=lambda test: test not in likely)[:_MOST_TESTS])
     return [test.id for group in (own, chosen) for test in witnesses if test.id in group]
 
 
@@ -139,7 +156,9 @@ async def proven_declarations(
         for probe in left
         if probe.columns or (probe.at_import and probe.at_import.isdisjoint(imported.get(probe.path, ())))
     }
-    experiment = _Experiment(change, context, _varied(witnesses, context.found.tested.own))
+    test_map = (await context.tester.select(change.head)).test_map
+    likely = _users_of_what_is_named(sources.values(), places, test_map)
+    experiment = _Experiment(change, context, _varied(witnesses, context.found.tested.own, likely))
     proven, room = set[Place](), _MOST_PARTS
     for path, line in sorted(places - barred, reverse=True):  # Members come before their class.
         parts = knockouts(sources[path], line)

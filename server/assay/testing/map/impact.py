@@ -206,9 +206,11 @@ class Impact:
 
     def _member(self, path: str, member: Definition, why: str) -> None:
         """A method's callers have entered it, unless the call did not fit its signature, as a test's may not."""
+        # Another attribute counts through its class. Names such as `url` are too common to follow further.
+        is_called_or_edited = member.kind == "function" or (path, member.name) in self.edited
         for name in member.binds:
             self.mark(path, why, name)
-            if not is_dunder(name):
+            if is_called_or_edited and not is_dunder(name):
                 self.affect(f"word {name}", why)
                 for file in self._test_files:
                     self.mark(file, why, f".{name}")
