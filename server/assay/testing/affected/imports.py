@@ -8,6 +8,7 @@ from dataclasses import replace
 from assay.core.results import TestRun
 from assay.core.snapshot import Snapshot
 from assay.execution.suite import Plan, Suite
+from assay.syntax.definitions import Kind
 from assay.testing.affected.scope import RunScope
 from assay.testing.map.records import Footprint
 from assay.testing.map.shared_state import Write, differing
@@ -64,6 +65,12 @@ def _is_a_binding(scope: RunScope, write: Write) -> bool:
             return False
 
 
+def _holds(scope: RunScope, write: Write, kind: Kind) -> bool:
+    """Whether the value has a class or a function that may differ within, which its digest does not show."""
+    redefined = scope.selection.impact.redefined
+    return any(redefined.get(held) == kind for held in write.cell.holds)
+
+
 async def follow_imports(scope: RunScope, tester: Tester) -> None:
     """Watch the affected top-level statements on both sides, and add whatever could read what they do otherwise."""
     selection, base = scope.selection, scope.before
@@ -85,12 +92,14 @@ async def follow_imports(scope: RunScope, tester: Tester) -> None:
     sides = [run.loaded.left for run in runs]
     writes = [[Write(name, scope.resolver.cell(cell), ()) for name, cell in side.items()] for side in sides]
     names = differing(writes[0], writes[1] if before else ())
-    redefined = {f"{name} {path}" for path, name in selection.impact.redefined}
-    names.update(write.name for write in writes[0] if not redefined.isdisjoint(write.cell.holds))
-    changed = [w for side in writes for w in side if w.name in names and not scope.state.is_scratch(w)]
-    changed = [write for write in changed if not _is_a_binding(scope, write)]
+    telling = [
+        w for side in writes for w in side if not (scope.state.is_scratch(w) or _is_a_binding(scope, w))
+    ]
+    changed = [write for write in telling if write.name in names or _holds(scope, write, "class")]
+    holders = [write for write in telling if write not in changed and _holds(scope, write, "function")]
     earlier_statements = () if before else _ended_before(scope, now, runs[0])
-    await asyncio.to_thread(scope.widen, changed, _used_within(scope, now, runs[0]), earlier_statements)
+    registrars = _used_within(scope, now, runs[0])
+    await asyncio.to_thread(scope.widen, changed, holders, registrars, earlier_statements)
 
 
 def missed_imports(scope: RunScope, runs: Sequence[TestRun]) -> bool:

@@ -177,9 +177,18 @@ class RunScope:
         )
 
     def widen(
-        self, writes: Sequence[Write], registrars: frozenset[str], earlier: Collection[tuple[str, str]]
+        self,
+        writes: Sequence[Write],
+        holders: Sequence[Write],
+        registrars: frozenset[str],
+        earlier: Collection[tuple[str, str]],
     ) -> None:
-        """A function that adds a key to a registry reads the registry too, but does the same for every other key."""
+        """Add whatever could read what an import now leaves otherwise.
+
+        The `holders` have the same functions as before, with other docstrings or signatures. A statement that reads
+        those is heard to, so only tests are added for them. The `registrars` add a key to a registry, and so read it
+        too, but do the same for every other key.
+        """
         self.selection = replace(self.selection, impact=self.selection.impact.copy())
         impact, files = self.selection.impact, self.suite.files
         impact.earlier = earlier
@@ -187,11 +196,13 @@ class RunScope:
             why = f"importing the changed code leaves {write.cell.title} otherwise"
             impact.mark_state(write.cell, why, True, registrars if write.cell.kind == "added" else ())
             impact.spread()
+        for write in holders:
+            impact.mark_state(write.cell, f"{write.cell.title} holds a function that changed", False)
         self.selection = self.selection.widened()
         self.state = SharedState(self.selection)
         if self.selection.whole_suite:
             self.run_everything(self.selection.whole_suite)
-        elif writes:
+        elif writes or holders:
             self._choose()
         if self.whole_suite or self.selection.collects_everything:
             self.suite = replace(self.suite, files=None)

@@ -16,7 +16,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from assay.core.results import Cell
-from assay.syntax.definitions import BY_REFLECTION, Definition, Index
+from assay.syntax.definitions import BY_REFLECTION, Definition, Index, Kind
 from assay.syntax.mentions import token
 from assay.testing.map.handed import HandedModules
 from assay.testing.map.late_imports import LateModules
@@ -58,8 +58,8 @@ class Impact:
         """By path and name, the top-level statements that may do otherwise. Removed ones are among them."""
         self.edited: set[tuple[str, str]] = set()
         """The path and name of each definition whose own text differs."""
-        self.redefined: set[tuple[str, str]] = set()
-        """Likewise, the top-level classes and functions that may differ within, and not only in their bodies."""
+        self.redefined: dict[str, Kind] = {}
+        """By `NAME PATH`, the top-level classes and functions that may differ in more than the bodies of functions."""
         self.whole_files: dict[str, str] = {}
         """Test files of which every test must run."""
         self.to_collect: set[str] = set()
@@ -88,7 +88,7 @@ class Impact:
         twin.entries, twin.edited, twin._done = dict(self.entries), set(self.edited), set(self._done)
         twin.whole_files, twin.to_collect = dict(self.whole_files), set(self.to_collect)
         twin.statements.update({path: dict(affected) for path, affected in self.statements.items()})
-        twin.redefined, twin._only_for_tests = set(self.redefined), set(self._only_for_tests)
+        twin.redefined, twin._only_for_tests = dict(self.redefined), set(self._only_for_tests)
         twin.whole_suite = self.whole_suite
         return twin
 
@@ -179,8 +179,11 @@ class Impact:
 
     def mark_statement(self, path: str, definition: Definition, why: str, is_rerun: bool = False) -> None:
         """What the definition does at import may differ. With `is_rerun`, that is only for something that it called."""
-        if definition.kind == "class" or (definition.kind == "function" and not is_rerun) or definition.owner:
-            self.redefined.add((path, (definition.owner or definition.name).partition(" #")[0]))
+        if definition.kind == "class":
+            self.redefined[f"{definition.binds[0]} {path}"] = "class"
+        elif definition.kind == "function" and not (definition.owner or is_rerun):
+            self.redefined[f"{definition.binds[0]} {path}"] = "function"
+            self.affect(surface(path, definition.name), why)
         if not self._is_new(
             "statement", path, definition.name, definition.header, str(definition.acts), *definition.binds
         ):
