@@ -18,6 +18,8 @@ from verdicts import assay_command
 
 LAST, COMMITS = "29b5ec25", 12
 PACKAGES = ["-r", "requirements.txt", "apprise", "minio", "time-machine"]
+PACKAGES += ["mypy==2.3.1", "django-stubs==6.1.0", "types-Markdown", "types-pycurl", "types-pygments"]
+"""Its requirements-dev.txt too, apart from the MySQL driver, which needs a compiler and headers."""
 EDITS = [
     ("hc/front/views.py", 'check.name = form.cleaned_data["name"]', ".strip()", ".upper()"),
     ("hc/api/views.py", "check.last_start = None", " or None", " or check.created"),
