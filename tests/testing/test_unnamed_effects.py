@@ -265,6 +265,16 @@ async def test_results_of_a_later_snapshot_do_not_serve_once_half_of_it_is_taken
     assert await verdict_beside_pytest(workspace) == ("failed", True)
 
 
+@pytest.mark.slow
+async def test_the_first_checks_own_edits_can_be_compared_with_after_they_are_gone(workspace):
+    commit(workspace.write(SETTINGS + SLOW_TEST + REGISTRY).root)
+    edit(workspace, "extra.py", "xml", "html")
+    await verdict_beside_pytest(workspace)
+    edit(workspace, "extra.py", "html", "yaml")
+    report = (await workspace.open(checkers="ruff,-ruff,-pyright").check(CheckRequest())).report
+    assert not report.whole_suite and report.tests.reused
+
+
 STARTUP = """
 -- hub.py --
 FORMATS = {}

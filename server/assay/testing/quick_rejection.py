@@ -14,13 +14,17 @@ from assay.core.text import TextEdit, hunks, split_lines
 from assay.syntax.site import Site
 from assay.syntax.symbols import Function, FunctionNode, function_at, parse
 from assay.testing.baseline import Survey
+from assay.testing.mentions import mentions
 from assay.testing.patch_runner import PatchRunner, ran_at_import
 from assay.testing.tester import Tester
+from assay.workspace.import_index import source_of
 
 _SECONDS = 0.3
 """Of tests. An edit that survives so much is probably right, and had better be imported."""
 _SLOWER = 20
 """How much longer than at the baseline a test may take here. Beyond that, the ordinary run decides."""
+_CLOCKS = frozenset({"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "timeit", "now"})
+_TURNS = 2
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,11 @@ def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> 
     return [test for test in ranked if (spent := spent + test.seconds) <= _SECONDS]
 
 
+def _reads_the_clock(snapshot: Snapshot, test: TestId) -> bool:
+    text = source_of(snapshot, test.path)
+    return any(f"{name}(" in text for name in _CLOCKS) and mentions(snapshot, test, _CLOCKS)
+
+
 def _moved(frame: Frame, swap: Swap) -> Frame:
     """The swapped code has its new line numbers, but the rest of the file still has the old ones."""
     if frame.path != swap.site.path:
@@ -120,5 +129,13 @@ async def first_failure(
     known = found.id in goal or found.id in survey.steady
     if not known and await tester.is_unsteady(snapshot, suite, survey.run.results[found.id]):
         return None
+    # A test that reads the clock may have failed for the load. So the sides take turns, and the load hits both.
+    for _ in range(_TURNS) if _reads_the_clock(snapshot, found.id) else ():
+        if await tester.find_flaky(
+            snapshot, suite, [replace(survey.run.results[found.id], status="passed")], 1
+        ):
+            return None
+        if not await failure([found.id]):
+            return None
     frames = (_moved(frame, swap) for frame in found.frames)
     return replace(found, frames=tuple(replace(f, code=tester.redactor.redact(f.code)) for f in frames))

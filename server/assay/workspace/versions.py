@@ -8,7 +8,7 @@ from pathlib import Path
 from assay.core.snapshot import Content, Snapshot, digest_of
 from assay.workspace.git import GitError, git_at
 
-_IN_MEMORY = 300
+_IN_MEMORY, _LARGEST = 300, 1_000_000
 _MOST_FILES, _MOST_COMMITS = 200, 200
 
 
@@ -38,6 +38,10 @@ def _committed(root: Path, wanted: Mapping[str, str]) -> dict[str, bytes]:
     return found
 
 
+def _is_restored(snapshot: Snapshot, path: str) -> bool:
+    return path.endswith(".py") or not (snapshot.role(path) == "doc" or snapshot.disk.is_ignored(path))
+
+
 class Versions:
     """The contents of files that were lately judged. Those that were committed are in git."""
 
@@ -46,8 +50,8 @@ class Versions:
         self._contents: OrderedDict[str, Content] = OrderedDict()
 
     def keep(self, snapshot: Snapshot, paths: Iterable[str]) -> None:
-        for path in paths:
-            if (content := snapshot.content(path)) is not None:
+        for path in (path for path in paths if _is_restored(snapshot, path)):
+            if (content := snapshot.content(path)) is not None and len(content) <= _LARGEST:
                 self._contents[digest := digest_of(content)] = content
                 self._contents.move_to_end(digest)
         while len(self._contents) > _IN_MEMORY:
@@ -59,11 +63,7 @@ class Versions:
         It is laid over `near`, and may take files from the `other`.
         """
         differing = {path for path, _ in near.digests.items() ^ digests.items()}
-        paths = [
-            path
-            for path in differing
-            if path.endswith(".py") or not (near.role(path) == "doc" or near.disk.is_ignored(path))
-        ]
+        paths = [path for path in differing if _is_restored(near, path)]
         contents = {path: self._contents.get(digests.get(path, "")) for path in paths}
         contents |= {
             path: other.content(path) for path in paths if other.digests.get(path) == digests.get(path)

@@ -12,16 +12,11 @@ from assay.core.events import Checked
 from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact
 from assay.core.goal import Goal
-from assay.core.results import TestId, TestResult, TestRun
-from assay.core.snapshot import Snapshot
+from assay.core.results import TestResult, TestRun
 from assay.testing.baseline import Survey, survey_tests
-from assay.testing.mentions import mentions
 from assay.testing.quick_rejection import Swap, first_failure, swap_for
 from assay.testing.reach import Reach, callers_of, is_large, reach_of_targets, test_files
 from assay.testing.tester import Tester
-from assay.workspace.import_index import source_of
-
-_CLOCKS = frozenset({"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "timeit", "now"})
 
 
 def _swap(change: Change) -> Swap | None:
@@ -34,11 +29,6 @@ def _swap(change: Change) -> Swap | None:
         return None
 
 
-def _reads_the_clock(snapshot: Snapshot, test: TestId) -> bool:
-    text = source_of(snapshot, test.path)
-    return any(f"{name}(" in text for name in _CLOCKS) and mentions(snapshot, test, _CLOCKS)
-
-
 async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Survey:
     path, known = swap.site.path, await tester.select(change.base)
     reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
@@ -46,12 +36,12 @@ async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Sur
         return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
     large = not known.test_map.tests and is_large(test_files(change.base, tester.state.project.prefix))
     found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")
-    # What the map has seen pass was not run again. A failure is checked against the base before it counts.
+    # The map may be of another snapshot, so a failure is checked against the base before it counts.
     lines = {path: frozenset([swap.function.start])}
     seen = {
         test: TestResult(test, "passed", seconds=known.test_map.seconds([test]), executed=lines)
         for test in callers_of(known.test_map, reach).intersection(found.run.collected)
-        if known.status(test) == "passed"
+        if known.test_map.tests[test].status == "passed"
     }
     return replace(
         found, run=replace(found.run, results=dict(sorted(seen.items())) | dict(found.run.results))
@@ -84,8 +74,7 @@ async def by_swapping(change: Change, goal: Goal, context: CheckContext) -> list
         return []
     found = await _survey(tester, change, goal, swap)
     failure = await first_failure(tester, change.base, found, swap, {test.id for test in goal.must_pass})
-    # A test that reads the clock may have failed for the load, which only a comparison can tell.
-    if not failure or _reads_the_clock(change.base, failure.id):
+    if not failure:
         return []
     context.state.last_failed.append(failure.id)
     tester.emit(Checked("tests", f"{failure.id} failed", time.monotonic() - began))

@@ -264,10 +264,7 @@ class AffectedRun:
                 spoilt=self._new_failures(runs) if spoilt is None else spoilt,
             )
             if self._tester.state.ran_on(scope.snapshot):
-                edited = scope.selection.differences.paths if scope.test_map.by_file else ()
-                self._tester.state.versions.keep(
-                    scope.snapshot, (path for path in edited if path.endswith(".py"))
-                )
+                self._tester.state.versions.keep(scope.snapshot, scope.edited)
                 test_map = updated(scope.selection, scope.inputs, scope.resolver, done)
                 scope.inputs.store.save(test_map, scope.snapshot.digest)
 

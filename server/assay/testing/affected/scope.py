@@ -170,6 +170,14 @@ class RunScope:
         return bool(self.selection.needs_a_run or self.reasons or self.wish.extra or self._unseen_imports())
 
     @property
+    def edited(self) -> set[str]:
+        """The files that differ from the map's or from the base's. The next check may find them nowhere else."""
+        paths = set(self.selection.differences.paths if self.test_map.by_file else ())
+        if base := self.wish.base:
+            paths.update(path for path, _ in self.snapshot.digests.items() - base.digests.items())
+        return paths
+
+    @property
     def base_suite(self) -> Suite:
         deleted = self.selection.differences.deleted
         return Suite(
