@@ -275,6 +275,42 @@ async def test_the_first_checks_own_edits_can_be_compared_with_after_they_are_go
     assert not report.whole_suite and report.tests.reused
 
 
+FROZEN = """
+-- m.py --
+def f():
+    return 1
+-- test_a.py --
+import os
+import unittest
+
+import m
+
+
+class Frozen(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        os.environ["FROZEN_AT"] = os.urandom(8).hex()
+        cls.addClassCleanup(os.environ.pop, "FROZEN_AT")
+
+    def test_first(self):
+        assert m.f()
+
+    def test_second(self):
+        assert os.environ["FROZEN_AT"]
+
+    def test_third(self):
+        assert m.f()
+"""
+
+
+@pytest.mark.slow
+async def test_what_a_class_sets_up_and_undoes_costs_no_later_test(workspace):
+    commit(workspace.write(SETTINGS + SLOW_TEST + FROZEN).root)
+    await workspace.build_map()
+    report = await workspace.verify("m.py", "return 1", "return 2 - 1", checkers="ruff,-ruff,-pyright")
+    assert (report.verdict, report.tests.reused) == ("verified", 1)
+
+
 STARTUP = """
 -- hub.py --
 FORMATS = {}

@@ -1,6 +1,7 @@
 """Whether the state that some tests have left puts the results of others in doubt."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from assay.core.results import TestId, TestRun
 from assay.testing.affected.scope import NEARLY_ALL, RunScope
 from assay.testing.lanes import Lane
-from assay.testing.map.shared_state import Write, differing, writes_of
+from assay.testing.map.shared_state import Write, converging, differing, writes_of
 from assay.testing.passes import Pass
 from assay.testing.tester import Tester
 
@@ -31,6 +32,28 @@ def _unmet(
             if not needed.keys() - run.results.keys() <= scope.wish.excused:
                 found |= needed
     return found
+
+
+def _unmet_until(
+    scope: RunScope,
+    writes: Sequence[Write],
+    runs: Sequence[TestRun],
+    order: Sequence[TestId],
+    ends: Mapping[str, TestId],
+) -> dict[TestId, str]:
+    """Likewise, but a cell with an entry in `ends` bears on no test after that one."""
+    places, by_end = (
+        {test: number for number, test in enumerate(order, 1)},
+        defaultdict[int, list[Write]](list),
+    )
+    for write in writes:
+        end = places.get(ends[write.name], len(order)) if write.name in ends else len(order)
+        by_end[end].append(write)
+    return {
+        test: why
+        for end, some in by_end.items()
+        for test, why in _unmet(scope, some, runs, order[:end]).items()
+    }
 
 
 def suspects_in(
@@ -130,6 +153,7 @@ async def disturbance(scope: RunScope, runs: Sequence[TestRun], base: BaseRun) -
         names = differing(now, before)
         suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]
         suspects = scope.state.without_mere_keys(suspects, now, before)
-        unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
+        ends = converging(now, before) if len(runs) == 1 else {}
+        unmet = await asyncio.to_thread(_unmet_until, scope, suspects, runs, order, ends)
     on_head = set(map(id, now))
     return Disturbance(unmet, [write for write in suspects if id(write) in on_head])

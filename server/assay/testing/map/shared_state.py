@@ -61,6 +61,17 @@ def differing(these: Iterable[Write], those: Iterable[Write]) -> set[str]:
     return {name for name, (one, other) in values.items() if one != other or None in one}
 
 
+def converging(these: Iterable[Write], those: Iterable[Write]) -> dict[str, TestId]:
+    """The cells that two runs end up leaving alike, each with the test after which they are.
+
+    A class may freeze the clock, otherwise in every run. Its teardown undoes that, so no later test can tell.
+    """
+    ours, theirs = ({w.name: (w.cell.digest, w.tests[-1]) for w in writes} for writes in (these, those))
+    return {
+        name: test for name, (digest, test) in ours.items() if digest and theirs.get(name) == (digest, test)
+    }
+
+
 @lru_cache(maxsize=1024)
 def files_in(footprint: Footprint) -> frozenset[str]:
     """Those whose code it has entered."""
