@@ -125,6 +125,7 @@ async def test_the_formatter_lays_out_assays_edit_and_objects_to_anothers(worksp
 
 
 @pytest.mark.pyright
+@pytest.mark.slow
 async def test_a_configured_pyright_sees_every_user_and_new_and_deleted_files(workspace):
     users = "".join(
         f"-- user{n:02}.py --\nfrom m import f\n\nf({n if n < 14 else '[]'})\n" for n in range(15)

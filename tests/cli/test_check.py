@@ -264,6 +264,7 @@ async def test_the_output_shows_what_a_person_must_look_at(shop):
     assert "Failing before too: tests/test_shop.py::test_old." in shown
 
 
+@pytest.mark.slow
 def test_exit_statuses_and_handing_new_failures_to_fix(shop):
     edit(shop.root, NEW_FUNCTION)
     assert cli("check", "--strict", cwd=shop.root / "tests").returncode == 1

@@ -97,6 +97,7 @@ def test_the_hook_answers_before_its_time_out_and_judges_the_turn_later(root):
 @pytest.mark.parametrize("is_repository", [False, True])
 @pytest.mark.sample(1)
 @pytest.mark.sample(2)
+@pytest.mark.slow
 def test_a_turn_is_judged_wherever_the_agent_has_gone(root, tmp_path, expression, is_repository):
     elsewhere = write(tmp_path / "elsewhere", "-- notes.md --\n")
     if is_repository:

@@ -114,6 +114,7 @@ async def test_consent_is_asked_once_and_nothing_is_sent_before_it(launch, proje
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
 @pytest.mark.parametrize("ending", ["end of input", "signal"])
 @pytest.mark.sample(1)
+@pytest.mark.slow
 async def test_nothing_is_left_running_when_the_editor_goes_during_a_run(launch, project, ending):
     shop(project)
     with MockModel([Reply(hang=True)]) as model:
@@ -162,6 +163,7 @@ serve()
 """
 
 
+@pytest.mark.slow
 async def test_a_question_is_not_applied_until_it_is_answered(launch, project):
     shop(project)
     with MockModel([RIGHT]) as model:

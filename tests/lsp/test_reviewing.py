@@ -36,6 +36,7 @@ def test_files_are_renamed_and_deleted_as_the_editor_can_and_never_when_stale(tm
         steps(["create"], changes, documents)
 
 
+@pytest.mark.slow
 async def test_a_waiting_edit_and_the_last_report_outlive_the_server(launch, project):
     (project / "shop.py").write_text(BUGGY)
     (project / "test_shop.py").write_text(TESTS)

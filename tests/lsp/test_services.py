@@ -1,11 +1,14 @@
 import asyncio
 
+import pytest
+
 from assay.workspace.allowances import allowance_for
 from lsp.bench import BUGGY, FIXED, TESTS
 
 NEEDY = '\n\ndef test_account():\n    import os\n\n    assert total([len(os.environ["SHOP_API_KEY"])])\n'
 
 
+@pytest.mark.slow
 async def test_the_editor_offers_once_to_allow_what_a_test_needs(launch, project, tmp_path, monkeypatch):
     (project / "shop.py").write_text(BUGGY)
     (project / "test_shop.py").write_text(TESTS + NEEDY)

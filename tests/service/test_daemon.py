@@ -53,6 +53,7 @@ def daemon():
     return psutil.Process(status["pid"])
 
 
+@pytest.mark.slow
 def test_one_daemon_serves_each_request_in_its_own_environment(root, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "not-for-the-daemon")
     (root / "m.py").write_text("def f():\n    return 2\n")

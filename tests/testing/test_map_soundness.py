@@ -336,6 +336,7 @@ async def sharing(shared_workspace) -> Workspace:
         ("return 3", "return 4", "test_rows"),
     ],
 )
+@pytest.mark.slow
 async def test_tests_that_share_state_run_together(sharing, old, new, test):
     assert (await sharing.verify("m.py", old, new)).failing_tests == [f"test_m.py::{test}"]
 

@@ -137,6 +137,7 @@ async def build(workspace):
     return await workspace.build_map()
 
 
+@pytest.mark.slow
 async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
     workspace.write(LIB)
     for right in ("1 + n", "n + 1 + 0"):  # The first right edit completes the map.
@@ -235,6 +236,7 @@ async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(
     assert "test_far[5" in (await workspace.verify("m.py", "return n", "return min(n, 50)")).message
 
 
+@pytest.mark.slow
 async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves_nothing(workspace):
     padding = "# Test files like these add up to more than the budget can load.\n" * 700
     far = "from lib.api import outer\n\ndef test_far():\n    assert outer({0}) == {0} + 1\n"

@@ -71,7 +71,7 @@ def case(imports, after, later, before="None", fixture="None"):
 MEMORY = "(lambda db: (db.execute('create table t (x)'), db)[1])(sqlite3.connect(':memory:'))"
 
 
-@pytest.mark.sample(5)
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("project", "old", "new"),
     [

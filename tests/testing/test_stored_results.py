@@ -66,6 +66,7 @@ async def test_a_library_beside_the_workspace_is_an_input(workspace, tmp_path, m
     assert (await workspace.verify("m.py", "2", "1 + 1")).failing_tests == []
 
 
+@pytest.mark.slow
 async def test_a_file_in_a_bulky_ignored_folder_is_an_input(workspace):
     workspace.write(TWO.replace("return 1", "return int(open('data/0').read())") + "-- .gitignore --\ndata\n")
     workspace.write("".join(f"-- data/{n} --\n1\n" for n in range(1100)))

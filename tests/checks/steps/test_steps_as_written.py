@@ -108,6 +108,7 @@ async def test_a_linter_that_failed_before_rejects_only_what_is_new(workspace):
         ({"test": "python -c 'exit(3)'"}, "fails with and without", {"test_command": "pytest"}),
     ],
 )
+@pytest.mark.slow
 async def test_a_step_that_cannot_run_is_a_gap_with_a_cure_that_works(workspace, task, words, cure):
     workspace.write(PROJECT + tasks(**task))
     report = await workspace.verify("m.py", *RIGHT)

@@ -451,6 +451,7 @@ async def test_without_fork_it_outlives_a_worker_that_dies(workspace, few_repeat
     assert late.objections == ("Behaviour changed for fee(40).\n  Before: returns 2\n  Now: returns 1",)
 
 
+@pytest.mark.slow
 async def test_a_request_for_speed_is_measured_on_larger_inputs(workspace):
     workspace.write(SHOP)
     old = "    return [item for item in left if item in right]"

@@ -44,6 +44,7 @@ async def test_a_test_that_does_without_it_shows_its_real_failure(with_test, bod
 )
 @pytest.mark.sample(1)
 @pytest.mark.sample(2)
+@pytest.mark.slow
 async def test_a_test_that_needs_it_is_a_gap_until_it_is_allowed(with_test, need):
     workspace = with_test(f"{need}\n    assert f(3) == 4")
     set_body(workspace.root, WRONG)

@@ -41,6 +41,7 @@ LEAKS = ("    return", "    leak()\n    return")
 
 @pytest.mark.sample(1)
 @pytest.mark.parametrize(("at_import", "in_a_test"), [("open(__file__).read()", "pass"), ("", "m.leak()")])
+@pytest.mark.slow
 async def test_an_old_leak_is_blamed_on_no_test_and_hides_none(workspace, at_import, in_a_test):
     workspace.write(PROJECT.format(at_import=at_import, in_a_test=in_a_test))
     assert pytest_says(workspace.root) == "failed"

@@ -122,6 +122,7 @@ def test_a_collector_that_refuses_costs_one_line(collector, caplog):
     assert tree(trace_id).report and "was not sent" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_process_sends_as_it_exits_and_does_not_wait_for_ever(collector, monkeypatch):
     monkeypatch.setenv("ASSAY_OTLP_ENDPOINT", collector.url)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "3600")
