@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from assay.core.results import TestRun
@@ -26,30 +26,37 @@ def _used_within(scope: RunScope, spans: Collection[tuple[str, int, int]], run: 
     return scope.resolver.footprint(frozenset[str]().union(*(run.units.get(unit, ()) for unit in units)))
 
 
+def _start_of(scope: RunScope, span: tuple[str, int, int], places: Mapping[str, int]) -> int:
+    """A place before which the span had not begun. If it used nothing, that is where its test file was collected."""
+    path, first, last = span
+    units = (f"statement {line} {path}" for line in range(first, last + 1))
+    collected = places.get(f"collection {path}", 0) if _importer(scope, path) == path else 0
+    return min((places[unit] for unit in units if unit in places), default=collected)
+
+
+def _importer(scope: RunScope, path: str) -> str | None:
+    records = scope.test_map.by_file.get(path)
+    return records.importer if records else None
+
+
 def _ended_before(
     scope: RunScope, spans: Collection[tuple[str, int, int]], run: TestRun
 ) -> set[tuple[str, str]]:
     """The statements that the session ran before any of the spans, and that so cannot have read what those changed.
 
-    A run's units are in the order in which each first used something. That says nothing of a span that used nothing.
+    A run's units are in the order in which each first used something.
     """
-    places = [
-        (unit.split(" ", 2)[2], int(unit.split(" ")[1]))
-        for unit in run.units
-        if unit.startswith("statement ")
-    ]
-    starts = [
-        next((n for n, (file, line) in enumerate(places) if file == path and first <= line <= last), 0)
-        for path, first, last in spans
-    ]
-    importing = {unit for unit, used in run.units.items() if any(entry.startswith("ran ") for entry in used)}
-    by_file, found = scope.test_map.by_file, set[tuple[str, str]]()
-    for path, line in places[: min(starts, default=0)]:
-        if path in by_file and by_file[path].importer == "" and (index := scope.resolver.index(path)):
-            # One that imports something may still have been running.
-            ended = (one for one in index.at(line) if one.kind == "statement" and not one.owner)
-            units = {f"statement {one.name}" for one in ended}
-            found.update((path, unit) for unit in units if f"statement {line} {path}" not in importing)
+    places = {unit: number for number, unit in enumerate(run.units)}
+    start = min((_start_of(scope, span, places) for span in spans), default=0)
+    found = set[tuple[str, str]]()
+    for unit, used in list(run.units.items())[:start]:
+        # One that imports something may still have been running.
+        if not unit.startswith("statement ") or any(entry.startswith("ran ") for entry in used):
+            continue
+        _, line, path = unit.split(" ", 2)
+        if _importer(scope, path) == "" and (index := scope.resolver.index(path)):
+            ended = (one for one in index.at(int(line)) if one.kind == "statement" and not one.owner)
+            found.update((path, f"statement {one.name}") for one in ended)
     return found
 
 
@@ -97,7 +104,10 @@ async def follow_imports(scope: RunScope, tester: Tester) -> None:
     ]
     changed = [write for write in telling if write.name in names or _holds(scope, write, "class")]
     holders = [write for write in telling if write not in changed and _holds(scope, write, "function")]
-    earlier_statements = () if before else _ended_before(scope, now, runs[0])
+    # It is not known when the base wrote a cell, and so which statements came before that.
+    on_base = {write.name for side in writes[1:] for write in side}
+    is_timed = on_base.isdisjoint(write.name for write in changed)
+    earlier_statements = _ended_before(scope, now, runs[0]) if is_timed else ()
     registrars = _used_within(scope, now, runs[0])
     await asyncio.to_thread(scope.widen, changed, holders, registrars, earlier_statements)
 
