@@ -1,7 +1,10 @@
 """Ways in which an edit breaks something that the tests next to it do not show."""
 
+import shutil
 import sys
+from pathlib import Path
 
+import iniconfig
 import pytest
 
 from assay.engine.actions.inspect_file import run_tests
@@ -228,3 +231,20 @@ async def test_a_projects_own_module_goes_before_an_installed_one_that_is_preloa
     wrong = await workspace.verify(f"{name}.py", "n * 2", "n + 2")
     assert (wrong.verdict, wrong.failing_tests) == ("failed", ["test_double.py::test_double"])
     assert (await workspace.verify(f"{name}.py", "n * 2", "n + n")).verdict == "verified"
+
+
+async def test_a_project_that_pytest_itself_imports_is_tested_as_edited(workspace):
+    workspace.flags |= {"python": sys.executable}
+    shutil.copytree(Path(iniconfig.__file__).parent, workspace.root / "iniconfig")
+    with (workspace.root / "iniconfig" / "__init__.py").open("a") as package:
+        package.write("\n\ndef double(n):\n    n = abs(n)\n    return n * 2\n")
+    workspace.write("""
+        -- test_double.py --
+        import iniconfig
+        def test_double():
+            assert iniconfig.double(-3) == 6
+    """)
+    path = "iniconfig/__init__.py"
+    wrong = await workspace.verify(path, "    n = abs(n)\n", "")
+    assert (wrong.verdict, wrong.failing_tests) == ("failed", ["test_double.py::test_double"])
+    assert (await workspace.verify(path, "n * 2", "n + n")).verdict == "verified"

@@ -18,3 +18,8 @@ it, the worker takes one suite and one plan, and exits.
 
 The worker of a shell takes commands instead, and answers each with `done`.
 """
+
+import os
+
+LIB = os.path.dirname(os.path.dirname(__file__))
+"""The folder that holds this package and its `sitecustomize`. It leads PYTHONPATH in the sandbox."""

@@ -7,25 +7,25 @@ import os
 import sys
 import time
 import warnings
-from importlib import invalidate_caches
+from importlib import import_module, invalidate_caches
 from importlib.util import find_spec
 from typing import Any
 
-from . import django_setup, processes, supervisor, variables
+from . import django_setup, preloading, processes, supervisor, variables
 from .channel import Channel
 from .failures import describe
+from .ownership import LENT
 from .plans import WorkerSuite
 from .recording.inotify import Inotify
 
 
-def _framework(command: dict[str, Any]) -> Any:
+def _framework(command: dict[str, Any]) -> str:
+    """The name of the module that collects and runs the tests."""
     if command["runner"] == "unittest" or django_setup.is_wanted(command) or not find_spec("pytest"):
-        from . import with_unittest
+        from . import with_unittest  # Now, so that its own imports are not recorded.
 
-        return with_unittest
-    from . import with_pytest
-
-    return with_pytest
+        return with_unittest.__name__
+    return f"{__package__}.with_pytest"
 
 
 def _set_variables(variables: dict[str, str]) -> None:
@@ -46,10 +46,12 @@ def _collect(channel: Channel, request: dict[str, Any], inotify: Inotify, fork: 
     invalidate_caches()
     _set_variables(request["command"]["variables"])
     processes.notice_seeding()
+    preloading.unload_if_stale(request["root"])
     framework = _framework(request["command"])
     suite = WorkerSuite(channel, request, inotify, fork)
     try:
-        framework.collect(suite)
+        # pytest may import the project, so the recorder must be there first.
+        import_module(framework).collect(suite)
     except BaseException as error:  # noqa: BLE001 - A conftest may raise anything.
         if suite.served:
             # Several warnings at exit come as a group, whose own text names none of them.
@@ -68,12 +70,10 @@ def main() -> None:
     try:
         processes.set_limits(setup["memory"], setup["file_size"])
         variables.pass_view_on()
-        if os.path.isdir("lent"):  # Assay's pytest, for a Python that has none.
-            sys.path.append(os.path.abspath("lent"))
+        if os.path.isdir(LENT):
+            sys.path.append(LENT)
         if find_spec("pytest") and not setup["shell"]:
-            from .with_pytest import preload
-
-            preload()
+            preloading.preload()
     except Exception as error:  # noqa: BLE001 - A broken environment may raise anything.
         channel.send("closed", message=f"{type(error).__name__}: {error}")
         return

@@ -7,6 +7,7 @@ import re
 import sys
 from types import FrameType
 
+from . import LIB
 from .failures import relative
 
 PROJECT, TOOL, LIBRARY = "project", "tool", "library"
@@ -14,9 +15,10 @@ PROJECT, TOOL, LIBRARY = "project", "tool", "library"
 _WORKER = os.path.dirname(__file__) + os.sep
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, _WORKER, "<frozen")
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages([/\\]|$)")
-_TOOLS = re.compile(
-    r"_frozen_importlib|importlib\._bootstrap|_pytest|pluggy|pytest_cov|iniconfig|coverage|hypothesis"
-)
+LENT = os.path.join(LIB, "lent")
+"""The folder of Assay's pytest, for a Python that has none."""
+_IMPORTERS = ("_frozen_importlib", "importlib._bootstrap")
+_RUNNERS = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "pytest_cov", "coverage", "hypothesis"})
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
 
 
@@ -29,12 +31,21 @@ def is_standard(file: str) -> bool:
     return (file + os.sep).startswith(_STANDARD) and not is_installed(file)
 
 
+def is_runner(module: str) -> bool:
+    """Whether a module is part of the test runner. A project may have a `coverage` of its own, or be `pluggy`."""
+    package = module.partition(".")[0]
+    if package not in _RUNNERS:
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return is_installed(file) or file.startswith(LENT)
+
+
 def acting_for(frame: FrameType | None = None) -> str:
     """For whom the standard library is at work: the owner of the nearest frame that is not its own."""
     frame = frame or _get_frame(1)
     while frame:
         module = str(frame.f_globals.get("__name__"))
-        if _TOOLS.match(module):
+        if module.startswith(_IMPORTERS) or is_runner(module):
             return TOOL
         file = frame.f_code.co_filename
         if module.endswith(".failures") and is_standard(file):

@@ -8,19 +8,17 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Generator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from glob import glob
 from importlib import import_module
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from . import django_setup, doctests, processes, pytest_session, thresholds
-from .failures import describe, relative, shortened
+from .failures import describe, shortened
 from .ownership import is_installed
 from .plans import ANY_TEST, WorkerSuite
 from .stray_warnings import StrayWarnings
@@ -38,41 +36,10 @@ _NEUTRAL: dict[str, Any] = {
     "reuse_db": False,
     "xmlpath": None,
 }
-_SLOW_TO_IMPORT = ("anyio._backends._asyncio", "execnet")
-"""What common plugins load at every start of pytest."""
-_preloaded: set[str] = set()
 
 
 def _leave_alone(*_: object, **__: object) -> None:
     pass
-
-
-def preload() -> None:
-    config: Any = import_module("_pytest.config")
-    for plugin in config.default_plugins:
-        import_module(f"_pytest.{plugin}")
-    # Installed plugins are read-only here, so pytest would rewrite their asserts anew at every collection.
-    config.Config._mark_plugins_for_rewrite = _leave_alone
-    if find_spec("anyio") or find_spec("pytest_asyncio"):
-        import_module("asyncio")
-    before = set(sys.modules)
-    for module in _SLOW_TO_IMPORT:
-        with suppress(Exception):  # If it matters, pytest will meet the same error.
-            import_module(module)
-    _preloaded.update(name for name in sys.modules.keys() - before if "." not in name)
-
-
-def _is_the_projects(package: str, root: str) -> bool:
-    """Whether the project holds it, or has one of the same name that would go first."""
-    file, found = getattr(sys.modules[package], "__file__", None), PathFinder.find_spec(package)
-    return file is not None and (not found or found.origin != file or relative(file, root) is not None)
-
-
-def _unload_if_stale(root: str) -> None:
-    """What was preloaded must never stand in for a candidate."""
-    if any(_is_the_projects(package, root) for package in _preloaded):
-        for name in [name for name in sys.modules if name.partition(".")[0] in _preloaded]:
-            del sys.modules[name]
 
 
 def _is_subtest(report: Any) -> bool:
@@ -378,7 +345,9 @@ class _Plugin:
 
 
 def collect(suite: WorkerSuite) -> None:
-    _unload_if_stale(suite.root)
+    config: Any = import_module("_pytest.config")
+    # Installed plugins are read-only here, so pytest would rewrite their asserts anew at every collection.
+    config.Config._mark_plugins_for_rewrite = _leave_alone
     suite.recorder.compiler.take_over_pytest(import_module("_pytest.assertion.rewrite"))
     plugin, strays = _Plugin(suite), StrayWarnings(suite.root)
     cache = os.path.join(tempfile.gettempdir(), ".pytest_cache")

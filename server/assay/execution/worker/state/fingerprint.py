@@ -18,6 +18,7 @@ from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, Module
 from typing import Any
 
 from ..frameworks.django_state import GAUGES, STATE_ATTRIBUTES, keeps_only_notes
+from ..ownership import is_runner
 
 Gauge = Callable[[Any], object]
 
@@ -31,9 +32,7 @@ WEAK = (
 )
 """What these hold comes and goes with the garbage collector."""
 
-_RUNNER = frozenset(
-    {"_pytest", "pluggy", "hypothesis", "coverage", "pytest_cov", "pytest", __name__.partition(".")[0]}
-)
+_WORKER = __name__.partition(".")[0]
 _LOGGERS = ("Logger", "PlaceHolder", "Manager")
 _AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "root")
 _MOST_PARTS = 20_000
@@ -65,7 +64,7 @@ def ancestry(kind: type) -> list[str]:
 
 def is_runners(module: str) -> bool:
     """Whether its objects are a test runner's or a framework's own bookkeeping."""
-    return module.partition(".")[0] in _RUNNER or keeps_only_notes(module)
+    return module.partition(".")[0] == _WORKER or is_runner(module) or keeps_only_notes(module)
 
 
 def known_to_a_framework(kind: type) -> tuple[str | None, Gauge | None]:
