@@ -28,6 +28,10 @@ PROJECT = """
 
     def test_bare_environment(tmp_path):
         subprocess.run([sys.executable, "-c", "import shop; shop.price()"], cwd=tmp_path, env={}, check=True)
+
+    def test_own_path_comes_first(tmp_path):
+        code = "import shop, sys; assert shop.price() and sys.path[1] == sys.argv[1]"
+        subprocess.run([sys.executable, "-c", code, tmp_path], env={"PYTHONPATH": str(tmp_path)}, check=True)
     """
 FINDER = """
 import os, sys
@@ -74,9 +78,9 @@ async def test_a_candidate_that_only_raises_fails(each_level, home, kind):
     path = "lib/shop/__init__.py"
     results = await each_level.run(watch=[path])
     assert not_passed(results) == {}
-    assert [test.executed for test in results.values()] == [{path: {2}}] * 3
+    assert [test.executed for test in results.values()] == [{path: {2}}] * 4
     results = await each_level.run({path: "def price():\n    raise ValueError\n"})
-    assert [test.status for test in results.values()] == ["failed"] * 3
+    assert [test.status for test in results.values()] == ["failed"] * 4
 
 
 @pytest.mark.sample(1)

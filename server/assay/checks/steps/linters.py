@@ -59,7 +59,7 @@ def _on_files(change: Change, old: Steps, new: Steps, context: CheckContext) -> 
         if context.settings.test_command and problem in old.problems:
             yield note("unreadable", f"{problem}. Its lint steps did not run.")
         else:
-            yield gap("unreadable", f"{problem}. Mend that, or set test_command")
+            yield gap("unreadable", f"{problem.rstrip('.')}. Mend that, or set test_command")
     if new.passed_over:
         # A whole task may hold tests, so each of those is named.
         whole_tasks = sum(not one.origin for one in new.passed_over)

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+from . import LIB
 from .channel import Channel
 
 _HEAD, _TAIL = 16_000, 48_000
@@ -46,7 +47,7 @@ class _Output:
 def _environment(request: dict[str, Any]) -> dict[str, str]:
     variables = {**os.environ, "PYTHONUNBUFFERED": "1", **request["env"]}
     # Whatever the caller sets, the view is what is imported.
-    path = [os.path.dirname(os.path.dirname(__file__)), *variables["PYTHONPATH"].split(os.pathsep)]
+    path = [LIB, *variables["PYTHONPATH"].split(os.pathsep)]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys([*path, *request["path"]])))
     return variables
 

@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from typing import Any
 
-from . import access_log, variables
+from . import LIB, access_log, variables
 from .network import Network
 from .recording import children
 from .recording.audit import EVENTS, HOOKS
@@ -17,8 +17,7 @@ from .redirect import Redirect
 
 
 def _run_own_sitecustomize() -> None:
-    ours = os.path.dirname(os.path.dirname(__file__))
-    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != ours])
+    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != LIB])
     if spec and spec.loader:
         spec.loader.exec_module(module_from_spec(spec))
 
@@ -52,6 +51,7 @@ def _watch_the_walls(setup: dict[str, Any]) -> None:
 
 
 def start() -> None:
+    sys.path.sort(key=lambda entry: entry == LIB)  # The project's own PYTHONPATH comes first again.
     if setup := json.loads(os.environ.get("_ASSAY_VIEW", "null")):
         _watch_the_walls(setup)
     if "_ASSAY_ATTACH" in os.environ:

@@ -7,10 +7,8 @@ import sys
 from functools import wraps
 from typing import Any
 
-from . import access_log
+from . import LIB, access_log
 from .redirect import inside
-
-_LIB = os.path.dirname(os.path.dirname(__file__))
 
 
 def _reader(root: str) -> str | None:
@@ -76,9 +74,9 @@ def pass_view_on() -> None:
             path = [
                 entry
                 for entry in str(given.get("PYTHONPATH", "")).split(os.pathsep)
-                if entry not in ("", _LIB)
+                if entry not in ("", LIB)
             ]
-            options["env"] = {**given, **own, "PYTHONPATH": os.pathsep.join([_LIB, *path])}
+            options["env"] = {**given, **own, "PYTHONPATH": os.pathsep.join([LIB, *path])}
         start(self, args, *more, **options)
 
     popen.__init__ = __init__
