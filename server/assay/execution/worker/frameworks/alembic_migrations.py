@@ -118,11 +118,18 @@ def _undo(inquiry: Inquiry, config: Any, scripts: Any, revisions: list[Any]) -> 
             _alembic("command").downgrade(config, parents if isinstance(parents, str) else parents[0])
 
 
+def _flask_app() -> Any:
+    """As the `flask` command finds it. Its name is often in `.flaskenv`."""
+    cli = import_module("flask.cli")
+    cli.load_dotenv()
+    return cli.ScriptInfo(os.environ.get("FLASK_APP")).load_app()
+
+
 def _apply(inquiry: Inquiry, config: Any, scripts: Any, changed: dict[str, Any]) -> None:
     with ExitStack() as stack:
         stack.enter_context(scratch_databases())
         if _holds(scripts.env_py_location, "current_app") and find_spec("flask"):
-            stack.enter_context(import_module("flask.cli").ScriptInfo().load_app().app_context())
+            stack.enter_context(_flask_app().app_context())
         with inquiry.tracing():
             _alembic("command").upgrade(config, "heads")
         for operation in map(_in_words, _pending_operations(config, scripts)):
