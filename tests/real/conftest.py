@@ -86,13 +86,15 @@ def postgres(tool):
 
 @pytest.fixture(scope="session")
 def web_python(tool, environment, tmp_path_factory):
-    """One environment for the projects on Django, Alembic, FastAPI and Jinja."""
+    """One environment for the projects on Django, Alembic, Flask, FastAPI and Jinja."""
     packages = [
         "django",
         "pytest-django",
         "alembic",
         "greenlet",
         "psycopg[binary]",
+        "flask-migrate",
+        "python-dotenv",
         "fastapi",
         "httpx",
         "jinja2",

@@ -99,9 +99,9 @@ class _Looks:
     def before(self, test: str) -> None:
         self._leftovers.begin_test(is_due=test in self._after)
 
-    def after(self, test: str, following: str | None) -> dict[str, Any]:
+    def after(self, test: str, following: str | None, progress: float) -> dict[str, Any]:
         leftovers = self._leftovers
-        is_time = following is None or leftovers.has_time(within_a_class=_share_a_class(test, following))
+        is_time = following is None or leftovers.has_time(_share_a_class(test, following), progress)
         if leftovers.is_due or (self._wanted == "often" and is_time):
             self._channel.send("looking")  # The time that this takes is not the test's.
             return {"left": leftovers.look()}
@@ -290,7 +290,8 @@ class WorkerSuite:
             if alarm.rang and result["status"] != "failed":
                 result.update(status="failed", message=f"Timeout: still running after {plan['timeout']:g} s")
             result.update(self._footprints.encode(self.recorder.take_units()))
-            result.update(looks.after(test, None if following in self.guests else following))
+            progress = (index + 1) / len(tests)
+            result.update(looks.after(test, None if following in self.guests else following, progress))
             self._channel.send("result", id=test, **result)
             suspect = test in unknown and any(hit[0] == "lines" for hit in result["seen"])
             excused = test in tolerated and not (suspect or (alarm.rang and plan["stop_at_timeout"]))

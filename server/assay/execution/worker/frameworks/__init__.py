@@ -3,6 +3,7 @@
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
 - `*_templates`, `*_settings` and `*_databases` have `observe(module, recorder)`, which runs when the project
   imports a module that is named below.
+- `*_state` say which of the framework's objects hold no test's leftovers.
 - `*_values` have `view_of(value)`, `unsaved_changes()` and `COMPARED`, by which refine compares objects.
 
 None of them imports its framework unless the project uses it.

@@ -10,18 +10,31 @@ from __future__ import annotations
 import os
 import random
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Container, Iterator
 from gc import get_referents
+from operator import is_
 from types import FunctionType, ModuleType
 from typing import Any
 
 from .. import processes
 from ..frameworks.django_state import is_set_up_by_django, is_unset
-from .chunks import ABSENT, WHOLE, HeapChange, identity, reading_of, value_at
-from .fingerprint import definitions_in, fingerprint, is_runners, is_unset_logger, name_of, own_dict
-from .heap import CACHE, Heap, Root, is_generator
+from ..frameworks.sqlalchemy_state import NO_LISTENERS, is_container_class, is_of_the_schema
+from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, reading_of, value_at
+from .fingerprint import (
+    definitions_in,
+    fingerprint,
+    is_runners,
+    is_schema,
+    is_unset_logger,
+    module_of,
+    name_of,
+    own_dict,
+)
+from .heap import CACHE, Heap, is_generator
+from .places import HeapPlace
 
-_MOST_HOLDERS = 3000
+_CONTAINERS, _DEEPEST_CONTAINER = (dict, list, set, tuple, deque), 5
 _MOST_KEYS = 40
 """If more keys of one dictionary have changed, it counts as a single cell."""
 
@@ -35,62 +48,9 @@ def unknown(title: str) -> Cells:
     return {f"{title}/": {"title": title, "owners": ["process"], "digest": None, "kind": "value"}}
 
 
-class HeapPlace:
-    """Every way from a root to one object, found by going from holder to holder."""
-
-    def __init__(self, heap: Heap, start: object, key: object) -> None:
-        self.owners: set[str] = set()
-        self._heap = heap
-        self._paths: list[tuple[int, str, str]] = []
-        first = f".{key}" if id(start) in heap.namespaces else ""
-        pending, seen = [(start, first, key)], {id(start)}
-        for held, path, last_key in pending:
-            if len(pending) > _MOST_HOLDERS:
-                self.owners.add("process")
-                break
-            if id(held) in heap.roots:
-                self._reach(*heap.roots[id(held)], path, last_key)
-                continue
-            if type(held) is FunctionType:
-                self._enter_function(held)
-            for holder in {id(one): one for one in heap.holders.get(id(held), ())}.values():
-                if id(holder) not in seen or id(holder) in heap.roots:
-                    steps = [(holder, step + path, name) for step, name in self._steps(holder, held)]
-                    seen.update([id(holder)] if steps else [])
-                    pending += steps if id(holder) in heap.roots else steps[:1]
-
-    def _enter_function(self, function: FunctionType) -> None:
-        """A function reads its own closure and defaults, whoever calls it and by whatever name."""
-        if path := self._heap.paths.of(function.__code__.co_filename):
-            self.owners.add(f"call {function.__code__.co_firstlineno} {path}")
-
-    def _steps(self, holder: Any, held: object) -> Iterator[tuple[str, object]]:
-        """How the holder holds the object. There is no step if it has let go."""
-        if issubclass(type(holder), dict) and own_dict(holder) is not held:  # pyright: ignore[reportUnknownArgumentType]
-            is_namespace = id(holder) in self._heap.namespaces
-            entries: list[Any] = list(dict.items(holder))  # pyright: ignore[reportUnknownArgumentType, reportUnknownMemberType]
-            for key in [key for key, value in entries if value is held or key is held][:10]:
-                yield f".{key}" if is_namespace else f"[{fingerprint(key)}]", key
-        elif own_dict(holder) is held:
-            yield "", None
-        elif places := [n for n, value in enumerate(get_referents(holder)) if value is held]:
-            yield "[]" if type(holder) is not tuple else f"[{places[0]}]", None
-
-    def _reach(self, order: int, root: Root, path: str, key: object) -> None:
-        name = root.name or str(key)
-        kind, _, file = root.owner.partition(" ")
-        self.owners.add(f"global {name} {file}" if kind == "global" else root.owner)
-        if kind == "global" and root.name and type(key) is str:
-            self.owners.add(f"member {key} {name} {file}")
-        self._paths.append((order, root.title + path, f"{root.title}.{key}"))
-
-    @property
-    def names(self) -> tuple[str, str] | None:
-        """The path by the root that was met first, and its title. None if nothing leads to the object any more."""
-        return min(self._paths)[1:] if self._paths else None
-
-
-def cells_of(heap: Heap, changes: list[HeapChange], at_import: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+def cells_of(
+    heap: Heap, changes: list[HeapChange], at_import: bool, replaced: Container[Link]
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """`changes` are all of one holder. With `at_import`, each cell also says what it `holds`."""
     if not changes:
         return
@@ -101,8 +61,8 @@ def cells_of(heap: Heap, changes: list[HeapChange], at_import: bool) -> Iterator
         changes = [HeapChange(holder, WHOLE, None)]
     for _, key, old in changes:
         if is_namespace or place is None:
-            place = HeapPlace(heap, holder, key)
-        if place.names is None or _only_remembers(place, holder, old):
+            place = HeapPlace(heap, holder, key, replaced)
+        if not place.is_reachable or _only_remembers(place, holder, old):
             continue
         path, title = place.names
         value = holder if key is WHOLE else value_at(holder, key)
@@ -112,7 +72,7 @@ def cells_of(heap: Heap, changes: list[HeapChange], at_import: bool) -> Iterator
         elif key is not WHOLE and (family := _family(heap, holder, key, old)):
             container, entry = family, fingerprint(path)
         is_new = entry and (old is ABSENT or (old is None and is_namespace))
-        digest = _digest_of(key, value)
+        digest = _digest_of(key, value, at_import)
         draws = [f"draws {name_of(type(holder))}"] if any(holder is one for one in heap.generators) else []
         cell: dict[str, Any] = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
         if at_import:
@@ -147,11 +107,11 @@ def _only_remembers(place: HeapPlace, holder: object, old: object) -> bool:
     return is_unset(old) and (place.owners == {"library"} or is_set_up_by_django(holder))
 
 
-def _digest_of(key: object, value: object) -> str | None:
+def _digest_of(key: object, value: object, at_import: bool) -> str | None:
     if value is ABSENT:
         return "absent"
     is_pid = type(key) is str and "pid" in key.lower() and type(value) is int and value == os.getpid()
-    return "pid" if is_pid else fingerprint(value)
+    return "pid" if is_pid else fingerprint(value, at_import)
 
 
 def _kind_of(holder: object) -> str:
@@ -160,21 +120,41 @@ def _kind_of(holder: object) -> str:
     return "generator" if is_generator(holder) else "value"
 
 
-def _without_the_runners(held: list[object]) -> list[object]:
+def _is_bookkeeping(held: object) -> bool:
     """The test runner and its plugins put callbacks of their own into lists such as `gc.callbacks`."""
-    return [one for one in held if not (type(one) is FunctionType and is_runners(str(one.__module__)))]
+    if type(held) is FunctionType:
+        return is_runners(str(held.__module__))
+    return name_of(type(held)) == NO_LISTENERS
 
 
-def is_real(change: HeapChange) -> bool:
+def _lies_in_a_schema(heap: Heap, held: object, depth: int = 0) -> bool:
+    """Whether it is a part of a schema, or a container that only such parts hold."""
+    if id(held) in heap.roots:
+        return is_of_the_schema(heap.roots[id(held)][1].title)
+    kind = type(held)
+    if is_schema(kind):
+        return True
+    is_container = issubclass(kind, _CONTAINERS) or is_container_class(f"{module_of(kind)}.")
+    holders = heap.holders.get(id(held), ()) if is_container and depth < _DEEPEST_CONTAINER else ()
+    return bool(holders) and all(_lies_in_a_schema(heap, holder, depth + 1) for holder in holders)
+
+
+def is_real(heap: Heap, change: HeapChange, at_import: bool) -> bool:
     """An import is no change of state, and neither is a value that was put back or replaced by an equal one."""
     holder, key, old = change
     if holder is vars(random)["_inst"] and not processes.is_seeded():
         return False  # Its numbers are chance, whichever tests came before.
+    if not at_import and _lies_in_a_schema(heap, holder):
+        return False
     before: object
     if key is WHOLE:
         if type(old) is not list:
             return old != reading_of(holder)
-        before, after = (_without_the_runners(held) for held in (change.old, get_referents(holder)))
+        before, after = (
+            [one for one in held if not _is_bookkeeping(one)] for held in (change.old, get_referents(holder))
+        )
+        if len(before) == len(after) and all(map(is_, before, after)):
+            return False
     else:
         before, after = old, value_at(holder, key)
         if before is after or identity(key) == _CURRENT_TEST:
@@ -186,4 +166,4 @@ def is_real(change: HeapChange) -> bool:
             return False
         if before is ABSENT or after is ABSENT:
             return True
-    return (digest := fingerprint(before)) is None or digest != fingerprint(after)
+    return (digest := fingerprint(before, at_import)) is None or digest != fingerprint(after, at_import)

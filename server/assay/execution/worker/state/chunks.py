@@ -22,6 +22,9 @@ from .fingerprint import (
 ABSENT, WHOLE = object(), object()
 """The value of a key that is not there, and the key for an object that has no keys."""
 
+Link = tuple[int, object]
+"""Stands for one key of one holder."""
+
 
 class HeapChange(NamedTuple):
     holder: Any
@@ -137,6 +140,10 @@ def reading_of(native: object) -> str | None:
 def identity(key: Any) -> object:
     """Stands for a key, without calling a `__hash__` or an `__eq__` that is written in Python."""
     return key if type(key) is str or type(key) is bytes else (id(key),)
+
+
+def link(holder: object, key: object) -> Link:
+    return id(holder), identity(key)
 
 
 def value_at(holder: Any, key: Any) -> Any:

@@ -17,7 +17,7 @@ from itertools import count
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from ..frameworks.django_state import GAUGES, STATE_ATTRIBUTES, keeps_only_notes
+from ..frameworks import django_state, sqlalchemy_state
 from ..ownership import is_runner
 
 Gauge = Callable[[Any], object]
@@ -32,6 +32,7 @@ WEAK = (
 )
 """What these hold comes and goes with the garbage collector."""
 
+_GAUGES = {**django_state.GAUGES, **sqlalchemy_state.GAUGES}
 _WORKER = __name__.partition(".")[0]
 _LOGGERS = ("Logger", "PlaceHolder", "Manager")
 _AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "root")
@@ -42,7 +43,8 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _NAMED_BY_ADDRESS = re.compile(r"(?<=\w:)\d{14,15}\b|(?<= at )0x[0-9a-fA-F]{6,}")
 """As in `Order:94823749823104` or `<Order at 0x563d>`. It differs between processes."""
 _of_frameworks: dict[int, tuple[type, tuple[str | None, Gauge | None]]] = {}
-"""By identity, since not every class can be hashed."""
+_of_a_schema: dict[int, tuple[type, bool]] = {}
+"""Both are by identity, since not every class can be hashed."""
 _class_dict, _bases = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get__
 
 
@@ -64,16 +66,23 @@ def ancestry(kind: type) -> list[str]:
 
 def is_runners(module: str) -> bool:
     """Whether its objects are a test runner's or a framework's own bookkeeping."""
-    return module.partition(".")[0] == _WORKER or is_runner(module) or keeps_only_notes(module)
+    return module.partition(".")[0] == _WORKER or is_runner(module) or django_state.keeps_only_notes(module)
 
 
 def known_to_a_framework(kind: type) -> tuple[str | None, Gauge | None]:
     """The only attribute of its instances that holds state, or else how to read them. Most classes have neither."""
     if id(kind) not in _of_frameworks:
         names = ancestry(kind)
-        attribute = next(filter(None, map(STATE_ATTRIBUTES.get, names)), None)
-        _of_frameworks[id(kind)] = kind, (attribute, next(filter(None, map(GAUGES.get, names)), None))
+        attribute = next(filter(None, map(django_state.STATE_ATTRIBUTES.get, names)), None)
+        _of_frameworks[id(kind)] = kind, (attribute, next(filter(None, map(_GAUGES.get, names)), None))
     return _of_frameworks[id(kind)][1]
+
+
+def is_schema(kind: type) -> bool:
+    """Whether its instances describe a database's tables or a statement."""
+    if id(kind) not in _of_a_schema:
+        _of_a_schema[id(kind)] = kind, sqlalchemy_state.is_schema_class(ancestry(kind))
+    return _of_a_schema[id(kind)][1]
 
 
 def own_dict(value: object) -> dict[Any, Any] | None:
@@ -134,8 +143,8 @@ class _TooLarge(Exception):
 
 
 class _Describer:
-    def __init__(self) -> None:
-        self._left = _MOST_PARTS
+    def __init__(self, at_import: bool = False) -> None:
+        self._left, self._at_import = _MOST_PARTS, at_import
         self._seen: dict[int, tuple[int, object]] = {}
         self.definitions: set[tuple[str, str]] = set()
         """The module and the name of each class and function that it met, and of each instance's class."""
@@ -159,6 +168,10 @@ class _Describer:
             return f"{name_of(kind)}({self.describe(state)})"
         if (name := _name(value, kind)) is not None:
             return name
+        if is_schema(kind):
+            if self._at_import:
+                raise _TooLarge  # Each part of a schema leads to all the others.
+            return name_of(kind)
         if id(value) in self._seen:
             return f"@{self._seen[id(value)][0]}"
         if kind is not tuple and kind is not frozenset:  # Whether equal constants are one object is chance.
@@ -233,10 +246,10 @@ def _digest(data: str | bytes) -> str:
     ).hexdigest()
 
 
-def fingerprint(value: object) -> str | None:
-    """None if the value is too large or too strange to be compared."""
+def fingerprint(value: object, at_import: bool = False) -> str | None:
+    """None if the value is too large or too strange to be compared. A schema counts only `at_import`."""
     try:
-        return _digest(_Describer().describe(value))
+        return _digest(_Describer(at_import).describe(value))
     except Exception:  # noqa: BLE001 - Native code may raise anything, and a thread may be changing the value.
         return None
 

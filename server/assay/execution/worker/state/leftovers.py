@@ -10,14 +10,17 @@ from typing import Any
 from ..clocks import wall_time
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
-from .cells import Cells, HeapPlace, cells_of, is_real, unknown
-from .chunks import HeapChange, identity, reading_of
+from .cells import Cells, cells_of, is_real, unknown
+from .chunks import WHOLE, HeapChange, Link, link, reading_of, value_at
 from .fingerprint import fingerprint, name_of
 from .heap import Heap, Root
 from .outside_the_heap import WrittenFiles, settings_of_the_process
+from .places import HeapPlace
 
 _FREE_SECONDS, _SHARE = 0.1, 0.03
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
+_FEWEST_LOOKS, _SHARE_FOR_THOSE = 16, 0.12
+"""It takes so many, spread over the run, to tell a cell that every test sets anew from one that a few tests spoil."""
 _LONGEST_LOOK = 5.0
 """Seconds. What is left after that counts as state that any later test could read."""
 _MOST_SUBMODULES = 2
@@ -30,7 +33,7 @@ class Leftovers:
         self._heap: Heap | None = None
         self._files = WrittenFiles(recorder.paths.root, folders)
         self._settings: dict[str, Any] = {}
-        self._changes: dict[tuple[int, object], HeapChange] = {}
+        self._changes: dict[Link, HeapChange] = {}
         """Those that are not yet reported, each with the value from before its first change."""
         self._cells: Cells = {}
         self._readings: dict[int, str | None] = {}
@@ -40,6 +43,7 @@ class Leftovers:
         self._submodules = 0
         """How many the present test has imported from libraries that were already loaded."""
         self._began = self._spent = self._spent_on_looks = 0.0
+        self._looks = 0
         self.in_shared_code = True
         """Whether a temporary name that is made up now may be known to several tests."""
         self.is_due = False
@@ -62,9 +66,13 @@ class Leftovers:
             self._heap.add_modules(only_finished=not self._is_collecting)
         return found
 
+    def _real(self, changes: list[HeapChange]) -> list[HeapChange]:
+        assert self._heap
+        return [change for change in changes if is_real(self._heap, change, self._is_collecting)]
+
     def _keep(self, changes: list[HeapChange]) -> None:
         for change in changes:
-            self._changes.setdefault((id(change.holder), identity(change.key)), change)
+            self._changes.setdefault(link(change.holder, change.key), change)
 
     def _guarded(self, work: Any, *arguments: object) -> None:
         began = wall_time()
@@ -147,7 +155,7 @@ class Leftovers:
         """A module of the project may have been imported along with them, and what it changed there does count."""
         assert self._heap
         heap = self._heap
-        for change in filter(is_real, self._find()):
+        for change in self._real(self._find()):
             owners = HeapPlace(heap, change.holder, change.key).owners
             if any(owner.startswith(("global", "fixture")) for owner in owners):
                 self._keep([change])
@@ -176,20 +184,30 @@ class Leftovers:
                 self._readings[id(generator)] = now
                 self._recorder.add(f"draws {name_of(type(generator))}")
 
-    def has_time(self, within_a_class: bool) -> bool:
-        """When looks are few they fall between classes, since what a class has set up would pass for a leftover."""
-        seconds = _FREE_SECONDS + _SHARE * (wall_time() - self._began)
+    def has_time(self, within_a_class: bool, progress: float) -> bool:
+        """When looks are few they fall between classes, since what a class has set up would pass for a leftover.
+
+        `progress` is the share of the plan's tests that have run.
+        """
+        share = _SHARE_FOR_THOSE if self._looks < progress * _FEWEST_LOOKS else _SHARE
+        seconds = _FREE_SECONDS + share * (wall_time() - self._began)
         return self._spent_on_looks + (_FREE_SECONDS / 2 if within_a_class else 0) <= seconds
 
     def look(self) -> Cells:
         before = self._spent
         self._guarded(self._report)
         self._spent_on_looks += self._spent - before
+        self._looks += 1
         return self.take()
 
     def take(self) -> Cells:
         cells, self._cells = self._cells, {}
         return cells
+
+    def _replaced(self) -> set[Link]:
+        """The keys that hold another object than at the last look."""
+        keyed = (change for change in self._changes.values() if change.key is not WHOLE)
+        return {link(holder, key) for holder, key, old in keyed if value_at(holder, key) is not old}
 
     def _report(self, group: str | None = None, within_test: bool = False) -> None:
         """`within_test`: the runner has the standard library's state set up for a test, so that part must wait."""
@@ -201,17 +219,18 @@ class Leftovers:
         for change in self._changes.values():
             if group is None or id(change.holder) in due:
                 by_holder.setdefault(id(change.holder), []).append(change)
+        replaced = set[Link]() if self._is_collecting or group else self._replaced()
         deadline = wall_time() + _LONGEST_LOOK
         for changes in by_holder.values():
             if wall_time() > deadline:
                 self._cells.update(unknown("more state than there was time to compare"))
                 self._changes.clear()
                 break
-            cells = dict(cells_of(self._heap, [*filter(is_real, changes)], self._is_collecting))
+            cells = dict(cells_of(self._heap, self._real(changes), self._is_collecting, replaced))
             if not (within_test and any("process" in cell["owners"] for cell in cells.values())):
                 self._cells.update(cells)
                 for change in changes:
-                    del self._changes[id(change.holder), identity(change.key)]
+                    del self._changes[link(change.holder, change.key)]
         for name, digest in self._files.changes(self._take_written()).items() if group is None else ():
             cell = {"title": f"the file {name}", "owners": ["process"], "digest": digest, "kind": "value"}
             self._cells[f"{fingerprint(name)}/"] = cell
