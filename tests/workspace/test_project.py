@@ -28,3 +28,12 @@ def test_a_member_with_no_tests_is_tested_from_the_root(tmp_path, in_git):
         "tested": (tmp_path, "tested/"),
         "tests": (tmp_path, ""),
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "prefix"), [("import click", ""), ("from django.core import management", "shop/")]
+)
+def test_a_manage_py_in_a_package_marks_a_project_only_if_it_is_djangos(tmp_path, text, prefix):
+    files = "-- pyproject.toml --\n-- shop/__init__.py --\n-- shop/tests/test_it.py --\n"
+    commit(write(tmp_path, f"{files}-- shop/manage.py --\n{text}\n"))
+    assert find_project(tmp_path / "shop").prefix == prefix

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _MARKERS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "pytest.toml", "tox.ini", "manage.py")
+_DJANGO = re.compile(r"\bdjango\b")
 _MOST_FOLDERS = 2_000
 TEST_FOLDERS = ("tests", "test", "testing")
 PYTEST_CONFIGURATION = {
@@ -69,6 +70,8 @@ def is_project(folder: Path) -> bool:
     markers = {name for name in _MARKERS if os.path.isfile(folder / name)}
     if folder.name in TEST_FOLDERS and not _is_shared(folder.parent):
         markers -= PYTEST_CONFIGURATION.keys() - {"pyproject.toml"}
+    if markers == {"manage.py"} and os.path.isfile(folder / "__init__.py"):
+        return _matches(folder / "manage.py", _DJANGO)  # Otherwise it is just a module of that package.
     return bool(markers)
 
 
