@@ -13,6 +13,7 @@ from itertools import islice
 from types import CodeType
 from typing import Any
 
+from .probes import END
 from .sink import IS_FUNCTION, Sink
 
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -39,6 +40,7 @@ class Monitor:
         events = _monitoring.events
         _monitoring.register_callback(self._tool, events.PY_START, self._on_start)
         _monitoring.register_callback(self._tool, events.PY_RESUME, self._on_start)
+        _monitoring.register_callback(self._tool, events.PY_RETURN, self._on_return)
         _monitoring.register_callback(self._tool, events.LINE, self._on_line)
         _monitoring.register_callback(self._tool, events.INSTRUCTION, self._on_instruction)
         for code, path, _ in list(self._codes.values()):
@@ -69,7 +71,7 @@ class Monitor:
         events, watched = _monitoring.events, self._sink.watched.get(path)
         wanted = events.PY_START | events.PY_RESUME if code.co_flags & IS_FUNCTION else 0
         if code.co_name == "<module>":
-            wanted = events.LINE
+            wanted = events.LINE | events.PY_RETURN
         if watched:
             lines = {line for _, line in findlinestarts(code)}
             if watched.lines is None or not (code.co_flags & IS_FUNCTION and lines.isdisjoint(watched.lines)):
@@ -93,6 +95,9 @@ class Monitor:
     def _on_start(self, code: CodeType, _offset: int) -> Any:
         self._sink.calls[self._codes[id(code)][2]] = None
         return _monitoring.DISABLE
+
+    def _on_return(self, code: CodeType, _offset: int, _value: object) -> None:
+        self._sink.begin_statement(self._codes[id(code)][1], END, _get_frame(1))
 
     def _on_line(self, code: CodeType, line: int) -> Any:
         sink, path = self._sink, self._codes[id(code)][1]

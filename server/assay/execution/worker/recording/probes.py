@@ -17,6 +17,8 @@ from itertools import takewhile
 from typing import Any
 
 CALLS, LINES, STATEMENT = "__assay_calls__", "__assay_lines__", "__assay_statement__"
+END = -1
+"""The line that is announced when a module has run to its end."""
 NAMES = frozenset({CALLS, LINES, STATEMENT, "__setitem__"})
 """What probes add to the names that a function's code uses."""
 
@@ -59,6 +61,10 @@ def _must_stay_first(node: Any) -> bool:
     return is_text or (isinstance(node, ast.ImportFrom) and node.module == "__future__")
 
 
+def _holds_blocks(node: Any) -> bool:
+    return any(hasattr(node, name) for name in _BLOCKS + _CLAUSES)
+
+
 class _Inserter:
     def __init__(self, path: str, source: bytes, watched: dict[str, Any] | None) -> None:
         self._path, self._watched = path, watched
@@ -81,7 +87,7 @@ class _Inserter:
         kind = "lines" if scope == "function" else "imported"
         for node in body[len(probed) :]:
             if scope == "module":
-                probed.append(self._announcement(node))
+                probed.append(self._announcement(node, _first_line(node)))
             if watched and node.lineno:
                 key = self._lines(kind, _first_line(node), _last_own_line(node), node.col_offset)
                 probed.append(_note(LINES, key, _position(node)))
@@ -91,9 +97,18 @@ class _Inserter:
                 probed.append(_note(CALLS, self._calls[-1], _position(node)))  # Another test may resume it.
         return probed
 
-    def _announcement(self, node: Any) -> ast.stmt:
+    def announce_the_end(self, body: list[Any]) -> None:
+        """A probe after a statement that branches would show coverage.py a branch that was not taken."""
+        last = body[-1] if body else None
+        if isinstance(last, ast.If):
+            self.announce_the_end(last.body)
+            self.announce_the_end(last.orelse)
+        elif last and (isinstance(last, (*_FUNCTIONS, ast.ClassDef)) or not _holds_blocks(last)):
+            body.append(self._announcement(last, END))
+
+    def _announcement(self, node: Any, line: int) -> ast.stmt:
         at = _position(node)
-        arguments: list[ast.expr] = [ast.Constant(self._path, **at), ast.Constant(at["lineno"], **at)]
+        arguments: list[ast.expr] = [ast.Constant(self._path, **at), ast.Constant(line, **at)]
         return ast.Expr(ast.Call(ast.Name(STATEMENT, ast.Load(), **at), arguments, [], **at), **at)
 
     def _enter(self, node: Any, scope: str, watched: bool) -> None:
@@ -145,4 +160,6 @@ class _Inserter:
 
 def insert_probes(tree: ast.Module, path: str, source: bytes, watched: dict[str, Any] | None) -> None:
     """`watched` has the `lines` whose functions get a probe at each statement, or None for all of them."""
-    tree.body = _Inserter(path, source, watched).block(tree.body, "module", watched is not None)
+    inserter = _Inserter(path, source, watched)
+    tree.body = inserter.block(tree.body, "module", watched is not None)
+    inserter.announce_the_end(tree.body)

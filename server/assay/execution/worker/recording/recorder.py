@@ -115,18 +115,21 @@ class Recorder:
             self._sink.calls[f"ran {path}"] = None
 
     def _begin_statement(self, path: str, line: int, frame: FrameType) -> None:
-        if self._is_child or not self.inputs.active:
+        """With `probes.END` for a line, the module's last statement ends and no other begins."""
+        is_imported = line == probes.END and getattr(frame.f_globals.get("__spec__"), "_initializing", False)
+        if self._is_child or not self.inputs.active or is_imported:  # `_end_import` follows then.
             return
         self._flush()
         if not (self._statements and self._statements[-1][0] is frame):
             self._drop_finished(frame)
         if self._statements and self._statements[-1][0] is frame:
             self._statements.pop()
-        self._statements.append((frame, path, line))
+        if line != probes.END:
+            self._statements.append((frame, path, line))
         self.on_statement(self._statements)
 
     def _drop_finished(self, frame: FrameType | None) -> None:
-        """No event marks the end of a module, so its frame is looked for among those that are running."""
+        """A module may end unannounced, as by an exception, so its frame is looked for among those that are running."""
         running: list[FrameType] = []
         while frame and self._statements:
             running.append(frame)

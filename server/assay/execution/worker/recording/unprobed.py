@@ -11,6 +11,7 @@ import threading
 from types import CodeType, FrameType
 from typing import Any
 
+from .probes import END
 from .sink import ANYTHING, IS_FUNCTION, Sink
 
 _MOST_LINES = 200_000
@@ -59,4 +60,6 @@ class Unprobed:
                 frame.f_trace_lines = False
             if path in self._sink.watched:
                 self._sink.ran_line(path, code, frame.f_lineno)
+        elif event == "return" and frame.f_code.co_name == "<module>":
+            self._sink.begin_statement(self._paths[frame.f_code.co_filename], END, frame)
         return self._on_line
