@@ -21,17 +21,9 @@ from .. import processes
 from ..frameworks.django_state import is_set_up_by_django, is_unset
 from ..frameworks.sqlalchemy_state import NO_LISTENERS, is_container_class, is_of_the_schema
 from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, reading_of, value_at
-from .fingerprint import (
-    definitions_in,
-    fingerprint,
-    is_runners,
-    is_schema,
-    is_unset_logger,
-    module_of,
-    name_of,
-    own_dict,
-)
+from .fingerprint import definitions_in, fingerprint
 from .heap import CACHE, Heap, is_generator
+from .kinds import is_runners, is_unset_logger, name_of, own_dict, traits_of
 from .places import HeapPlace
 
 _CONTAINERS, _DEEPEST_CONTAINER = (dict, list, set, tuple, deque), 5
@@ -131,10 +123,10 @@ def _lies_in_a_schema(heap: Heap, held: object, depth: int = 0) -> bool:
     """Whether it is a part of a schema, or a container that only such parts hold."""
     if id(held) in heap.roots:
         return is_of_the_schema(heap.roots[id(held)][1].title)
-    kind = type(held)
-    if is_schema(kind):
+    traits = traits_of(type(held))
+    if traits.is_schema:
         return True
-    is_container = issubclass(kind, _CONTAINERS) or is_container_class(f"{module_of(kind)}.")
+    is_container = issubclass(traits.kind, _CONTAINERS) or is_container_class(f"{traits.module}.")
     holders = heap.holders.get(id(held), ()) if is_container and depth < _DEEPEST_CONTAINER else ()
     return bool(holders) and all(_lies_in_a_schema(heap, holder, depth + 1) for holder in holders)
 

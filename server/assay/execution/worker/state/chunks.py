@@ -14,10 +14,8 @@ from itertools import chain
 from operator import is_
 from typing import Any, NamedTuple
 
-from .fingerprint import (
-    Gauge,
-    fingerprint,
-)
+from .fingerprint import fingerprint
+from .kinds import Gauge
 
 ABSENT, WHOLE = object(), object()
 """The value of a key that is not there, and the key for an object that has no keys."""

@@ -30,17 +30,7 @@ from typing import Any, NamedTuple
 from ..frameworks.django_state import SET_ANEW
 from ..ownership import Paths, is_standard
 from .chunks import WHOLE, Chunk, Containers, Dictionaries, HeapChange, Natives, Tables, gauges, value_at
-from .fingerprint import (
-    PLAIN,
-    WEAK,
-    ancestry,
-    gauge_for,
-    is_runners,
-    known_to_a_framework,
-    module_of,
-    name_of,
-    own_dict,
-)
+from .kinds import PLAIN, WEAK, ancestry, is_runners, module_of, name_of, own_dict, traits_of
 from .notes import BOOKKEEPING, SELF_KEEPING, STANDARD_NOTES
 
 CACHE = type(lru_cache(len))
@@ -69,7 +59,7 @@ def is_generator(value: object) -> bool:
 
 def _has_parts(holder: object) -> bool:
     """What a framework's own gauge reads is all that matters of an object."""
-    return known_to_a_framework(type(holder))[1] is None
+    return traits_of(type(holder)).framework_gauge is None
 
 
 def _is_being_imported(module: object) -> bool:
@@ -223,7 +213,7 @@ class Heap:
             return self._enter_class(value)
         if kind is GeneratorType and not self.paths.of(value.gi_code.co_filename):
             return False
-        if (attribute := known_to_a_framework(kind)[0]) and (attributes := own_dict(value)) is not None:
+        if (attribute := traits_of(kind).state_attribute) and (attributes := own_dict(value)) is not None:
             self._only[id(attributes)] = attribute
             self._add_attributes(value, attributes, False)
             return True
@@ -283,14 +273,14 @@ class Heap:
         if issubclass(kind, (*WEAK, ModuleType)) or (owner is None and name_of(kind) != "_local"):
             return None
         has_dict, is_standard = bool(kind.__dictoffset__), owner == "process"
-        if gauge := known_to_a_framework(kind)[1]:
+        if gauge := traits_of(kind).framework_gauge:
             gauges[kind] = gauge
             return _Plan(False, is_standard, Natives, False)
         if issubclass(kind, dict):
             return _Plan(has_dict, False, Tables, True)
         if issubclass(kind, (tuple, frozenset)):
             return _Plan(has_dict, is_standard, None, True)
-        if gauge := gauge_for(kind):
+        if gauge := traits_of(kind).native_gauge:
             gauges[kind] = gauge
             return _Plan(has_dict, is_standard, Natives, True)
         has_slots = any(vars(type)["__dict__"].__get__(base).get("__slots__") for base in kind.__mro__)

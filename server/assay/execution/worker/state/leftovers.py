@@ -12,8 +12,9 @@ from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
 from .cells import Cells, cells_of, is_real, unknown
 from .chunks import WHOLE, HeapChange, Link, link, reading_of, value_at
-from .fingerprint import fingerprint, name_of
+from .fingerprint import fingerprint
 from .heap import Heap, Root
+from .kinds import name_of
 from .outside_the_heap import WrittenFiles, settings_of_the_process
 from .places import HeapPlace
 

@@ -9,8 +9,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from .chunks import Link, link
-from .fingerprint import fingerprint, own_dict
+from .fingerprint import fingerprint
 from .heap import Heap, Root
+from .kinds import own_dict
 
 _MOST_HOLDERS = 3000
 
