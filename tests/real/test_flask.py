@@ -101,6 +101,21 @@ from shop.database import db
 def test_no_name(client):
     db.session.execute(db.text("insert into item (id) values (1)"))
 """
+IN_CLASSES = """
+-- test_sql.py --
+-- test_pages.py --
+-- test_items.py --
+import pytest
+
+
+class TestItems:
+    def test_count(self, client):
+        assert client.get("/count").json == {"count": 0}
+
+    @pytest.mark.parametrize("number", range(30))
+    def test_add(self, client, number):
+        assert client.post("/items").json == {"id": 1}
+"""
 MIGRATIONS = """
 -- migrations/alembic.ini --
 [alembic]
@@ -134,6 +149,18 @@ async def site(workspace, web_python):
 
 async def test_a_view_that_uses_the_session_costs_its_own_tests(site):
     report = await site.verify("shop/views.py", ".count()}", ".count() + 0}")
+    assert (report.verdict, report.tests.ran < 10) == ("verified", True), report.message
+
+
+async def test_an_application_that_each_test_stores_anew_is_no_leftover(workspace, web_python):
+    stores = "db.app = request.cls.app = app\n        app.large = [[number] for number in range(20_000)]"
+    site = SITE.replace("def client():", "def client(request):").replace(
+        "db.create_all()", f"db.create_all()\n        {stores}"
+    )
+    commit(workspace.write(site + IN_CLASSES).root)
+    workspace.flags["python"] = web_python
+    await workspace.build_map()
+    report = await workspace.verify("shop/views.py", ".count()}", ".count() + 0}")
     assert (report.verdict, report.tests.ran < 10) == ("verified", True), report.message
 
 

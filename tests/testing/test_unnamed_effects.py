@@ -400,3 +400,42 @@ async def test_a_test_that_skips_itself_when_alone_is_not_taken_for_flaky(worksp
     """)
     report = await workspace.verify("m.py", "return 1", "return 2")
     assert (report.verdict, report.failing_tests) == ("failed", ["test_b.py::test_f"])
+
+
+LOADED_BY_PATH = """
+-- plugin.py --
+from pathlib import Path
+
+if Path:
+    NAME = Path("a").name
+-- m.py --
+def early():
+    return 1
+-- test_a.py --
+from importlib.util import module_from_spec, spec_from_file_location
+
+import m
+
+
+def test_loads():
+    spec = spec_from_file_location("plugin", "plugin.py")
+    spec.loader.exec_module(module_from_spec(spec))
+    assert m.early()
+-- test_b.py --
+import time
+
+
+def test_imports():
+    import plugin
+
+    time.sleep(0.4)
+    assert plugin.NAME
+"""
+
+
+@pytest.mark.slow
+async def test_what_runs_after_a_module_that_was_loaded_by_path_is_not_that_modules_doing(workspace):
+    commit(workspace.write(SETTINGS + LOADED_BY_PATH).root)
+    await workspace.build_map()
+    report = await workspace.verify("m.py", "return 1", "return 2 - 1", checkers="ruff,-ruff,-pyright")
+    assert (report.verdict, report.tests.reused) == ("verified", 1)

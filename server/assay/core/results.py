@@ -63,8 +63,8 @@ class Cell(NamedTuple):
     """What code must name, or ask for, to reach it."""
     digest: str | None
     """Of its value. None if the value cannot be compared."""
-    kind: Literal["value", "added", "cache", "generator"]
-    """`added` is a new key of a dictionary, and `generator` one of random numbers."""
+    kind: Literal["value", "added", "renewed", "cache", "generator"]
+    """`added` is a new key, `renewed` is set anew by many tests, and a `generator` is of random numbers."""
     holds: tuple[str, ...] = ()
     """The project's classes and functions in its value, each as `NAME PATH`. The digest has only their names."""
 

@@ -1,9 +1,10 @@
 """Two processes must give an equal value the same digest, and quickly."""
 
 import sys
+import time
 
 from assay.execution.worker.state import fingerprint as module
-from assay.execution.worker.state.fingerprint import fingerprint
+from assay.execution.worker.state.fingerprint import fingerprint, fingerprint_of_the_start
 
 
 def test_a_modules_variables_go_by_its_name():
@@ -17,3 +18,19 @@ def test_a_name_that_holds_an_address_is_the_same_in_every_process():
         {"ref": "shop.Order:140234749823104"}
     )
     assert fingerprint("94823749823104") != fingerprint("94823749823105")
+
+
+def test_a_time_of_expiry_goes_by_how_far_ahead_it_lies():
+    for clock in (time.time, time.monotonic):
+        now = round(clock(), 2) - 0.0123456
+        assert fingerprint(now + 3600) == fingerprint(now + 3599) != fingerprint(now + 3540)
+    assert fingerprint(0.1234567) != fingerprint(0.1234568)
+    assert fingerprint(float("inf")) != fingerprint(float("nan"))
+
+
+def test_a_value_that_is_too_large_still_has_a_start():
+    table = {str(number): [number] for number in range(20_000)}
+    assert fingerprint(table) is None
+    assert fingerprint_of_the_start(table) == fingerprint_of_the_start(dict(table))
+    assert fingerprint_of_the_start(table) != fingerprint_of_the_start({**table, "0": [1]})
+    assert fingerprint_of_the_start(table) != fingerprint_of_the_start({**table, "more": [1]})

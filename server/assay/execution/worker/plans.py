@@ -313,7 +313,7 @@ class WorkerSuite:
                 result = {"status": "failed", "message": f"{type(error).__name__}: {error}"}
             if os.getpid() != owner:  # The test forked, and this is its child.
                 processes.leave()
-            self.leftovers.note_draws()
+            self.leftovers.end_test()
             self.recorder.leave("test")
         seconds = wall_time() - began - max(0.0, self.leftovers.seconds - looking)
         return {**result, "seconds": seconds, "seen": self.recorder.take_lines()}

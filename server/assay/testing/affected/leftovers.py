@@ -4,9 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from assay.core.results import TestId, TestRun
+from assay.execution.suite import TestCase
 from assay.testing.affected.scope import NEARLY_ALL, RunScope
 from assay.testing.lanes import Lane
 from assay.testing.map.shared_state import Write, converging, differing, writes_of
@@ -138,10 +140,22 @@ class Disturbance(NamedTuple):
     """What the head leaves otherwise than the map has it."""
 
 
-async def disturbance(scope: RunScope, runs: Sequence[TestRun], base: BaseRun) -> Disturbance:
+def _unchanged(scope: RunScope, runs: Sequence[TestRun], cases: Sequence[TestCase]) -> set[TestId]:
+    """The tests that ran only for the sake of others. Where the run was split or whole, none is taken to be."""
+    if len(runs) > 1 or scope.whole_suite:
+        return set()
+    with_results = (case for case in cases if scope.selection.status(case.id))
+    return {case.id for case in with_results if case.signature == scope.test_map.tests[case.id].signature}
+
+
+async def disturbance(
+    scope: RunScope, runs: Sequence[TestRun], cases: Sequence[TestCase], base: BaseRun
+) -> Disturbance:
     """The base is asked only if it has run anyway, or if running the tests in doubt would cost more."""
     order = scope.order(runs)
+    due_to_the_change = partial(scope.state.due_to_the_change, _unchanged(scope, runs, cases), order)
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
+    suspects = await asyncio.to_thread(due_to_the_change, suspects)
     unmet, asks_base = dict[TestId, str](), bool(suspects and base.has_started)
     if not asks_base:
         unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
@@ -153,6 +167,7 @@ async def disturbance(scope: RunScope, runs: Sequence[TestRun], base: BaseRun) -
         names = differing(now, before)
         suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]
         suspects = scope.state.without_mere_keys(suspects, now, before)
+        suspects = await asyncio.to_thread(due_to_the_change, suspects)
         ends = converging(now, before) if len(runs) == 1 else {}
         unmet = await asyncio.to_thread(_unmet_until, scope, suspects, runs, order, ends)
     on_head = set(map(id, now))

@@ -156,7 +156,7 @@ class AffectedRun:
         if not scope.whole_suite and (why := reordered_read(scope, runs)):
             scope.run_everything(why)
             return True
-        more, self._changed_state = await disturbance(scope, runs, self._base)
+        more, self._changed_state = await disturbance(scope, runs, self.cases, self._base)
         if not more or (lanes and await fare_alike_together(scope, self._tester, runs, more)):
             return False
         if is_last_try or scope.whole_suite:

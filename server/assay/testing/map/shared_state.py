@@ -23,7 +23,7 @@ SERVICES = {"services/": Cell("a service", ("library",), None, "value")}
 """What tests leave in a database server cannot be seen, so it always counts as different."""
 
 _SCRATCH_BATCHES, _SCRATCH_SECONDS, _SCRATCH_SHARE = 8, 1.0, 0.1
-"""A cell is scratch if so many batches change it, and running them takes both this long and this share of the suite."""
+"""A cell is scratch if so many batches or tests change it, and they take both this long and this share of the suite."""
 
 
 class Write(NamedTuple):
@@ -130,11 +130,12 @@ class SharedState:
         for name, writes in self.recorded.items():
             for write in writes:
                 writers[name][write.tests[0]] = writers[_container(name)][write.tests[0]] = write.tests
-        return frozenset(
-            name
-            for name, batches in writers.items()
-            if len(batches) >= _SCRATCH_BATCHES and sum(map(test_map.seconds, batches.values())) > least
-        )
+        renewed = [w for writes in self.recorded.values() for w in writes if w.cell.kind == "renewed"]
+        often = {name for name, batches in writers.items() if len(batches) >= _SCRATCH_BATCHES}
+        often.update(write.name for write in renewed)
+        costly = {name for name in often if sum(map(test_map.seconds, writers[name].values())) > least}
+        # What a fixture stores in a class of tests, before each of them, is scratch in a quick class too.
+        return frozenset(costly | {write.name for write in renewed if self.test_files_holding(write.cell)})
 
     def is_scratch(self, write: Write) -> bool:
         """The value of a cache matters however many tests use it, since changed code may have computed it."""
@@ -221,6 +222,22 @@ class SharedState:
             return name in on_head and name in on_base and on_base[name] in recorded
 
         return [write for write in writes if not self.is_one_more_key(write) or is_altered(write.name)]
+
+    def due_to_the_change(
+        self, unchanged: set[TestId], order: Sequence[TestId], writes: Sequence[Write]
+    ) -> list[Write]:
+        """Leave out what only `unchanged` tests wrote, unless they could have read one of the other writes.
+
+        Such a test may still leave another value in each run, such as the time, but the change is not the cause.
+        """
+        others = list(writes)
+        found: list[Write] = []
+        while more := [write for write in others if not unchanged.issuperset(write.tests)]:
+            found += more
+            others = [write for write in others if unchanged.issuperset(write.tests)]
+            if others:
+                unchanged = unchanged - self.readers(more, order).keys()
+        return found
 
     def readers(self, writes: Sequence[Write], order: Sequence[TestId]) -> dict[TestId, str]:
         """The tests that come after these writes and could read them, each with the reason."""

@@ -62,6 +62,8 @@ class Recorder:
         """The top-level statements that are running, with the innermost last."""
         self._is_child = only_lines
         self._import_depth = 0
+        self.test_class: type | None = None
+        """Of the test that ran last."""
         self.on_statement: Callable[[list[tuple[FrameType, str, int]]], None] = _ignore
         self.before_library: Callable[[int], None] = _ignore
         self.after_import: Callable[[int], None] = _ignore
@@ -215,6 +217,7 @@ class Recorder:
 
     def note_definition(self, function: Any, kind: type | None) -> None:
         """Where a test is written: its function, and its class with every base."""
+        self.test_class = kind
         code = None if function is None else getattr(unwrap(function), "__code__", None)
         if type(code) is CodeType and (path := self.paths.of(code.co_filename)):
             self.add(f"call {code.co_firstlineno} {path}")

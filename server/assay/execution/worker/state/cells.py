@@ -15,13 +15,13 @@ from collections.abc import Container, Iterator
 from gc import get_referents
 from operator import is_
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import processes
 from ..frameworks.django_state import is_set_up_by_django, is_unset
 from ..frameworks.sqlalchemy_state import NO_LISTENERS, is_container_class, is_of_the_schema
-from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, reading_of, value_at
-from .fingerprint import definitions_in, fingerprint
+from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, link, reading_of, value_at
+from .fingerprint import definitions_in, fingerprint, fingerprint_of_the_start
 from .heap import CACHE, Heap, is_generator
 from .kinds import is_runners, is_unset_logger, name_of, own_dict, traits_of
 from .places import HeapPlace
@@ -40,10 +40,19 @@ def unknown(title: str) -> Cells:
     return {f"{title}/": {"title": title, "owners": ["process"], "digest": None, "kind": "value"}}
 
 
-def cells_of(
-    heap: Heap, changes: list[HeapChange], at_import: bool, replaced: Container[Link]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """`changes` are all of one holder. With `at_import`, each cell also says what it `holds`."""
+class Look(NamedTuple):
+    """What the cells of one look have in common."""
+
+    at_import: bool
+    """Then each cell also says what it `holds`."""
+    replaced: Container[Link]
+    """The links that hold another object than at the look before."""
+    renewed: Container[Link]
+    """The links that test after test sets anew."""
+
+
+def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`changes` are all of one holder."""
     if not changes:
         return
     holder: object = changes[0].holder
@@ -53,7 +62,7 @@ def cells_of(
         changes = [HeapChange(holder, WHOLE, None)]
     for _, key, old in changes:
         if is_namespace or place is None:
-            place = HeapPlace(heap, holder, key, replaced)
+            place = HeapPlace(heap, holder, key, look.replaced)
         if not place.is_reachable or _only_remembers(place, holder, old):
             continue
         path, title = place.names
@@ -64,15 +73,17 @@ def cells_of(
         elif key is not WHOLE and (family := _family(heap, holder, key, old)):
             container, entry = family, fingerprint(path)
         is_new = entry and (old is ABSENT or (old is None and is_namespace))
-        digest = _digest_of(key, value, at_import)
+        digest = _digest_of(key, value, look.at_import)
+        if digest is None and place.owners == {"library"} and not look.at_import:
+            digest = fingerprint_of_the_start(value)  # Such as the data of a locale, loaded on first use.
         draws = [f"draws {name_of(type(holder))}"] if any(holder is one for one in heap.generators) else []
         cell: dict[str, Any] = {"title": title, "owners": sorted([*place.owners, *draws]), "digest": digest}
-        if at_import:
+        if look.at_import:
             cell["holds"] = _own_definitions(heap, [key, value])
-        yield (
-            f"{fingerprint(container)}/{entry}",
-            {**cell, "kind": "added" if is_new else _kind_of(holder)},
-        )
+        cell["kind"] = "added" if is_new else _kind_of(holder)
+        if link(holder, key) in look.renewed:
+            cell["kind"] = "renewed"
+        yield f"{fingerprint(container)}/{entry}", cell
 
 
 def _own_definitions(heap: Heap, value: object) -> list[str]:

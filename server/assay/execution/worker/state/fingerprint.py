@@ -12,10 +12,14 @@ from hashlib import blake2b
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+from ..clocks import minutes_ahead
 from .kinds import PLAIN, WEAK, Traits, module_of, name_of, own_dict, traits_of
 
 _AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "root")
-_MOST_PARTS = 20_000
+_MOST_PARTS, _FIRST_PARTS = 20_000, 2_000
+_LONG_TEXT = 200
+_LEAST_READING = 100.0
+"""Of a clock. Smaller numbers are too common to be taken for one."""
 _MOST_TRIES = 3
 """After so many instances of one class were too large, as an application object is, the others are not tried."""
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
@@ -39,13 +43,8 @@ class _Describer:
         self._left -= 1
         if self._left < 0:
             raise _TooLarge
-        if kind is bytes or kind is str:
-            value = _NAMED_BY_ADDRESS.sub("", value) if kind is str and len(value) < 200 else value
-            return repr(value) if len(value) < 200 else _digest(value)
-        if kind is int:
-            return hex(value)
         if type(kind) is type and kind in PLAIN:
-            return repr(value)
+            return _describe_plain(value)
         traits = traits_of(kind)
         self.definitions.add(_definition_of(value, traits))
         if traits.framework_gauge:
@@ -110,6 +109,16 @@ class _Describer:
         return parts if held else [*parts, _ADDRESS.sub("", traits.native_repr(value))]
 
 
+def _describe_plain(value: Any) -> str:
+    if type(value) is str and len(value) < _LONG_TEXT:
+        return repr(_NAMED_BY_ADDRESS.sub("", value))
+    if type(value) in (str, bytes) and len(value) >= _LONG_TEXT:
+        return _digest(value)
+    if type(value) is float and value > _LEAST_READING and (minutes := minutes_ahead(value)) is not None:
+        return f"now + {minutes} min"
+    return hex(value) if type(value) is int else repr(value)
+
+
 def _definition_of(value: Any, traits: Traits) -> tuple[str, str]:
     if traits.kind is FunctionType:
         return str(value.__module__), value.__qualname__
@@ -144,6 +153,21 @@ def fingerprint(value: object, at_import: bool = False) -> str | None:
         return _digest(_Describer(at_import).describe(value))
     except Exception:  # noqa: BLE001 - Native code may raise anything, and a thread may be changing the value.
         return None
+
+
+class _DescriberOfTheStart(_Describer):
+    def describe(self, value: Any) -> str:
+        return super().describe(value) if self._left > _MOST_PARTS - _FIRST_PARTS else ""
+
+    def _describe_parts(self, value: Any, traits: Traits) -> str:
+        return f"{traits.name}({', '.join(self._parts(value, traits))})"
+
+
+def fingerprint_of_the_start(value: object) -> str | None:
+    """For a value that is too large. It has the first parts, and the length of each container that it has entered."""
+    with suppress(Exception):
+        return _digest(_DescriberOfTheStart().describe(value))
+    return None
 
 
 def definitions_in(value: object) -> set[tuple[str, str]]:

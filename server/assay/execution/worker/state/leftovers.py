@@ -10,13 +10,14 @@ from typing import Any
 from ..clocks import wall_time
 from ..recording.audit import HOOKS
 from ..recording.recorder import Recorder
-from .cells import Cells, cells_of, is_real, unknown
+from .cells import Cells, Look, cells_of, is_real, unknown
 from .chunks import WHOLE, HeapChange, Link, link, reading_of, value_at
 from .fingerprint import fingerprint
 from .heap import Heap, Root
 from .kinds import name_of
 from .outside_the_heap import WrittenFiles, settings_of_the_process
 from .places import HeapPlace
+from .renewals import Renewals
 
 _FREE_SECONDS, _SHARE = 0.1, 0.03
 """What looking may cost in a run of the whole suite: so much, and then this share of the tests' own time."""
@@ -37,6 +38,7 @@ class Leftovers:
         self._changes: dict[Link, HeapChange] = {}
         """Those that are not yet reported, each with the value from before its first change."""
         self._cells: Cells = {}
+        self._renewals = Renewals()
         self._readings: dict[int, str | None] = {}
         """Of each generator, after the last test."""
         self._is_watching, self._is_collecting = False, True
@@ -177,9 +179,16 @@ class Leftovers:
         """The time that looking has taken."""
         return self._spent
 
-    def note_draws(self) -> None:
+    def end_test(self) -> None:
+        if self._is_watching:
+            self._renewals.after_test()
+            if self._recorder.test_class:
+                self._renewals.follow_class(self._recorder.test_class)
+            self._note_draws()
+
+    def _note_draws(self) -> None:
         """Looks are too few to tell which tests use a generator, but generators are few enough to ask after each."""
-        for generator in self._heap.generators if self._heap and self._is_watching else ():
+        for generator in self._heap.generators if self._heap else ():
             now = reading_of(generator)
             if self._readings.get(id(generator)) != now:
                 self._readings[id(generator)] = now
@@ -196,6 +205,7 @@ class Leftovers:
 
     def look(self) -> Cells:
         before = self._spent
+        self._renewals.drop_the_quiet()
         self._guarded(self._report)
         self._spent_on_looks += self._spent - before
         self._looks += 1
@@ -221,13 +231,17 @@ class Leftovers:
             if group is None or id(change.holder) in due:
                 by_holder.setdefault(id(change.holder), []).append(change)
         replaced = set[Link]() if self._is_collecting or group else self._replaced()
+        look = Look(self._is_collecting, replaced, self._renewals.links)
         deadline = wall_time() + _LONGEST_LOOK
         for changes in by_holder.values():
             if wall_time() > deadline:
                 self._cells.update(unknown("more state than there was time to compare"))
                 self._changes.clear()
                 break
-            cells = dict(cells_of(self._heap, self._real(changes), self._is_collecting, replaced))
+            real = self._real(changes)
+            cells = dict(cells_of(self._heap, real, look))
+            for change in real:
+                self._renewals.follow(change.holder, change.key)
             if not (within_test and any("process" in cell["owners"] for cell in cells.values())):
                 self._cells.update(cells)
                 for change in changes:
