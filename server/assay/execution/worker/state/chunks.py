@@ -122,6 +122,13 @@ gauges: dict[type, Gauge | None] = {}
 """How to read the instances of each native class that the walk has met."""
 
 
+def _by_identity(state: Any, followed: set[int]) -> object:
+    """What the native object visibly holds is followed by the walk, and need not be read at each look."""
+    if type(state) is tuple and followed:
+        return [_by_identity(part, followed) for part in state]  # pyright: ignore[reportUnknownVariableType]
+    return id(state) if id(state) in followed else state  # pyright: ignore[reportUnknownArgumentType, reportUnknownVariableType]
+
+
 def reading_of(native: object) -> str | None:
     """It is only ever compared with an earlier reading in this process."""
     gauge = gauges[type(native)]
@@ -129,6 +136,8 @@ def reading_of(native: object) -> str | None:
         state: Any = gauge(native) if gauge else None
         if hasattr(type(native), "random_raw") and type(state).__name__ == "tuple":
             state = state[0]  # The rest says how a bit generator was first seeded, and is slow to read.
+        elif type(state).__name__ == "tuple":
+            state = _by_identity(state, {id(held) for held in get_referents(native) if type(held) is dict})
         with suppress(ValueError):  # It is not plain data.
             return str(hash(marshal.dumps(state, 2)))
         return fingerprint(state)

@@ -30,7 +30,7 @@ from typing import Any, NamedTuple
 from ..frameworks.django_state import SET_ANEW
 from ..ownership import Paths, is_standard
 from .chunks import WHOLE, Chunk, Containers, Dictionaries, HeapChange, Natives, Tables, gauges, value_at
-from .kinds import PLAIN, WEAK, ancestry, is_runners, module_of, name_of, own_dict, traits_of
+from .kinds import PLAIN, ancestry, is_runners, module_of, name_of, own_dict, traits_of
 from .notes import BOOKKEEPING, SELF_KEEPING, STANDARD_NOTES
 
 CACHE = type(lru_cache(len))
@@ -270,7 +270,8 @@ class Heap:
     def _plan_for(self, kind: Any) -> _Plan | None:
         module = module_of(kind)
         owner = self.owner_of(module)
-        if issubclass(kind, (*WEAK, ModuleType)) or (owner is None and name_of(kind) != "_local"):
+        is_nobodys = owner is None and name_of(kind) != "_local"
+        if is_nobodys or issubclass(kind, ModuleType) or traits_of(kind).is_opaque:
             return None
         has_dict, is_standard = bool(kind.__dictoffset__), owner == "process"
         if gauge := traits_of(kind).framework_gauge:

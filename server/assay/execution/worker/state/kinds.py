@@ -11,7 +11,7 @@ from itertools import count
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from ..frameworks import django_state, sqlalchemy_state
+from ..frameworks import django_state, pydantic_state, sqlalchemy_state
 from ..ownership import is_runner
 
 Gauge = Callable[[Any], object]
@@ -95,10 +95,13 @@ class Traits:
         """The only attribute that holds state, if a framework says so."""
         self.framework_gauge = next(filter(None, map(_GAUGES.get, names)), None)
         self.native_gauge = _native_gauge(kind)
-        self.is_schema = sqlalchemy_state.is_schema_class(names)
-        """Its instances describe a database's tables or a statement."""
+        is_compiled = names[0] in pydantic_state.COMPILED_CLASSES
+        self.is_schema = is_compiled or sqlalchemy_state.is_schema_class(names)
+        """Its instances describe a model, a database's tables or a statement."""
         self.is_logger = not _LOGGERS.isdisjoint(names)
-        self.is_opaque = issubclass(kind, (CodeType, FrameType, *WEAK)) or is_runners(self.module)
+        self.is_opaque = (
+            is_compiled or issubclass(kind, (CodeType, FrameType, *WEAK)) or is_runners(self.module)
+        )
         """What its instances hold is no state."""
         self.dict_descriptors = _native_members(spaces, "__dict__", "getset_descriptor", "member_descriptor")
         self.native_repr = _native_members(spaces, "__repr__", "wrapper_descriptor")[0]

@@ -78,12 +78,16 @@ class Leftovers:
             self._changes.setdefault(link(change.holder, change.key), change)
 
     def _guarded(self, work: Any, *arguments: object) -> None:
-        began = wall_time()
+        began, collects = wall_time(), gc.isenabled()
+        gc.disable()  # A walk makes many objects and no garbage, and collecting would double its time.
         with self._recorder.paused():
             try:
                 work(*arguments)
             except Exception:  # noqa: BLE001 - A thread of the test may be changing things still.
                 self._cells.update(unknown("state that could not be read"))
+            finally:
+                if collects:
+                    gc.enable()
         self._spent += wall_time() - began
 
     def _accept(self) -> None:

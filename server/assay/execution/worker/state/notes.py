@@ -1,7 +1,10 @@
 """Names under which Python, its standard library and the test runners only keep notes, and no test's leftovers."""
 
+from ..frameworks.pydantic_state import COMPILED_ATTRIBUTES
+
 BOOKKEEPING = frozenset(
     {
+        *COMPILED_ATTRIBUTES,
         *("__warningregistry__", "__slotnames__", "__annotations__", "__annotations_cache__", "__builtins__"),
         *("__spec__", "__loader__", "_abc_impl", "_value2member_map_"),
         *("__assay_calls__", "__assay_lines__", "__assay_statement__", "@py_builtins", "@pytest_ar"),
