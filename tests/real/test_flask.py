@@ -176,6 +176,52 @@ async def test_a_listener_that_a_test_leaves_spoils_later_tests(site, target):
     assert report.verdict == "failed", report.message
 
 
+KEPT = """
+-- shop/kept.py --
+from shop.database import db
+from shop.items import Item
+
+
+class Secret(db.TypeDecorator):
+    impl, cache_ok = db.String, True
+
+    def __init__(self):
+        super().__init__()
+        self.key = "first"
+
+
+notes = db.Table("note", db.Column("text", Secret()))
+queries = {"items": db.select(Item)}
+
+
+def named(name):
+    return queries["items"].where(Item.name == name)
+-- test_b.py --
+from shop import kept
+
+
+def test_named():
+    assert kept.named("nail").whereclause is not None
+
+
+def test_as_at_first():
+    assert kept.queries["items"].whereclause is None and kept.notes.c.text.type.key == "first"
+"""
+
+
+@pytest.mark.parametrize(
+    "left", ['queries["items"] = queries["items"].where(Item.id > 1)', 'notes.c.text.type.key = "other"']
+)
+async def test_a_statement_or_a_setting_of_a_type_that_a_test_leaves_spoils_later_tests(
+    workspace, web_python, left
+):
+    commit(workspace.write(SITE + KEPT).root)
+    workspace.flags["python"] = web_python
+    await workspace.build_map()
+    report = await workspace.verify("shop/kept.py", "    return queries", f"    {left}\n    return queries")
+    assert (report.verdict, report.failing_tests) == ("failed", ["test_b.py::test_as_at_first"])
+
+
 async def test_flask_migrate_finds_the_application_as_the_flask_command_does(workspace, web_python):
     commit(workspace.write(SITE + MIGRATIONS).root)
     workspace.flags["python"] = web_python

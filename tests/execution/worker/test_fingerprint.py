@@ -21,9 +21,10 @@ def test_a_name_that_holds_an_address_is_the_same_in_every_process():
 
 
 def test_a_time_of_expiry_goes_by_how_far_ahead_it_lies():
-    for clock in (time.time, time.monotonic):
-        now = round(clock(), 2) - 0.0123456
-        assert fingerprint(now + 3600) == fingerprint(now + 3599) != fingerprint(now + 3540)
+    now = round(time.time(), 2) - 0.0123456
+    assert fingerprint(now + 3600) == fingerprint(now + 3599) != fingerprint(now + 3540)
+    balance = round(time.monotonic(), 2) - 0.0123456 + 3600
+    assert fingerprint(balance) != fingerprint(balance - 1)
     assert fingerprint(0.1234567) != fingerprint(0.1234568)
     assert fingerprint(float("inf")) != fingerprint(float("nan"))
 

@@ -11,16 +11,16 @@ from functools import partial
 wall_time = partial(time.perf_counter)
 processor_time = partial(time.process_time)
 
-_CLOCKS = (partial(time.time), partial(time.monotonic))
+_date, _uptime = partial(time.time), partial(time.monotonic)
 _LATELY, _YEAR = 10.0, 366 * 24 * 60
 """Seconds, and minutes."""
 
 
 def minutes_ahead(number: float) -> int | None:
     """If the number is a clock's reading of a moment ago plus some whole minutes, as a time of expiry is: how many."""
-    if number != round(number, 3):  # A reading has more digits.
-        for clock in _CLOCKS:
-            minutes, seconds = divmod(number - clock() + _LATELY, 60)
-            if 0 <= minutes <= _YEAR and seconds <= _LATELY:
-                return int(minutes)
-    return None
+    if number == round(number, 3):  # A reading has more digits.
+        return None
+    if 0 <= _uptime() - number <= _LATELY:  # Ordinary numbers are as small, so no minutes may be added here.
+        return 0
+    minutes, seconds = divmod(number - _date() + _LATELY, 60)
+    return int(minutes) if 0 <= minutes <= _YEAR and seconds <= _LATELY else None

@@ -134,8 +134,14 @@ class SharedState:
         often = {name for name, batches in writers.items() if len(batches) >= _SCRATCH_BATCHES}
         often.update(write.name for write in renewed)
         costly = {name for name in often if sum(map(test_map.seconds, writers[name].values())) > least}
-        # What a fixture stores in a class of tests, before each of them, is scratch in a quick class too.
-        return frozenset(costly | {write.name for write in renewed if self.test_files_holding(write.cell)})
+        return frozenset(
+            costly | {write.name for write in renewed if self._is_stored_by_a_fixture(write.cell)}
+        )
+
+    def _is_stored_by_a_fixture(self, cell: Cell) -> bool:
+        """Something too large to compare, such as the application, that each test of a class finds in that class."""
+        is_in_a_class = any(owner.startswith("member ") for owner in cell.owners)
+        return cell.digest is None and is_in_a_class and bool(self.test_files_holding(cell))
 
     def is_scratch(self, write: Write) -> bool:
         """The value of a cache matters however many tests use it, since changed code may have computed it."""

@@ -22,6 +22,10 @@ _OF_A_SESSION = tuple(
     f"sqlalchemy.orm.{name}."
     for name in ("session", "scoping", "identity", "state", "collections", "mapped_collection", "unitofwork")
 )
+_STATEMENTS = frozenset({"sqlalchemy.sql.elements.ClauseElement", "sqlalchemy.orm.query.Query"})
+_TABLES_AND_COLUMNS = frozenset(
+    {"sqlalchemy.sql.selectable.TableClause", "sqlalchemy.sql.elements.ColumnClause"}
+)
 _STATEMENT_CACHE = "sqlalchemy.util._collections.LRUCache"
 _OF_CONTAINERS = ("sqlalchemy.util.", "sqlalchemy.cyextension.")
 NO_LISTENERS = "_EmptyListener"
@@ -38,6 +42,11 @@ def is_of_the_schema(name: str) -> bool:
 def is_schema_class(ancestry: list[str]) -> bool:
     """A project's own column type is one. A model is not, though its base is: its instances are rows."""
     return is_of_the_schema(ancestry[0]) or any(name.startswith("sqlalchemy.sql.") for name in ancestry)
+
+
+def is_statement_class(ancestry: list[str]) -> bool:
+    """Its notes are no state, but a variable that holds another statement than before is."""
+    return not _STATEMENTS.isdisjoint(ancestry) and _TABLES_AND_COLUMNS.isdisjoint(ancestry)
 
 
 def is_container_class(name: str) -> bool:

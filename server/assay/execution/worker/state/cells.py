@@ -23,7 +23,7 @@ from ..frameworks.sqlalchemy_state import NO_LISTENERS, is_container_class, is_o
 from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, link, reading_of, value_at
 from .fingerprint import definitions_in, fingerprint, fingerprint_of_the_start
 from .heap import CACHE, Heap, is_generator
-from .kinds import is_runners, is_unset_logger, name_of, own_dict, traits_of
+from .kinds import PLAIN, is_runners, is_unset_logger, name_of, own_dict, traits_of
 from .places import HeapPlace
 
 _CONTAINERS, _DEEPEST_CONTAINER = (dict, list, set, tuple, deque), 5
@@ -46,7 +46,7 @@ class Look(NamedTuple):
     at_import: bool
     """Then each cell also says what it `holds`."""
     replaced: Container[Link]
-    """The links that hold another object than at the look before."""
+    """The links that hold another object than at the look before. They speak for the newcomers behind them."""
     renewed: Container[Link]
     """The links that test after test sets anew."""
 
@@ -62,7 +62,7 @@ def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tupl
         changes = [HeapChange(holder, WHOLE, None)]
     for _, key, old in changes:
         if is_namespace or place is None:
-            place = HeapPlace(heap, holder, key, look.replaced)
+            place = HeapPlace(heap, holder, key, look.replaced if id(holder) in heap.newcomers else ())
         if not place.is_reachable or _only_remembers(place, holder, old):
             continue
         path, title = place.names
@@ -142,12 +142,21 @@ def _lies_in_a_schema(heap: Heap, held: object, depth: int = 0) -> bool:
     return bool(holders) and all(_lies_in_a_schema(heap, holder, depth + 1) for holder in holders)
 
 
+def _is_a_setting_of_a_subclass(heap: Heap, change: HeapChange) -> bool:
+    """Such as the key of a column type that encrypts. SQLAlchemy's own notes are new attributes, or objects."""
+    if id(change.holder) in heap.roots or not any(type(change.old) is kind for kind in PLAIN):
+        return False
+    instance: object = heap.holders[id(change.holder)][0]
+    owner = traits_of(type(instance))
+    return owner.is_schema and (heap.owner_of(owner.module) or "").startswith("global")
+
+
 def is_real(heap: Heap, change: HeapChange, at_import: bool) -> bool:
     """An import is no change of state, and neither is a value that was put back or replaced by an equal one."""
     holder, key, old = change
     if holder is vars(random)["_inst"] and not processes.is_seeded():
         return False  # Its numbers are chance, whichever tests came before.
-    if not at_import and _lies_in_a_schema(heap, holder):
+    if not at_import and _lies_in_a_schema(heap, holder) and not _is_a_setting_of_a_subclass(heap, change):
         return False
     before: object
     if key is WHOLE:

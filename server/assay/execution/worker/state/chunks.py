@@ -137,7 +137,8 @@ def reading_of(native: object) -> str | None:
         if hasattr(type(native), "random_raw") and type(state).__name__ == "tuple":
             state = state[0]  # The rest says how a bit generator was first seeded, and is slow to read.
         elif type(state).__name__ == "tuple":
-            state = _by_identity(state, {id(held) for held in get_referents(native) if type(held) is dict})
+            held: list[object] = get_referents(native)
+            state = _by_identity(state, {id(one) for one in held if type(one).__name__ == "dict"})
         with suppress(ValueError):  # It is not plain data.
             return str(hash(marshal.dumps(state, 2)))
         return fingerprint(state)

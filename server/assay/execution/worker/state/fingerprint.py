@@ -55,8 +55,11 @@ class _Describer:
             return name
         if traits.is_schema and self._at_import:
             raise _TooLarge  # Each part of a schema leads to all the others.
-        if traits.is_opaque or traits.is_schema:
+        if traits.is_opaque:
             return traits.name
+        if traits.is_schema and not traits.is_statement:
+            label = (own_dict(value) or {}).get("name")
+            return f"{traits.name} {str.__str__(label) if isinstance(label, str) else ''}"
         if id(value) in self._seen:
             return f"@{self._seen[id(value)][0]}"
         if kind is not tuple and kind is not frozenset:  # Whether equal constants are one object is chance.

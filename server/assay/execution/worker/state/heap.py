@@ -6,12 +6,14 @@ what the garbage collector sees, so it needs to know no library. Each mutable ob
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections import deque
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from gc import get_referents
+from itertools import islice
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -66,6 +68,18 @@ def _is_being_imported(module: object) -> bool:
     return getattr((own_dict(module) or {}).get("__spec__"), "_initializing", False)
 
 
+@contextmanager
+def _without_collecting() -> Generator[None]:
+    """A walk makes many objects and no garbage, and the garbage collector would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Plan(NamedTuple):
     """How the instances of one class are followed."""
 
@@ -95,6 +109,8 @@ class Heap:
         """By namespace, the names that a framework sets before each test."""
         self.namespaces: set[int] = set()
         self.generators: list[object] = []
+        self.newcomers: set[int] = set()
+        """The objects that joined the walk through a change, since the owner of the heap last emptied this."""
         self.holders: dict[int, list[Any]] = {}
         """By an object's identity, those that were seen to hold it."""
         self.roots: dict[int, tuple[int, Root]] = {}
@@ -178,6 +194,7 @@ class Heap:
             held = [value for key, value in entries if type(key) is not str or key not in BOOKKEEPING]
         self._pending.append((space, held))
 
+    @_without_collecting()
     def _walk(self, group: str) -> None:
         known, holders, pending = self._known, self.holders, self._pending
         self._group, members = group, self._groups.setdefault(group, []) if group else None
@@ -292,6 +309,7 @@ class Heap:
     def changes(self, group: str | None = None) -> list[HeapChange]:
         """What has changed since the last call, in all objects or in one group's. New objects join the walk."""
         found: list[HeapChange] = []
+        known = len(self._known)
         for chunk in [chunk for chunk in self._chunks if group in (None, chunk.group)]:
             if changes := chunk.changes():
                 chunk.remember()
@@ -303,6 +321,7 @@ class Heap:
                         self._pending.append((holder, get_referents(holder)))
                 self._walk(chunk.group)
                 found += changes
+        self.newcomers.update(islice(reversed(self._known), len(self._known) - known))
         return found
 
 

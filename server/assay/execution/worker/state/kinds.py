@@ -98,6 +98,7 @@ class Traits:
         is_compiled = names[0] in pydantic_state.COMPILED_CLASSES
         self.is_schema = is_compiled or sqlalchemy_state.is_schema_class(names)
         """Its instances describe a model, a database's tables or a statement."""
+        self.is_statement = sqlalchemy_state.is_statement_class(names)
         self.is_logger = not _LOGGERS.isdisjoint(names)
         self.is_opaque = (
             is_compiled or issubclass(kind, (CodeType, FrameType, *WEAK)) or is_runners(self.module)

@@ -78,16 +78,12 @@ class Leftovers:
             self._changes.setdefault(link(change.holder, change.key), change)
 
     def _guarded(self, work: Any, *arguments: object) -> None:
-        began, collects = wall_time(), gc.isenabled()
-        gc.disable()  # A walk makes many objects and no garbage, and collecting would double its time.
+        began = wall_time()
         with self._recorder.paused():
             try:
                 work(*arguments)
             except Exception:  # noqa: BLE001 - A thread of the test may be changing things still.
                 self._cells.update(unknown("state that could not be read"))
-            finally:
-                if collects:
-                    gc.enable()
         self._spent += wall_time() - began
 
     def _accept(self) -> None:
@@ -97,6 +93,7 @@ class Leftovers:
             self._heap.add_modules()
             self._heap.add_namespace(self._settings, Root("process", "the process", None))
         self._find()
+        self._heap.newcomers.clear()
         self._files.changes(self._take_written())
 
     def _take_written(self) -> set[str]:
@@ -161,8 +158,10 @@ class Leftovers:
     def _accept_the_libraries(self) -> None:
         """A module of the project may have been imported along with them, and what it changed there does count."""
         assert self._heap
-        heap = self._heap
-        for change in self._real(self._find()):
+        heap, newcomers = self._heap, set(self._heap.newcomers)
+        found = self._real(self._find())
+        heap.newcomers = newcomers  # No link will speak for what came with the libraries.
+        for change in found:
             owners = HeapPlace(heap, change.holder, change.key).owners
             if any(owner.startswith(("global", "fixture")) for owner in owners):
                 self._keep([change])
@@ -250,6 +249,9 @@ class Leftovers:
                 self._cells.update(cells)
                 for change in changes:
                     del self._changes[link(change.holder, change.key)]
-        for name, digest in self._files.changes(self._take_written()).items() if group is None else ():
+        if group is not None:
+            return
+        self._heap.newcomers.clear()
+        for name, digest in self._files.changes(self._take_written()).items():
             cell = {"title": f"the file {name}", "owners": ["process"], "digest": digest, "kind": "value"}
             self._cells[f"{fingerprint(name)}/"] = cell
