@@ -228,3 +228,10 @@ async def test_the_python_that_has_the_dependencies_is_used_though_it_lacks_pyte
     assert "Assay's own" in (await find_interpreter(find_project(project.root), None)).origin
     write(tmp_path, f"-- {sysconfig.get_path('purelib', 'venv', {'base': 'python'})}/dependency.py --\n")
     assert not_passed(await project.run()) == {}
+
+
+async def test_coverage_that_the_command_switches_off_is_no_failure_of_the_session(workspace):
+    commit(write(workspace.write(SHOP).root, "-- pytest.ini --\n[pytest]\naddopts = --cov=shop --no-cov\n"))
+    workspace.flags["python"] = sys.executable
+    report = await workspace.verify("shop.py", "3 + weight", "weight + 3")
+    assert (report.verdict, report.notes) == ("verified", []), report.message

@@ -123,9 +123,9 @@ class _Plugin:
                 self._suite.absent.append("pytest-cov")
 
     def _choose_coverage(self, options: Any) -> None:
-        if not getattr(options, "cov_source", None) or options.no_cov:
+        if not getattr(options, "cov_source", None):
             return
-        if thresholds.is_set(options.cov_fail_under, options.cov_config):
+        if not options.no_cov and thresholds.is_set(options.cov_fail_under, options.cov_config):
             self._suite.judges.append(thresholds.JUDGE)
             if self._suite.files is None:
                 thresholds.keep_data_apart()
