@@ -439,3 +439,28 @@ async def test_what_runs_after_a_module_that_was_loaded_by_path_is_not_that_modu
     await workspace.build_map()
     report = await workspace.verify("m.py", "return 1", "return 2 - 1", checkers="ruff,-ruff,-pyright")
     assert (report.verdict, report.tests.reused) == ("verified", 1)
+
+
+BROKEN_CONFTEST = """
+-- shop/__init__.py --
+def f():
+    return 1
+-- shop/tests/__init__.py --
+-- shop/tests/conftest.py --
+raise ValueError
+-- shop/tests/test_it.py --
+import shop
+
+
+def test_f():
+    assert shop.f()
+"""
+
+
+async def test_a_conftest_that_failed_to_load_before_is_a_gap(workspace):
+    commit(workspace.write(SETTINGS + BROKEN_CONFTEST).root)
+    await workspace.build_map()
+    report = await workspace.verify("shop/__init__.py", "return 1", "return 2")
+    assert report.verdict == "unproven" and "shop/tests could not be collected" in report.message, (
+        report.message
+    )

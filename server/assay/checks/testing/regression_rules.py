@@ -26,7 +26,11 @@ def objection_to(test: TestResult) -> Finding:
 
 
 def _not_collected(run: TestRun, relevant: set[str]) -> Iterator[Finding]:
-    if files := [test for test in run.having("failed") if test.id.is_file and test.id in relevant]:
+    def is_relevant(path: str) -> bool:
+        """It is a folder where that folder's conftest.py does not load."""
+        return path in relevant or any(other.startswith(f"{path}/") for other in relevant)
+
+    if files := [test for test in run.having("failed") if test.id.is_file and is_relevant(test.id)]:
         why = " ".join(files[0].message.split())[:_MOST_CHARACTERS].rstrip(".")
         yield gap("not-collected", f"{listed([test.id for test in files])} could not be collected: {why}")
 
