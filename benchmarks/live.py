@@ -143,9 +143,12 @@ async def type_each(ide: Ide, bugs: Sequence[Bug]) -> list[Sample]:
 async def idle_seconds(ide: Ide) -> float:
     await asyncio.sleep(AUDIT_AFTER_SECONDS)
     await until_idle(ide)
-    before = processor_seconds()
-    await asyncio.sleep(IDLE_SECONDS)
-    return processor_seconds() - before
+    used = -1.0
+    while used < 0:  # A process has ended meanwhile, and taken its time out of the sum.
+        before = processor_seconds()
+        await asyncio.sleep(IDLE_SECONDS)
+        used = processor_seconds() - before
+    return used
 
 
 def editor(root: Path, environment: dict[str, str]) -> Ide:
