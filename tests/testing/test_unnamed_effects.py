@@ -228,6 +228,8 @@ SLOW_TEST = "-- tests/test_slow.py --\nimport time\n\n\ndef test_slow():\n    ti
 @pytest.mark.parametrize("file", HISTORIES, ids=lambda file: file.stem)
 async def test_the_edit_of_a_history_that_pytest_fails_is_rejected(workspace, file):
     project, *edits = file.read_text().split("== edit ==\n")
+    if "pydantic" in project:  # The usual Python of these projects has only pytest.
+        workspace.flags["python"] = sys.executable
     commit(workspace.write(SETTINGS + SLOW_TEST + project).root)
     await workspace.build_map()
     for files in edits:
