@@ -27,7 +27,7 @@ def objection_to(test: TestResult) -> Finding:
 
 def _not_collected(run: TestRun, relevant: set[str]) -> Iterator[Finding]:
     def is_relevant(path: str) -> bool:
-        """It is a folder where that folder's conftest.py does not load."""
+        """A conftest.py that does not load is reported as its folder, which counts if it holds a relevant file."""
         return path in relevant or any(other.startswith(f"{path}/") for other in relevant)
 
     if files := [test for test in run.having("failed") if test.id.is_file and is_relevant(test.id)]:

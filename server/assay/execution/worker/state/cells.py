@@ -46,7 +46,7 @@ class Look(NamedTuple):
     at_import: bool
     """Then each cell also says what it `holds`."""
     replaced: Container[Link]
-    """The links that hold another object than at the look before. They speak for the newcomers behind them."""
+    """The links that hold another object than at the look before. Their digests cover the new objects behind them."""
     renewed: Container[Link]
     """The links that test after test sets anew."""
 
@@ -124,7 +124,10 @@ def _kind_of(holder: object) -> str:
 
 
 def _is_bookkeeping(held: object) -> bool:
-    """The test runner and its plugins put callbacks of their own into lists such as `gc.callbacks`."""
+    """The test runner and its plugins put callbacks of their own into lists such as `gc.callbacks`.
+
+    SQLAlchemy likewise adds a placeholder for each event that has no listener.
+    """
     if type(held) is FunctionType:
         return is_runners(str(held.__module__))
     return name_of(type(held)) == NO_LISTENERS

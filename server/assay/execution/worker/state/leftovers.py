@@ -160,7 +160,7 @@ class Leftovers:
         assert self._heap
         heap, newcomers = self._heap, set(self._heap.newcomers)
         found = self._real(self._find())
-        heap.newcomers = newcomers  # No link will speak for what came with the libraries.
+        heap.newcomers = newcomers  # Objects from the libraries lie in no cell, so they count as old.
         for change in found:
             owners = HeapPlace(heap, change.holder, change.key).owners
             if any(owner.startswith(("global", "fixture")) for owner in owners):
