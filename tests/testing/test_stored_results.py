@@ -143,6 +143,31 @@ async def test_code_that_goes_through_every_variable_notices_a_new_one(workspace
     assert await to_run() == ["test_m.py::test_f"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "found = {\n        k: v\n        for k, v in os.environ.items()\n        if k.startswith('SHOP_')\n    }",
+        "found = []\n    for k in os.environ:\n        if k.startswith('SHOP_'):\n            found.append(k)",
+    ],
+)
+async def test_a_loop_over_the_variables_with_a_prefix_uses_only_those(workspace, monkeypatch, loop):
+    listing = f"import os\n\n\ndef f():\n    {loop}\n    return len(found) + len(os.getenv('EXTRA', ''))"
+    monkeypatch.setenv("SHOP_NAME", "a")
+    monkeypatch.setenv("OTHER", "a")
+    await workspace.write(TWO.replace("def f():\n    return 1", listing)).build_map()
+
+    async def to_run(name):
+        with monkeypatch.context() as patch:
+            patch.setenv(name, "b")
+            session = workspace.open()
+            return list((await (await session.checks()).tester.select(session.snapshot)).reasons)
+
+    assert await to_run("OTHER") == await to_run("NEW") == []
+    for name in ("SHOP_NAME", "SHOP_NEW", "EXTRA"):
+        assert await to_run(name) == ["test_m.py::test_f"]
+
+
 async def test_independent_files_run_in_lanes_and_a_failure_in_any_is_found(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.lanes.WORTH_A_LANE", 0.05)
     test = "import time\nimport m\n\n\ndef test_it():\n    time.sleep(0.1)\n    assert m.f({0}) == {0}\n"

@@ -11,6 +11,7 @@ from pathlib import Path
 from assay.core.results import TestId
 from assay.core.secrets import Redactor
 
+_OF_VARIABLES = ("variable", "variables", "overridden")
 _OF_A_FILE = frozenset({"read", "loaded", "sought", "measured", "listed", "scanned", "outside"})
 UNNAMED = "unnamed"
 """The entry for a file or a module that a test asked for by a private name, and that was not there."""
@@ -37,12 +38,9 @@ class Masking:
     def entry(self, entry: str) -> str:
         """Of a footprint. The name of a file or a variable that exists is no secret."""
         kind, _, name = entry.partition(" ")
-        if (
-            kind not in (*_OF_A_FILE, "variable", "overridden", "missing")
-            or self.redactor.redact(name) == name
-        ):
+        if kind not in (*_OF_A_FILE, *_OF_VARIABLES, "missing") or self.redactor.redact(name) == name:
             return entry
         exists = os.path.lexists(self.root / name) if kind in _OF_A_FILE else name in os.environ
         if exists:
             return entry
-        return "variables" if kind in ("variable", "overridden") else UNNAMED
+        return "variables" if kind in _OF_VARIABLES else UNNAMED

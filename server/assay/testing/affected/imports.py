@@ -121,14 +121,15 @@ def missed_imports(scope: RunScope, runs: Sequence[TestRun]) -> bool:
     return scope.suite.files is not None and bool(wanted.difference(*map(imported_files, runs)))
 
 
+def _reads(footprint: Footprint, variable: str) -> bool:
+    prefixes = (entry.partition(" ")[2] for entry in footprint if entry.startswith("variables"))
+    return f"variable {variable}" in footprint or variable.startswith(tuple(prefixes))
+
+
 def _saw_otherwise(before: Footprint, now: Footprint) -> list[str]:
     """The variables that a statement read both times, and that other code had set only one of those times."""
     names = (entry.removeprefix("overridden ") for entry in before ^ now if entry.startswith("overridden "))
-    return sorted(
-        name
-        for name in names
-        if all("variables" in used or f"variable {name}" in used for used in (before, now))
-    )
+    return sorted(name for name in names if _reads(before, name) and _reads(now, name))
 
 
 def reordered_read(scope: RunScope, runs: Sequence[TestRun]) -> str:

@@ -9,7 +9,7 @@ from assay.core.secrets import Redactor, has_placeholder
 from assay.testing.cluster.shipment import Cargo
 from assay.testing.map.inputs import Inputs, has_value
 
-_UNSPECIFIC = frozenset({"program", "anything", "unnamed", "variables"})
+_UNSPECIFIC = frozenset({"program", "anything", "unnamed"})
 _NEEDS_A_PROGRAM = frozenset({"program", "anything", "variable PATH"})
 _CURE = "Set cluster_private to send private files and variables too"
 
@@ -19,15 +19,15 @@ def entries_of(run: TestRun) -> set[str]:
 
 
 def is_of_a_file(entry: str) -> bool:
-    return has_value(entry) and entry not in _UNSPECIFIC and not entry.startswith("variable ")
+    return has_value(entry) and entry not in _UNSPECIFIC and not entry.startswith("variable")
 
 
 def _of_what_was_withheld(entries: set[str], cargo: Cargo) -> Iterator[str]:
     for kind, _, name in (entry.partition(" ") for entry in sorted(entries)):
         if kind == "variable" and name in cargo.withheld_variables:
             yield f"they read the variable {name}. {_CURE}"
-        elif kind == "variables" and cargo.withheld_variables:
-            yield f"they go through all the variables. {_CURE}"
+        elif kind == "variables" and any(one.startswith(name) for one in cargo.withheld_variables):
+            yield f"they go through the variables. {_CURE}"
         elif kind in ("ran", "read", "loaded", "configured") and name in cargo.withheld_files:
             yield f"they read {name}. {_CURE}"
         elif kind in ("anything", "unnamed") and cargo.withheld_files:

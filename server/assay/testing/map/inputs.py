@@ -178,6 +178,9 @@ class Inputs:
                 return on_disk(name)
             case "variable":
                 return digest_of_variable(self.variables.get(name))
+            case "variables" if name:
+                with_prefix = sorted(item for item in self.variables.items() if item[0].startswith(name))
+                return digest_of_variable(repr(with_prefix))
             case "variables":
                 return digest_of(self._of_variables)[:12]
             case "unnamed":  # It may be any file that is not there.

@@ -24,7 +24,7 @@ _MOST_SPANS = 24
 """Watching a span of statements for its effects takes two looks at the heap."""
 _VERBS = {
     "variable": "the variable {} changed",
-    "variables": "it goes through every variable, and one changed",
+    "variables": "it goes through the variables, and one changed",
     "measured": "{} changed, and it looks at the size or the time of that file",
     "sought": "{} was added or removed",
     "missing": "a module {} was added or removed",

@@ -37,6 +37,11 @@ class Write(NamedTuple):
         """The state of a library or of the process could be read by any test."""
         return {"library", "process"}.isdisjoint(self.cell.owners)
 
+    @property
+    def is_a_librarys_key(self) -> bool:
+        """It adds a key to a dictionary that no name of the project leads to."""
+        return self.cell.kind == "added" and self.cell.owners == ("library",)
+
 
 def writes_of(run: TestRun, resolve: Callable[[Cell], Cell]) -> list[Write]:
     """In the order of the run."""
@@ -160,6 +165,13 @@ class SharedState:
             and any(t in tests for t in write.tests)
         ]
 
+    def _leading_to_the_same(self, write: Write, places: Mapping[TestId, int]) -> list[Write]:
+        """The map's writes of the cell up to that point of the suite, if they end in the same value."""
+        end = places.get(write.tests[-1], len(places))
+        earlier = [old for old in self.recorded.get(write.name, ()) if places.get(old.tests[0], -1) <= end]
+        is_same = earlier and write.cell.digest is not None and earlier[-1].cell.digest == write.cell.digest
+        return earlier if is_same else []
+
     def unexplained(
         self,
         now: Sequence[Write],
@@ -170,7 +182,8 @@ class SharedState:
         """What a run left that the map does not have at that point of the suite, and what it no longer left.
 
         An equal value is not enough if an earlier writer was left out. A test that now appends what that one
-        appended leaves the same list alone, and a longer one in the whole suite.
+        appended leaves the same list alone, and a longer one in the whole suite. It is enough for a key of a
+        library's dictionary, which is taken for a cached value that the earlier test would have put there.
         """
         known = self.selection.test_map.tests
 
@@ -178,15 +191,11 @@ class SharedState:
             return all(test in known and test not in affected for test in write.tests)
 
         def is_as_recorded(write: Write) -> bool:
-            end = places.get(write.tests[-1], len(places))
-            earlier = [
-                old for old in self.recorded.get(write.name, ()) if places.get(old.tests[0], -1) <= end
-            ]
-            if not earlier or write.cell.digest is None or earlier[-1].cell.digest != write.cell.digest:
-                return False
-            return (
+            earlier = self._leading_to_the_same(write, places)
+            return bool(earlier) and (
                 is_unchanged(write)
                 or self.is_one_more_key(write)
+                or write.is_a_librarys_key
                 or all(ran.issuperset(old.tests) for old in earlier)
             )
 

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable
 from functools import partial, wraps
 from importlib import import_module
 from operator import attrgetter
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any
 
 from ..ownership import LIBRARY, PROJECT, TOOL, Paths, acting_for, is_installed, is_standard
 from . import surfaces
 from .audit import HOOKS
 from .inotify import FileActivity
+from .prefixes import prefix_at
 from .sink import ANYTHING, Sink
 
 _KINDS_OF_READ = {PROJECT: "read", LIBRARY: "loaded", TOOL: "configured"}
@@ -63,12 +64,17 @@ def _is_called_from(modules: tuple[str, ...]) -> bool:
     return False
 
 
-def _asked_of_python() -> str:
-    """The name of the standard library's function, or of the worker's, that other code has called."""
+def _asked_of_python() -> FrameType:
+    """The frame of the standard library's function, or of the worker's, that other code has called."""
     frame = _get_frame(1)
     while frame.f_back and is_standard(frame.f_back.f_code.co_filename):
         frame = frame.f_back
-    return frame.f_code.co_name
+    return frame
+
+
+def _is_a_view(frame: FrameType) -> bool:
+    """Whether it is a loop over a mapping's keys, values or items."""
+    return frame.f_code.co_name == "__iter__" and frame.f_globals.get("__name__") == "collections.abc"
 
 
 class InputRecorder:
@@ -197,7 +203,7 @@ class InputRecorder:
         # Resolving an installed file's path looks at each folder above it, and the environment may lie anywhere.
         if path and not (self._environment and f"{path}/".startswith(f"{self._environment}/")):
             self._add(f"sought {path}")
-            if _asked_of_python() in _MEASURES:
+            if _asked_of_python().f_code.co_name in _MEASURES:
                 self._add(f"measured {path}")
 
     def _list(self, folder: Any) -> None:
@@ -212,7 +218,9 @@ class InputRecorder:
     def _variable(self, _variables: Any, key: Any) -> None:
         entry = f"variable {os.fsdecode(key)}"
         if entry not in self._sink.calls and acting_for() != TOOL:
-            self._add(entry)
+            # A loop over `os.environ.items()` reads each value, and `_every_variable` speaks for that.
+            if not _is_a_view(_asked_of_python()):
+                self._add(entry)
             if self._is_importing() and self._is_overridden(os.fsdecode(key)):
                 self._add(f"overridden {os.fsdecode(key)}")
 
@@ -224,9 +232,12 @@ class InputRecorder:
         self._given.update({key: _VARIABLES.get(key) for key in map(_encode_name, names)})
 
     def _every_variable(self, _variables: Any) -> None:
-        """Code that goes through them all, as settings with a prefix do, would also notice a new one."""
+        """Code that goes through them all would also notice a new one."""
         if acting_for() != TOOL:
-            self._add("variables")
+            called = _asked_of_python()  # A loop over the mapping itself enters the hook's wrapper.
+            loop = called.f_back if _is_a_view(called) or called.f_code.co_name == "noted" else None
+            prefix = prefix_at(loop.f_code.co_filename, loop.f_lineno) if loop else ""
+            self._add(f"variables {prefix}" if prefix else "variables")
 
     def _surface(self, function: FunctionType) -> None:
         code = function.__code__
