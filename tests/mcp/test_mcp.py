@@ -182,6 +182,13 @@ async def test_the_text_files_that_a_command_writes_can_be_kept(root):
     assert not (root / "shop/steps").exists()
 
 
+@pytest.mark.skipif(available_levels() == ["copy"], reason="commands need a sandbox")
+async def test_a_new_file_that_git_would_ignore_is_not_kept(root):
+    async with server(root) as client:
+        kept = await Calls(client)("generate_files", command="touch shop/local.txt; echo 'N = 1' > shop/n.py")
+    assert "shop/n.py" in kept["diff"] and "local.txt" not in kept["diff"]
+
+
 async def test_moving_and_deleting_stay_in_the_private_view(root):
     async with server(root) as client:
         call = Calls(client)

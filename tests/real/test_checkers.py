@@ -1,7 +1,9 @@
 """Each tool of the catalogue, as the project has installed it."""
 
+import os
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -70,6 +72,26 @@ async def test_only_a_new_finding_of_the_projects_own_tool_rejects(workspace, py
     report = await workspace.verify("src/shop/prices.py", *wrong)
     assert report.verdict == "failed" and f"New {name.split()[0]} finding" in report.message
     assert finding in " ".join(one.message for one in report.findings)
+
+
+async def test_mypys_cache_outlives_the_process_and_hides_no_edit(workspace, python):
+    workspace.write(SHOP + ROWS["mypy"][0]).flags["python"] = str(python)
+    file = workspace.root / "src/shop/prices.py"
+
+    async def findings():
+        session = workspace.open()
+        checkers = (await session.checks()).checkers
+        found = await checkers.diagnose("types", session.snapshot, ["src/shop/prices.py"])
+        await workspace.engine.aclose()
+        return [one.rule for one in found]
+
+    assert await findings() == []
+    assert list(Path(os.environ["ASSAY_HOME"]).glob("cache/mypy-1/*/files/*"))
+    # Mypy itself would take a file of the same size and time to be the same.
+    status = file.stat()
+    file.write_text(file.read_text().replace("count * 2", "count / 2"))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert await findings() == ["return-value"]
 
 
 async def test_a_tool_that_only_pre_commit_has_installed(workspace, python, tmp_path, monkeypatch):

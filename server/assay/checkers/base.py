@@ -43,7 +43,8 @@ class Warm:
         return cast(T, self._kept[key])
 
     def tree(self, user: str, places: tuple[str, ...]) -> Tree:
-        return self.keep((user, places), lambda: Tree(self.state.new_runner(places)))
+        kept = self.state.cache_folder / "mypy-1"
+        return self.keep((user, places), lambda: Tree(self.state.new_runner(places), kept))
 
     async def aclose(self) -> None:
         while self._kept:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from packaging.utils import canonicalize_name
 
+from assay.checkers import mypy_cache
 from assay.checkers.base import Checker, name_functions
 from assay.checkers.catalogue import values
 from assay.checkers.programs import HOOKS_OWN, Program
@@ -68,6 +69,11 @@ class CommandChecker(Checker):
             return "note" if role != "test" or any(role_of(old.path) == role for old in before) else "reject"
         return super().level(found, before)
 
+    @property
+    def _cache(self) -> str:
+        """Mypy's folder. Its options decide what a cache holds, so each set of them has its own."""
+        return f"{mypy_cache.FOLDER}/{digest_of(repr(self.choice.arguments))[:8]}"
+
     def _argv(self, program: Program) -> list[str]:
         """Assay's own options come last, so that the output is as it expects."""
         given, interpreter = self.choice.arguments, self.warm.state.interpreter
@@ -79,9 +85,8 @@ class CommandChecker(Checker):
             word.startswith(("--python=", "--python-executable", "--python-int")) for word in given
         ):
             own = [word for word in own if "{python}" not in word]
-        cache = f".mypy_cache/{digest_of(repr(given))[:8]}"
         filled = (
-            word.format(python=interpreter and interpreter.executable, cache=cache)
+            word.format(python=interpreter and interpreter.executable, cache=self._cache)
             if _FIELD.search(word)
             else word
             for word in own
@@ -130,7 +135,8 @@ class CommandChecker(Checker):
         if not paths and (self.choice.is_handed_files or self.guesses_files):
             return []
         tree = self._tree(program)
-        async with tree.showing(snapshot):
+        cache = self.choice.folder + self._cache if program and self.name == "mypy" else ""
+        async with tree.showing(snapshot, cache):
             runs = [
                 ran for group in self._apart(snapshot, paths) for ran in await self._run(tree, argv, group)
             ]

@@ -1,12 +1,14 @@
 """A snapshot as real files in a sandbox, for checkers. It has a runner of its own, so no test waits for it."""
 
+import asyncio
 import copy
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from assay.core.snapshot import Snapshot
+from assay.checkers.mypy_cache import KeptCache
+from assay.core.snapshot import Snapshot, digest_of
 from assay.execution.runner import Runner
 from assay.execution.shell import Ran, Shell
 from assay.workspace.steps.task import Command
@@ -15,23 +17,38 @@ SECONDS = 300
 
 
 class Tree:
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self.sandbox = runner, runner.sandbox
+    def __init__(self, runner: Runner, kept: Path) -> None:
+        """`kept` is the folder for caches that outlive the process."""
+        self._runner, self.sandbox, self._kept = runner, runner.sandbox, kept
         self._shell: Shell | None = None
         self._digests: Mapping[str, str] | None = None
         self._varied: set[str] = set()
 
     @asynccontextmanager
-    async def showing(self, snapshot: Snapshot) -> AsyncGenerator[None]:
-        """The tree is the snapshot until this is left."""
+    async def showing(self, snapshot: Snapshot, cache: str = "") -> AsyncGenerator[None]:
+        """The tree is the snapshot until this is left. `cache` is the path of mypy's, if that is to run.
+
+        Mypy runs the project's plugins. So its cache is kept only from a first run on the saved files, and never
+        after a candidate's code could have written to it.
+        """
+        kept = self._kept_cache(cache) if cache and self._digests is None else None
         borrowed = self.sandbox.mirror.borrowed
         async with self._runner.shell(snapshot) as shell:
             if self._shell and self.sandbox.mirror.borrowed != borrowed:
                 await self._shell.aclose()
             # The runner closes its shell each time, and starting one takes longer than ruff does.
             self._shell = self._shell or copy.copy(shell)
+            if kept:
+                self._digests = await asyncio.to_thread(kept.restore)
+            is_outdated = self._digests != snapshot.digests
             self._date_by_content(snapshot.digests)
             yield
+            if kept and is_outdated and not snapshot.edits:
+                await asyncio.to_thread(kept.save, snapshot.digests)
+
+    def _kept_cache(self, path: str) -> KeptCache:
+        mirror = self.sandbox.mirror
+        return KeptCache(self._kept / digest_of(f"{mirror.real} {path}")[:16], mirror.copy / path)
 
     def _date_by_content(self, digests: Mapping[str, str]) -> None:
         """Mypy's cache goes by size and whole seconds, which two versions of a file can share."""

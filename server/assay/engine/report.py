@@ -53,9 +53,13 @@ def _message(result: Result) -> str:
     return " ".join(filter(None, [gaps, _achievement(evidence) if result.passed else "", result.message]))
 
 
-def _counts(tests: TestRun) -> TestCounts:
-    passed, failed = len(tests.ran("passed")), len(tests.ran("failed"))
-    total = len({*tests.collected, *tests.results})
+def _counts(tests: TestRun, edit_passed: bool) -> TestCounts:
+    illustrations = tests.loaded.guests & {test.id for test in tests.having("failed") if edit_passed}
+    passed, failed = (
+        len(tests.ran("passed")),
+        sum(test.id not in illustrations for test in tests.ran("failed")),
+    )
+    total = len({*tests.collected, *tests.results} - illustrations)
     return TestCounts(
         total=total,
         ran=passed + failed,
@@ -133,7 +137,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         model_calls=run.budget.model_calls,
         tokens=run.budget.tokens,
         seconds=round(run.budget.seconds, 3),
-        tests=_counts(tests),
+        tests=_counts(tests, passed),
         trace_id=run.trace_id,
         action=task.action if task else run.started.action,
         target=str(task.target) if task and task.targets else run.started.target or None,

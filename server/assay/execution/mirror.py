@@ -58,6 +58,21 @@ def make_folder(path: Path) -> Path:
     return path
 
 
+def copy_plain_files(source: Path, to: Path, but: Path | None = None) -> None:
+    """Only plain files and folders: a link could lead out of the sandbox."""
+    if source == but or source.name in (*CACHES, ".git"):
+        return
+    with suppress(OSError):
+        mode = source.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            for child in source.iterdir():
+                copy_plain_files(child, to / child.name, but)
+        elif stat.S_ISREG(mode):
+            to.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, to)
+            to.chmod(mode & 0o755 | 0o600)
+
+
 def _git_files(repository: Repository) -> Iterator[tuple[str, Content]]:
     """Enough of a repository for tests that call git, with its objects borrowed and no remotes."""
     yield _ALTERNATES, b"borrowed\n"

@@ -5,8 +5,6 @@ import json
 import os
 import re
 import shlex
-import shutil
-import stat
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from typing import Any
 
 from assay.core.errors import InputError
 from assay.execution.connection import Connection
+from assay.execution.mirror import copy_plain_files
 from assay.execution.sandbox import Sandbox
 from assay.execution.scratch import Scratch
 from assay.workspace.files import CACHES
@@ -32,21 +31,6 @@ class Ran:
     """None if it ran out of time. As in a shell, 127 is a missing program, and 128 + N is signal N."""
     output: str
     """stdout and stderr together, not yet redacted. Of a long one, the start and the end, unless `whole`."""
-
-
-def _copy(source: Path, to: Path, but: Path) -> None:
-    """Only plain files and folders: a link could lead out of the sandbox."""
-    if source == but or source.name in (*CACHES, ".git"):
-        return
-    with suppress(OSError):
-        mode = source.lstat().st_mode
-        if stat.S_ISDIR(mode):
-            for child in source.iterdir():
-                _copy(child, to / child.name, but)
-        elif stat.S_ISREG(mode):
-            to.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, to)
-            to.chmod(mode & 0o755 | 0o600)
 
 
 class Shell:
@@ -164,9 +148,9 @@ class Shell:
             for path in mirror.disturbed():
                 # One that is gone is listed too, and a folder above it may now be a link.
                 if not path.startswith(".git/") and (mirror.copy / path).resolve() == mirror.copy / path:
-                    _copy(mirror.copy / path, folder / "workspace" / path, but)
+                    copy_plain_files(mirror.copy / path, folder / "workspace" / path, but)
             for file in self._scratch.litter():
-                _copy(file, folder / file.relative_to(self._scratch.folder), but)
+                copy_plain_files(file, folder / file.relative_to(self._scratch.folder), but)
 
         await asyncio.to_thread(keep)
 

@@ -41,7 +41,8 @@ class WorkspaceState:
         self.cache = ResultCache()
         self.last_failed: deque[TestId] = deque(maxlen=4)
         """The tests that rejected the latest candidates, which are the likeliest to reject the next."""
-        self.store = Store(cache_folder(settings), f"{project.root} {project.prefix}")
+        self.cache_folder = cache_folder(settings)
+        self.store = Store(self.cache_folder, f"{project.root} {project.prefix}")
         self.judged: deque[tuple[str, str]] = deque(maxlen=8)
         """The digests of the base and the head of the latest changes whose tests passed."""
         self.last_base = ""
@@ -91,7 +92,7 @@ class WorkspaceState:
         settings = self._settings
         level = choose_level(settings.sandbox)
         python = replace(self.interpreter, prefixes=(*self.interpreter.prefixes, *visible))
-        cache, command, excluded = cache_folder(settings), settings.test_command, settings.exclude_tests
+        cache, command, excluded = self.cache_folder, settings.test_command, settings.exclude_tests
         return Runner(self.project, python, level, settings.fork, cache, command, excluded, like)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Tools that run a snippet or a command in the sandbox. Only `generate_files` keeps what it writes."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,7 @@ from assay.core.snapshot import Snapshot
 from assay.execution.shell import Ran, Shell
 from assay.tools.context import Edited, Input, ToolContext, clipped
 from assay.tools.editing import put_in_draft
+from assay.workspace.git import ignored_among
 from assay.workspace.secrets import PublicFiles
 
 _MOST_FILES = 50
@@ -71,10 +73,13 @@ async def generate_files(context: ToolContext, given: CommandInput) -> Edited:
     async with _shell(context, argv) as shell:
         ran = _output(context, await shell.run(argv, seconds=given.seconds))
         written = await shell.texts_written(context.hides) if ran.status == 0 else dict[str, str]()
+    # A command may leave more than it was asked for, as `makemigrations` leaves an empty SQLite file.
+    for path in await asyncio.to_thread(ignored_among, context.tester.state.project.root, [*written]):
+        del written[path]
     if len(written) > _MOST_FILES:
         raise InputError(f"The command wrote {len(written)} files, and at most {_MOST_FILES} can be kept.")
     if not (texts := {path: text for path, text in written.items() if text != context.view.get(path)}):
-        why = "wrote no text file" if ran.status == 0 else "failed"
+        why = "wrote no text file that git would track" if ran.status == 0 else "failed"
         raise InputError(f"The command {why}, so nothing was kept. It said:\n{ran.output}")
     # Its author has yet to see them, so even new files are shown whole.
     shown = "".join(diff(path, context.view.get(path), text) for path, text in texts.items())

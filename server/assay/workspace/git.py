@@ -6,6 +6,7 @@ It uses GitPython's commands and not its `Repo`, which keeps processes open and 
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -123,6 +124,15 @@ def find_repository(root: Path) -> Repository | None:
     entries = (git.ask("config", "-z", "--get-regexp", r"^user\.(name|email)$") or "").split("\0")
     user = {key: value for key, _, value in (entry.partition("\n") for entry in entries)}
     return Repository(own, common, (user.get("user.name", ""), user.get("user.email", "")))
+
+
+def ignored_among(root: Path, paths: Sequence[str]) -> list[str]:
+    """Those that git ignores, or would if they existed."""
+    if git := git_at(root):
+        with suppress(GitError):  # That is also how it says that none is.
+            listing = git.run("check-ignore", "-z", "--stdin", given=os.fsencode("\0".join(paths)))
+            return listing.split("\0")[:-1]
+    return []
 
 
 def committed_text(root: Path, path: str) -> str | None:

@@ -16,6 +16,8 @@ _HOPS, _DECAY, _WIDEST = 3, 0.5, 25
 _MOST_NAMESAKES = 6
 """A name that more files define, such as `get`, says nothing about which is meant."""
 _MOST_FILES = 15
+_MOST_BY_WORDS = 6
+"""Pieces that share only words with a task. Nearly any code shares some, and would fill a prompt."""
 _CALLER, _TEXT = 0.4, 0.25
 _K1, _B = 1.2, 0.75
 _QUOTED = re.compile(r"""(["'`])([\w.-]{3,})\1""")
@@ -184,12 +186,15 @@ def ranked(symbols: Symbols, seeds: Mapping[Symbol, float], text: str) -> list[S
     near = by_graph(symbols, seeds)
     alike = by_text(symbols, text, near)
     # Tests read much alike, and a few of them teach as much as many.
-    return ordered(
+    order = ordered(
         {
             piece: near.get(piece, 0) + _TEXT * alike.get(piece, 0) / (1 + 2 * is_test_file(piece.path))
             for piece in {*near, *alike}
         }
     )
+    strangers = [piece for piece in order if piece not in near]
+    left_out = set(strangers[_MOST_BY_WORDS:])
+    return [piece for piece in order if piece not in left_out]
 
 
 def within(pieces: Sequence[Symbol], characters: int) -> list[Symbol]:

@@ -17,7 +17,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def _prefix_required(loop: ast.For | ast.comprehension, condition: ast.expr) -> str:
-    """Empty unless the loop is over the environment, and the condition starts by testing the name for a literal prefix."""
+    """Empty unless the loop is over the environment, and the condition first tests the name for a literal prefix."""
     over = _ENVIRONMENT.fullmatch(ast.unparse(loop.iter))
     name = loop.target.elts[0] if isinstance(loop.target, ast.Tuple) else loop.target
     if not over or bool(over["pairs"]) != isinstance(loop.target, ast.Tuple):
