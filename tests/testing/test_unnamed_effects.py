@@ -268,10 +268,13 @@ async def test_results_of_a_later_snapshot_do_not_serve_once_half_of_it_is_taken
 
 
 @pytest.mark.slow
-async def test_the_first_checks_own_edits_can_be_compared_with_after_they_are_gone(workspace):
+@pytest.mark.parametrize("restarted", [False, True])
+async def test_the_first_checks_own_edits_can_be_compared_with_after_they_are_gone(workspace, restarted):
     commit(workspace.write(SETTINGS + SLOW_TEST + REGISTRY).root)
     edit(workspace, "extra.py", "xml", "html")
     await verdict_beside_pytest(workspace)
+    if restarted:
+        await workspace.engine.aclose()
     edit(workspace, "extra.py", "html", "yaml")
     report = (await workspace.open(checkers="ruff,-ruff,-pyright").check(CheckRequest())).report
     assert not report.whole_suite and report.tests.reused

@@ -48,7 +48,7 @@ class WorkspaceState:
         self.last_base = ""
         """The digest of the snapshot on which an edit of one function was last tried."""
         self.link = Link()
-        self.versions = Versions(project.root)
+        self.versions = Versions(project.root, self.cache_folder)
         self._runners: dict[int, Runner] = {}
         self._outside: dict[str, str | None] = {}
         """What runs have read that no snapshot holds, as it was then."""

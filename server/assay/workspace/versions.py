@@ -1,14 +1,17 @@
 """Finding an earlier snapshot again, from the digests of its files."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from assay.core.secrets import Redactor
 from assay.core.snapshot import Content, Snapshot, digest_of
 from assay.workspace.git import GitError, git_at
+from assay.workspace.secrets import is_private
 
-_IN_MEMORY, _LARGEST = 300, 1_000_000
+_MOST_KEPT, _LARGEST = 300, 1_000_000
 _MOST_FILES, _MOST_COMMITS = 200, 200
 
 
@@ -43,19 +46,44 @@ def _is_restored(snapshot: Snapshot, path: str) -> bool:
 
 
 class Versions:
-    """The contents of files that were lately judged. Those that were committed are in git."""
+    """The contents of files that were lately judged. Those that were committed are in git.
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    They are also written to the cache for later processes, unless they hold anything private.
+    """
+
+    def __init__(self, root: Path, cache: Path) -> None:
+        self._root, self._folder = root, cache / "versions-1" / digest_of(str(root))[:16]
         self._contents: OrderedDict[str, Content] = OrderedDict()
 
-    def keep(self, snapshot: Snapshot, paths: Iterable[str]) -> None:
+    def keep(self, snapshot: Snapshot, paths: Iterable[str], redactor: Redactor) -> None:
         for path in (path for path in paths if _is_restored(snapshot, path)):
             if (content := snapshot.content(path)) is not None and len(content) <= _LARGEST:
                 self._contents[digest := digest_of(content)] = content
                 self._contents.move_to_end(digest)
-        while len(self._contents) > _IN_MEMORY:
+                if not is_private(snapshot.disk, path):
+                    self._write(digest, snapshot.read(path) or b"", redactor)
+        while len(self._contents) > _MOST_KEPT:
             self._contents.popitem(last=False)
+        with suppress(OSError):
+            for file in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
+                file.unlink()
+
+    def _write(self, digest: str, data: bytes, redactor: Redactor) -> None:
+        file, text = self._folder / digest, data.decode(errors="replace")
+        with suppress(OSError):
+            if file.exists():
+                file.touch()
+            elif redactor.redact(text) == text:
+                self._folder.mkdir(0o700, parents=True, exist_ok=True)
+                file.write_bytes(data)
+
+    def _find(self, digest: str) -> Content | None:
+        if digest in self._contents:
+            return self._contents[digest]
+        with suppress(OSError, ValueError):
+            if digest_of(data := (self._folder / digest).read_bytes()) == digest:
+                return data
+        return None
 
     def restore(self, digests: Mapping[str, str], near: Snapshot, other: Snapshot) -> Snapshot | None:
         """The snapshot with these `digests`, but for its documents and ignored data. None if a file is lost.
@@ -64,7 +92,7 @@ class Versions:
         """
         differing = {path for path, _ in near.digests.items() ^ digests.items()}
         paths = [path for path in differing if _is_restored(near, path)]
-        contents = {path: self._contents.get(digests.get(path, "")) for path in paths}
+        contents = {path: self._find(digests.get(path, "")) for path in paths}
         contents |= {
             path: other.content(path) for path in paths if other.digests.get(path) == digests.get(path)
         }

@@ -269,7 +269,7 @@ class AffectedRun:
                 spoilt=self._new_failures(runs) if spoilt is None else spoilt,
             )
             if self._tester.state.ran_on(scope.snapshot):
-                self._tester.state.versions.keep(scope.snapshot, scope.edited)
+                self._tester.state.versions.keep(scope.snapshot, scope.edited, self._tester.redactor)
                 test_map = updated(scope.selection, scope.inputs, scope.resolver, done)
                 scope.inputs.store.save(test_map, scope.snapshot.digest)
 

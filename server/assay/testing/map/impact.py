@@ -20,6 +20,7 @@ from assay.syntax.definitions import BY_REFLECTION, Definition, Index, Kind
 from assay.syntax.mentions import token
 from assay.testing.map.handed import HandedModules
 from assay.testing.map.late_imports import LateModules
+from assay.testing.map.namesakes import files_that_mean_a_namesake
 from assay.testing.map.records import TestMap, code, surface
 from assay.workspace.import_index import module_name
 
@@ -273,9 +274,16 @@ class Impact:
     def _reflect(self, path: str, why: str) -> None:
         """Mark the code that may go through all of a module's names."""
         self.mark(path, why, "*")
-        for scope in self._handed.holders_of(path) if self._handed.is_followed(path) else [""]:
+        for scope in self._holders_of(path) if self._is_new("holders", path) else ():
             self.mark(scope, why, f"@{module_name(path)}")
         self.affect(f"inspected {path}", why)
+
+    def _holders_of(self, path: str) -> Iterable[str]:
+        """The scopes in which a value with the module's name may be that module."""
+        if self._handed.is_followed(path):
+            return self._handed.holders_of(path)
+        others = files_that_mean_a_namesake(path, self.indexes)
+        return self.indexes.keys() - others if others else [""]
 
     def mark_name(self, path: str, name: str, why: str, anywhere: bool) -> None:
         """A top-level name may now stand for something else. With `anywhere`, so may any attribute of that name."""

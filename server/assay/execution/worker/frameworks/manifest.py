@@ -35,6 +35,8 @@ def _value(entry: str, root: str) -> str | None:
     kind, _, name = entry.partition(" ")
     if kind == "variable":
         return _digest(repr(os.environ.get(name)).encode())
+    if kind == "variables":
+        return _digest(repr(sorted(item for item in os.environ.items() if item[0].startswith(name))).encode())
     if kind not in (*_FILES, "sought", "measured", "listed"):
         return None
     if not os.path.exists(file := os.path.join(root, name)) or kind == "sought":
