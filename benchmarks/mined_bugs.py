@@ -65,7 +65,7 @@ def bugs_in(root: Path) -> Iterator[Fix]:
 
 
 def search(root: Path, fix: Fix) -> Result:
-    test_file = next(path for path in fix.tests if path.endswith(".py"))
+    test_file = max(fix.tests, key=lambda path: (path.endswith(".py"), "test" in Path(path).name))
     with fresh_home() as (_, environment):
         environment |= {"ASSAY_CHECKERS": NO_CHECKERS, "ASSAY_TEST_COMMAND": "pytest"}
         report, seconds = run_assay(["fix", test_file, "--json"], root, environment)

@@ -291,3 +291,24 @@ async def test_a_module_of_tables_is_not_clean_while_a_test_that_imports_it_fail
     """)
     report = (await workspace.run("fix", "words.py")).report
     assert (report.verdict, report.fixed_tests) == ("verified", ["test_lexer.py::test_else"])
+
+
+@pytest.mark.slow
+async def test_an_illustration_that_fails_either_way_is_neither_a_gap_nor_counted(workspace):
+    workspace.write('''
+        -- m.py --
+        def double(n):
+            """
+            >>> double(2)
+            about four
+            """
+            return n + 2
+        -- test_m.py --
+        from m import double
+
+
+        def test_three():
+            assert [double(n) for n in (3, 5, 8, 13)] == [6, 10, 16, 26]
+    ''')
+    report = (await workspace.run("fix", "test_m.py")).report
+    assert (report.verdict, report.tests.failed, report.failing_tests) == ("verified", 0, [])

@@ -77,6 +77,16 @@ FITTED = {
 
 
 @pytest.mark.slow
+async def test_a_conversion_that_fits_one_call_is_a_question(workspace):
+    tests = "def test_plain():\n    assert body('a') == '<a>'\n"
+    tests += "\n\ndef test_blank_lines():\n    assert body('\\rb\\r') == '<b>'\n"
+    code = "def body(text):\n    return '<' + text + '>'\n"
+    workspace.write(f"-- m.py --\n{code}-- test_m.py --\nfrom m import body\n\n\n{tests}")
+    report = (await workspace.run("fix", "m.py::body")).report
+    assert report.verdict == "question" and "converts a value" in report.message
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("case", FITTED)
 async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspace, case):
     code, failing, doubt = FITTED[case]

@@ -8,7 +8,8 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 - If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
 
 An edit is doubted too if it changes the result for a string that the project spells out, or if nothing but the failing
-test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard where nothing crashed.
+test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard or a conversion where
+nothing crashed.
 """
 
 import ast
@@ -243,9 +244,13 @@ def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int
         return Harm("picks an index or a sign that nothing but one call of one test explains")
     if calls <= _FEW_CALLS and _picks_a_result(patch):
         return Harm("changes a fixed result, which nothing but the failing test explains")
-    is_guard = any(edit.family == "guard" for _, edit in patch.parts)
-    if calls <= _FEW_CALLS and is_guard and not any(call.crashed for call in cured):
+    if any(call.crashed for call in cured):
+        return None  # The crash explains a guard or a conversion.
+    families = {edit.family for _, edit in patch.parts}
+    if calls <= _FEW_CALLS and "guard" in families:
         return Harm("adds a special case that nothing but the failing test explains")
+    if calls == 1 and "missing call" in families:
+        return Harm("converts a value in a way that nothing but one call of one test explains")
     return None
 
 
