@@ -87,6 +87,30 @@ async def test_a_conversion_that_fits_one_call_is_a_question(workspace):
 
 
 @pytest.mark.slow
+async def test_another_named_constant_that_fits_one_call_is_a_question(workspace):
+    workspace.write("""
+        -- m.py --
+        HOUR, DAY, MONTH = "h", "d", "m"
+
+
+        def starts_at_one(field):
+            return field in [DAY, HOUR]
+        -- test_m.py --
+        from m import starts_at_one
+
+
+        def test_day():
+            assert starts_at_one("d") and not starts_at_one("s")
+
+
+        def test_month():
+            assert starts_at_one("m")
+    """)
+    report = (await workspace.run("fix", "m.py::starts_at_one")).report
+    assert report.verdict == "question" and "named constant" in report.message, report.message
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("case", FITTED)
 async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspace, case):
     code, failing, doubt = FITTED[case]

@@ -8,8 +8,8 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 - If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
 
 An edit is doubted too if it changes the result for a string that the project spells out, or if nothing but the failing
-test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard or a conversion where
-nothing crashed.
+test explains it: it picks an index, a sign, a constant or a result to fit a single call, or adds a guard or a
+conversion where nothing crashed.
 """
 
 import ast
@@ -237,6 +237,13 @@ def _picks_a_result(patch: Patch) -> bool:
     )
 
 
+def _picks_a_named_constant(patch: Patch) -> bool:
+    """Whoever wrote `MONTH` or `Status.PAID` chose it by its name, and would hardly have meant another."""
+    nodes = (edit.node for _, edit in patch.parts)
+    names = (node.id if isinstance(node, ast.Name) else getattr(node, "attr", "") for node in nodes)
+    return any(len(name) > 1 and name.isupper() for name in names)
+
+
 def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int) -> Harm | None:
     """`cured` are the tests' calls whose results it changes, and `failing` counts the tests."""
     calls = max(len({call.text for call in cured}), failing)
@@ -249,6 +256,8 @@ def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int
     families = {edit.family for _, edit in patch.parts}
     if calls <= _FEW_CALLS and "guard" in families:
         return Harm("adds a special case that nothing but the failing test explains")
+    if calls <= _FEW_CALLS and _picks_a_named_constant(patch):
+        return Harm("replaces a named constant, which nothing but the failing test explains")
     if calls == 1 and "missing call" in families:
         return Harm("converts a value in a way that nothing but one call of one test explains")
     return None
