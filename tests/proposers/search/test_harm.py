@@ -90,7 +90,9 @@ async def test_a_conversion_that_fits_one_call_is_a_question(workspace):
 async def test_another_named_constant_that_fits_one_call_is_a_question(workspace):
     workspace.write("""
         -- m.py --
-        HOUR, DAY, MONTH = "h", "d", "m"
+        HOUR = 1
+        DAY = 2
+        MONTH = 3
 
 
         def starts_at_one(field):
@@ -100,11 +102,11 @@ async def test_another_named_constant_that_fits_one_call_is_a_question(workspace
 
 
         def test_day():
-            assert starts_at_one("d") and not starts_at_one("s")
+            assert starts_at_one(2) and not starts_at_one(0)
 
 
         def test_month():
-            assert starts_at_one("m")
+            assert starts_at_one(3)
     """)
     report = (await workspace.run("fix", "m.py::starts_at_one")).report
     assert report.verdict == "question" and "named constant" in report.message, report.message
