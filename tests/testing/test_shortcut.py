@@ -124,3 +124,12 @@ async def test_a_spare_worker_never_judges_files_that_were_saved_since(workspace
     tests = workspace.root / "test_shop.py"
     tests.write_text(tests.read_text().replace("Cart().size) == (3, 4)", "Cart().size % 2) == (3, 0)"))
     assert await screened(workspace, "return 4", "return 6") is None
+
+
+@pytest.mark.slow
+async def test_with_a_map_a_function_that_an_import_calls_is_not_swapped(workspace):
+    await workspace.write(SHOP).build_map()
+    for rate in (6, 7, 8):  # From the second edit of one base on, a swap is tried first.
+        assert (await workspace.verify("shop.py", "return 5", f"return {rate}")).verdict == "verified"
+    report = await workspace.verify("shop.py", "return 4", "return 3")
+    assert (report.verdict, report.selection) == ("failed", "the likeliest to fail")

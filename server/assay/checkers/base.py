@@ -87,6 +87,11 @@ class Checker:
         return not (self.program or self.stand_in or self.choice.command)
 
     @property
+    def finds_its_files(self) -> bool:
+        """It checks the same files, whichever it is asked about."""
+        return False
+
+    @property
     def cure(self) -> str:
         hook, package = self.choice.hook, self.name.split()[0]
         hooks = ", or run `pre-commit install-hooks`" if hook and hook.has_environment else ""

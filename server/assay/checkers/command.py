@@ -63,6 +63,13 @@ class CommandChecker(Checker):
         keys = self.choice.tool.declares
         return keys is not None and not (self.choice.run or values(self.choice.options, *keys))
 
+    @property
+    def finds_its_files(self) -> bool:
+        choice = self.choice
+        return not (
+            choice.command or choice.tool.scope == "file" or choice.is_handed_files or self.guesses_files
+        )
+
     def level(self, found: Diagnostic, before: Sequence[Diagnostic]) -> Level:
         """Tests that already fail a tool, where nothing says that it is for them, are evidently not run by it."""
         if self.guesses_files and (role := role_of(found.path)) != "code":
@@ -98,7 +105,7 @@ class CommandChecker(Checker):
         choice = self.choice
         if choice.command or choice.tool.scope == "file":
             return paths
-        if not (choice.is_handed_files or self.guesses_files):
+        if self.finds_its_files:
             return self._places(snapshot)
         if choice.tool.scope == "project":
             # Some of pylint's findings, and its score, depend on all the files of one run.

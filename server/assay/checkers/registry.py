@@ -102,7 +102,7 @@ class Checkers:
             covered = ()
         elif not covered:
             return []
-        key = checker.choice, checker.program, covered
+        key = checker.choice, checker.program, () if checker.finds_its_files else covered
         return await self._state.cache.get(snapshot, key, lambda: checker.diagnose(snapshot, covered))
 
     async def examine(self, checker: Checker, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:

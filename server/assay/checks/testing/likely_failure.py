@@ -13,7 +13,9 @@ from assay.core.evidence import Tested
 from assay.core.finding import Finding, fact
 from assay.core.goal import Goal
 from assay.core.results import TestResult, TestRun
+from assay.execution.suite import Suite
 from assay.testing.baseline import Survey, survey_tests
+from assay.testing.map.records import TestMap, code
 from assay.testing.quick_rejection import Swap, first_failure, swap_for
 from assay.testing.reach import Reach, callers_of, is_large, reach_of_targets, test_files
 from assay.testing.tester import Tester
@@ -29,13 +31,26 @@ def _swap(change: Change) -> Swap | None:
         return None
 
 
+def _by_the_map(listing: Survey, test_map: TestMap, swap: Swap) -> Survey:
+    """The map says whether an import calls the function. So no line is watched, and one load serves every file."""
+    site, entry = swap.site, code(swap.site.path, swap.function.name)
+    at_import = any(entry in used for _, unit, used in test_map.units() if not unit.startswith("fixture "))
+    imported = {site.path: frozenset(range(site.first, site.last + 1) if at_import else ())}
+    return replace(
+        listing, suite=Suite(listing.nearby.suite.files), run=replace(listing.run, imported=imported)
+    )
+
+
 async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Survey:
     path, known = swap.site.path, await tester.select(change.base)
     reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
     if goal.focus:  # It has been surveyed already.
         return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
-    large = not known.test_map.tests and is_large(test_files(change.base, tester.state.project.prefix))
-    found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")
+    if known.test_map.is_complete and not (known.differences.paths or known.collects_everything):
+        found = _by_the_map(await survey_tests(tester, change.base, reach, "listing"), known.test_map, swap)
+    else:
+        large = not known.test_map.tests and is_large(test_files(change.base, tester.state.project.prefix))
+        found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")
     # The map may be of another snapshot, so a failure is checked against the base before it counts.
     lines = {path: frozenset([swap.function.start])}
     seen = {
