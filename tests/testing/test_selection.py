@@ -245,6 +245,9 @@ async def test_a_suite_too_large_to_load_is_tried_where_it_is_nearest_and_proves
     )
     workspace.flags |= {"test_budget": 20}
     assert await caught_by(workspace, "n + 1", "n + 1 + (n == 1)") == ["tests/test_base.py::test_base"]
+    # A new constant cannot be swapped in, so this failure is found by an import.
+    edits = [("lib/core.py", "n + 1", "n + STEP"), ("lib/core.py", "def base", "STEP = 2\n\n\ndef base")]
+    assert (await workspace.verify_all(edits)).verdict == "failed"
     session, file = workspace.open("lib/core.py"), workspace.root / "lib/core.py"
     cut = await session.verify({file: file.read_text().replace("n + 1", "n + 1 + (n == 79)")})
     report = cut.report

@@ -32,6 +32,8 @@ _MOST_LANES = 8
 """By default. Each holds a copy of the workspace, and the imported project in memory."""
 _SMALL_PROJECT = 150_000
 """Bytes of Python. Below this, starting a second lane takes longer than the work that it would take over."""
+_SLOW_THOUGH_SMALL = 0.7
+"""Seconds. A few files of code may stand on large libraries, and then a second lane does pay."""
 T = TypeVar("T")
 
 
@@ -85,6 +87,10 @@ class Tester:
             return self
         await self.crew.assemble(snapshot, self.limits)
         return replace(self, is_remote=bool(self.crew.workers))
+
+    def for_work_of(self, seconds: float) -> "Tester":
+        """`seconds` is what loading and running the tests is expected to take."""
+        return replace(self, is_small=False) if seconds > _SLOW_THOUGH_SMALL else self
 
     def beside(self) -> "Tester":
         """One for work that may go on meanwhile. Where there is no room for that, it takes turns with this one."""

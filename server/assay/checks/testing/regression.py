@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.checks.testing.probes import Probe, probes_for, to_watch
+from assay.checks.testing.regression_blame import Blame, has_failed_on_base
 from assay.checks.testing.regression_rules import Rules, objection_to, rules_for
 from assay.checks.testing.templates import templates_to_watch
 from assay.checks.testing.witnesses import FIRST_WITNESSES, Witnesses, thin_proof
@@ -19,12 +20,8 @@ from assay.core.goal import Goal
 from assay.core.results import TestId, TestResult, TestRun
 from assay.core.wording import listed
 from assay.execution.suite import Plan, Suite, TestCase
-from assay.syntax.edited_tests import only_adds_tests
-from assay.syntax.statement_diff import source_diffs
 from assay.testing.affected import AffectedRun, Wish
 from assay.testing.baseline import NEAREST_SHARE, Survey, survey_tests
-from assay.testing.comparison import Comparison, Side
-from assay.testing.map.records import status_of
 from assay.testing.map.selection import Selection
 from assay.testing.reach import callers_of, files_with_own_tests, reach_of_change, reach_of_targets
 from assay.testing.tester import Tester, only
@@ -68,13 +65,6 @@ async def wish_for(change: Change, goal: Goal, tester: Tester, probes: Sequence[
     return await asyncio.to_thread(wish)
 
 
-def _lies_in_functions(change: Change) -> bool:
-    code = source_diffs(change, "code")
-    inside = all(changed.scope.in_function for source in code for changed in source.everything)
-    new_tests = [*filter(only_adds_tests, source_diffs(change, "test"))]
-    return inside and len(code) + len(new_tests) + len(change.having("doc")) == len(change.files)
-
-
 class _Regression:
     def __init__(self, change: Change, goal: Goal, context: CheckContext, on_base: Selection) -> None:
         self._change, self._goal, self._on_base = change, goal, on_base
@@ -87,7 +77,9 @@ class _Regression:
         self._must_pass = frozenset(test.id for test in goal.must_pass) - goal.excused
         self._suite, self._whole_suite = Suite(), ""
         self._repeated: set[TestId] = set()
-        self._failed_alone: set[TestId] = set()
+        self._blame = Blame(
+            change, self._probes, goal.excused, on_base, self._tester, self._on_the_side, self._thorough
+        )
         self._survey: Survey | None = None
         self._rules: Rules | None = None
 
@@ -112,16 +104,6 @@ class _Regression:
             self._survey = await self._surveying
             self._rules = await asyncio.to_thread(rules_for, self._change, self._goal, self._survey)
         return self._rules
-
-    def _comparison(self, rules: Rules, loaded: Suite | None = None) -> Comparison:
-        """`loaded` may be on the base already, and would then serve as well as the survey's suite."""
-        change = self._change
-        base = Side(self._on_the_side, change.base, rules.survey.suite)
-        if loaded and self._on_the_side.has_loaded(change.base, loaded):
-            base = replace(base, suite=loaded)
-        head = Side(self._tester, change.head, self._suite)
-        watched = _lies_in_functions(change) and not any(probe.before for probe in self._probes)
-        return Comparison(base, head, rules.before, rules.flaky, watched)
 
     async def _conclude(self, run: TestRun, failing: list[TestResult], method: str) -> list[Finding]:
         rules = await self._know_the_base()
@@ -153,13 +135,6 @@ class _Regression:
             return self._rules.before[test].status
         record = self._on_base.test_map.tests.get(test)
         return record.status if record and record.footprint else None
-
-    def _has_failed_on_base(self, test: TestId) -> bool:
-        """A failure on another snapshot says nothing, since what the test lacked there is not in its footprint."""
-        is_of_the_base = all(
-            self._change.base.role(path) == "doc" for path in self._on_base.differences.paths
-        )
-        return is_of_the_base and self._on_base.status(test) == "failed"
 
     def _stopping(self, plan: Plan) -> Plan:
         """It stops only at a test that is likely to be blamed, since going on would mean starting again."""
@@ -216,41 +191,16 @@ class _Regression:
             return plan if self._thorough else self._stopping(plan)
 
         run = await tester.run(self._change.head, self._suite, choose)
-        failing = await self._comparison(rules).alone(self._suspects(run, rules), self._thorough)
-        sure = (test for test in run.results.values() if test.id in self._must_pass or test.id.is_file)
-        return (
-            replace(run, unloaded=survey.run.unloaded),
-            [*filter(rules.counts_against, sure), *failing],
-            NEAREST,
-        )
-
-    def _suspects(self, run: TestRun, rules: Rules) -> list[TestResult]:
-        """The tests that did not pass, and of which it is not known that they fare the same on the base."""
-        suspects, guests = list[TestResult](), run.loaded.guests
-        compared = (rules.known | guests) - rules.must_pass - rules.flaky
-        for test in run.results.values():
-            if test.status == "passed" or test.id not in compared:
-                continue
-            if test.status == "skipped" and rules.may_be_dropped(test.id):
-                continue
-            # An old failure may have been chance, and the change may have made it certain.
-            is_beyond_reach = not (self._on_head.whole_suite or test.id in self._wish.witnesses)
-            is_old = self._on_base.status(test.id) == test.status
-            if test.status == "failed":
-                is_old = self._has_failed_on_base(test.id)
-            if is_old and (is_beyond_reach or test.status == "skipped"):
-                rules.before[test.id] = test
-            else:
-                suspects.append(test)
-        return suspects
+        failing = await self._blame.among_the_nearest(run, rules, self._suite)
+        return replace(run, unloaded=survey.run.unloaded), failing, NEAREST
 
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
-        self._on_head = await self._tester.select(self._change.head)
-        for test in sorted(self._on_head.test_map.spoilt - self._goal.excused):
-            if not self._has_failed_on_base(test) or test in self._must_pass:
+        on_head = await self._tester.select(self._change.head)
+        for test in sorted(on_head.test_map.spoilt - self._goal.excused):
+            if not has_failed_on_base(self._change, self._on_base, test) or test in self._must_pass:
                 why = wish.whole_suite or f"{test} last failed only after other tests"
                 wish = replace(wish, whole_suite=why, in_one_process=True)
-        affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, self._on_head, wish)
+        affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, on_head, wish)
         return affected, await affected.run()
 
     async def _run_the_affected(self) -> tuple[TestRun, list[TestResult], str]:
@@ -263,8 +213,10 @@ class _Regression:
         while True:
             affected, run = await self._affected_run(wish)
             self._suite, self._whole_suite = affected.scope.suite, affected.scope.whole_suite
-            failing, needs_its_turn = await self._blame(affected, run)
-            if needs_its_turn and not affected.was_scouting:
+            rules = await self._know_the_base()
+            in_reach = run.results if affected.scope.selection.whole_suite else self._wish.witnesses
+            failing, needs_their_order = await self._blame.among_the_affected(affected, run, rules, in_reach)
+            if needs_their_order and not affected.was_scouting:
                 why = (
                     affected.scope.whole_suite
                     or "a test fails apart from the others, and may need one of them"
@@ -276,66 +228,12 @@ class _Regression:
                 wish = replace(wish, shape=self._wish.shape, likeliest=None)
             else:
                 # A flaky pass that was stored would serve the next check as proof.
-                if failing or not await self._flaky_witnesses(run, await self._know_the_base()):
-                    await affected.save(self._failed_alone)
+                if failing or not await self._flaky_witnesses(run, rules):
+                    await affected.save(self._blame.failed_alone)
                 method = (
                     LIKELIEST if affected.was_scouting else WHOLE if affected.scope.whole_suite else BY_MAP
                 )
                 return run, failing, method
-
-    async def _blame(self, affected: AffectedRun, run: TestRun) -> tuple[list[TestResult], bool]:
-        """The tests that the change breaks, and whether others can be judged only in the suite's own order."""
-        rules = await self._know_the_base()
-        suspects = self._suspects(run, rules)
-        has_guests = any(test.id in run.loaded.guests for test in suspects)
-        comparison = self._comparison(rules, None if has_guests else affected.scope.base_suite)
-        in_order = affected.is_in_order and not affected.was_scouting
-        compared = {test.id for test in suspects}
-        others = (
-            t
-            for t in run.results.values()
-            if t.id not in compared and (t.id in rules.must_pass or t.id not in rules.known)
-        )
-        failing = [*filter(rules.counts_against, others)]
-        if failing and not (in_order or await self._fails_in_its_file(failing[0])):
-            return [], True
-        if failing and not self._thorough:
-            return failing, False
-        known = self._on_base.test_map.tests
-        are_old = all(test.id in known and known[test.id].status == test.status for test in suspects)
-        failing += await comparison.alone(suspects, self._thorough or are_old)
-        self._failed_alone = comparison.failed_alone_on_head
-        if failing:
-            return failing, False
-        # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
-        changed = (t for t in suspects if t.id not in known or known[t.id].status != status_of(t))
-        if not in_order and any(
-            test.id not in rules.flaky and test.id not in run.loaded.guests for test in changed
-        ):
-            return [], True
-        order = [test for test in (*run.results, *run.unfinished) if not test.is_file]
-        left_out = self._goal.excused.union(run.loaded.guests)
-        base_order = [test for test in rules.survey.run.collected if not (test.is_file or test in left_out)]
-        await comparison.in_order(order, base_order, [*filter(self._has_failed_on_base, compared)])
-        failing = [*filter(rules.counts_against, suspects)]
-        if not in_order and any(test.id not in run.loaded.guests for test in failing):
-            return [], True
-        return failing, False
-
-    async def _fails_in_its_file(self, test: TestResult) -> bool:
-        """A new test that ran apart from the others may need those before it, or what another file's import does."""
-        suite = self._suite if not test.id.is_file else replace(self._suite, files=None, effects=frozenset())
-
-        def choose(cases: Sequence[TestCase]) -> Plan:
-            ids = [
-                case.id for case in cases if case.id.path == test.path and case.id not in self._goal.excused
-            ]
-            return Plan(ids[: ids.index(test.id) + 1] if test.id in ids else [])
-
-        if test.id in self._must_pass or test.timed_out or (suite == self._suite and test.id.is_file):
-            return True
-        again = (await self._tester.run(self._change.head, suite, choose)).results.get(test.id)
-        return again is not None and again.status != "passed"
 
     async def _with_more_witnesses(self, run: TestRun) -> TestRun:
         """Run tests that the change cannot affect, where only they could prove it: a few first, and then all."""

@@ -29,8 +29,6 @@ from assay.testing.tester import Tester
 
 _MOST_PASSES = 3
 _SAVE_EVERY, _WORTH_KEEPING = 30.0, 2.0
-_SLOW_THOUGH_SMALL = 0.7
-"""Seconds to load and run the chosen tests. A few files of code may stand on large libraries."""
 
 
 def _with_its_snapshot(
@@ -58,9 +56,7 @@ class AffectedRun:
         inputs = tester.inputs(snapshot)
         selection, before = _with_its_snapshot(tester, inputs, selection, wish)
         self.scope = RunScope(inputs, selection, wish, before)
-        if selection.test_map.cost(self.scope.reasons) > _SLOW_THOUGH_SMALL:
-            tester = replace(tester, is_small=False)
-        self._tester = tester
+        self._tester = tester = tester.for_work_of(selection.test_map.cost(self.scope.reasons))
         self.runs: list[TestRun] = []
         """Of the last pass, one for each lane."""
         self.keeps_unfinished = True

@@ -23,7 +23,7 @@ from ..frameworks.sqlalchemy_state import NO_LISTENERS, is_container_class, is_o
 from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, link, reading_of, value_at
 from .fingerprint import definitions_in, fingerprint, fingerprint_of_the_start
 from .heap import CACHE, Heap, is_generator
-from .kinds import PLAIN, is_runners, is_unset_logger, name_of, own_dict, traits_of
+from .kinds import PLAIN, holds_only_bookkeeping, is_unset_logger, name_of, own_dict, traits_of
 from .places import HeapPlace
 
 _CONTAINERS, _DEEPEST_CONTAINER = (dict, list, set, tuple, deque), 5
@@ -62,7 +62,7 @@ def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tupl
         changes = [HeapChange(holder, WHOLE, None)]
     for _, key, old in changes:
         if is_namespace or place is None:
-            place = HeapPlace(heap, holder, key, look.replaced if id(holder) in heap.newcomers else ())
+            place = HeapPlace(heap, holder, key, look.replaced if heap.is_newcomer(holder) else ())
         if not place.is_reachable or _only_remembers(place, holder, old):
             continue
         path, title = place.names
@@ -129,7 +129,7 @@ def _is_bookkeeping(held: object) -> bool:
     SQLAlchemy likewise adds a placeholder for each event that has no listener.
     """
     if type(held) is FunctionType:
-        return is_runners(str(held.__module__))
+        return holds_only_bookkeeping(str(held.__module__))
     return name_of(type(held)) == NO_LISTENERS
 
 

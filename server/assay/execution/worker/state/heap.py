@@ -32,7 +32,7 @@ from typing import Any, NamedTuple
 from ..frameworks.django_state import SET_ANEW
 from ..ownership import Paths, is_standard
 from .chunks import WHOLE, Chunk, Containers, Dictionaries, HeapChange, Natives, Tables, gauges, value_at
-from .kinds import PLAIN, ancestry, is_runners, module_of, name_of, own_dict, traits_of
+from .kinds import PLAIN, ancestry, holds_only_bookkeeping, module_of, name_of, own_dict, traits_of
 from .notes import BOOKKEEPING, SELF_KEEPING, STANDARD_NOTES
 
 CACHE = type(lru_cache(len))
@@ -109,8 +109,7 @@ class Heap:
         """By namespace, the names that a framework sets before each test."""
         self.namespaces: set[int] = set()
         self.generators: list[object] = []
-        self.newcomers: set[int] = set()
-        """The objects that joined the walk through a change, since the owner of the heap last emptied this."""
+        self._newcomers: set[int] = set()
         self.holders: dict[int, list[Any]] = {}
         """By an object's identity, those that were seen to hold it."""
         self.roots: dict[int, tuple[int, Root]] = {}
@@ -127,9 +126,11 @@ class Heap:
             if path:
                 self._owners[module] = f"global {path}"
             elif type(file) is str and not is_standard(file):
-                self._owners[module] = None if is_runners(module) else "library"
+                self._owners[module] = None if holds_only_bookkeeping(module) else "library"
             else:
-                self._owners[module] = None if top in SELF_KEEPING or is_runners(module) else "process"
+                self._owners[module] = (
+                    None if top in SELF_KEEPING or holds_only_bookkeeping(module) else "process"
+                )
         return self._owners[module]
 
     def is_note(self, holder: object, key: object) -> bool:
@@ -306,6 +307,20 @@ class Heap:
             return _Plan(True, is_standard, None, False)
         return _Plan(has_dict, is_standard, Containers, True)
 
+    def is_newcomer(self, value: object) -> bool:
+        """Whether it joined the walk through a change, since the last `settle`."""
+        return id(value) in self._newcomers
+
+    def settle(self) -> None:
+        self._newcomers.clear()
+
+    @contextmanager
+    def settling_at_once(self) -> Generator[None]:
+        """The objects that join the walk meanwhile are no newcomers."""
+        before = set(self._newcomers)
+        yield
+        self._newcomers = before
+
     def changes(self, group: str | None = None) -> list[HeapChange]:
         """What has changed since the last call, in all objects or in one group's. New objects join the walk."""
         found: list[HeapChange] = []
@@ -321,7 +336,7 @@ class Heap:
                         self._pending.append((holder, get_referents(holder)))
                 self._walk(chunk.group)
                 found += changes
-        self.newcomers.update(islice(reversed(self._known), len(self._known) - known))
+        self._newcomers.update(islice(reversed(self._known), len(self._known) - known))
         return found
 
 

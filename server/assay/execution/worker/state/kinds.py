@@ -50,7 +50,7 @@ def ancestry(kind: type) -> list[str]:
     return [f"{module_of(base)}.{name_of(base)}" for base in _bases(kind)]
 
 
-def is_runners(module: str) -> bool:
+def holds_only_bookkeeping(module: str) -> bool:
     """Whether its objects are a test runner's or a framework's own bookkeeping."""
     return module.partition(".")[0] == _WORKER or is_runner(module) or django_state.keeps_only_notes(module)
 
@@ -101,7 +101,9 @@ class Traits:
         self.is_statement = sqlalchemy_state.is_statement_class(names)
         self.is_logger = not _LOGGERS.isdisjoint(names)
         self.is_opaque = (
-            is_compiled or issubclass(kind, (CodeType, FrameType, *WEAK)) or is_runners(self.module)
+            is_compiled
+            or issubclass(kind, (CodeType, FrameType, *WEAK))
+            or holds_only_bookkeeping(self.module)
         )
         """What its instances hold is no state."""
         self.dict_descriptors = _native_members(spaces, "__dict__", "getset_descriptor", "member_descriptor")

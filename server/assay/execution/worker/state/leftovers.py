@@ -93,7 +93,7 @@ class Leftovers:
             self._heap.add_modules()
             self._heap.add_namespace(self._settings, Root("process", "the process", None))
         self._find()
-        self._heap.newcomers.clear()
+        self._heap.settle()
         self._files.changes(self._take_written())
 
     def _take_written(self) -> set[str]:
@@ -158,11 +158,10 @@ class Leftovers:
     def _accept_the_libraries(self) -> None:
         """A module of the project may have been imported along with them, and what it changed there does count."""
         assert self._heap
-        heap, newcomers = self._heap, set(self._heap.newcomers)
-        found = self._real(self._find())
-        heap.newcomers = newcomers  # Objects from the libraries lie in no cell, so they count as old.
+        with self._heap.settling_at_once():  # Objects from the libraries lie in no cell.
+            found = self._real(self._find())
         for change in found:
-            owners = HeapPlace(heap, change.holder, change.key).owners
+            owners = HeapPlace(self._heap, change.holder, change.key).owners
             if any(owner.startswith(("global", "fixture")) for owner in owners):
                 self._keep([change])
 
@@ -251,7 +250,7 @@ class Leftovers:
                     del self._changes[link(change.holder, change.key)]
         if group is not None:
             return
-        self._heap.newcomers.clear()
+        self._heap.settle()
         for name, digest in self._files.changes(self._take_written()).items():
             cell = {"title": f"the file {name}", "owners": ["process"], "digest": digest, "kind": "value"}
             self._cells[f"{fingerprint(name)}/"] = cell
