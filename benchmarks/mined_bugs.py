@@ -65,10 +65,10 @@ def bugs_in(root: Path) -> Iterator[Fix]:
 
 
 def search(root: Path, fix: Fix) -> Result:
-    test_file = max(fix.tests, key=lambda path: (path.endswith(".py"), "test" in Path(path).name))
+    first, *others = (path for path in fix.tests if path.endswith(".py"))
     with fresh_home() as (_, environment):
         environment |= {"ASSAY_CHECKERS": NO_CHECKERS, "ASSAY_TEST_COMMAND": "pytest"}
-        report, seconds = run_assay(["fix", test_file, "--json"], root, environment)
+        report, seconds = run_assay(["fix", "--json", *([] if others else [first])], root, environment)
     if report["verdict"] == "verified":
         theirs = diff_of(Checkout(root, fix.commit), fix)
         print(f"{report['diff']}\nThe maintainers: {fix.subject}\n{theirs}", file=sys.stderr, flush=True)

@@ -113,6 +113,18 @@ async def test_another_named_constant_that_fits_one_call_is_a_question(workspace
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("target", "verdict"), [(None, "question"), ("m.py::fee", "verified")])
+async def test_an_edit_far_from_the_test_is_a_question_unless_its_place_was_named(workspace, target, verdict):
+    steps = "".join(f"def step_{n}(text):\n    return str(text)\n\n\n" for n in range(5))
+    fee = "def fee(n):\n    return max(n, 100)\n\n\n"
+    bill = "def bill(n):\n    return step_0(step_1(step_2(step_3(step_4(fee(n))))))\n"
+    test = "def test_bill():\n    assert [bill(n) for n in (3, 50, 700, 900)] == ['3', '50', '100', '100']\n"
+    workspace.write(f"-- m.py --\n{steps}{fee}{bill}-- test_m.py --\nfrom m import bill\n\n\n{test}")
+    report = (await workspace.run("fix", target)).report
+    assert report.verdict == verdict and "min(n, 100)" in report.diff + report.best_attempt, report.message
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("case", FITTED)
 async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspace, case):
     code, failing, doubt = FITTED[case]

@@ -20,8 +20,10 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from math import comb
 
+from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
+from assay.proposers.base import Case
 from assay.proposers.search.edit import SmallEdit
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
@@ -36,11 +38,13 @@ from assay.testing.differential.differences import Difference, crashed, reason_t
 from assay.testing.differential.formatting import Serialized, size
 from assay.testing.differential.inputs import TYPICAL
 from assay.testing.differential.versions import Input, Seen
+from assay.testing.mentions import mentions
 
 _SECONDS = 2.0
 _FEWEST_CHANGED = 5
 _UNCHANGED_PER_CHANGED = 3
 _CHANCE = 0.03
+_MANY_SUSPECTS = 5
 _FEW_CALLS = 2
 """A test that compares two results of the function makes two calls to show one thing."""
 
@@ -263,6 +267,25 @@ def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int
     return None
 
 
+def far_from_the_test(patch: Patch, case: Case) -> Harm | None:
+    """Where a test runs many functions, a wrong edit to one of them can make up for the bug in another.
+
+    The place is believable if the user named it, if the test names it, or if the failure was raised there.
+    """
+    failing = case.goal.must_pass
+    if len(case.task.suspects) < _MANY_SUSPECTS or len({test.id.function for test in failing}) > _FEW_CALLS:
+        return None
+
+    def points_to(test: TestResult, site: Site) -> bool:
+        is_raised_there = any(f.path == site.path and site.first <= f.line <= site.last for f in test.frames)
+        return is_raised_there or mentions(case.snapshot, test.id, frozenset([site.name.rpartition(".")[2]]))
+
+    for site in patch.changes:
+        if not any(points_to(test, site) for test in failing):
+            return Harm(f"changes `{site.name}`, one of many places that the failing test reaches indirectly")
+    return None
+
+
 def harm_in(
     site: Site, calls: Sequence[ComparedCall], kept: Collection[int], tested: Collection[int]
 ) -> Harm | None:
@@ -298,7 +321,7 @@ def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mappi
 
 
 async def find_harm(
-    screener: Screener, subject: SearchSubject, snapshot: Snapshot, patch: Patch, lines: Sequence[int] | None
+    screener: Screener, subject: SearchSubject, case: Case, patch: Patch, lines: Sequence[int] | None
 ) -> Harm | None:
     """`lines` are those that the tests ran in the new text of the patch's first site, if that is known."""
     if not await screener.cures_reliably(patch):
@@ -307,8 +330,8 @@ async def find_harm(
     for site in subject.to_call([patch]):
         numbers = _old_numbers(site, patch)
         ran = [numbers[line] for line in lines or () if line in numbers and site is patch.parts[0][0]]
-        calls = await _calls(screener, subject, snapshot, site, patch)
+        calls = await _calls(screener, subject, case.snapshot, site, patch)
         if harm := harm_in(site, calls, {*numbers.values()}, ran):
             return harm
         cured += [call for call in calls if call.tested and call.difference]
-    return fitted_to_the_test(patch, cured, len(subject.failing))
+    return fitted_to_the_test(patch, cured, len(subject.failing)) or far_from_the_test(patch, case)
