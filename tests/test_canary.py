@@ -190,6 +190,7 @@ async def service():
     await service.aclose()
 
 
+@pytest.mark.slow
 @pytest.mark.sample(1)
 @pytest.mark.parametrize(("seed", "field"), list(enumerate([*FIELDS] * 2)))
 async def test_no_field_lets_a_secret_out(service, tmp_path, monkeypatch, field, seed):
@@ -216,6 +217,7 @@ async def test_no_source_of_a_secret_is_overlooked(service, tmp_path, monkeypatc
     assert_hidden(canary, **said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("now", [None, "MAILGUN=rotated\n"])
 @pytest.mark.sample(1)
 async def test_a_secret_that_only_the_base_still_has_is_hidden(service, tmp_path, monkeypatch, now):
@@ -300,6 +302,7 @@ async def test_the_real_front_ends_show_no_secret(tmp_path, monkeypatch):
     assert_hidden(canary, hook=hook, tools=tools, editor=ide.received, fixed=fixed)
 
 
+@pytest.mark.slow
 async def test_an_id_that_becomes_private_is_the_same_test(service, tmp_path, monkeypatch):
     plant(tmp_path, monkeypatch, SOURCES.index("ignored .env"), [])
     test = (

@@ -91,6 +91,7 @@ async def test_a_configuration_that_has_outlived_its_tool_is_no_gap(workspace):
     assert (await judge(workspace, {"m.py": PRINTS})).proven
 
 
+@pytest.mark.slow
 async def test_a_command_of_the_projects_own(workspace, monkeypatch):
     monkeypatch.delenv("ASSAY_CHECKERS")
     workspace.write(
@@ -113,6 +114,7 @@ if "print" in open("m.py").read():
     assert "with and without" in (await judge(workspace, {"m.py": PRINTS + "x = 1\n"})).gaps[0]
 
 
+@pytest.mark.slow
 async def test_the_formatter_lays_out_assays_edit_and_objects_to_anothers(workspace, model):
     workspace.write(TESTED.replace("f(1)", "f(1) == [1, 2]") + "-- ruff.toml --\n[format]\n")
     assert (

@@ -68,6 +68,7 @@ async def test_no_state_leaks_between_candidates(both_paths):
     assert verdicts == ["failed", "verified", "failed", "verified"]
 
 
+@pytest.mark.slow
 async def test_a_warm_worker_notices_a_new_conftest_and_new_configuration(workspace):
     workspace.write(PLAIN)
     assert (await workspace.verify("m.py", "return 1", "return 2")).verdict == "failed"
@@ -97,6 +98,7 @@ async def test_a_function_that_ran_at_import_is_not_judged_by_a_swap(workspace):
     assert (await workspace.verify("m.py", "return 1", "return 2")).verdict == "verified"
 
 
+@pytest.mark.slow
 async def test_a_flaky_test_is_named_and_is_neither_blamed_nor_proof(workspace, monkeypatch):
     # With this many repeats, a coin that always falls the same way is a one in a billion event.
     monkeypatch.setattr("assay.testing.tester.Tester.find_flaky.__defaults__", (30,))

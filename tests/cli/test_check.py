@@ -187,6 +187,7 @@ async def test_a_change_gets_its_verdict(shop, name):
     assert expected in (None, codes(report)), report.findings
 
 
+@pytest.mark.slow
 async def test_a_moved_module_is_a_rename(shop):
     git(shop.root, "mv", CODE, "store.py")
     edit(shop.root, (TESTS, "from shop", "from store"))
@@ -256,6 +257,7 @@ async def test_a_repository_that_cannot_be_compared_is_refused(workspace):
     assert "cannot be read" in await refusal()
 
 
+@pytest.mark.slow
 async def test_the_output_shows_what_a_person_must_look_at(shop):
     edit(shop.root, DEARER, NEW_FUNCTION, (TESTS, "== 5", "== 6"))
     shown = render((await check(shop)).model_dump(mode="json"), colour=False)

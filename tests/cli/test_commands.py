@@ -74,6 +74,7 @@ def test_an_unproven_edit_is_written_only_if_allowed_and_keeps_the_files_form(pr
     assert (project / "link.py").is_symlink() and real.stat().st_mode & 0o777 == 0o750
 
 
+@pytest.mark.slow
 def test_verify_takes_a_file_or_a_patch_and_leaves_git_alone(project, tmp_path):
     commit(project)
     good = (project / "m.py").read_text().replace("* 3", "* 2")
@@ -89,6 +90,7 @@ def test_verify_takes_a_file_or_a_patch_and_leaves_git_alone(project, tmp_path):
     assert contents(project) == before
 
 
+@pytest.mark.slow
 @pytest.mark.pyright
 def test_doctor_names_each_part_and_the_cure_for_a_broken_one(project):
     well = cli("doctor", "--json", cwd=project)

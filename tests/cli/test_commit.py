@@ -84,6 +84,7 @@ def test_a_verified_edit_goes_on_a_branch_with_its_evidence(root):
     assert "Now pass: test_shop.py::test_total" in message and report["trace_id"] in message
 
 
+@pytest.mark.slow
 def test_an_unproven_edit_is_not_committed(tmp_path, model):
     commit(write(tmp_path, "-- pyproject.toml --\n-- shop.py --\ndef one() -> int:\n    ...\n"))
     model(lambda _: "```python\ndef one() -> int:\n    return 1\n```")

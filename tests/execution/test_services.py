@@ -169,6 +169,7 @@ ON_IMPORT = """
     """
 
 
+@pytest.mark.slow
 async def test_allowed_tests_take_turns_and_inherit_no_connection(project, service, tmp_path):
     write(project.root, ON_IMPORT.format(port=service.port))
     assert [test.needs for test in (await project.run()).values()] == [(service.port,)]
@@ -182,6 +183,7 @@ async def test_allowed_tests_take_turns_and_inherit_no_connection(project, servi
     assert (service.clients, service.most_at_once) == (2, 1)
 
 
+@pytest.mark.slow
 async def test_search_and_background_runs_need_an_opt_in(project, service):
     write(project.root, NEEDY.format(port=service.port, path=service.path))
     runner: Runner = await project.start()
@@ -221,6 +223,7 @@ async def test_another_host_is_a_block_that_cannot_be_allowed(project):
     assert not any(map(is_local, ["127.example", "localhost.example", "192.0.2.1"]))
 
 
+@pytest.mark.slow
 async def test_a_blocked_test_caps_the_verdict_and_is_offered_once(workspace, service, monkeypatch):
     workspace.write(
         f"""
@@ -277,6 +280,7 @@ def test_what_cannot_be_allowed_is_refused(tmp_path, text):
         record_answer(tmp_path, [text], True)
 
 
+@pytest.mark.slow
 async def test_one_cause_is_one_line_and_doctor_finds_it_first(workspace, service):
     workspace.write(
         f"""

@@ -82,6 +82,7 @@ async def test_a_rejected_edit_of_several_parts_is_not_offered_again(workspace, 
     assert (await workspace.run("fix", search_budget=60)).report.diff != first.diff
 
 
+@pytest.mark.slow
 async def test_an_edit_that_is_indented_otherwise_is_not_the_rejected_one(workspace, model, settings):
     loop = "def double(n):\n    total = 0\n    for _ in (1, 2):\n        total += n\n"
     body = loop + "{}total = int(total)\n    return total"
@@ -147,6 +148,7 @@ def test_search_is_blind_to_case_in_any_alphabet_and_bad_text_gives_a_message(se
         journal.entries()
 
 
+@pytest.mark.slow
 async def test_a_review_can_ask_for_a_round_but_never_decides_the_verdict(workspace, model, settings):
     doubt = "fit: 2\nscope: 5\nclarity: 4\ncomment: Add, as the request says."
     praise = '{"fit": 5, "scope": 5, "clarity": 5, "comment": "Good"}'

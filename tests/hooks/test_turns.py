@@ -61,6 +61,7 @@ def test_another_branch_is_not_the_work_of_an_interrupted_turn(root):
     assert send("Stop", root) == {}
 
 
+@pytest.mark.slow
 def test_a_hook_that_is_killed_leaves_the_turn_open(root, tmp_path):
     send("UserPromptSubmit", root)
     set_body(root, WRONG)
@@ -108,6 +109,7 @@ def test_a_turn_is_judged_wherever_the_agent_has_gone(root, tmp_path, expression
     assert stop(elsewhere) == pytest_says(root) == VERDICTS[expression]
 
 
+@pytest.mark.slow
 def test_a_work_tree_that_the_agent_left_is_not_its_work(root, tmp_path):
     git(root, "worktree", "add", "-q", str(own := tmp_path / "own"))
     send("SessionStart", root)
@@ -124,6 +126,7 @@ def test_a_turn_that_breaks_the_settings_is_sent_back_with_the_line(root):
     assert "line 3" in send("Stop", root)["reason"]
 
 
+@pytest.mark.slow
 def test_what_was_uncommitted_and_is_not_copied_is_no_part_of_the_turn(root):
     (root / ".env.production").write_text("MAILGUN=k3y-0f-the-shop\n")
     (root / "large.bin").write_bytes(bytes(6_000_000))
@@ -137,6 +140,7 @@ def test_what_was_uncommitted_and_is_not_copied_is_no_part_of_the_turn(root):
     assert ".env.production changed, but cannot be compared" in send("Stop", root)["systemMessage"]
 
 
+@pytest.mark.slow
 def test_a_dotenv_file_that_the_turn_made_is_its_work(root):
     (root / "tests/test_env.py").write_text(
         "import os\n\n\ndef test_env():\n    assert not os.path.exists('.env')\n"

@@ -71,6 +71,7 @@ async def test_each_folder_has_its_own_settings_and_a_lone_file_works(launch, tm
         assert [len(buffer.diagnostics) for buffer in buffers] == [1, 0, 1]
 
 
+@pytest.mark.slow
 async def test_a_reviewing_client_gets_the_texts_and_applies_when_it_likes(launch, project):
     shop(project)
     settings = {"model": "openai:mock", "on_save": "suggest", "test_diagnostics": True}
@@ -95,6 +96,7 @@ async def test_a_reviewing_client_gets_the_texts_and_applies_when_it_likes(launc
             assert (buffer.text, ide.messages) == (FIXED, [])
 
 
+@pytest.mark.slow
 async def test_consent_is_asked_once_and_nothing_is_sent_before_it(launch, project, tmp_path):
     shop(project)
     with MockModel([RIGHT]) as model:
@@ -188,6 +190,7 @@ async def test_a_question_is_not_applied_until_it_is_answered(launch, project):
             assert buffer.text == FIXED
 
 
+@pytest.mark.slow
 async def test_a_model_is_downloaded_only_when_asked_for(launch, project, tmp_path):
     shop(project)
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:

@@ -63,6 +63,7 @@ async def test_a_listed_action_returns_at_once_and_reports_later(bench):
     assert buffer.text == FIXED
 
 
+@pytest.mark.slow
 async def test_an_edit_can_wait_and_is_applied_only_once(bench):
     buffer = bench.open()
     report = await bench.ide.run("fix", buffer, apply=False)
@@ -103,6 +104,7 @@ async def test_a_file_that_is_not_open_is_compared_with_the_disk(bench):
     assert not bench.ide.received["workspace/applyEdit"]
 
 
+@pytest.mark.slow
 async def test_an_unproven_edit_is_applied_with_a_warning(bench):
     bench.script(fenced('def total(prices):\n    """Add up the prices."""\n    return sum(prices)'))
     buffer = bench.ide.open_untitled('def total(prices):\n    """Add up the prices."""\n')
@@ -218,6 +220,7 @@ async def test_bad_set_up_after_returning_arrives_as_a_report(bench):
     assert "assay model pull" in report["message"]
 
 
+@pytest.mark.slow
 async def test_generated_tests_may_create_a_file(launch, project):
     (project / "shop.py").write_text(FIXED)
     reply = fenced("from shop import total\n\n\ndef test_empty():\n    assert total([]) == 0")

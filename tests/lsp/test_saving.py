@@ -92,6 +92,7 @@ async def test_a_prepared_fix_goes_when_its_line_is_edited(bench):
     assert titles(await bench.ide.actions(buffer))[0] == "Assay: fix the failure of test_total"
 
 
+@pytest.mark.slow
 async def test_apply_keeps_what_is_unused_and_does_not_bring_back_an_undone_fix(bench):
     bench.ide.configure(on_save="apply")
     buffer = bench.open("import os\n\n\n" + BUGGY, TESTS.replace("test_total", "test_never_undone_before"))
@@ -155,6 +156,7 @@ async def test_apply_only_suggests_once_the_buffer_has_changed(bench):
     assert not bench.ide.received["workspace/applyEdit"]
 
 
+@pytest.mark.slow
 async def test_fifty_saves_of_one_content_are_one_attempt(bench):
     bench.ide.configure(on_save="suggest", max_rounds=1)
     bench.script(WRONG)
@@ -183,6 +185,7 @@ async def test_a_hanging_model_does_not_hold_up_a_save_and_is_superseded_by_it(b
     await bench.status("idle")
 
 
+@pytest.mark.slow
 async def test_a_paid_model_works_in_the_background_only_if_opted_in(bench):
     async def answer(instructions, prompt):
         return RIGHT

@@ -42,6 +42,7 @@ async def test_the_same_mistake_gets_a_prepared_fix_again(bench):
         buffer.replace("sum(prices)", "sum(prices[1:])")
 
 
+@pytest.mark.slow
 @shared
 @pytest.mark.parametrize(("begun", "rest"), [("LIMIT = (", "3)"), ("pri", "nt")])
 @pytest.mark.sample(1)

@@ -161,6 +161,7 @@ async def test_a_broken_environment_is_told_from_a_mistake_in_the_code(project):
     assert status == "blocked" and "--option-of-a-plugin" in message
 
 
+@pytest.mark.slow
 @pytest.mark.pyright
 async def test_the_agent_is_not_sent_to_fix_a_missing_dependency(workspace, monkeypatch):
     workspace.write(

@@ -130,6 +130,7 @@ def test_the_daemon_of_one_workspace_is_stopped(root, tmp_path):
     assert cli("daemon", "stop", ".", cwd=inner).stdout.startswith(f"Stopped for {root}")
 
 
+@pytest.mark.slow
 def test_terminals_that_differ_in_an_unread_variable_share_the_workers(root, monkeypatch):
     def workers():
         return {child.pid for child in daemon().children()}

@@ -183,6 +183,7 @@ async def test_the_map_follows(mapped, path, old, new, test):
     assert report.verdict == "failed" and report.failing_tests[0].endswith(test)
 
 
+@pytest.mark.slow
 async def test_a_variable_is_an_input(mapped, monkeypatch):
     assert (await mapped.verify("shop.py", "16", "0")).verdict == "unproven"
     monkeypatch.setenv("SHOP_THOROUGH", "1")
@@ -205,6 +206,7 @@ async def test_a_data_file_is_proven_by_a_test_that_read_it(mapped):
     assert (await mapped.verify("unused.txt", "this", "that")).gaps == ["no passing test read unused.txt"]
 
 
+@pytest.mark.slow
 async def test_a_test_that_starts_another_program_is_never_cleared(workspace):
     workspace.write("""
         -- m.py --
@@ -227,6 +229,7 @@ async def test_a_test_that_starts_another_program_is_never_cleared(workspace):
     assert (await workspace.verify("m.py", "1", "2")).failing_tests == ["test_m.py::test_unseen"]
 
 
+@pytest.mark.slow
 async def test_a_test_that_leans_on_state_which_cannot_be_seen_gets_the_earlier_ones(workspace):
     workspace.write("""
         -- m.py --

@@ -147,6 +147,7 @@ async def test_indirect_tests_are_found_with_and_without_the_map(workspace):
     assert report.selection == "by the test map" and report.tests.ran < 10
 
 
+@pytest.mark.slow
 async def test_the_map_is_kept_on_disk_renewed_in_part_and_not_trusted_when_stale(workspace):
     workspace.write(LIB)
     assert await build(workspace) == 29
@@ -192,6 +193,7 @@ async def test_a_long_map_is_built_only_with_consent_and_asked_about_once(worksp
     assert await build(workspace) == 29
 
 
+@pytest.mark.slow
 async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(workspace, model):
     workspace.write(LIB)
     core = workspace.root / "lib/core.py"
@@ -205,6 +207,7 @@ async def test_a_failing_test_that_names_do_not_lead_to_must_still_be_cured(work
     )
 
 
+@pytest.mark.slow
 async def test_an_old_failure_far_from_the_edit_is_not_blamed_and_hides_nothing(workspace):
     workspace.write("""
         -- m.py --

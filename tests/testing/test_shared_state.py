@@ -230,6 +230,7 @@ async def test_a_test_that_spoils_an_object_of_a_module_that_it_never_imports(wo
     assert report.failing_tests == ["test_b.py::test_hall"]
 
 
+@pytest.mark.slow
 async def test_a_failure_that_takes_an_earlier_test_and_a_later_one(workspace):
     await workspace.write(QUOTA).build_map()
     report = await workspace.verify("shop.py", "find():\n    return spend(1)", "find():\n    return spend(4)")

@@ -179,6 +179,7 @@ async def in_shards(machine, tmp_path, total, *imports):
     return files
 
 
+@pytest.mark.slow
 async def test_a_check_runs_only_what_the_shards_lack(workspace, machine, tmp_path):
     commit(workspace.write(SHOP).root)
     first, *others = await in_shards(machine, tmp_path, 3)

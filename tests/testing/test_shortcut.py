@@ -116,6 +116,7 @@ async def test_without_fork_a_spare_worker_has_the_suite_collected(workspace, fe
             assert values in (await screened(workspace, old, new)).message
 
 
+@pytest.mark.slow
 @pytest.mark.cold
 async def test_a_spare_worker_never_judges_files_that_were_saved_since(workspace, few_repeats):
     workspace.write(SHOP).flags |= {"sandbox": "copy", "fork": False}

@@ -51,6 +51,7 @@ async def test_results_outlive_the_engine_and_serve_a_copy_in_another_folder(wor
     assert counts(await workspace.verify("m.py", "1", "3 - 2")) == ("verified", 0, 2)
 
 
+@pytest.mark.slow
 async def test_a_library_beside_the_workspace_is_an_input(workspace, tmp_path, monkeypatch):
     library = write(tmp_path / "sibling", "-- rates.py --\nRATE = 1\n") / "rates.py"
     monkeypatch.setenv("PYTHONPATH", str(library.parent))
@@ -94,6 +95,7 @@ async def test_a_crash_names_its_signal(workspace):
     assert "signal 11" in (await workspace.verify("m.py", "return 1", "return True")).message
 
 
+@pytest.mark.slow
 async def test_a_test_whose_process_is_killed_from_outside_runs_again(workspace):
     waits = "\n\ndef test_waits():\n    import time\n    open('waiting', 'w').close()\n    time.sleep(1)\n"
     session = workspace.write(TWO + waits).open()
@@ -105,6 +107,7 @@ async def test_a_test_whose_process_is_killed_from_outside_runs_again(workspace)
     assert len((await job).having("passed")) == 3
 
 
+@pytest.mark.slow
 async def test_an_interrupted_run_is_resumed_and_shows_its_progress(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.affected.run._WORTH_KEEPING", 0)
     slow = "".join(f"\n\ndef test_{n}():\n    time.sleep(0.15)\n" for n in range(8))
@@ -183,12 +186,14 @@ async def test_independent_files_run_in_lanes_and_a_failure_in_any_is_found(work
     ]
 
 
+@pytest.mark.slow
 async def test_a_test_that_notices_probes_is_judged_without_them(workspace):
     workspace.write(TWO + "\n\ndef test_code():\n    assert m.f() and not m.f.__code__.co_names\n")
     report = await workspace.verify("m.py", "1", "2 - 1")
     assert (report.verdict, report.tests.passed, report.notes) == ("verified", 3, [])
 
 
+@pytest.mark.slow
 async def test_the_audit_finds_a_miss_which_the_next_check_reports(workspace):
     """The C library's own generator stands for state that no walk of Python's objects can see."""
     workspace.write("""

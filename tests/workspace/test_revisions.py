@@ -51,6 +51,7 @@ async def test_a_filtered_file_that_was_only_touched_is_the_same_on_both_sides(w
     await assert_agrees_with_pytest(workspace)
 
 
+@pytest.mark.slow
 async def test_a_filtered_file_that_changed_is_compared_as_a_checkout_has_it(workspace):
     root = with_filter(workspace, FILTERS["one that encodes"])
     for text, verdict in {"5,6\n": "verified", "5,7\n": "failed"}.items():
@@ -62,6 +63,7 @@ async def test_a_filtered_file_that_changed_is_compared_as_a_checkout_has_it(wor
     assert "opaque" in [finding.code for finding in (await check(workspace)).findings]
 
 
+@pytest.mark.slow
 async def test_new_line_endings_are_a_change_unless_git_converts_them(workspace):
     root = workspace.write(PROJECT + "-- test_bytes.py --\n").root
     (root / "data.csv").write_bytes(b"3\n")
@@ -73,6 +75,7 @@ async def test_new_line_endings_are_a_change_unless_git_converts_them(workspace)
     assert (await check(workspace)).verdict == pytest_says(root) == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--cone"], ["--cone", "--sparse-index"]])
 @pytest.mark.sample(1)
 @pytest.mark.sample(1)
@@ -89,6 +92,7 @@ async def test_tests_outside_a_sparse_checkout_judge_the_change_too(workspace, o
         assert report.verdict == pytest_says(root) == verdict
 
 
+@pytest.mark.slow
 async def test_tests_that_a_partial_clone_lacks_are_a_gap_and_are_not_fetched(workspace, tmp_path):
     commit(origin := write(tmp_path / "origin", PROJECT + SECOND_TEST))
     git(origin, "config", "uploadpack.allowFilter", "true")
@@ -102,6 +106,7 @@ async def test_tests_that_a_partial_clone_lacks_are_a_gap_and_are_not_fetched(wo
     assert (await check(workspace)).verdict == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
 @pytest.mark.sample(1)
 @pytest.mark.sample(1)
@@ -112,6 +117,7 @@ async def test_a_file_that_git_was_told_not_to_watch_is_judged(workspace, mark):
     await assert_agrees_with_pytest(workspace)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("staged", [False, True])
 @pytest.mark.sample(1)
 @pytest.mark.sample(1)
@@ -137,6 +143,7 @@ def stop_at_a_conflict(root, *operation):
         git(root, *operation)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", ["merge", "cherry-pick", "rebase", "revert"])
 @pytest.mark.sample(1)
 @pytest.mark.sample(1)
@@ -149,6 +156,7 @@ async def test_a_conflict_is_judged_once_it_is_resolved(workspace, operation):
         await check(workspace, staged=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", ["merge", "cherry-pick"])
 @pytest.mark.sample(1)
 @pytest.mark.sample(1)
@@ -204,6 +212,7 @@ def test_without_git_there_is_a_message_and_the_quick_client_never_loads_gitpyth
     assert done.stderr.endswith("GitError: This needs git, which did not start. Install it.\n")
 
 
+@pytest.mark.slow
 async def test_an_untracked_dotenv_file_is_there_on_both_sides(workspace):
     commit(workspace.write(PROJECT + DATA_TEST.replace('"data.csv"', '".env.test"')).root)
     (workspace.root / ".env.test").write_text("3,4\n")
@@ -211,6 +220,7 @@ async def test_an_untracked_dotenv_file_is_there_on_both_sides(workspace):
     await assert_agrees_with_pytest(workspace)
 
 
+@pytest.mark.slow
 async def test_own_settings_that_git_does_not_watch_hide_no_failure(workspace):
     commit(root := workspace.write(PROJECT + DATA_TEST.replace("3,4", "0,0")).root)
     git(root, "update-index", "--skip-worktree", "data.csv")
@@ -222,6 +232,7 @@ async def test_own_settings_that_git_does_not_watch_hide_no_failure(workspace):
     assert report.verdict == "unproven" and "your edits to data.csv" in report.message
 
 
+@pytest.mark.slow
 async def test_a_file_that_is_written_outside_the_cone_is_judged(workspace):
     commit(root := workspace.write(PROJECT + SECOND_TEST).root)
     git(root, "sparse-checkout", "set", "tests")

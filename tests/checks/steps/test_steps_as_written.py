@@ -53,6 +53,7 @@ async def test_its_tests_are_judged_one_by_one_and_prove_lines(both_paths):
     assert unrun.verdict == "unproven" and "m.py:3" in unrun.message
 
 
+@pytest.mark.slow
 async def test_a_deleted_statement_a_skip_and_a_child_process_are_seen(workspace):
     child = (
         "import subprocess\n\ndef test_child():\n    subprocess.run(['python', '-c', 'import m; m.g()'])\n"
@@ -75,6 +76,7 @@ async def test_a_data_file_is_proven_by_being_read(workspace):
     assert "no passing test read" in (await workspace.verify("unused.csv", "1", "2")).message
 
 
+@pytest.mark.slow
 async def test_an_edited_expectation_is_a_gap(workspace):
     workspace.write(
         PROJECT + "-- README.md --\n>>> import m\n>>> m.f(5)\n6\n" + tasks(test="python -m doctest README.md")
@@ -122,6 +124,7 @@ async def test_an_option_whose_plugin_is_missing_is_a_gap(workspace):
     assert report.verdict == "unproven" and "does not know --nbval of" in report.message
 
 
+@pytest.mark.slow
 async def test_a_step_that_runs_out_of_time_is_a_gap(workspace):
     workspace.write(PROJECT)
     report = await workspace.verify("m.py", *RIGHT, test_command="sleep 60", test_budget=0.5)
@@ -141,6 +144,7 @@ async def test_a_script_installs_nothing_and_leaves_the_workspace_alone(workspac
     assert not (workspace.root / "left").exists()
 
 
+@pytest.mark.slow
 async def test_a_local_hook_runs_and_one_that_is_not_installed_is_a_note(workspace):
     workspace.write(
         PROJECT + NO_PRINTING + HOOKS.format("local", "{id: mine, entry: python rule.py, language: system}")
@@ -175,6 +179,7 @@ async def test_the_doctor_lists_each_step_and_how_it_runs(workspace):
     ]
 
 
+@pytest.mark.slow
 async def test_pytest_toml_says_which_files_are_tests(workspace):
     workspace.write(
         PROJECT.replace("test_m.py", "check_m.py")

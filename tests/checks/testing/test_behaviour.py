@@ -242,6 +242,7 @@ async def test_warnings_and_log_records_are_behaviour(workspace, deleted, lost):
     assert lost in evidence.objections[0] if lost else evidence.proven
 
 
+@pytest.mark.slow
 async def test_the_smallest_input_goes_back_to_the_agent(workspace, model):
     workspace.write("""
         -- m.py --
@@ -286,6 +287,7 @@ async def test_each_kind_of_difference_is_found(shared_workspace, row):
     assert contents(workspace.root) == before
 
 
+@pytest.mark.slow
 async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspace, monkeypatch):
     monkeypatch.chdir(workspace.write(SHOP).root)
     late = await compared(workspace, "total", "for line in lines)", "for line in lines[::-1])")
@@ -294,6 +296,7 @@ async def test_rounding_is_no_difference_and_hypothesis_leaves_no_folder(workspa
     assert not (workspace.root / ".hypothesis").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "check"),
     [
@@ -371,6 +374,7 @@ async def test_what_equality_and_the_tests_types_hide_is_found(shared_workspace,
     assert [part for part in expected if part not in objection] == [], objection
 
 
+@pytest.mark.slow
 async def test_none_is_not_tried_against_a_hint(workspace):
     late = await compared(workspace.write(BOOKS), "sold", "count != 0", "count")
     assert (late.objections, late.gaps) == ((), ())

@@ -143,6 +143,7 @@ def test_cases():
 """ + "".join(f"-- tests/test_{n}.py --\ndef test_other():\n    assert 1\n" for n in range(20))
 
 
+@pytest.mark.slow
 async def test_a_hook_that_a_library_calls_and_a_case_added_since_the_map(workspace):
     workspace.write(MANY)
     assert (await workspace.verify("calc.py", "sorted(o)", "sorted(o, reverse=True)")).verdict == "failed"
@@ -151,6 +152,7 @@ async def test_a_hook_that_a_library_calls_and_a_case_added_since_the_map(worksp
     assert (await workspace.verify("calc.py", "x / 2", "x / 3")).verdict == "failed"
 
 
+@pytest.mark.slow
 async def test_a_buffer_inside_a_borrowed_folder_leaves_the_real_one_alone(workspace):
     workspace.write(SMALL + "-- .venv/pyvenv.cfg --\n-- .venv/lib/a.py --\nA = 1\n-- .venv/lib/b.py --\n")
     workspace.flags |= {"sandbox": "copy", "python": sys.executable}
@@ -183,6 +185,7 @@ async def test_a_test_that_a_later_one_spoils_is_not_excused_as_flaky(workspace,
     assert (report.verdict, report.failing_tests) == ("failed", ["test_m.py::test_first"])
 
 
+@pytest.mark.slow
 async def test_a_test_that_passes_only_after_another_is_not_excused_as_flaky(workspace, monkeypatch):
     monkeypatch.setattr("assay.testing.baseline._CHEAP_SECONDS", 60)  # Passes are repeated only if quick.
     workspace.write("""
@@ -233,6 +236,7 @@ async def test_a_projects_own_module_goes_before_an_installed_one_that_is_preloa
     assert (await workspace.verify(f"{name}.py", "n * 2", "n + n")).verdict == "verified"
 
 
+@pytest.mark.slow
 async def test_a_project_that_pytest_itself_imports_is_tested_as_edited(workspace):
     workspace.flags |= {"python": sys.executable}
     shutil.copytree(Path(iniconfig.__file__).parent, workspace.root / "iniconfig")

@@ -68,6 +68,7 @@ async def test_an_edit_that_fails_the_session_is_rejected(workspace):
     assert (report.verdict, report.gaps) == ("verified", [])
 
 
+@pytest.mark.slow
 async def test_a_test_that_is_left_out_is_named_and_an_edit_cannot_leave_one_out(workspace):
     workspace.write(SHOP).write(f"-- tests/test_clock.py --\n{EXACT}")
     report = await workspace.verify("shop.py", *WRONG, exclude_tests=["tests/test_clock.py::test_ex*"])
@@ -81,6 +82,7 @@ async def test_a_test_that_is_left_out_is_named_and_an_edit_cannot_leave_one_out
     assert "it changes which tests Assay runs, in pyproject.toml" in report.gaps
 
 
+@pytest.mark.slow
 async def test_a_package_that_the_projects_command_leaves_out_is_run_with_its_own_options(workspace):
     workspace.write(SHOP).write(
         "-- billing/pytest.ini --\n[pytest]\npython_functions = check_*\npythonpath = ..\n"
@@ -102,6 +104,7 @@ async def test_a_superproject_that_uses_the_change_is_a_gap(workspace):
     assert gap.startswith("test_app.py of the superproject")
 
 
+@pytest.mark.slow
 async def test_a_failure_that_reads_a_withheld_variable_is_never_clean(workspace, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "withheld-value")
     test = "import os\n" + EXACT.replace("== 1.25", '== 2, os.environ.get("SHOP_TOKEN")')

@@ -190,6 +190,7 @@ def test_a_time_out_counts_only_if_the_real_code_is_quick_under_the_same_load(co
     assert fate_of(Trial("slow", "t"), control, {"t": 1.0}) == (kind and Fate(kind, "t"))
 
 
+@pytest.mark.slow
 async def test_a_constant_is_mutated_by_import_and_an_endless_loop_is_counted_apart(workspace):
     workspace.write("""
         -- m.py --
@@ -232,6 +233,7 @@ async def test_a_test_that_fails_without_the_one_before_it_catches_nothing(works
     assert (strength.caught, strength.pinned) == (0, False)
 
 
+@pytest.mark.slow
 async def test_a_weakened_test_shows_in_the_code_that_it_covers(workspace):
     workspace.write(SHIPPING.replace("< 40", "< 50"))
     report = await workspace.verify("test_m.py", "shipping(80) == 0", "shipping(80) >= 0")
@@ -240,6 +242,7 @@ async def test_a_weakened_test_shows_in_the_code_that_it_covers(workspace):
     ]
 
 
+@pytest.mark.slow
 async def test_it_can_be_left_for_later_and_says_when_its_budget_ends(workspace):
     workspace.write(SHIPPING)
     outcome = await workspace.run("fix", "m.py::clamp", strength="later")
@@ -249,6 +252,7 @@ async def test_it_can_be_left_for_later_and_says_when_its_budget_ends(workspace)
     assert (await workspace.open("m.py").measure_strength(outcome)).report.strength.caught
 
 
+@pytest.mark.slow
 async def test_an_edit_of_search_that_is_not_pinned_is_a_hint_for_the_agent(workspace, model):
     code = "def fee(age):\n    if age > 18:\n        return 2\n    return 9\n"
     tests = (

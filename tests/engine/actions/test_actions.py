@@ -44,6 +44,7 @@ def mends(prompt):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.sample(1)
 @pytest.mark.parametrize("target", [None, "money.py", "test_all.py"])
 async def test_fix_goes_from_failing_tests_to_the_code_at_fault(workspace, model, target):
@@ -69,6 +70,7 @@ async def test_fix_on_one_failing_test_cures_only_that(workspace, model):
     assert one.failing_tests == ["test_all.py::test_line"]
 
 
+@pytest.mark.slow
 async def test_ruffs_fixes_need_no_model_and_good_code_is_clean(workspace):
     workspace.write("""
         -- m.py --
@@ -104,6 +106,7 @@ async def test_ruffs_fixes_need_no_model_and_good_code_is_clean(workspace):
     ).report.verdict == "clean"
 
 
+@pytest.mark.slow
 async def test_a_fault_that_no_test_shows_is_neither_clean_nor_verified(workspace, model):
     model([fenced("def f(n):\n    return abs(n)")])
     workspace.write(
@@ -113,6 +116,7 @@ async def test_a_fault_that_no_test_shows_is_neither_clean_nor_verified(workspac
     assert report.verdict == "unproven" and "passed before the edit too" in report.message
 
 
+@pytest.mark.slow
 async def test_a_syntax_error_is_fixed(workspace, model):
     model([fenced("def f(n):\n    if n:\n        return 1\n    return 0")])
     workspace.write("-- m.py --\ndef f(n):\n    if n\n        return 1\n    return 0\n")
@@ -122,6 +126,7 @@ async def test_a_syntax_error_is_fixed(workspace, model):
         assert (report.verdict, report.fixed_tests) == ("verified", ["test_m.py::test"])
 
 
+@pytest.mark.slow
 async def test_a_test_that_fails_for_another_reason_does_not_hide_the_fix(workspace, model):
     model([fenced("def f():\n    return 1")])
     workspace.write("""

@@ -32,6 +32,7 @@ def test_solve_chooses_the_action_and_uses_whatever_tests_there_are(model, promp
     assert report["final_code"].endswith("    return a + b\n")
 
 
+@pytest.mark.slow
 async def test_a_failure_leaves_the_code_as_it_was_even_inside_a_running_loop(model):
     model([fenced(ADD)])
     report = assay.solve("", "def add(a, b):\n    return 0\n", "assert add(1, 2) == 4")

@@ -101,6 +101,7 @@ def test_the_command_writes_few_tests_in_the_style_of_the_project(workspace):
     assert text.endswith("unittest.main()\n")
 
 
+@pytest.mark.slow
 async def test_an_edit_gains_the_tests_that_it_lacks(workspace):
     workspace.flags |= {"strength": "on", "strength_budget": 120, "search_budget": 120}
     workspace.write("""

@@ -62,6 +62,7 @@ async def test_only_new_tests_that_run_the_function_and_pass_are_offered(workspa
     assert "test_mistaken" in outcome.report.notes[0]
 
 
+@pytest.mark.slow
 async def test_new_code_that_no_test_runs_comes_with_tests_and_stays_unproven(workspace, model):
     model([fenced("def double(n):\n    return n * 2"), fenced(TESTS)])
     outcome = await workspace.write(PROJECT.replace("return n * 2", "...")).run(
@@ -75,6 +76,7 @@ async def test_new_code_that_no_test_runs_comes_with_tests_and_stays_unproven(wo
     assert re.findall(r"def (\w+)", outcome.changes[1].new) == ["test_half", "test_two", "test_none"]
 
 
+@pytest.mark.slow
 def test_solve_writes_its_own_tests_and_stays_unproven(lean_python, model):
     model([fenced("def double(n):\n    return n * 2"), fenced(TESTS)])
     report = assay.solve("Write a function that doubles a number.", "")
@@ -82,6 +84,7 @@ def test_solve_writes_its_own_tests_and_stays_unproven(lean_python, model):
     assert "def test_two" in report["own_tests"]
 
 
+@pytest.mark.slow
 async def test_an_explanation_has_the_evidence_with_or_without_a_model(workspace, model):
     request = Request("fix", lines=(5, 5))
     plain = await workspace.write(PROJECT).open("tests/test_money.py").explain(request)

@@ -122,6 +122,7 @@ async def test_a_reported_bug_is_reproduced_before_it_is_fixed(workspace, model)
     assert "failed before the edit with `assert 6 == 12`" in report.message
 
 
+@pytest.mark.slow
 async def test_a_test_is_bent_only_for_an_intended_change_and_then_in_the_open(workspace, model):
     model([Reply(calls=NEW_RATE)])
     report = (await workspace.write(SHOP).run("fix", None, "The tax is too low.", max_rounds=1)).report
@@ -150,6 +151,7 @@ async def test_a_new_test_that_the_old_code_fails_is_credited_for_a_named_functi
     assert "passed before the edit too" not in report.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["refine", "fix"])
 @pytest.mark.sample(1)
 async def test_a_rename_and_a_move_with_their_callers_and_tests_are_verified(workspace, model, action):

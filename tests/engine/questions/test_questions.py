@@ -194,6 +194,7 @@ async def test_a_request_that_always_breaks_one_test_asks_and_excuses_only_that(
     assert (carried.verdict, carried.gaps) == ("unproven", [SET_ASIDE])
 
 
+@pytest.mark.slow
 @pytest.mark.pyright
 async def test_a_type_error_comes_before_style_and_never_costs_the_free_fixes(workspace):
     broken = "".join(f"\n\ndef f{n}(x: int) -> str:\n    return [x]\n" for n in range(8))

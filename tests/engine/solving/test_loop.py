@@ -78,6 +78,7 @@ async def test_the_loop_ends_at_its_limits(workspace, model):
     assert late.verdict == "failed" and "time budget" in late.message
 
 
+@pytest.mark.slow
 async def test_poor_quality_gets_one_more_round_and_a_passing_edit_is_never_lost(workspace, model):
     workspace.write(MEAN + "-- ruff.toml --\nlint.select = ['F']\n")
     ugly = UGLY.replace("    sum = l\n", "    sum = l; id = 1; sum *= id\n")
@@ -90,6 +91,7 @@ async def test_poor_quality_gets_one_more_round_and_a_passing_edit_is_never_lost
         assert kept.verdict == "verified" and kept.quality < 85 and "sum *= id" in kept.diff
 
 
+@pytest.mark.slow
 async def test_cancelling_stops_the_tests_and_reports_failed(workspace, model):
     workspace.write(MEAN)
     marker = "time.sleep(987)"
@@ -117,6 +119,7 @@ async def test_cancelling_stops_the_tests_and_reports_failed(workspace, model):
     assert (await workspace.run("fix", "stats.py::mean")).report.verdict == "verified"
 
 
+@pytest.mark.slow
 async def test_a_file_saved_during_the_run_makes_the_edit_face_it(workspace, model):
     workspace.write(MEAN)
 
@@ -132,6 +135,7 @@ async def test_a_file_saved_during_the_run_makes_the_edit_face_it(workspace, mod
     assert "test_new.py::test_one" in outcome.report.message
 
 
+@pytest.mark.slow
 async def test_secrets_reach_no_prompt_and_no_trace(workspace, model, monkeypatch):
     secrets = ["hunter2-in-dotenv", "token-in-the-environment", "sk-" + "a1" * 15]
     monkeypatch.setenv("SERVICE_TOKEN", secrets[1])
@@ -168,6 +172,7 @@ async def test_secrets_reach_no_prompt_and_no_trace(workspace, model, monkeypatc
     assert not [secret for secret in secrets if secret in stored + "".join(server.prompts)]
 
 
+@pytest.mark.slow
 async def test_ignored_files_and_files_outside_the_workspace_reach_no_prompt(workspace, model, tmp_path):
     (tmp_path / "outside.py").write_text("FAR = 'beyond the link'\n")
     (workspace.root / "linked.py").symlink_to(tmp_path / "outside.py")
@@ -200,6 +205,7 @@ async def test_ignored_files_and_files_outside_the_workspace_reach_no_prompt(wor
     ]
 
 
+@pytest.mark.slow
 async def test_a_tool_call_in_plain_text_is_read_for_its_code(workspace, model):
     call = {
         "name": "edit",
@@ -213,6 +219,7 @@ async def test_a_tool_call_in_plain_text_is_read_for_its_code(workspace, model):
         await workspace.run("fix", "stats.py::mean")
 
 
+@pytest.mark.slow
 async def test_two_engines_share_one_home(workspace, model):
     model([RIGHT])
     other = Workspace(workspace.write(MEAN).root, Engine(), {})

@@ -49,6 +49,7 @@ async def test_a_fix_and_a_check_of_the_same_change_agree(workspace, model, refu
     assert (fixed.verdict, checked.verdict) == (verdict, verdict), (fixed.message, checked.message)
 
 
+@pytest.mark.slow
 async def test_lines_that_another_project_ran_do_not_show_that_a_prompt_was_met(workspace, model):
     commit(workspace.write(PACKAGES.format(expected=5)).root)
     model([fenced(edited("max(amount, 0)", 20))])

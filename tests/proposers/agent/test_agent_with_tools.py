@@ -87,6 +87,7 @@ async def test_a_bug_two_files_from_the_failing_test_is_fixed_where_it_is(worksp
     assert contents(workspace.root) == before
 
 
+@pytest.mark.slow
 async def test_the_prompt_has_the_code_around_the_target_its_changes_and_the_rules(workspace, model):
     mock = model([IN_TARGET])
     commit(workspace.write(SHOP).root)
@@ -121,6 +122,7 @@ async def test_a_new_file_comes_in_the_same_edit_and_tests_stay_out_of_reach(wor
     assert (await workspace.open("shop/orders.py", typed).rebase(outcome)).report.verdict == "verified"
 
 
+@pytest.mark.slow
 async def test_a_model_that_cannot_use_tools_carries_on_without(workspace, model):
     workspace.write(SHOP)
     as_text = '<tool_call>{"name": "read_file", "arguments": {"path": "shop/taxes.py"}}</tool_call>'
@@ -133,6 +135,7 @@ async def test_a_model_that_cannot_use_tools_carries_on_without(workspace, model
         assert "went on without tools" in report.notes[0]
 
 
+@pytest.mark.slow
 async def test_running_tests_is_free_of_rounds(workspace, model):
     wrong = ("edit_file", {"path": "shop/taxes.py", "old": "// 4", "new": "// 3"})
     run = ("run_tests", {})
@@ -152,6 +155,7 @@ async def test_a_model_may_give_up_and_one_that_repeats_itself_is_stopped(worksp
     assert "made this call before" in mock.prompts[2] and mock.prompts[4].startswith(mock.prompts[3])
 
 
+@pytest.mark.slow
 async def test_an_edit_outlives_an_error_of_the_model(workspace, model):
     model([calls(CURE), Reply("no credit", 402)])
     assert (await workspace.write(SHOP).run("fix", TARGET)).report.verdict == "verified"
@@ -160,6 +164,7 @@ async def test_an_edit_outlives_an_error_of_the_model(workspace, model):
     assert report.verdict == "failed" and "// 3" in report.best_attempt and "402" in report.message
 
 
+@pytest.mark.slow
 async def test_a_stronger_model_takes_over_when_the_first_stalls(workspace, model):
     wrong = fenced("def total(cents):\n    return with_tax(sum(cents)) + 1")
     mock = model([wrong, wrong, calls(CURE, VERIFY)])
@@ -183,6 +188,7 @@ server.run()
 """
 
 
+@pytest.mark.slow
 async def test_the_users_own_servers_are_offered_and_a_workspaces_are_not(workspace, model):
     config_file().parent.mkdir(parents=True)
     config_file().write_text(
@@ -231,6 +237,7 @@ def responses_api(monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 async def test_tool_calls_over_the_responses_api(workspace, responses_api):
     def call(name, arguments):
         fields = {"call_id": f"call_{name}", "name": name, "arguments": json.dumps(arguments)}
@@ -313,6 +320,7 @@ async def test_what_a_tool_deletes_stays_deleted_and_line_endings_are_kept(works
     assert outcome.changes[0].new == fixed.replace("\n", "\r\n")
 
 
+@pytest.mark.slow
 async def test_a_stronger_model_takes_over_from_one_that_only_runs_tests(workspace, model):
     mock = model([*[calls(("run_tests", {}))] * 5, calls(CURE, VERIFY)])
     report = (await workspace.write(SHOP).run("fix", TARGET, stronger_model="openai:big")).report

@@ -60,6 +60,7 @@ async def test_from_a_failing_test_to_the_method_at_fault(workspace):
     assert Stage("implement", "search: trying small edits") in events
 
 
+@pytest.mark.slow
 @pytest.mark.sample(1)
 async def test_endless_loops_and_a_shared_cache_do_not_hide_the_fix(both_paths):
     code = """SEEN = {}
@@ -84,6 +85,7 @@ async def test_state_that_cannot_be_put_back_gives_each_edit_its_own_process(wor
     assert changed(report) == ["- return next(IDS) - n", "+ return next(IDS) + n"]
 
 
+@pytest.mark.slow
 async def test_two_edits_where_the_first_cures_some_assertions(workspace):
     code = "def pick(a, b, low):\n    if low:\n        return max(a, b)\n    return a - b"
     asserts = "pick(2, 9, 1) == 2", "pick(7, 3, 1) == 3", "pick(2, 9, 0) == 11", "pick(7, 3, 0) == 10"
@@ -94,6 +96,7 @@ async def test_two_edits_where_the_first_cures_some_assertions(workspace):
 GROW = "def grow(n):\n    %sreturn n - 2"
 
 
+@pytest.mark.slow
 async def test_equally_good_edits_that_disagree_are_a_question(workspace):
     workspace.write(project(GROW % "", "grow(2) == 4"))
     asked = (await workspace.run("fix", "m.py")).report
@@ -102,12 +105,14 @@ async def test_equally_good_edits_that_disagree_are_a_question(workspace):
     assert (report.verdict, changed(report)[1]) == ("verified", "+ return n * 2")
 
 
+@pytest.mark.slow
 async def test_an_example_in_the_docstring_settles_it(workspace):
     workspace.write(project(GROW % '"""For example, grow(5) -> 10."""\n    ', "grow(2) == 4"))
     report = (await workspace.run("fix", "m.py")).report
     assert (report.verdict, changed(report)[1]) == ("verified", "+ return n * 2")
 
 
+@pytest.mark.slow
 async def test_one_recent_hunk_is_undone(workspace):
     code = 'def greet(name):\n    word = "Good morning"\n    mark = "!"\n    return f"{word}, {name}{mark}"'
     commit(workspace.write(project(code, 'greet("Al").startswith("Good morning, Al")')).root)
@@ -116,6 +121,7 @@ async def test_one_recent_hunk_is_undone(workspace):
     assert changed(report) == ['- word = "Hi"', '+ word = "Good morning"']
 
 
+@pytest.mark.slow
 async def test_a_module_constant(workspace):
     code = "LIMIT = 4\n\ndef cut(text):\n    return text[:LIMIT]"
     workspace.write(project(code, 'cut("abcdefg") == "abc"', "LIMIT == 3"))
@@ -144,6 +150,7 @@ def model(monkeypatch):
         yield mock
 
 
+@pytest.mark.slow
 async def test_the_agent_settles_a_dispute_in_a_fresh_round(workspace, model):
     report = (await workspace.write(project(GROW % "", "grow(2) == 4")).run("fix", "m.py")).report
     assert (report.verdict, report.proposer, changed(report)[1]) == ("verified", "agent", "+ return n * n")
@@ -183,6 +190,7 @@ async def test_each_of_two_questions_is_asked_once(workspace):
     assert (await workspace.run("fix", answer=second.choices[0])).report.verdict == "verified"
 
 
+@pytest.mark.slow
 async def test_the_agent_is_asked_before_a_far_fetched_edit_is_offered(workspace, monkeypatch):
     with MockModel([fenced("def pages(posts, per_page):\n    return -(-posts // per_page)")]) as mock:
         for name, value in mock.env.items():
@@ -191,6 +199,7 @@ async def test_the_agent_is_asked_before_a_far_fetched_edit_is_offered(workspace
     assert (report.verdict, changed(report)[1]) == ("verified", "+ return -(-posts // per_page)")
 
 
+@pytest.mark.slow
 async def test_the_agent_gets_the_suspect_lines_when_search_fails(workspace, model):
     code = "def grow(n):\n    if n == 0:\n        return 0\n    return None"
     await workspace.write(project(code, "grow(0) == 0", "grow(3) == 9", "grow(7) == 49")).run("fix", "m.py")
@@ -222,6 +231,7 @@ class Few(Tags):
     assert "if isinstance" not in report.diff + report.best_attempt + " ".join(report.choices)
 
 
+@pytest.mark.slow
 async def test_a_narrower_condition_that_no_test_meets_is_a_question(workspace):
     code = '''def singular(word):
     """A plural loses its ending."""
