@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from projects import commit
+
 pytestmark = [pytest.mark.services, pytest.mark.pyright]
 
 SHOP = '''
@@ -92,6 +94,55 @@ async def test_mypys_cache_outlives_the_process_and_hides_no_edit(workspace, pyt
     file.write_text(file.read_text().replace("count * 2", "count / 2"))
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert await findings() == ["return-value"]
+
+
+async def test_mypys_cache_is_not_kept_with_a_secret_in_it(workspace, python):
+    private = "-- .gitignore --\nlocal.py\n-- src/shop/local.py --\nfrom typing import Final\n\n"
+    workspace.write(SHOP + ROWS["mypy"][0] + private + 'DB_PASSWORD: Final = "hunter2-correct-horse"\n')
+    commit(workspace.root)
+    session = workspace.open(python=str(python))
+    await (await session.checks()).checkers.diagnose("types", session.snapshot, ["src/shop/prices.py"])
+    assert not list(Path(os.environ["ASSAY_HOME"]).glob("cache/mypy-1/*"))
+
+
+async def test_mypy_sees_a_change_to_what_the_projects_own_plugin_reads(workspace, python):
+    workspace.write("""
+        -- mypy.ini --
+        [mypy]
+        plugins = typed.py
+        -- typed.py --
+        from mypy.plugin import Plugin
+
+
+        class Typed(Plugin):
+            def get_function_hook(self, name):
+                if name == "conf.get":
+                    return lambda context: context.api.named_generic_type(open("type.txt").read().strip(), [])
+
+
+        def plugin(version):
+            return Typed
+        -- type.txt --
+        builtins.int
+        -- conf.py --
+        def get() -> object: ...
+
+
+        LIMIT = get()
+        -- app.py --
+        import conf
+
+        TOTAL = 1 + conf.LIMIT
+    """)
+
+    async def findings():
+        session = workspace.open(python=str(python))
+        found = await (await session.checks()).checkers.diagnose("types", session.snapshot, ["app.py"])
+        return [one.rule for one in found]
+
+    assert await findings() == []
+    (workspace.root / "type.txt").write_text("builtins.str\n")
+    assert await findings() == ["operator"]
 
 
 async def test_a_tool_that_only_pre_commit_has_installed(workspace, python, tmp_path, monkeypatch):

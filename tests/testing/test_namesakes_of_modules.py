@@ -9,6 +9,7 @@ OTHERS = {
     "lib/badges.py": "WIDTH = 1",
     "app/views.py": "def badges(): ...",
     "app/tools.py": "from lib import badges",
+    "app/core.py": "import lib as api",
     "app/everything.py": "from app.tools import *",
 }
 
@@ -21,6 +22,7 @@ OTHERS = {
         ("from app import tools\nroute(tools.badges)", False),
         ("from app import tools, views\nroute(views.badges, tools.badges)", False),
         ("from app import everything, views\nroute(views.badges, everything.badges)", False),
+        ("from app import core, views\nroute(views.badges, core.api.badges)", False),
         ("import lib\nfrom app import views\nroute(views.badges, lib.badges)", False),
         ("from app import views\nfrom lib import badges as b\nroute(views.badges, b)", False),
     ],

@@ -401,3 +401,49 @@ def test_a_work_tree_borrows_an_environment_unless_other_code_would_run(tmp_path
         main / ".venv", f"-- pyvenv.cfg --\n-- lib/python3.12/site-packages/{name} --\n{text.format(main)}\n"
     )
     assert [place for place, _ in environments(Project(tree, tree))] == ([main / ".venv"] if is_used else [])
+
+
+REGISTRY = """
+-- app.py --
+import pygments.lexers
+
+
+def register():
+    assert "csv" not in pygments.lexers.LEXERS, "csv is already registered"
+    pygments.lexers.LEXERS["csv"] = ()
+
+
+def export():
+    return "a,b"
+-- test_a.py --
+import time
+
+import app
+
+
+def test_starts():
+    time.sleep(1)
+    app.register()
+-- test_b.py --
+import app
+
+
+def test_exports():
+    assert app.export()
+"""
+
+
+@pytest.mark.slow
+async def test_a_key_that_a_library_now_gets_twice_fails(workspace):
+    await workspace.write(REGISTRY).build_map()
+    report = await workspace.verify("app.py", 'return "a,b"', 'return register() or "a,b"')
+    assert report.verdict == "failed" and "already registered" in report.message
+
+
+@pytest.mark.slow
+async def test_a_key_that_two_shards_add_is_added_in_one_process_too(workspace, machine, tmp_path):
+    commit(workspace.write(REGISTRY + "-- test_c.py --\ndef test_other():\n    pass\n").root)
+    await assay_map(machine("trunk"), export=(record := tmp_path / "map.gz"))
+    edit(workspace, 'return "a,b"', 'return register() or "a,b"', "app.py")
+    await assay_map(workspace, *await in_shards(machine, tmp_path, 3, record))
+    assert (await check(workspace)).verdict == "failed"

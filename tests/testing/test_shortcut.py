@@ -134,3 +134,32 @@ async def test_with_a_map_a_function_that_an_import_calls_is_not_swapped(workspa
         assert (await workspace.verify("shop.py", "return 5", f"return {rate}")).verdict == "verified"
     report = await workspace.verify("shop.py", "return 4", "return 3")
     assert (report.verdict, report.selection) == ("failed", "the likeliest to fail")
+
+
+@pytest.mark.slow
+async def test_with_a_map_a_setter_that_an_import_calls_is_not_swapped(workspace):
+    await workspace.write("""
+        -- m.py --
+        class Box:
+            @property
+            def size(self):
+                return self._size
+
+            @size.setter
+            def size(self, n):
+                self._size = n * 2
+
+
+        SHARED = Box()
+        SHARED.size = 1
+        -- test_m.py --
+        from m import SHARED, Box
+
+
+        def test_alike():
+            box = Box()
+            box.size = 1
+            assert box.size == SHARED.size
+    """).build_map()
+    for factor in (3, 4, 5):
+        assert (await workspace.verify("m.py", "n * 2", f"n * {factor}")).verdict == "verified"

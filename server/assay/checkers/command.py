@@ -1,5 +1,6 @@
 """A checker that is a command and prints a finding to a line: a row of the catalogue, or the user's own."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -76,12 +77,13 @@ class CommandChecker(Checker):
             return "note" if role != "test" or any(role_of(old.path) == role for old in before) else "reject"
         return super().level(found, before)
 
-    @property
-    def _cache(self) -> str:
-        """Mypy's folder. Its options decide what a cache holds, so each set of them has its own."""
+    def _cache(self, snapshot: Snapshot) -> str:
+        """Mypy's cache folder, or empty if it is to have none. Each set of options has its own."""
+        if self.name != "mypy" or mypy_cache.has_own_plugin(snapshot, values(self.choice.options, "plugins")):
+            return ""
         return f"{mypy_cache.FOLDER}/{digest_of(repr(self.choice.arguments))[:8]}"
 
-    def _argv(self, program: Program) -> list[str]:
+    def _argv(self, program: Program, cache: str) -> list[str]:
         """Assay's own options come last, so that the output is as it expects."""
         given, interpreter = self.choice.arguments, self.warm.state.interpreter
         own = list(self.choice.tool.arguments)
@@ -93,7 +95,7 @@ class CommandChecker(Checker):
         ):
             own = [word for word in own if "{python}" not in word]
         filled = (
-            word.format(python=interpreter and interpreter.executable, cache=self._cache)
+            word.format(python=interpreter and interpreter.executable, cache=cache or os.devnull)
             if _FIELD.search(word)
             else word
             for word in own
@@ -138,12 +140,13 @@ class CommandChecker(Checker):
 
     async def diagnose(self, snapshot: Snapshot, paths: Sequence[str]) -> list[Diagnostic]:
         program = None if self.choice.command and self.trusted else self._require()
-        argv, paths = self._argv(program) if program else self.choice.command, self._files(snapshot, paths)
+        cache = self._cache(snapshot) if program else ""
+        argv = self._argv(program, cache) if program else self.choice.command
+        paths = self._files(snapshot, paths)
         if not paths and (self.choice.is_handed_files or self.guesses_files):
             return []
         tree = self._tree(program)
-        cache = self.choice.folder + self._cache if program and self.name == "mypy" else ""
-        async with tree.showing(snapshot, cache):
+        async with tree.showing(snapshot, cache and self.choice.folder + cache):
             runs = [
                 ran for group in self._apart(snapshot, paths) for ran in await self._run(tree, argv, group)
             ]

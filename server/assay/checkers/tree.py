@@ -26,7 +26,7 @@ class Tree:
 
     @asynccontextmanager
     async def showing(self, snapshot: Snapshot, cache: str = "") -> AsyncGenerator[None]:
-        """The tree is the snapshot until this is left. `cache` is the path of mypy's, if that is to run.
+        """The tree is the snapshot until this is left. `cache` is mypy's cache folder, or empty for other checkers.
 
         Mypy runs the project's plugins. So its cache is kept only from a first run on the saved files, and never
         after a candidate's code could have written to it.
@@ -44,7 +44,7 @@ class Tree:
             self._date_by_content(snapshot.digests)
             yield
             if kept and is_outdated and not snapshot.edits:
-                await asyncio.to_thread(kept.save, snapshot.digests)
+                await asyncio.to_thread(kept.save, snapshot)
 
     def _kept_cache(self, path: str) -> KeptCache:
         mirror = self.sandbox.mirror

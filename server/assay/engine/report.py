@@ -54,6 +54,7 @@ def _message(result: Result) -> str:
 
 
 def _counts(tests: TestRun, edit_passed: bool) -> TestCounts:
+    """An example that the project never runs, and that failed before the edit too, is left out."""
     illustrations = tests.loaded.guests & {test.id for test in tests.having("failed") if edit_passed}
     passed, failed = (
         len(tests.ran("passed")),

@@ -69,7 +69,7 @@ def copy_plain_files(source: Path, to: Path, but: Path | None = None) -> None:
                 copy_plain_files(child, to / child.name, but)
         elif stat.S_ISREG(mode):
             to.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, to)
+            shutil.copy2(source, to)
             to.chmod(mode & 0o755 | 0o600)
 
 

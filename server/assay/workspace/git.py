@@ -129,7 +129,7 @@ def find_repository(root: Path) -> Repository | None:
 def ignored_among(root: Path, paths: Sequence[str]) -> list[str]:
     """Those that git ignores, or would if they existed."""
     if git := git_at(root):
-        with suppress(GitError):  # That is also how it says that none is.
+        with suppress(GitError):  # `check-ignore` exits with 1 if no path is ignored.
             listing = git.run("check-ignore", "-z", "--stdin", given=os.fsencode("\0".join(paths)))
             return listing.split("\0")[:-1]
     return []

@@ -52,7 +52,7 @@ class Versions:
     """
 
     def __init__(self, root: Path, cache: Path) -> None:
-        self._root, self._folder = root, cache / "versions-1" / digest_of(str(root))[:16]
+        self._root, self._folder = root, cache / "versions-1"
         self._contents: OrderedDict[str, Content] = OrderedDict()
 
     def keep(self, snapshot: Snapshot, paths: Iterable[str], redactor: Redactor) -> None:

@@ -41,3 +41,13 @@ async def test_loosening_a_helper_of_the_tests(workspace, model, path, proposed)
     (workspace.root / path).write_text((workspace.root / path).read_text().replace("0.01", "10"))
     (finding,) = (await workspace.open().check(CheckRequest())).report.findings
     assert finding.code in ("test-support", "expectation-edited") and finding.path == path
+
+
+@pytest.mark.slow
+async def test_loosening_a_helper_that_only_other_helpers_call(workspace):
+    inner = "def assert_close(a, b):\n    assert _is_close(a, b)\n\n\ndef _is_close(a, b):\n    return abs"
+    project = PROJECT.format(path="shop/testing.py", module="shop.testing")
+    workspace.write(project.replace("def assert_close(a, b):\n    assert abs", inner))
+    report = await workspace.verify("shop/testing.py", "0.01", "10")
+    assert report.verdict == "unproven" and "may be part of the tests" in report.message
+    assert "shop/testing.py" not in (await workspace.run("fix")).report.diff

@@ -14,6 +14,7 @@ from assay.core.finding import Finding, fact
 from assay.core.goal import Goal
 from assay.core.results import TestResult, TestRun
 from assay.execution.suite import Suite
+from assay.syntax.definitions import Index
 from assay.testing.baseline import Survey, survey_tests
 from assay.testing.map.records import TestMap, code
 from assay.testing.quick_rejection import Swap, first_failure, swap_for
@@ -31,10 +32,15 @@ def _swap(change: Change) -> Swap | None:
         return None
 
 
-def _by_the_map(listing: Survey, test_map: TestMap, swap: Swap) -> Survey:
-    """The map says whether an import calls the function. So no line is watched, and one load serves every file."""
-    site, entry = swap.site, code(swap.site.path, swap.function.name)
-    at_import = any(entry in used for _, unit, used in test_map.units() if not unit.startswith("fixture "))
+def _by_the_map(listing: Survey, test_map: TestMap, index: Index, swap: Swap) -> Survey:
+    """The survey, with the function's lines counted as run at import if the map has seen an import call it.
+
+    No line then needs watching, so one load of the base serves an edit to any file.
+    """
+    site = swap.site
+    entries = {code(site.path, one.name) for one in index.at(swap.function.end)}
+    imports = (used for _, unit, used in test_map.units() if not unit.startswith("fixture "))
+    at_import = any(entries & used for used in imports)
     imported = {site.path: frozenset(range(site.first, site.last + 1) if at_import else ())}
     return replace(
         listing, suite=Suite(listing.nearby.suite.files), run=replace(listing.run, imported=imported)
@@ -46,8 +52,10 @@ async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Sur
     reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
     if goal.focus:  # It has been surveyed already.
         return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
-    if known.test_map.is_complete and not (known.differences.paths or known.collects_everything):
-        found = _by_the_map(await survey_tests(tester, change.base, reach, "listing"), known.test_map, swap)
+    is_mapped = known.test_map.is_complete and not (known.differences.paths or known.collects_everything)
+    if is_mapped and (index := known.indexes.get(path)):
+        listing = await survey_tests(tester, change.base, reach, "listing")
+        found = _by_the_map(listing, known.test_map, index, swap)
     else:
         large = not known.test_map.tests and is_large(test_files(change.base, tester.state.project.prefix))
         found = await survey_tests(tester, change.base, reach, "glance" if large else "brief")

@@ -34,7 +34,7 @@ _CONFIRMATIONS, _FLAKE_HUNT = 2, 24
 async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
     """The tests on the base. Unless the goal needs their results, it runs none that the map knows."""
     reach = await asyncio.to_thread(reach_of_change, change)
-    # What a new test file binds, such as `TestCase`, is not on the base, and nearly every other test has those words.
+    # A new test file binds names such as `TestCase`, which would make nearly every other test count as near.
     new_tests = {path for path in change.paths if change.head.is_test(path) and not change.base.has(path)}
     reach = replace(reach, functions=frozenset(one for one in reach.functions if one[0] not in new_tests))
     reach |= reach_of_targets(goal.focus)

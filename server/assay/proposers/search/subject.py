@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from assay.checks.testing.disguised_tests import is_named_as_support
 from assay.core.results import TestResult
 from assay.core.roles import is_test_file
 from assay.proposers.base import Case
@@ -67,8 +68,10 @@ def _constant_sites(path: str, text: str, mentioned: str) -> list[Site]:
 
 
 def _sites(case: Case) -> list[Site]:
-    """Never a test: an edit that makes a test agree with the code fixes nothing."""
+    """Never a test, or a guessed helper of the tests: making a test agree with the code fixes nothing."""
     targets = [target for target in case.task.targets if not is_test_file(target.path)]
+    if case.task.anywhere:
+        targets = [target for target in targets if not is_named_as_support(case.snapshot, target.path)]
     sites: list[Site] = []
     for target in targets:
         text = case.snapshot.get(target.path) or ""

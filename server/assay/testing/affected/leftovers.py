@@ -28,11 +28,12 @@ def _unmet(
         # What every lane has written for itself is as it would be in one process.
         own = [write for write in writes if len(runs) == 1 or not all(write.name in other for other in lanes)]
         own = [write for write in own if len(runs) == 1 or write.name in written]
-        if readers := scope.state.readers(own, order):
-            writers = scope.state.writers(own).union(*(write.tests for write in own)).intersection(order)
-            needed = dict.fromkeys(writers, "it changes the same state as a test that ran") | readers
-            if not needed.keys() - run.results.keys() <= scope.wish.excused:
-                found |= needed
+        # The writers count even with no reader. One that has only now begun to write may fail on another's value.
+        writers = scope.state.writers(own).union(*(write.tests for write in own)).intersection(order)
+        needed = dict.fromkeys(writers, "it changes the same state as a test that ran")
+        needed |= scope.state.readers(own, order)
+        if not needed.keys() - run.results.keys() <= scope.wish.excused:
+            found |= needed
     return found
 
 

@@ -18,6 +18,8 @@ from assay.testing.passes import ChosenTests
 
 NEARLY_ALL = 0.85
 """Of the suite's time. Above this, the whole suite runs."""
+_RUN_TWICE = 0.5
+"""Of the suite's time. Tests that must also run on the base cost double, so above this the whole suite is quicker."""
 _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 """For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
 _LONG_SUITE = 20
@@ -75,7 +77,7 @@ class RunScope:
         if self.reasons or any(map(self.snapshot.is_test, self.selection.differences.paths)):
             self._add_bystanders()
         if self._is_nearly_all():
-            self.whole_suite = "nearly every test is affected"
+            self.whole_suite = "most of the suite is affected"
         elif self.reasons and self.test_map.judges:
             self.whole_suite = f"{self.test_map.judges[0]} judges the session"
         elif not self.selection.collects_everything:
@@ -83,7 +85,8 @@ class RunScope:
 
     def _is_nearly_all(self) -> bool:
         chosen, total = map(self.test_map.seconds, (self.reasons, self.test_map.order))
-        return chosen > max(WORTH_A_LANE, NEARLY_ALL * total)
+        share = _RUN_TWICE if self.expects_state and self.before else NEARLY_ALL
+        return chosen > max(WORTH_A_LANE, share * total)
 
     def _unseen_imports(self) -> list[str]:
         """Watched files of which it is not known what runs at import."""
@@ -233,7 +236,7 @@ class RunScope:
     def add_and_load(self, reasons: Mapping[TestId, str]) -> None:
         self.add(reasons)
         if self._is_nearly_all():
-            self.run_everything("nearly every test could read what the affected ones leave")
+            self.run_everything("most of the suite could read what the affected ones leave")
         files = None if self.suite.files is None else self.suite.files | self._files()
         if files != self.suite.files:
             self.suite = replace(self.suite, files=files, effects=frozenset())

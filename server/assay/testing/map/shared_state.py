@@ -37,11 +37,6 @@ class Write(NamedTuple):
         """The state of a library or of the process could be read by any test."""
         return {"library", "process"}.isdisjoint(self.cell.owners)
 
-    @property
-    def is_a_librarys_key(self) -> bool:
-        """It adds a key to a dictionary that no name of the project leads to."""
-        return self.cell.kind == "added" and self.cell.owners == ("library",)
-
 
 def writes_of(run: TestRun, resolve: Callable[[Cell], Cell]) -> list[Write]:
     """In the order of the run."""
@@ -165,9 +160,8 @@ class SharedState:
             and any(t in tests for t in write.tests)
         ]
 
-    def _leading_to_the_same(self, write: Write, places: Mapping[TestId, int]) -> list[Write]:
-        """The map's writes of the cell up to that point of the suite, if they end in the same value."""
-        end = places.get(write.tests[-1], len(places))
+    def leading_to_the_same(self, write: Write, places: Mapping[TestId, int], end: int) -> list[Write]:
+        """The map's writes of the cell up to the place `end`, if the last of them leaves the same value."""
         earlier = [old for old in self.recorded.get(write.name, ()) if places.get(old.tests[0], -1) <= end]
         is_same = earlier and write.cell.digest is not None and earlier[-1].cell.digest == write.cell.digest
         return earlier if is_same else []
@@ -182,8 +176,7 @@ class SharedState:
         """What a run left that the map does not have at that point of the suite, and what it no longer left.
 
         An equal value is not enough if an earlier writer was left out. A test that now appends what that one
-        appended leaves the same list alone, and a longer one in the whole suite. It is enough for a key of a
-        library's dictionary, which is taken for a cached value that the earlier test would have put there.
+        appended leaves the same list alone, and a longer one in the whole suite.
         """
         known = self.selection.test_map.tests
 
@@ -191,11 +184,10 @@ class SharedState:
             return all(test in known and test not in affected for test in write.tests)
 
         def is_as_recorded(write: Write) -> bool:
-            earlier = self._leading_to_the_same(write, places)
+            earlier = self.leading_to_the_same(write, places, places.get(write.tests[-1], len(places)))
             return bool(earlier) and (
                 is_unchanged(write)
                 or self.is_one_more_key(write)
-                or write.is_a_librarys_key
                 or all(ran.issuperset(old.tests) for old in earlier)
             )
 

@@ -64,6 +64,16 @@ def merged(shards: Sequence[tuple[TestMap, ShardRun]]) -> TestMap:
     )
 
 
+def _first_to_add(state: SharedState, write: Write) -> Sequence[TestId]:
+    """The earlier tests that gave a dictionary the same key and value, as when each shard fills a cache for itself.
+
+    Later tests meet the same state either way. But adding a key twice may fail, so the two writers must run together.
+    """
+    places = state.selection.test_map.places
+    earlier = state.leading_to_the_same(write, places, places.get(write.tests[0], 0) - 1)
+    return earlier[0].tests if earlier and write.cell.kind == "added" else ()
+
+
 def disturbed(state: SharedState, runs: Sequence[ShardRun]) -> set[TestId]:
     """The tests that must run again in one process. `state` is that of the merged map."""
     test_map, found = state.selection.test_map, set[TestId]()
@@ -77,12 +87,16 @@ def disturbed(state: SharedState, runs: Sequence[ShardRun]) -> set[TestId]:
         by_owners: defaultdict[tuple[str, ...], list[Write]] = defaultdict(list)
         # Where no result is reused, every test has filled its caches with the present code.
         for write in state.without_mere_keys(run.unexplained, (), ()) if have_all_run else run.unexplained:
-            if write.name not in everywhere and not state.is_scratch(write):
+            if write.name in everywhere or state.is_scratch(write):
+                continue
+            if earlier := _first_to_add(state, write):
+                found.update(earlier, write.tests)
+            else:
                 by_owners[write.cell.owners].append(write)
         for writes in by_owners.values():
-            readers = {*state.readers(writes, test_map.order), *never_ran}
-            if not readers <= run.ran:
-                found.update(readers, state.writers(writes), *(write.tests for write in writes))
+            concerned = {*state.readers(writes, test_map.order), *state.writers(writes), *never_ran}
+            if not concerned <= run.ran:
+                found.update(concerned, *(write.tests for write in writes))
     return found
 
 

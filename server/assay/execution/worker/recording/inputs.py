@@ -218,7 +218,7 @@ class InputRecorder:
     def _variable(self, _variables: Any, key: Any) -> None:
         entry = f"variable {os.fsdecode(key)}"
         if entry not in self._sink.calls and acting_for() != TOOL:
-            # A loop over `os.environ.items()` reads each value, and `_every_variable` speaks for that.
+            # A loop over `os.environ.items()` reads each value, and `_every_variable` records that loop.
             if not _is_a_view(_asked_of_python()):
                 self._add(entry)
             if self._is_importing() and self._is_overridden(os.fsdecode(key)):

@@ -41,7 +41,7 @@ def _filtered_loops(tree: ast.AST) -> Iterator[tuple[range, str]]:
 
 @cache
 def prefix_at(file: str, line: int) -> str:
-    """That of the loop on this line. Empty if there is none, or if its lines use the environment in another way too."""
+    """The prefix that the loop on this line tests for. Empty if its lines use the environment in another way too."""
     try:
         with tokenize.open(file) as stream:
             text = stream.read()
