@@ -77,54 +77,6 @@ FITTED = {
 
 
 @pytest.mark.slow
-async def test_a_conversion_that_fits_one_call_is_a_question(workspace):
-    tests = "def test_plain():\n    assert body('a') == '<a>'\n"
-    tests += "\n\ndef test_blank_lines():\n    assert body('\\rb\\r') == '<b>'\n"
-    code = "def body(text):\n    return '<' + text + '>'\n"
-    workspace.write(f"-- m.py --\n{code}-- test_m.py --\nfrom m import body\n\n\n{tests}")
-    report = (await workspace.run("fix", "m.py::body")).report
-    assert report.verdict == "question" and "converts a value" in report.message
-
-
-@pytest.mark.slow
-async def test_another_named_constant_that_fits_one_call_is_a_question(workspace):
-    workspace.write("""
-        -- m.py --
-        HOUR = 1
-        DAY = 2
-        MONTH = 3
-
-
-        def starts_at_one(field):
-            return field in [DAY, HOUR]
-        -- test_m.py --
-        from m import starts_at_one
-
-
-        def test_day():
-            assert starts_at_one(2) and not starts_at_one(0)
-
-
-        def test_month():
-            assert starts_at_one(3)
-    """)
-    report = (await workspace.run("fix", "m.py::starts_at_one")).report
-    assert report.verdict == "question" and "named constant" in report.message, report.message
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("target", "verdict"), [(None, "question"), ("m.py::fee", "verified")])
-async def test_an_edit_far_from_the_test_is_a_question_unless_its_place_was_named(workspace, target, verdict):
-    steps = "".join(f"def step_{n}(text):\n    return str(text)\n\n\n" for n in range(5))
-    fee = "def fee(n):\n    return max(n, 100)\n\n\n"
-    bill = "def bill(n):\n    return step_0(step_1(step_2(step_3(step_4(fee(n))))))\n"
-    test = "def test_bill():\n    assert [bill(n) for n in (3, 50, 700, 900)] == ['3', '50', '100', '100']\n"
-    workspace.write(f"-- m.py --\n{steps}{fee}{bill}-- test_m.py --\nfrom m import bill\n\n\n{test}")
-    report = (await workspace.run("fix", target)).report
-    assert report.verdict == verdict and "min(n, 100)" in report.diff + report.best_attempt, report.message
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("case", FITTED)
 async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspace, case):
     code, failing, doubt = FITTED[case]
@@ -133,3 +85,21 @@ async def test_an_edit_that_only_the_failing_test_explains_is_a_question(workspa
     workspace.write(f"-- m.py --\n{code}-- test_m.py --\nfrom m import find\n{tests}")
     report = (await workspace.run("fix")).report
     assert report.verdict == "question" and doubt in report.message, report.diff
+
+
+ORDINAL = "def suffix(n):\n    return 'st' if n % 10 == 1 else 'th'\n"
+CRASHES = "def suffix(n):\n    return 'st' if len(n) == 1 else 'th'\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "other_tests", "verdict"),
+    [(ORDINAL, 30, "question"), (ORDINAL.replace("== 1", "!= 1"), 0, "verified"), (CRASHES, 30, "verified")],
+)
+async def test_in_a_large_suite_only_an_exception_explains_an_edit(workspace, code, other_tests, verdict):
+    numbers = "(1, 4, 5, 6, 7)" if other_tests == 0 or code is CRASHES else "(1, 4, 5, 6, 11)"
+    failing = f"def test_suffix():\n    assert [suffix(n) for n in {numbers}] == ['st'] + ['th'] * 4\n"
+    others = "".join(f"\n\ndef test_{n}():\n    pass\n" for n in range(other_tests))
+    workspace.write(f"-- m.py --\n{code}-- test_m.py --\nfrom m import suffix\n\n\n{failing}{others}")
+    report = (await workspace.run("fix", "m.py::suffix")).report
+    assert report.verdict == verdict, report.message

@@ -8,8 +8,8 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 - If other tests still run it, but most made-up calls change while the tests' calls hardly do, the edit is *too wide*.
 
 An edit is doubted too if it changes the result for a string that the project spells out, or if nothing but the failing
-test explains it: it picks an index, a sign, a constant or a result to fit a single call, or adds a guard or a
-conversion where nothing crashed.
+test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard where nothing crashed.
+In a project with many tests, so is nearly any edit for a bug that only a few of them show.
 """
 
 import ast
@@ -23,7 +23,7 @@ from math import comb
 from assay.core.results import TestResult
 from assay.core.snapshot import Snapshot
 from assay.core.text import TextEdit, hunks, split_lines
-from assay.proposers.base import Case
+from assay.core.wording import counted
 from assay.proposers.search.edit import SmallEdit
 from assay.proposers.search.patch import Patch
 from assay.proposers.search.screening import Screener
@@ -32,19 +32,19 @@ from assay.proposers.search.subject import SearchSubject
 from assay.syntax.mutants import counterpart, sites_in
 from assay.syntax.mutation import number
 from assay.syntax.site import Site
+from assay.syntax.statement_diff import own_lines
 from assay.syntax.symbols import FunctionNode
 from assay.testing.differential.comparer import Comparer, UnderPatches
 from assay.testing.differential.differences import Difference, crashed, reason_to_skip
 from assay.testing.differential.formatting import Serialized, size
 from assay.testing.differential.inputs import TYPICAL
 from assay.testing.differential.versions import Input, Seen
-from assay.testing.mentions import mentions
 
 _SECONDS = 2.0
 _FEWEST_CHANGED = 5
 _UNCHANGED_PER_CHANGED = 3
 _CHANCE = 0.03
-_MANY_SUSPECTS = 5
+_LARGE_SUITE, _FEW_TESTS = 30, 3
 _FEW_CALLS = 2
 """A test that compares two results of the function makes two calls to show one thing."""
 
@@ -241,13 +241,6 @@ def _picks_a_result(patch: Patch) -> bool:
     )
 
 
-def _picks_a_named_constant(patch: Patch) -> bool:
-    """Whoever wrote `MONTH` or `Status.PAID` chose it by its name, and would hardly have meant another."""
-    nodes = (edit.node for _, edit in patch.parts)
-    names = (node.id if isinstance(node, ast.Name) else getattr(node, "attr", "") for node in nodes)
-    return any(len(name) > 1 and name.isupper() for name in names)
-
-
 def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int) -> Harm | None:
     """`cured` are the tests' calls whose results it changes, and `failing` counts the tests."""
     calls = max(len({call.text for call in cured}), failing)
@@ -255,35 +248,30 @@ def fitted_to_the_test(patch: Patch, cured: Sequence[ComparedCall], failing: int
         return Harm("picks an index or a sign that nothing but one call of one test explains")
     if calls <= _FEW_CALLS and _picks_a_result(patch):
         return Harm("changes a fixed result, which nothing but the failing test explains")
-    if any(call.crashed for call in cured):
-        return None  # The crash explains a guard or a conversion.
-    families = {edit.family for _, edit in patch.parts}
-    if calls <= _FEW_CALLS and "guard" in families:
+    is_guard = any(edit.family == "guard" for _, edit in patch.parts)
+    if calls <= _FEW_CALLS and is_guard and not any(call.crashed for call in cured):
         return Harm("adds a special case that nothing but the failing test explains")
-    if calls <= _FEW_CALLS and _picks_a_named_constant(patch):
-        return Harm("replaces a named constant, which nothing but the failing test explains")
-    if calls == 1 and "missing call" in families:
-        return Harm("converts a value in a way that nothing but one call of one test explains")
     return None
 
 
-def far_from_the_test(patch: Patch, case: Case) -> Harm | None:
-    """Where a test runs many functions, a wrong edit to one of them can make up for the bug in another.
+def _mends_what_raised(site: Site, edit: SmallEdit, test: TestResult) -> bool:
+    """Whether the test's exception came from the edited statement. Another literal there would only avoid it."""
+    lines = own_lines(site.statement(edit.node))
+    is_raised_there = any(frame.path == site.path and frame.line in lines for frame in test.frames[-1:])
+    return is_raised_there and not isinstance(edit.node, ast.Constant)
 
-    The place is believable if the user named it, if the test names it, or if the failure was raised there.
+
+def fitted_to_an_edge_case(patch: Patch, subject: SearchSubject) -> Harm | None:
+    """A bug that a large suite has missed lies in a corner which the suite says little about.
+
+    Many edits then pass, and the smallest is often wrong: `n % 10` to `n % 20` makes "111st" right, and "31st" wrong.
     """
-    failing = case.goal.must_pass
-    if len(case.task.suspects) < _MANY_SUSPECTS or len({test.id.function for test in failing}) > _FEW_CALLS:
+    showing = {test.id.function for test in (*subject.failing, *subject.also_failing)}
+    if subject.suite_size < _LARGE_SUITE or len(showing) > _FEW_TESTS:
         return None
-
-    def points_to(test: TestResult, site: Site) -> bool:
-        is_raised_there = any(f.path == site.path and site.first <= f.line <= site.last for f in test.frames)
-        return is_raised_there or mentions(case.snapshot, test.id, frozenset([site.name.rpartition(".")[2]]))
-
-    for site in patch.changes:
-        if not any(points_to(test, site) for test in failing):
-            return Harm(f"changes `{site.name}`, one of many places that the failing test reaches indirectly")
-    return None
+    if all(any(_mends_what_raised(*part, test) for test in subject.failing) for part in patch.parts):
+        return None
+    return Harm(f"is fitted to an edge case that only {counted(len(showing), 'test')} of many can show")
 
 
 def harm_in(
@@ -321,7 +309,7 @@ def takes_back_a_slip(changes: Mapping[Site, Sequence[TextEdit]], earlier: Mappi
 
 
 async def find_harm(
-    screener: Screener, subject: SearchSubject, case: Case, patch: Patch, lines: Sequence[int] | None
+    screener: Screener, subject: SearchSubject, snapshot: Snapshot, patch: Patch, lines: Sequence[int] | None
 ) -> Harm | None:
     """`lines` are those that the tests ran in the new text of the patch's first site, if that is known."""
     if not await screener.cures_reliably(patch):
@@ -330,8 +318,8 @@ async def find_harm(
     for site in subject.to_call([patch]):
         numbers = _old_numbers(site, patch)
         ran = [numbers[line] for line in lines or () if line in numbers and site is patch.parts[0][0]]
-        calls = await _calls(screener, subject, case.snapshot, site, patch)
+        calls = await _calls(screener, subject, snapshot, site, patch)
         if harm := harm_in(site, calls, {*numbers.values()}, ran):
             return harm
         cured += [call for call in calls if call.tested and call.difference]
-    return fitted_to_the_test(patch, cured, len(subject.failing)) or far_from_the_test(patch, case)
+    return fitted_to_the_test(patch, cured, len(subject.failing)) or fitted_to_an_edge_case(patch, subject)

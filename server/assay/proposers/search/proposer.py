@@ -154,7 +154,9 @@ class _Search:
             if not (decision := await self._decide(subject, screener, stages)):
                 break
             paused, patch = time.monotonic(), decision.patch
-            harm = await find_harm(screener, subject, self._case, patch, stages.outcomes[patch].lines)
+            harm = await find_harm(
+                screener, subject, self._case.snapshot, patch, stages.outcomes[patch].lines
+            )
             self._deadline += time.monotonic() - paused
             if harm and harm.certain:
                 stages.discard(patch)

@@ -35,6 +35,8 @@ class SearchSubject:
     """A site, a call and its documented value."""
     used_at_import: frozenset[Site]
     """Their old values may have spread during import, so failing under a swap is not final for their edits."""
+    suite_size: int
+    """How many test functions the project has."""
 
     def to_call(self, patches: Sequence[Patch]) -> list[Site]:
         """The functions that show what these patches do. A constant shows in those that are suspected."""
@@ -116,4 +118,5 @@ def subject_of(case: Case, survey: Survey) -> SearchSubject:
         ],
         _examples(sites, case.task.prompt),
         frozenset(site for site in sites if ran_at_import(site, survey.run.imported)),
+        len({test.function for test in survey.run.collected}),
     )
