@@ -35,7 +35,7 @@ def doubt_by_harm(patch: Patch, harm: str) -> Doubt:
     """`harm` is what the edit does, in words that follow "it"."""
     return Doubt(
         f"The best edit found passes the tests, but it {harm}. Is that right? If not, add a test of it.",
-        f"Changing {describe_patch(patch)} passes the tests, but it {harm}. Find a fix that does no harm.",
+        f"Changing {describe_patch(patch)} passes the tests, but it {harm}. Do so only if that mends the cause.",
     )
 
 

@@ -271,7 +271,7 @@ def fitted_to_an_edge_case(patch: Patch, subject: SearchSubject) -> Harm | None:
         return None
     if all(any(_mends_what_raised(*part, test) for test in subject.failing) for part in patch.parts):
         return None
-    return Harm(f"is fitted to an edge case that only {counted(len(showing), 'test')} of many can show")
+    return Harm(f"rests on an edge case that only {counted(len(showing), 'test')} of many can show")
 
 
 def harm_in(
