@@ -469,3 +469,10 @@ async def test_a_conftest_that_failed_to_load_before_is_a_gap(workspace):
     assert report.verdict == "unproven" and "shop/tests could not be collected" in report.message, (
         report.message
     )
+
+
+async def test_a_crash_of_pytest_itself_is_named(workspace):
+    files = "-- sub/conftest.py --\ndef pytest_of_a_missing_plugin():\n    pass\n-- m.py --\nN = 1\n"
+    workspace.write(files + "-- sub/test_m.py --\nimport m\n\n\ndef test_n():\n    assert m.N\n")
+    report = await workspace.verify("m.py", "1", "2")
+    assert report.verdict == "unproven" and "unknown hook" in report.message, report.message

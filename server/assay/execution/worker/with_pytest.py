@@ -360,6 +360,7 @@ def collect(suite: WorkerSuite) -> None:
         last_words = [*out.lines(), *errors.lines(), *strays.complaints]
         suite.conclude(status, last_words, getattr(plugin.coverage, "cov_total", None))
     said = [line.strip() for line in errors.text.splitlines() if "error" in line.lower()]
-    message = said[-1] if said else f"pytest ended with status {status}"
+    crash = [line.partition("> ")[2] for line in out.text.splitlines() if line.startswith("INTERNALERROR> ")]
+    message = (crash or said or [f"pytest ended with status {status}"])[-1]
     lacks_plugin = "unrecognized arguments" in message or "required plugins" in message
     suite.give_up(plugin.failure or {"message": message, "lacks_plugin": lacks_plugin})
