@@ -3,6 +3,7 @@
 record     records at the history's start, and exports
 import     a clone with another home imports that ten commits later, and checks the next commit
 shards     four processes, each with a home of its own, run the whole suite on that commit by the recorded times
+reshards   the same again, by the times that those shards have recorded
 worktrees  ten worktrees of the clone each check an edit, through their daemons
 
 The later steps need `record` to have run, now or before. Shards run one after another, so that each has a core.
@@ -87,10 +88,18 @@ class Team:
         )
 
     def shards(self) -> str:
-        machine, files = self._later(), [self._folder / f"shard-{n}.gz" for n in range(1, SHARDS + 1)]
+        return self._in_shards(self._file, "shard")
+
+    def reshards(self) -> str:
+        machine, record = self._later(), self._folder / "map-of-shards.gz"
+        machine.map("--import", *self._folder.glob("shard-*.gz"), "--export", record)
+        return self._in_shards(record, "reshard")
+
+    def _in_shards(self, record: Path, name: str) -> str:
+        machine, files = self._later(), [self._folder / f"{name}-{n}.gz" for n in range(1, SHARDS + 1)]
         times = [
             machine.with_new_home("shard").map(
-                *("--import", self._file, "--all", "--shard", f"{number}/{SHARDS}", "--export", file)
+                *("--import", record, "--all", "--shard", f"{number}/{SHARDS}", "--export", file)
             )
             for number, file in enumerate(files, 1)
         ]
@@ -127,7 +136,13 @@ def _memory_of_daemons(machine: Machine) -> int:
     return total
 
 
-STEPS = {"record": Team.record, "import": Team.reuse, "shards": Team.shards, "worktrees": Team.worktrees}
+STEPS = {
+    "record": Team.record,
+    "import": Team.reuse,
+    "shards": Team.shards,
+    "reshards": Team.reshards,
+    "worktrees": Team.worktrees,
+}
 
 
 def main() -> None:
