@@ -320,3 +320,49 @@ async def test_a_file_that_python_does_not_open_is_an_input_too(workspace, path,
     await workspace.write(NATIVE).build_map()
     assert (await workspace.verify(path, old, "9")).failing_tests == [f"test_native.py::test_{test}"]
     assert (await workspace.verify(path, old, f"{old}0")).verdict == "verified"
+
+
+SPARE_NORMAL = """
+-- conftest.py --
+import random
+
+random.seed(0)
+-- m.py --
+import random
+
+
+def noise():
+    return random.gauss(0, 1)
+
+
+def quiet():
+    return 0
+-- test_m.py --
+import time
+
+import m
+
+
+def test_first():
+    m.noise()
+
+
+def test_quiet():
+    m.quiet()
+
+
+def test_spare_number():
+    assert round(m.noise(), 3) == -1.397
+
+
+def test_far():
+    time.sleep(2)
+"""
+
+
+@pytest.mark.slow
+async def test_the_number_that_gauss_keeps_is_part_of_the_generator(workspace):
+    await workspace.write(SPARE_NORMAL).build_map()
+    assert (await workspace.verify("m.py", "return 0", "return noise()")).verdict == "failed"
+    report = await workspace.verify("m.py", "(0, 1)", "(0, 1.0)")
+    assert report.verdict == "verified" and report.tests.reused

@@ -12,6 +12,7 @@ from contextlib import suppress
 from gc import get_referents
 from itertools import chain
 from operator import is_
+from random import Random
 from typing import Any, NamedTuple
 
 from .fingerprint import fingerprint
@@ -136,6 +137,8 @@ def reading_of(native: object) -> str | None:
         state: Any = gauge(native) if gauge else None
         if hasattr(type(native), "random_raw") and type(state).__name__ == "tuple":
             state = state[0]  # The rest says how a bit generator was first seeded, and is slow to read.
+        elif type(native) is Random:
+            state = state, vars(native)  # `gauss` draws two numbers, and keeps the second in an attribute.
         elif type(state).__name__ == "tuple":
             held: list[object] = get_referents(native)
             state = _by_identity(state, {id(one) for one in held if type(one).__name__ == "dict"})
