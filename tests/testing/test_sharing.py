@@ -16,6 +16,7 @@ from assay.testing.map.impact import Impact
 from assay.testing.map.records import Batch, FileRecords, Record, TestMap
 from assay.testing.map.selection import Differences, Selection
 from assay.testing.map.shared_state import SharedState
+from assay.testing.passes import plan_of_the_whole
 from assay.testing.setups import Setup
 from assay.testing.sharing import map_file
 from assay.testing.sharing.map_file import MapFile, ShardRun, pack, unpack
@@ -277,6 +278,13 @@ def shares(test_map, total):
     state = SharedState(Selection(test_map, Impact(test_map, {}, nothing, nothing), differences, {}))
     found = (share_of(state, test_map.order, Shard(number, total)) for number in range(1, total + 1))
     return ["".join(sorted(test.path for test in share)) for share in found]
+
+
+def test_a_file_with_new_tests_gets_a_batch_of_its_own():
+    tests = [TestId(f"{path}::test") for path in "abcde"]
+    plan = plan_of_the_whole(tests, a_map({"a": 1, "b": 1, "d": 1, "e": 1}))
+    assert plan.also_look_after == ["b::test", "c::test"]
+    assert not plan_of_the_whole(tests, TestMap()).also_look_after
 
 
 def test_files_are_shared_out_by_their_times():

@@ -94,6 +94,7 @@ def request_for(plan: Plan, collection: Collection, test_seconds: float) -> dict
         "unknown": [*plan.unknown],
         "stop_at_timeout": plan.stop_at_timeout,
         "looks": plan.looks,
+        "also_look_after": plan.also_look_after,
         "background": plan.background,
     }
 

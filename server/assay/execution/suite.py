@@ -92,6 +92,8 @@ class Plan:
     """With `stop`, a test that runs out of time is never tolerated."""
     looks: Sequence[TestId] | Literal["often"] | None = None
     """When to look for state that was left behind: after these tests, as often as there is time for, or never."""
+    also_look_after: Sequence[TestId] = ()
+    """Where it looks often, it is sure to look after these."""
     background: bool = False
     """Run at the lowest priority."""
 

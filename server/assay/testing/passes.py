@@ -16,6 +16,7 @@ from assay.testing.map.records import TestMap
 from assay.testing.tester import Tester
 
 _FEWEST_LOOKS, _LOOKS_A_SECOND = 10, 2
+_MOST_EDGES = 16
 WORTH_SCOUTING = 4.0
 """Seconds of tests, above which the likeliest to fail are tried first."""
 _WORTH_ANOTHER_IMPORT = 60.0
@@ -58,6 +59,17 @@ def looks_for(tests: Sequence[TestId], order: Sequence[TestId], seconds: float) 
     return [*(test for test in gaps if zlib.crc32(test.encode(errors="replace")) % step == 0), *own[-1:]]
 
 
+def plan_of_the_whole(tests: Sequence[TestId], test_map: TestMap) -> Plan:
+    """For all the tests of a lane or a shard. A look comes before and after each file that has new tests.
+
+    Known tests may refill a cache in each lane, and the map explains that. It explains nothing that a new test may
+    have left, so those must not share a batch with many others.
+    """
+    new = {test.path for test in tests if test not in test_map.tests}
+    edges = [test for test, following in pairwise(tests) if (test.path in new) != (following.path in new)]
+    return Plan(tests, looks="often", also_look_after=edges if len(edges) <= _MOST_EDGES else ())
+
+
 @dataclass
 class Pass:
     tester: Tester
@@ -96,7 +108,7 @@ class Pass:
     def _plan(self, number: int, cases: Sequence[TestCase]) -> Plan:
         test_map, tests = self.choice.test_map, self._tests_of(number, cases)
         if self.choice.tests is None:
-            return self.shape(Plan(tests, looks="often"))
+            return self.shape(plan_of_the_whole(tests, test_map))
         # A doctest that the project itself would not run has no place in its suite.
         own = [case.id for case in cases if case.id.path not in self.suite.extra or case.id in test_map.tests]
         order = test_map.order_with(own, {case.id.path for case in cases})

@@ -89,9 +89,12 @@ def _share_a_class(test: str, other: str) -> bool:
 class _Looks:
     """When a plan looks for state: never, after the tests that it lists, or as often as there is time for."""
 
-    def __init__(self, leftovers: Leftovers, wanted: list[str] | str | None, channel: Channel) -> None:
+    def __init__(self, leftovers: Leftovers, plan: dict[str, Any], channel: Channel) -> None:
+        wanted: list[str] | str | None = plan["looks"]
         self._leftovers, self._wanted, self._channel = leftovers, wanted, channel
-        self._after = frozenset(wanted if isinstance(wanted, list) else ())
+        self._after: frozenset[str] = frozenset(
+            wanted if isinstance(wanted, list) else plan["also_look_after"]
+        )
         leftovers.in_shared_code = False
         if wanted:
             leftovers.start()
@@ -271,7 +274,7 @@ class WorkerSuite:
         if plan["background"] and sys.platform != "win32":
             os.nice(19)
         self.recorder.take_charge(plan["watch"])
-        looks = _Looks(self.leftovers, plan["looks"], self._channel)
+        looks = _Looks(self.leftovers, plan, self._channel)
         grace = plan["grace"]
         for index, test in enumerate(tests):
             optional = index >= plan["required"]

@@ -16,7 +16,7 @@ from assay.testing.map.records import TestMap
 from assay.testing.map.selection import Selection, select_against_the_map
 from assay.testing.map.shared_state import SharedState, writes_of
 from assay.testing.map.update import Resolver, Runs, updated
-from assay.testing.passes import looks_for
+from assay.testing.passes import looks_for, plan_of_the_whole
 from assay.testing.progress import ProgressReporter
 from assay.testing.sharing.map_file import ShardRun
 from assay.testing.sharing.splitting import share_of
@@ -83,8 +83,9 @@ async def record_shard(
         share = share_of(SharedState(scope.selection), wanted, shard)
         order = [case.id for case in cases]
         tests = [test for test in order if test in share]
-        looks = "often" if scope.whole_suite else looks_for(tests, order, old.seconds(tests))
-        return watching(Plan(tests, looks=looks))
+        if scope.whole_suite:
+            return watching(plan_of_the_whole(tests, old))
+        return watching(Plan(tests, looks=looks_for(tests, order, old.seconds(tests))))
 
     def watching(plan: Plan) -> Plan:
         return replace(plan, watch=scope.watched.watch)
