@@ -93,7 +93,7 @@ class Plan:
     looks: Sequence[TestId] | Literal["often"] | None = None
     """When to look for state that was left behind: after these tests, as often as there is time for, or never."""
     also_look_after: Sequence[TestId] = ()
-    """Where it looks often, it is sure to look after these."""
+    """Tests that are always followed by a look, where `looks` is "often"."""
     background: bool = False
     """Run at the lowest priority."""
 

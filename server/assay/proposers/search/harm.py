@@ -9,7 +9,7 @@ that one test of `price` fails, and that changing `if n < 0: return 0` to `if n 
 
 An edit is doubted too if it changes the result for a string that the project spells out, or if nothing but the failing
 test explains it: it picks an index, a sign or a result to fit a single call, or adds a guard where nothing crashed.
-In a project with many tests, so is nearly any edit for a bug that only a few of them show.
+In a project with many tests, nearly any edit is doubted if only a few tests show the bug.
 """
 
 import ast
@@ -264,7 +264,8 @@ def _mends_what_raised(site: Site, edit: SmallEdit, test: TestResult) -> bool:
 def fitted_to_an_edge_case(patch: Patch, subject: SearchSubject) -> Harm | None:
     """A bug that a large suite has missed lies in a corner which the suite says little about.
 
-    Many edits then pass, and the smallest is often wrong: `n % 10` to `n % 20` makes "111st" right, and "31st" wrong.
+    Many edits then pass, and the smallest is often wrong. Changing `n % 10` to `n % 20` gives the "111th" that a test
+    wants, but also "31th".
     """
     showing = {test.id.function for test in (*subject.failing, *subject.also_failing)}
     if subject.suite_size < _LARGE_SUITE or len(showing) > _FEW_TESTS:

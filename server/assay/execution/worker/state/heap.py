@@ -241,7 +241,7 @@ class Heap:
         if (plan := self._plans[kind]) is None or (kind is CACHE and not self._is_projects(value)):
             return False
         attributes = own_dict(value) if plan.has_dict else None
-        if attributes is not None and kind is not Random:  # Those of a generator are part of its reading.
+        if attributes is not None and kind is not Random:  # `reading_of` covers a Random's attributes.
             self._add_attributes(value, attributes, plan.is_standard)
         if plan.sort:
             self._new.setdefault(plan.sort, []).append(value)
