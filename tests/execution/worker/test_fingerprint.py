@@ -3,6 +3,7 @@
 import sys
 import time
 
+from assay.execution.worker import clocks
 from assay.execution.worker.state import fingerprint as module
 from assay.execution.worker.state.fingerprint import fingerprint, fingerprint_of_the_start
 
@@ -27,6 +28,12 @@ def test_a_time_of_expiry_goes_by_how_far_ahead_it_lies():
     assert fingerprint(balance) != fingerprint(balance - 1)
     assert fingerprint(0.1234567) != fingerprint(0.1234568)
     assert fingerprint(float("inf")) != fingerprint(float("nan"))
+
+
+def test_a_recent_date_in_nanoseconds_is_now_even_where_a_test_has_moved_the_clock(monkeypatch):
+    now = time.time_ns()
+    monkeypatch.setattr(clocks, "_date", lambda: 1e9)
+    assert fingerprint(now) == fingerprint(now - 10**9) != fingerprint(now - 60 * 10**9)
 
 
 def test_a_value_that_is_too_large_still_has_a_start():

@@ -12,13 +12,13 @@ from hashlib import blake2b
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from ..clocks import minutes_ahead
+from ..clocks import is_now_in_nanoseconds, minutes_ahead
 from .kinds import PLAIN, WEAK, Traits, module_of, name_of, own_dict, traits_of
 
 _AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "root")
 _MOST_PARTS, _FIRST_PARTS = 20_000, 2_000
 _LONG_TEXT = 200
-_LEAST_READING = 100.0
+_LEAST_READING, _LEAST_NANOSECONDS = 100.0, 10**18
 """Of a clock. Smaller numbers are too common to be taken for one."""
 _MOST_TRIES = 3
 """After so many instances of one class were too large, as an application object is, the others are not tried."""
@@ -119,6 +119,8 @@ def _describe_plain(value: Any) -> str:
         return _digest(value)
     if type(value) is float and value > _LEAST_READING and (minutes := minutes_ahead(value)) is not None:
         return f"now + {minutes} min"
+    if type(value) is int and value > _LEAST_NANOSECONDS and is_now_in_nanoseconds(value):
+        return "now"
     return hex(value) if type(value) is int else repr(value)
 
 
