@@ -66,7 +66,7 @@ async def survey_tests(tester: Tester, snapshot: Snapshot, reach: Reach, depth: 
     seconds, prefix = None if depth == "glance" else tester.limits.total, state.project.prefix
     nearby = await asyncio.to_thread(find_nearby, snapshot, state.index, selection, reach, prefix, seconds)
     fails_to_load = any(test.is_file for test in selection.reasons)
-    if depth == "listing" and not (selection.collects_everything or selection.to_collect or fails_to_load):
+    if depth == "listing" and not (selection.collects_everything or selection.to_list or fails_to_load):
         return _as_stored(selection, nearby)
     depth = "brief" if depth == "listing" else depth
     find = partial(_survey, tester, snapshot, nearby, depth)

@@ -52,8 +52,7 @@ async def _survey(tester: Tester, change: Change, goal: Goal, swap: Swap) -> Sur
     reach = Reach(frozenset([path]), frozenset([(path, swap.function.name)]))
     if goal.focus:  # It has been surveyed already.
         return await survey_tests(tester, change.base, reach | reach_of_targets(goal.focus))
-    imports_alike = not (known.collects_everything or known.to_collect or known.impact.statements)
-    if known.test_map.is_complete and imports_alike and (index := known.indexes.get(path)):
+    if known.test_map.is_complete and known.imports_alike and (index := known.indexes.get(path)):
         listing = await survey_tests(tester, change.base, reach, "listing")
         found = _by_the_map(listing, known.test_map, index, swap)
     else:

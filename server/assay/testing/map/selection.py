@@ -99,20 +99,34 @@ class Selection:
         holds = record and not (self.whole_suite or record.stale or test in self.affected)
         return record.status if record and holds else None
 
+    def _importers_of(self, paths: Iterable[str]) -> frozenset[str]:
+        by_file = self.test_map.by_file
+        importers = (by_file[path].importer for path in paths if path in by_file)
+        return frozenset(filter(None, importers)) - self.differences.deleted
+
     @cached_property
     def to_collect(self) -> frozenset[str]:
         """Files to load even if none of their known tests runs: for new tests, and to import what has changed."""
+        return self.to_list | self._importers_of(self.impact.statements)
+
+    @property
+    def imports_alike(self) -> bool:
+        """Whether loading the suite does what it did for the map, as it does if only the bodies of functions differ."""
+        return not (self.collects_everything or self.to_list or any(self.impact.statements.values()))
+
+    @cached_property
+    def to_list(self) -> frozenset[str]:
+        """Files that may hold other tests than the map lists."""
         by_file, differences = self.test_map.by_file, self.differences
         known = {path for path, records in by_file.items() if records.seconds is not None}
         folders = tuple(one.lstrip("/") for one in self.impact.to_collect if one.endswith("/"))
-        importers = {by_file[path].importer for path in self.impact.statements if path in by_file}
         new_names = {path.rpartition("/")[2] for path in differences.added} - {"__init__.py"}
         files = {
             *(path for path in known if path.startswith(folders) or path in differences.modified),
             *(one for one in self.impact.to_collect if not one.endswith("/")),
             *self.impact.whole_files,
             *self.test_map.unloaded,
-            *filter(None, importers),
+            *self._importers_of(path for path, affected in self.impact.statements.items() if affected),
             # Only the runner knows whether a new file holds tests.
             *differences.added,
             # Two test files of one name may clash as modules.
