@@ -280,6 +280,38 @@ async def test_the_first_checks_own_edits_can_be_compared_with_after_they_are_go
     assert not report.whole_suite and report.tests.reused
 
 
+READ_FIRST = """
+-- early.py --
+import hub
+
+
+def count():
+    return len(hub.FORMATS)
+
+
+AT_THE_START = count()
+-- conftest.py --
+import early
+import plugins
+
+NAMES = []
+
+
+def pytest_configure(config):
+    assert early.AT_THE_START == 0
+"""
+
+
+@pytest.mark.slow
+async def test_a_statement_that_ran_before_every_changed_one_cannot_have_read_their_effects(workspace):
+    commit(workspace.write(SETTINGS + SLOW_TEST + REGISTRY + READ_FIRST).root)
+    await workspace.build_map()
+    edit(workspace, "plugins.py", 'register("csv")', 'register("csv")\nregister("tsv")')
+    edit(workspace, "conftest.py", "NAMES = []", "NAMES = []\nlen(NAMES)")
+    report = (await workspace.open(checkers="ruff,-ruff,-pyright").check(CheckRequest())).report
+    assert not report.whole_suite and report.tests.reused
+
+
 FROZEN = """
 -- m.py --
 def f():

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from assay.core.results import TestRun
@@ -20,18 +20,14 @@ async def collect(tester: Tester, snapshot: Snapshot, suite: Suite) -> TestRun:
     return await tester.run(snapshot, suite, lambda _: Plan([]))
 
 
+def _units_of(spans: Collection[tuple[str, int, int]]) -> set[str]:
+    return {f"statement {line} {path}" for path, first, last in spans for line in range(first, last + 1)}
+
+
 def _used_within(scope: RunScope, spans: Collection[tuple[str, int, int]], run: TestRun) -> frozenset[str]:
     """What the top-level statements in these spans used."""
-    units = (f"statement {line} {path}" for path, first, last in spans for line in range(first, last + 1))
-    return scope.resolver.footprint(frozenset[str]().union(*(run.units.get(unit, ()) for unit in units)))
-
-
-def _start_of(scope: RunScope, span: tuple[str, int, int], places: Mapping[str, int]) -> int:
-    """A place before which the span had not begun. If it used nothing, that is where its test file was collected."""
-    path, first, last = span
-    units = (f"statement {line} {path}" for line in range(first, last + 1))
-    collected = places.get(f"collection {path}", 0) if _importer(scope, path) == path else 0
-    return min((places[unit] for unit in units if unit in places), default=collected)
+    used = (run.units.get(unit, ()) for unit in _units_of(spans))
+    return scope.resolver.footprint(frozenset[str]().union(*used))
 
 
 def _importer(scope: RunScope, path: str) -> str | None:
@@ -44,10 +40,10 @@ def _ended_before(
 ) -> set[tuple[str, str]]:
     """The statements that the session ran before any of the spans, and that so cannot have read what those changed.
 
-    A run's units are in the order in which each first used something.
+    A run's units are in the order in which each first used something, or began to be watched.
     """
-    places = {unit: number for number, unit in enumerate(run.units)}
-    start = min((_start_of(scope, span, places) for span in spans), default=0)
+    watched = _units_of(spans)
+    start = next((number for number, unit in enumerate(run.units) if unit in watched), 0)
     found = set[tuple[str, str]]()
     for unit, used in list(run.units.items())[:start]:
         # One that imports something may still have been running.

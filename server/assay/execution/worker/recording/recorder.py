@@ -130,6 +130,11 @@ class Recorder:
             self._statements.append((frame, path, line))
         self.on_statement(self._statements)
 
+    def list_statement(self) -> None:
+        """Give the running statement its place among the units, even if it uses nothing."""
+        _, path, line = self._statements[-1]
+        self._units.setdefault(f"statement {line} {path}", set())
+
     def _drop_finished(self, frame: FrameType | None) -> None:
         """A module may end unannounced, as by an exception, so its frame is looked for among those that are running."""
         running: list[FrameType] = []

@@ -115,6 +115,7 @@ class Leftovers:
         spans = ((line, self._effects.get(path, ())) for _, path, line in statements)
         wanted = any(first <= line <= last for line, some in spans for first, last in some)
         if wanted and not self._is_watching:
+            self._recorder.list_statement()
             self.start()
         elif self._is_watching and not wanted:
             self._guarded(self._report)
