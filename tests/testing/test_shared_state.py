@@ -2,8 +2,12 @@
 
 import shutil
 import sys
+import venv
+from pathlib import Path
 
 import pytest
+
+from assay.testing.affected import AffectedRun
 
 TEMPLATE = """
 -- pool.py --
@@ -366,3 +370,135 @@ async def test_the_number_that_gauss_keeps_is_part_of_the_generator(workspace):
     assert (await workspace.verify("m.py", "return 0", "return noise()")).verdict == "failed"
     report = await workspace.verify("m.py", "(0, 1)", "(0, 1.0)")
     assert report.verdict == "verified" and report.tests.reused
+
+
+def with_a_slow_caller(first, act, later):
+    """`test_slow` is affected and leaves nothing. The gap after it puts a look between it and `test_acts`."""
+    return f"""
+-- pool.py --
+ROWS, SWITCHES = [], []
+-- shop.py --
+import pool
+
+
+def act(is_wanted):
+    if is_wanted and {act}:
+        pool.ROWS.extend([])
+-- test_a.py --
+import time
+import pool, shop
+
+
+def test_slow():
+    shop.act(False)
+    {first}
+    time.sleep(0.7)
+
+
+def test_gap():
+    pass
+
+
+def test_acts():
+    shop.act(True)
+-- test_b.py --
+import time
+import pool
+
+
+def test_later():
+    time.sleep(0.4)
+    assert {later}
+"""
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The names of the tests that each pass on the head has run."""
+    found, run_pass = [], AffectedRun._run_pass
+
+    async def noted(self, *arguments, **options):
+        await run_pass(self, *arguments, **options)
+        found.append([test.rpartition("::")[2] for run in self.runs for test in run.results])
+
+    monkeypatch.setattr(AffectedRun, "_run_pass", noted)
+    return found
+
+
+@pytest.mark.slow
+async def test_a_second_pass_leaves_out_the_tests_that_left_nothing_new(workspace, passes):
+    await workspace.write(with_a_slow_caller("pass", "True", "len(pool.ROWS) < 2")).build_map()
+    passes.clear()
+    report = await workspace.verify("shop.py", "extend([])", "extend([1])")
+    assert passes == [["test_slow", "test_acts"], ["test_acts", "test_later"]]
+    assert (report.verdict, report.tests.ran, report.tests.reused) == ("verified", 3, 1)
+    assert (await workspace.verify("shop.py", "extend([])", "extend([1])")).tests.ran == 0
+    report = await workspace.verify("shop.py", "extend([])", "extend([1, 2])")
+    assert report.failing_tests == ["test_b.py::test_later"]
+
+
+@pytest.mark.slow
+async def test_a_writer_that_needs_a_test_that_was_left_out_runs_with_it_again(workspace, passes):
+    switch = "getattr(__import__('pool'), 'SWITCH' + 'ES')"
+    project = with_a_slow_caller("pool.SWITCHES.append(1)", switch, "not pool.ROWS")
+    await workspace.write(project).build_map()
+    report = await workspace.verify("shop.py", "extend([])", "extend([1])")
+    assert ["test_acts", "test_later"] in passes
+    assert report.failing_tests == ["test_b.py::test_later"]
+
+
+MEMO = """
+-- shop.py --
+import library
+
+
+def kind():
+    return library.kind_of("a")
+-- test_a.py --
+import shop
+
+
+def test_kind():
+    assert shop.kind()
+-- test_b.py --
+import time
+import library
+
+
+def test_later():
+    time.sleep(0.4)
+    assert {later}
+"""
+LIBRARY = """
+_kinds = {}
+
+
+def kind_of(key):
+    if key not in _kinds:
+        _kinds[key] = type(key)
+    return _kinds[key]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("more", "later", "expected"),
+    [
+        ("", "library.kind_of('b')", ("verified", 1)),
+        ("def knows(key):\n    return key in _kinds\n", "not library.knows('b')", ("failed", 2)),
+    ],
+)
+async def test_a_new_key_of_a_library_counts_unless_it_is_in_a_memo(
+    workspace, tmp_path, more, later, expected
+):
+    venv.create(tmp_path / "env", symlinks=True)
+    (packages,) = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages / "library.py").write_text(LIBRARY + more)
+    (packages / "pytest.pth").write_text(str(Path(pytest.__file__).parents[1]))
+    workspace.flags |= {
+        "python": str(tmp_path / "env/bin/python"),
+        "test_command": "pytest --disable-plugin-autoload",
+    }
+    await workspace.write(MEMO.format(later=later)).build_map()
+    report = await workspace.verify("shop.py", '"a"', '"b"')
+    assert (report.verdict, report.tests.ran) == expected

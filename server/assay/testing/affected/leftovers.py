@@ -68,7 +68,7 @@ def suspects_in(
     places = {test: number for number, test in enumerate(order)}
     ran = {test for run in runs for test in run.results}
     if not scope.whole_suite:
-        return now, scope.state.unexplained(now, scope.selection.affected, ran, places)
+        return now, scope.state.unexplained(now, scope.selection.affected.keys() - scope.done, ran, places)
     # The last lane sets the libraries up anew, and every test that could meet what it leaves there has met it.
     harmless = {id(write) for writes in by_lane[1:][-1:] for write in writes if not write.is_the_projects}
     unexplained = scope.state.unexplained([w for w in now if id(w) not in harmless], (), ran, places)
@@ -139,6 +139,12 @@ class Disturbance(NamedTuple):
     """Those that must run again together, each with the reason."""
     writes: Sequence[Write]
     """What the head leaves otherwise than the map has it."""
+    differences: Sequence[Write] = ()
+    """If the base has run the same tests, the writes in which the two sides differ."""
+
+    def repeats(self, earlier: "Disturbance") -> bool:
+        """Whether every cell that differed then differs still. If not, its writer needs a test that was left out."""
+        return {write.name for write in self.differences} >= {write.name for write in earlier.differences}
 
 
 def _unchanged(scope: RunScope, runs: Sequence[TestRun], cases: Sequence[TestCase]) -> set[TestId]:
@@ -157,7 +163,7 @@ async def disturbance(
     due_to_the_change = partial(scope.state.due_to_the_change, _unchanged(scope, runs, cases), order)
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
     suspects = await asyncio.to_thread(due_to_the_change, suspects)
-    unmet, asks_base = dict[TestId, str](), bool(suspects and base.has_started)
+    unmet, asks_base = dict[TestId, str](), bool(scope.done or (suspects and base.has_started))
     if not asks_base:
         unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
         not_run = unmet.keys() - {test for run in runs for test in run.results}
@@ -172,4 +178,5 @@ async def disturbance(
         ends = converging(now, before) if len(runs) == 1 else {}
         unmet = await asyncio.to_thread(_unmet_until, scope, suspects, runs, order, ends)
     on_head = set(map(id, now))
-    return Disturbance(unmet, [write for write in suspects if id(write) in on_head])
+    writes = [write for write in suspects if id(write) in on_head]
+    return Disturbance(unmet, writes, suspects if asks_base else ())

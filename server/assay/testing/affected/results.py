@@ -16,6 +16,8 @@ def merged(scope: RunScope, runs: Sequence[TestRun], order: Sequence[TestId], is
     for test in (test for run in runs for test in run.results.values()):
         if test.id not in results or test.status != "passed":  # Two lanes may have run it.
             results[test.id] = test
+    if len(runs) > 1:
+        results = {test: results[test] for test in (*order, *results) if test in results}
     unfinished = tuple(test for run in runs for test in run.unfinished if test not in results)
     passed_over = {*results, *unfinished, *scope.wish.excused}
     reused = [test for test in order if test not in passed_over] if is_settled else []

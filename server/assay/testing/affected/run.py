@@ -14,14 +14,19 @@ from assay.core.snapshot import Snapshot
 from assay.execution.following import Progress
 from assay.execution.suite import Plan, TestCase
 from assay.testing.affected.imports import collect, follow_imports, missed_imports, reordered_read
-from assay.testing.affected.leftovers import BaseRun, disturbance, fare_alike_together, suspects_in
+from assay.testing.affected.leftovers import (
+    BaseRun,
+    Disturbance,
+    disturbance,
+    fare_alike_together,
+    suspects_in,
+)
 from assay.testing.affected.results import merged
 from assay.testing.affected.scope import RunScope
 from assay.testing.affected.wish import Wish
 from assay.testing.lanes import Lane, further_lanes
 from assay.testing.map.inputs import Inputs
 from assay.testing.map.selection import Selection, select_against_the_map
-from assay.testing.map.shared_state import Write
 from assay.testing.map.update import Runs, imported_files, updated
 from assay.testing.passes import WORTH_SCOUTING, Pass
 from assay.testing.progress import ProgressReporter
@@ -51,6 +56,10 @@ def _with_its_snapshot(
     return selection, None
 
 
+def _only(run: TestRun, tests: Collection[TestId]) -> TestRun:
+    return replace(run, results={name: test for name, test in run.results.items() if name in tests})
+
+
 class AffectedRun:
     def __init__(self, tester: Tester, snapshot: Snapshot, selection: Selection, wish: Wish) -> None:
         inputs = tester.inputs(snapshot)
@@ -59,6 +68,8 @@ class AffectedRun:
         self._tester = tester = tester.for_work_of(selection.test_map.cost(self.scope.reasons))
         self.runs: list[TestRun] = []
         """Of the last pass, one for each lane."""
+        self._earlier: list[TestRun] = []
+        """Of earlier passes, with the results of the tests that the last one left out."""
         self.keeps_unfinished = True
         """Whether a run that is cut short is stored, for the next one to resume."""
         self.was_scouting = False
@@ -66,7 +77,7 @@ class AffectedRun:
         self._is_parallel = False
         self._is_settled = False
         """Every test has a result, and nothing that ran has put the others in doubt."""
-        self._changed_state: Sequence[Write] = ()
+        self._disturbance = Disturbance({}, ())
         self._spread = tester
         """The tester whose lanes take the tests, which may be those of a cluster."""
         self._pass: Pass | None = None
@@ -117,6 +128,7 @@ class AffectedRun:
 
     async def _run_pass(self, lanes: Sequence[Lane], may_scout: bool) -> None:
         scope = self.scope
+        self._earlier = [_only(run, scope.done) for run in (*self._earlier, *self.runs) if scope.done]
         reporter = ProgressReporter(self._tester.emit, scope.test_map, scope.whole_suite)
         known = scope.test_map.order if scope.whole_suite else list(scope.reasons)
         is_short = scope.test_map.is_complete and scope.test_map.seconds(known) < WORTH_SCOUTING
@@ -152,15 +164,28 @@ class AffectedRun:
         if not scope.whole_suite and (why := reordered_read(scope, runs)):
             scope.run_everything(why)
             return True
-        more, self._changed_state = await disturbance(scope, runs, self.cases, self._base)
+        before, self._disturbance = self._disturbance, await disturbance(scope, runs, self.cases, self._base)
+        more = self._disturbance.tests
+        if scope.done and not self._disturbance.repeats(before):
+            scope.add_and_load(more, not_needed=())
+            return True
         if not more or (lanes and await fare_alike_together(scope, self._tester, runs, more)):
             return False
         if is_last_try or scope.whole_suite:
             scope.run_everything(scope.whole_suite or "tests keep leaving other state than they did")
         else:
-            scope.add_and_load(more)
+            scope.add_and_load(more, self._not_needed())
             scope.expects_state = scope.expects_state or self._base.has_started
         return True
+
+    def _not_needed(self) -> set[TestId]:
+        """The tests that ran and left what they leave on the base. To the rest, they are like unaffected ones."""
+        scope, found = self.scope, self._disturbance
+        if not found.differences or self._new_failures(self.runs):
+            return set()
+        has_narrowed = bool(scope.done)  # Then the tests of the last pass stay together.
+        ran = scope.done if has_narrowed else {test for run in self.runs for test in run.results}
+        return set(ran).difference(found.tests, *(write.tests for write in found.differences))
 
     async def _settle(self) -> None:
         await follow_imports(self.scope, self._tester)
@@ -213,7 +238,7 @@ class AffectedRun:
             await self._base.aclose()
             await asyncio.gather(*self._background, return_exceptions=True)
         order = self.scope.order(self.runs, self._are_all_lanes(self.runs))
-        return merged(self.scope, self.runs, order, self._is_settled)
+        return merged(self.scope, [*self.runs, *self._earlier], order, self._is_settled)
 
     def _are_all_lanes(self, runs: Sequence[TestRun]) -> bool:
         """When one lane stops at a failure, the others are cut short."""
@@ -255,12 +280,12 @@ class AffectedRun:
             if not (is_settled or scope.whole_suite):
                 owed.update(scope.state.readers(suspects_in(scope, runs, order)[1], order))
             done = Runs(
-                runs,
+                [*runs, *(self._earlier if is_settled else ())],
                 order,
                 scope.loaded_by(runs, are_all_lanes),
                 scope.watched,
                 owed,
-                self._changed_state,
+                self._disturbance.writes,
                 is_whole=bool(scope.whole_suite),
                 spoilt=self._new_failures(runs) if spoilt is None else spoilt,
             )

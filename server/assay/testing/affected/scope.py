@@ -22,6 +22,8 @@ _RUN_TWICE = 0.5
 """Of the suite's time. Tests that must also run on the base cost double, so above this the whole suite is quicker."""
 _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 """For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
+_WORTH_LEAVING_OUT = 0.5
+"""Seconds of tests, for a later pass."""
 _LONG_SUITE = 20
 """Times those spare seconds. In such a suite, the readers of a library's state are too many to be worth listing."""
 
@@ -37,6 +39,8 @@ class RunScope:
         """Why every test runs, if so."""
         self.reasons: dict[TestId, str] = {}
         """The known tests that run, each with the reason."""
+        self.done = frozenset[TestId]()
+        """Those that an earlier pass has run, and that the next one can do without."""
         self.suite = Suite(None, wish.extra, frozenset(wish.watch), frozenset(self.watched.watch.items()))
         self.expects_state = False
         """The tests are likely to leave state that only a run on the base can explain."""
@@ -84,7 +88,7 @@ class RunScope:
             self.suite = replace(self.suite, files=self._files())
 
     def _is_nearly_all(self) -> bool:
-        chosen, total = map(self.test_map.seconds, (self.reasons, self.test_map.order))
+        chosen, total = map(self.test_map.seconds, (self.reasons.keys() - self.done, self.test_map.order))
         share = _RUN_TWICE if self.expects_state and self.before else NEARLY_ALL
         return chosen > max(WORTH_A_LANE, share * total)
 
@@ -221,20 +225,27 @@ class RunScope:
             self.suite = replace(self.suite, effects=frozenset())
 
     def run_everything(self, why: str) -> None:
-        self.whole_suite = why
+        self.whole_suite, self.done = why, frozenset()
         self.load_everything()
 
     @property
     def choice(self) -> ChosenTests:
-        return ChosenTests(
-            self.test_map, None if self.whole_suite else frozenset(self.reasons), self.wish.excused
-        )
+        tests = None if self.whole_suite else frozenset(self.reasons)
+        return ChosenTests(self.test_map, tests, self.wish.excused | self.done)
 
     def load_everything(self) -> None:
-        self.suite = replace(self.suite, files=None, effects=frozenset())
+        self.suite, self.done = replace(self.suite, files=None, effects=frozenset()), frozenset()
 
-    def add_and_load(self, reasons: Mapping[TestId, str]) -> None:
+    def add_and_load(self, reasons: Mapping[TestId, str], not_needed: Collection[TestId]) -> None:
+        """For another pass. Tests that are `not_needed` have run, and are left out if that saves over half of it."""
         self.add(reasons)
+        seconds, places = self.test_map.seconds, self.test_map.places
+        needed = self.reasons.keys() - not_needed
+        last = max((places.get(test, len(places)) for test in needed), default=0)
+        leaned_on = precautions(self.state, needed, last, _SPARE_SECONDS, self._files())
+        self.done = frozenset(not_needed).difference(leaned_on)
+        if seconds(self.done) < max(_WORTH_LEAVING_OUT, seconds(self.reasons) / 2):
+            self.done = frozenset()
         if self._is_nearly_all():
             self.run_everything("most of the suite could read what the affected ones leave")
         files = None if self.suite.files is None else self.suite.files | self._files()

@@ -24,6 +24,7 @@ from .chunks import ABSENT, WHOLE, HeapChange, Link, identity, link, reading_of,
 from .fingerprint import definitions_in, fingerprint, fingerprint_of_the_start
 from .heap import CACHE, Heap, is_generator
 from .kinds import PLAIN, holds_only_bookkeeping, is_unset_logger, name_of, own_dict, traits_of
+from .memos import holds_no_state, is_memo
 from .places import HeapPlace
 
 _CONTAINERS, _DEEPEST_CONTAINER = (dict, list, set, tuple, deque), 5
@@ -58,6 +59,8 @@ def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tupl
     holder: object = changes[0].holder
     place = None
     is_namespace = id(holder) in heap.namespaces
+    if not is_namespace and _fills_a_memo(heap, changes):
+        return
     if len(changes) > _MOST_KEYS and not is_namespace:
         changes = [HeapChange(holder, WHOLE, None)]
     for _, key, old in changes:
@@ -84,6 +87,16 @@ def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tupl
         if link(holder, key) in look.renewed:
             cell["kind"] = "renewed"
         yield f"{fingerprint(container)}/{entry}", cell
+
+
+def _fills_a_memo(heap: Heap, changes: list[HeapChange]) -> bool:
+    """Only a library's counts. One that the project can reach may hold what changed code returned."""
+    table: object = changes[0].holder
+    return (
+        all(old is ABSENT and holds_no_state(value_at(table, key)) for _, key, old in changes)
+        and HeapPlace(heap, table, changes[0].key).owners == {"library"}
+        and is_memo(heap, table)
+    )
 
 
 def _own_definitions(heap: Heap, value: object) -> list[str]:
