@@ -147,6 +147,26 @@ async def test_code_that_goes_through_every_variable_notices_a_new_one(workspace
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("copy", ["dict(os.environ)", "os.environ.copy()", "{**os.environ}"])
+@pytest.mark.parametrize("read", ["os.environ['GITHUB_EVENT']", "os.getenv('GITHUB_EVENT')"])
+async def test_a_variable_of_the_job_counts_if_it_is_read_by_name_beside_a_copy(
+    workspace, monkeypatch, copy, read
+):
+    reading = f"import os\n\n\ndef f():\n    return bool({copy}) and len({read})"
+    monkeypatch.setenv("GITHUB_EVENT", "a")
+    monkeypatch.setenv("GITHUB_RUN_ID", "1")
+    await workspace.write(TWO.replace("def f():\n    return 1", reading)).build_map()
+
+    async def to_run(name):
+        monkeypatch.setenv(name, "other")
+        session = workspace.open()
+        return list((await (await session.checks()).tester.select(session.snapshot)).reasons)
+
+    assert await to_run("GITHUB_RUN_ID") == []
+    assert await to_run("GITHUB_EVENT") == ["test_m.py::test_f"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loop",
     [

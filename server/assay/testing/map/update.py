@@ -64,10 +64,7 @@ class Resolver:
         if entries not in self._footprints:
             for entry in entries.difference(self._entries):
                 self._entries[entry] = self._resolve(entry)
-            names = (name for entry in entries for name in self._entries[entry])
-            if "variables" in entries:  # Going through them reads each one.
-                names = (name for name in names if not name.startswith("variable "))
-            self._footprints[entries] = frozenset(names)
+            self._footprints[entries] = frozenset(name for entry in entries for name in self._entries[entry])
         return self._footprints[entries]
 
     def cell(self, cell: Cell) -> Cell:

@@ -77,6 +77,17 @@ def _is_a_view(frame: FrameType) -> bool:
     return frame.f_code.co_name == "__iter__" and frame.f_globals.get("__name__") == "collections.abc"
 
 
+def _direct_user(called: FrameType) -> FrameType | None:
+    """The frame that uses the mapping or a view of it, unless that goes through some function of Python's."""
+    return called.f_back if _is_a_view(called) or called.f_code.co_name == "noted" else None
+
+
+def _instruction_of(called: FrameType) -> object:
+    """It is the same for all that `dict(os.environ)` does, or one call of a function such as `os.environ.copy`."""
+    user = _direct_user(called) or called.f_back
+    return user and (user.f_code, user.f_lasti)
+
+
 class InputRecorder:
     def __init__(
         self, sink: Sink, paths: Paths, throwaway: tuple[str, ...], is_importing: Callable[[], bool]
@@ -95,6 +106,8 @@ class InputRecorder:
         """`python` or `program`, if a process was started since `note_activity`."""
         self._given = dict(_VARIABLES)
         """The variables before any code of the project has set one."""
+        self._going_through: object = None
+        """The instruction that last went through the variables."""
         self.written: set[str] = set()
         """The full names of files that were written or removed."""
 
@@ -218,8 +231,9 @@ class InputRecorder:
     def _variable(self, _variables: Any, key: Any) -> None:
         entry = f"variable {os.fsdecode(key)}"
         if entry not in self._sink.calls and acting_for() != TOOL:
-            # A loop over `os.environ.items()` reads each value, and `_every_variable` records that loop.
-            if not _is_a_view(_asked_of_python()):
+            # Copying them reads each value, as does a loop over the items. `_every_variable` has recorded that.
+            called = _asked_of_python()
+            if not _is_a_view(called) and _instruction_of(called) != self._going_through:
                 self._add(entry)
             if self._is_importing() and self._is_overridden(os.fsdecode(key)):
                 self._add(f"overridden {os.fsdecode(key)}")
@@ -235,8 +249,9 @@ class InputRecorder:
         """Code that goes through them all would also notice a new one."""
         if acting_for() != TOOL:
             called = _asked_of_python()  # A loop over the mapping itself enters the hook's wrapper.
-            loop = called.f_back if _is_a_view(called) or called.f_code.co_name == "noted" else None
+            loop = _direct_user(called)
             prefix = prefix_at(loop.f_code.co_filename, loop.f_lineno) if loop else ""
+            self._going_through = _instruction_of(called)
             self._add(f"variables {prefix}" if prefix else "variables")
 
     def _surface(self, function: FunctionType) -> None:
