@@ -207,5 +207,10 @@ class TestRun:
         """Without the results that were reused."""
         return [result for result in self.having(status) if not result.reused]
 
+    @property
+    def telling_failures(self) -> list[TestResult]:
+        """Without the examples that the project never runs, which may be mere illustrations."""
+        return [test for test in self.having("failed") if test.id not in self.loaded.guests]
+
     def having(self, status: TestStatus) -> list[TestResult]:
         return [result for result in self.results.values() if result.status == status]

@@ -1,6 +1,6 @@
 """From the engine's result to what front ends are given: the report, and the edit if there is one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from assay.core.change import Change
@@ -24,14 +24,9 @@ def _gone(evidence: Evidence) -> list[str]:
     return [str(diagnostic) for diagnostic in dict.fromkeys(removed)]
 
 
-def _old_failures(tests: TestRun) -> list[TestResult]:
-    """An example that the project never runs may be a mere illustration."""
-    return [test for test in tests.having("failed") if test.id not in tests.loaded.guests]
-
-
 def _achievement(evidence: Evidence) -> str:
     tested = evidence.tested
-    passed, failed = tested.run.ran("passed"), _old_failures(tested.run)
+    passed, failed = tested.run.ran("passed"), tested.run.telling_failures
     parts = [f"{counted(len(passed), 'test')} passed" if passed else "No test ran"]
     if tested.cured:
         parts[0] += f", {len(tested.cured)} of them newly"
@@ -53,14 +48,10 @@ def _message(result: Result) -> str:
     return " ".join(filter(None, [gaps, _achievement(evidence) if result.passed else "", result.message]))
 
 
-def _counts(tests: TestRun, edit_passed: bool) -> TestCounts:
-    """An example that the project never runs, and that failed before the edit too, is left out."""
-    illustrations = tests.loaded.guests & {test.id for test in tests.having("failed") if edit_passed}
-    passed, failed = (
-        len(tests.ran("passed")),
-        sum(test.id not in illustrations for test in tests.ran("failed")),
-    )
-    total = len({*tests.collected, *tests.results} - illustrations)
+def _counts(tests: TestRun, failing: Sequence[TestResult]) -> TestCounts:
+    """A failure that is not among the `failing` is left out of the total too."""
+    passed, failed = len(tests.ran("passed")), len(failing)
+    total = len({*tests.collected, *tests.results}) - len(tests.having("failed")) + failed
     return TestCounts(
         total=total,
         ran=passed + failed,
@@ -124,7 +115,8 @@ def _report(run: Run, result: Result, change: Change) -> Report:
     needs = [need for test in tests.having("blocked") for need in test.needs if need in test.message]
     # A test of another project is known only by the finding that it gave.
     blamed = (finding.data for finding in evidence.findings if finding.code == "test-failed")
-    failing = _old_failures(tests) if passed else tests.having("failed")
+    failing = tests.telling_failures if passed else tests.having("failed")
+    counts = _counts(tests, failing)
     failing += (test for test in blamed if isinstance(test, TestResult))
     return Report(
         verdict=pick_verdict(
@@ -138,7 +130,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         model_calls=run.budget.model_calls,
         tokens=run.budget.tokens,
         seconds=round(run.budget.seconds, 3),
-        tests=_counts(tests, passed),
+        tests=counts,
         trace_id=run.trace_id,
         action=task.action if task else run.started.action,
         target=str(task.target) if task and task.targets else run.started.target or None,

@@ -64,9 +64,6 @@ class Versions:
                     self._write(digest, snapshot.read(path) or b"", redactor)
         while len(self._contents) > _MOST_KEPT:
             self._contents.popitem(last=False)
-        with suppress(OSError):
-            for file in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
-                file.unlink()
 
     def _write(self, digest: str, data: bytes, redactor: Redactor) -> None:
         file, text = self._folder / digest, data.decode(errors="replace")
@@ -76,6 +73,8 @@ class Versions:
             elif redactor.redact(text) == text:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
                 file.write_bytes(data)
+                for old in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_MOST_KEPT]:
+                    old.unlink()
 
     def _find(self, digest: str) -> Content | None:
         if digest in self._contents:

@@ -24,9 +24,9 @@ def unshown(goal: Goal, found: Evidence) -> Iterator[Finding]:
         yield gap(
             "not-shown", "the tests passed before the edit too, so none shows that it does what was asked"
         )
-    # An example that the project never runs may be a mere illustration.
-    telling = (test for test in tested.run.having("failed") if test.id not in tested.run.loaded.guests)
-    failed = [test.id for test in telling if test.executed and test.id not in tested.flaky]
+    failed = [
+        test.id for test in tested.run.telling_failures if test.executed and test.id not in tested.flaky
+    ]
     if goal.must_pass and failed:
         yield gap("still-fails", f"{listed(failed)} runs the changed code and still fails")
 

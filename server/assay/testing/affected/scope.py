@@ -39,7 +39,7 @@ class RunScope:
         """Why every test runs, if so."""
         self.reasons: dict[TestId, str] = {}
         """The known tests that run, each with the reason."""
-        self.done = frozenset[TestId]()
+        self.done: frozenset[TestId] = frozenset()
         """Those that an earlier pass has run, and that the next one can do without."""
         self.suite = Suite(None, wish.extra, frozenset(wish.watch), frozenset(self.watched.watch.items()))
         self.expects_state = False
@@ -80,14 +80,14 @@ class RunScope:
             self._add_precautions()
         if self.reasons or any(map(self.snapshot.is_test, self.selection.differences.paths)):
             self._add_bystanders()
-        if self._is_nearly_all():
+        if self._is_no_quicker_than_all():
             self.whole_suite = "most of the suite is affected"
         elif self.reasons and self.test_map.judges:
             self.whole_suite = f"{self.test_map.judges[0]} judges the session"
         elif not self.selection.collects_everything:
             self.suite = replace(self.suite, files=self._files())
 
-    def _is_nearly_all(self) -> bool:
+    def _is_no_quicker_than_all(self) -> bool:
         chosen, total = map(self.test_map.seconds, (self.reasons.keys() - self.done, self.test_map.order))
         share = _RUN_TWICE if self.expects_state and self.before else NEARLY_ALL
         return chosen > max(WORTH_A_LANE, share * total)
@@ -246,7 +246,7 @@ class RunScope:
         self.done = frozenset(not_needed).difference(leaned_on)
         if seconds(self.done) < max(_WORTH_LEAVING_OUT, seconds(self.reasons) / 2):
             self.done = frozenset()
-        if self._is_nearly_all():
+        if self._is_no_quicker_than_all():
             self.run_everything("most of the suite could read what the affected ones leave")
         files = None if self.suite.files is None else self.suite.files | self._files()
         if files != self.suite.files:
