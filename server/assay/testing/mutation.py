@@ -24,6 +24,8 @@ _BATCH = 25
 """If time runs out before the controls, only so many results are lost."""
 _SHORTEST, _SLOWER = 0.15, 10
 """A test gets this many seconds of the processor, plus this many times what it took."""
+_AN_IMPORT = 1.0
+"""Seconds, for a project that is not small."""
 _CLEARLY_QUICKER = 3
 """With no mutant, a test that timed out must be this many times within its limit."""
 
@@ -92,6 +94,12 @@ class MutationTester:
             and mutant.in_functions
             and not any(map(self.ran_at_import, mutant.patch))
         )
+
+    def expected_seconds(self, mutants: Sequence[Mutant]) -> float:
+        """Roughly, as if half of them survived every test that covers them."""
+        tests = (test for mutant in mutants for test in self.covering(mutant))
+        imports = sum(not self.can_swap(mutant) for mutant in mutants)
+        return sum(test.seconds for test in tests) / 2 + len(mutants) * self.set_up + imports * _AN_IMPORT
 
     async def warmed_up(self, mutants: Sequence[Mutant]) -> "MutationTester":
         """With the tests loaded and their set-up timed. The time that this takes is added to the deadline."""

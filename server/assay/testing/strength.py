@@ -13,6 +13,7 @@ from assay.syntax.mutants import Mutant
 from assay.syntax.site import Site
 from assay.testing.baseline import survey_tests
 from assay.testing.differential.separation import Separation, Witness, separate
+from assay.testing.lanes import WORTH_A_LANE
 from assay.testing.mutation import Fate, MutationTester
 from assay.testing.patch_runner import PatchRunner, ran_at_import
 from assay.testing.reach import Reach
@@ -127,12 +128,15 @@ async def _separate(
             judged[mutant] = replace(judged[mutant], separation=separation)
 
 
-async def _lanes(mutation: MutationTester, most: int) -> list[MutationTester]:
-    """One for each worker of the cluster. Without a cluster, the mutants stay where the tests are collected."""
-    tester = await mutation.tester.on_cluster(mutation.snapshot) if most else mutation.tester
+async def _lanes(mutation: MutationTester, mutants: Sequence[Mutant]) -> list[MutationTester]:
+    """One for each worker of the cluster. On this machine, a further lane must first load the tests."""
+    tester = await mutation.tester.on_cluster(mutation.snapshot) if mutants else mutation.tester
+    lanes = min(tester.lanes, len(mutants))
     if not tester.is_remote:
+        lanes = 1 if tester.is_small else min(lanes, int(mutation.expected_seconds(mutants) / WORTH_A_LANE))
+    if lanes < 2 and not tester.is_remote:
         return [mutation]
-    return [replace(mutation, tester=tester.in_lane(lane)) for lane in range(min(tester.lanes, most))]
+    return [replace(mutation, tester=tester.in_lane(lane)) for lane in range(lanes)]
 
 
 async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_them: bool = True) -> Assessment:
@@ -162,7 +166,7 @@ async def assess(mutation: MutationTester, mutants: Sequence[Mutant], all_of_the
     left = [mutant for mutant in mutants if mutant not in judged]
     with suppress(TimeoutError):
         async with asyncio.timeout(mutation.seconds + _TO_FINISH):
-            lanes = await _lanes(mutation, len(left))
+            lanes = await _lanes(mutation, left)
             await asyncio.gather(*(judge(left[n :: len(lanes)], lane) for n, lane in enumerate(lanes)))
     found = [judged[mutant] for mutant in mutants if mutant in judged]
     return Assessment(found, all_of_them and all(mutant.key in known for mutant in mutants), mutation)
