@@ -18,6 +18,7 @@ from assay.engine.run import Run
 from assay.engine.session import Session
 from assay.engine.solving.solve import solve
 from assay.history.answers import read_answer, remember_question
+from assay.proposers.models.link import load_ahead
 
 
 async def edit(
@@ -30,7 +31,10 @@ async def edit(
 ) -> Outcome:
     """With `paid` false, a model that costs money is left out."""
     asked = parse_request(session, request)
-    async with start_run(session, start_of(asked.task), listener, trace_id, session.models(paid)) as run:
+    models = session.models(paid)
+    if models and (asked.task.prompt or asked.task.action == "generate"):
+        load_ahead(models.first)
+    async with start_run(session, start_of(asked.task), listener, trace_id, models) as run:
         problem = await _first_problem(run, asked)
         if isinstance(problem, Result):  # The baseline shows nothing to solve.
             result = problem

@@ -23,6 +23,11 @@ def _load(choice: ModelChoice) -> None:
         importlib.import_module("genai_prices.data")
 
 
+def load_ahead(choice: ModelChoice) -> None:
+    """The Agents SDK takes over a second to import, which can pass while the first tests run."""
+    threading.Thread(target=_load, args=(choice,)).start()
+
+
 class ModelCaller(Protocol):
     @property
     def settings(self) -> Settings: ...
