@@ -2,21 +2,15 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from assay.core.snapshot import Snapshot
 from assay.execution.mirror import copy_plain_files
-from assay.workspace.files import Files
-from assay.workspace.import_index import source_of
-from assay.workspace.secrets import redactor_for
+from assay.workspace.kept_folders import has_a_secret_in_code, replace_folder
 
 FOLDER = ".mypy_cache"
-_MOST_PROJECTS = 6
 
 
 def has_own_plugin(snapshot: Snapshot, plugins: Iterable[str]) -> bool:
@@ -27,13 +21,6 @@ def has_own_plugin(snapshot: Snapshot, plugins: Iterable[str]) -> bool:
         if name.endswith(".py") or any(f"/{path}".endswith(endings) for path in snapshot.python_files()):
             return True
     return False
-
-
-def _has_a_secret_in_code(snapshot: Snapshot) -> bool:
-    """Mypy's cache holds the values of constants."""
-    redact = redactor_for(cast(Files, snapshot.disk)).redact
-    texts = (source_of(snapshot, path) for path in snapshot.paths() if path.endswith((".py", ".pyi")))
-    return any(redact(text) != text for text in texts)
 
 
 @dataclass(frozen=True)
@@ -60,16 +47,9 @@ class KeptCache:
             return None
 
     def save(self, snapshot: Snapshot) -> None:
-        """It is only a cache, so a failure is passed over."""
-        if self._lies_behind_a_link or _has_a_secret_in_code(snapshot):
-            return
-        with suppress(OSError):
-            self.kept.parent.mkdir(parents=True, exist_ok=True)
-            new = Path(tempfile.mkdtemp(dir=self.kept.parent))
-            copy_plain_files(self.in_use, new / "files")
-            (new / "digests.json").write_text(json.dumps(dict(snapshot.digests)), encoding="utf-8")
-            shutil.rmtree(self.kept, ignore_errors=True)
-            new.rename(self.kept)
-            oldest_first = sorted(self.kept.parent.iterdir(), key=lambda folder: folder.stat().st_mtime)
-            for folder in oldest_first[:-_MOST_PROJECTS]:
-                shutil.rmtree(folder)
+        def fill(folder: Path) -> None:
+            copy_plain_files(self.in_use, folder / "files")
+            (folder / "digests.json").write_text(json.dumps(dict(snapshot.digests)), encoding="utf-8")
+
+        if not (self._lies_behind_a_link or has_a_secret_in_code(snapshot)):
+            replace_folder(self.kept, fill)

@@ -65,12 +65,15 @@ class Snapshot:
     def __init__(self, disk: Disk, edits: Mapping[str, Content] | None = None) -> None:
         self.disk = disk
         self.edits: Mapping[str, Content] = dict(edits or {})
+        self.is_users_own = True
+        """Its edits are unsaved text or come from git, and are no candidate."""
         self._bytes: dict[str, bytes | None] = {}
         self._texts: dict[str, str] = {}
 
-    def with_texts(self, texts: Mapping[str, Content]) -> "Snapshot":
+    def with_texts(self, texts: Mapping[str, Content], from_git: bool = False) -> "Snapshot":
         """The snapshot as it would be after an edit."""
         edited = Snapshot(self.disk, {**self.edits, **texts})
+        edited.is_users_own = self.is_users_own and (from_git or not texts)
         edited._bytes, edited._texts = self._bytes, self._texts
         return edited
 

@@ -75,7 +75,7 @@ class WarmProjects:
 
     async def _start(self, project: Project, settings: Settings) -> WarmProject:
         interpreter = await find_interpreter(project, settings.python) if settings.trusted else None
-        state = WorkspaceState(project, settings, interpreter)
+        state = WorkspaceState(project, settings, interpreter, keeps_code=True)
         warm = WarmProject(state, Checkers(state, settings.checkers))
         self._unclosed.add(warm)
         return warm

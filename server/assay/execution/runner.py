@@ -15,6 +15,7 @@ from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.collection import Collection, Key, Loader
 from assay.execution.following import Progress, follow, request_for
+from assay.execution.kept_code import KeptCode
 from assay.execution.mirror import Mirror
 from assay.execution.pool import Slot, WorkerPool
 from assay.execution.sandbox import Sandbox
@@ -81,6 +82,8 @@ class Runner:
         self._pool = WorkerPool(self.sandbox, self._scratch, self.loader, self._fork)
         self._turns = Turns()
         self._stocked: Key | None = None
+        self.kept: KeptCode | None = None
+        """Runners that share their compiled code must share this too."""
 
     @property
     def forks(self) -> bool:
@@ -152,6 +155,8 @@ class Runner:
                 slot.drop()
                 raise
 
+        if self.kept:
+            await self.kept.before_running(snapshot)
         async with self._turns.take():
             run = await run_in(self._pool.slot_for((snapshot.digest, suite)), unless_served)
             if not (services.learn(run.results.values(), allowed) or wanted):
@@ -182,6 +187,8 @@ class Runner:
         long as a test may take. What it finds may reject a candidate, but never accept one if it swaps code.
         With `served`, it may use the services that `limits` allow.
         """
+        if self.kept:
+            await self.kept.seal()
         key = snapshot.digest, suite
         coming = key == self._stocked and not self._pool.holds(key)
         async with self._turns.take(patient=coming), AsyncExitStack() as stack:
@@ -224,6 +231,8 @@ class Runner:
     @asynccontextmanager
     async def shell(self, snapshot: Snapshot) -> AsyncGenerator[Shell]:
         """Commands on the snapshot, never with services. The runner's other calls wait until it is left."""
+        if self.kept:
+            await self.kept.seal()
         async with self._turns.take():
             await self._pool.sync(snapshot)
             async with aclosing(Shell(self.sandbox, self._scratch, self.loader.imports(snapshot))) as shell:

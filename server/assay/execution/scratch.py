@@ -15,6 +15,7 @@ from assay.execution import links
 from assay.execution.mirror import make_folder, remove
 from assay.execution.ports import listening_ports
 
+WORKER = Path(__file__).parent / "worker"
 BYTECODE = tuple(
     f"lib/_assay_worker/{part}__pycache__" for part in ("", "recording/", "state/", "jobs/", "frameworks/")
 )
@@ -58,7 +59,7 @@ class Scratch:
         except OSError as error:
             raise cannot_write(cache, error) from None
         lib = self.folder / "lib"
-        shutil.copytree(Path(__file__).parent / "worker", lib / "_assay_worker")
+        shutil.copytree(WORKER, lib / "_assay_worker")
         (lib / "sitecustomize.py").write_text("from _assay_worker.startup import start\n\nstart()\n")
         for name in (*_THROWAWAY, "tmp/work", "notes", "stage", "compiled", *BYTECODE):
             (self.folder / name).mkdir(exist_ok=True)

@@ -5,16 +5,19 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from assay.core.allowance import Allowance
 from assay.core.errors import InputError
 from assay.core.results import TestId
 from assay.core.settings import Settings
-from assay.core.snapshot import Snapshot
+from assay.core.snapshot import Snapshot, digest_of
 from assay.execution.dask_link import Link
+from assay.execution.kept_code import KeptCode
 from assay.execution.runner import Runner
 from assay.execution.sandbox import Sandbox
 from assay.execution.sandbox_levels import choose_level
+from assay.execution.scratch import WORKER
 from assay.execution.suite import Suite
 from assay.execution.variables import is_read_unseen
 from assay.testing.map.inputs import Inputs, on_disk
@@ -33,8 +36,15 @@ from assay.workspace.versions import Versions
 
 
 class WorkspaceState:
-    def __init__(self, project: Project, settings: Settings, interpreter: Interpreter | None) -> None:
-        """`interpreter` is None in an untrusted workspace, where none of its programs may run."""
+    def __init__(
+        self, project: Project, settings: Settings, interpreter: Interpreter | None, keeps_code: bool = False
+    ) -> None:
+        """`interpreter` is None in an untrusted workspace, where none of its programs may run.
+
+        With `keeps_code`, the saved files are the user's own, and what is compiled from them outlives the process.
+        """
+        self._keeps_code = keeps_code
+        self._kept: KeptCode | None = None
         self.project, self.interpreter, self._settings = project, interpreter, settings
         self.index, self.symbols = ImportIndex(), SymbolIndex()
         self._packages = interpreter and interpreter.packages_stamp()
@@ -67,8 +77,17 @@ class WorkspaceState:
     def runner_in(self, lane: int) -> Runner:
         """Each lane has its own copy of the workspace. A negative one also has its own hash seed."""
         if lane not in self._runners:
-            self._runners[lane] = self.new_runner(like=self.runner.sandbox if lane > 0 else None)
+            runner = self._runners[lane] = self.new_runner(like=self.runner.sandbox if lane > 0 else None)
+            # Compiled code holds the path of its file, which is the same next time only where the copy is mounted.
+            if lane == 0 and self._keeps_code and runner.sandbox.mirror.mounted:
+                self._kept = KeptCode(self._folder_for_code(), runner.sandbox.compiled)
+            runner.kept = self._kept if lane >= 0 else None
         return self._runners[lane]
+
+    def _folder_for_code(self) -> Path:
+        revision = max(file.stat().st_mtime for file in WORKER.rglob("*.py"))
+        key = f"{self.project.folder} {self.interpreter and self.interpreter.executable} {self._packages} {revision}"
+        return self.cache_folder / "compiled-1" / digest_of(key)[:16]
 
     def lane_with(self, snapshot: Snapshot, suite: Suite, among: Iterable[int]) -> int | None:
         """The first of those lanes that has the suite loaded."""
@@ -154,6 +173,8 @@ class WorkspaceState:
 
     async def aclose(self) -> None:
         await self.link.aclose()
+        if self._kept:
+            await self._kept.seal()
         runners, self._runners = self._runners, {}
         for lane in sorted(runners, reverse=True):  # The first lane holds the compiled code of the others.
             await runners[lane].aclose()

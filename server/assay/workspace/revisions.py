@@ -146,7 +146,7 @@ def read_revision(git: Git, snapshot: Snapshot, commit: str | None, keep_dotenvs
     files = _read_files(git, snapshot, blobs)
     edits |= {path: data for path, data in files.items() if data is not None}
     opaque |= {path: blobs[path] for path, data in files.items() if data is None}
-    return Revision(snapshot.with_texts(edits), opaque)
+    return Revision(snapshot.with_texts(edits, from_git=True), opaque)
 
 
 def with_earlier_work(root: Path, base: Revision, now: Snapshot, request: CheckRequest) -> Revision:
