@@ -29,7 +29,7 @@ async def kept(workspace, monkeypatch):
 
     async def contents():
         await workspace.engine.aclose()
-        return {file.name: file.read_bytes() for file in state.cache_folder.glob("compiled-1/*/*")}
+        return {file.name: file.read_bytes() for file in state.cache_folder.glob("compiled-1/*/files/*")}
 
     return contents
 

@@ -1,6 +1,5 @@
 """Mypy's cache, kept from one process to the next. Without it, each command would check every library again."""
 
-import json
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from assay.core.snapshot import Snapshot
 from assay.execution.mirror import copy_plain_files
-from assay.workspace.kept_folders import has_a_secret_in_code, replace_folder
+from assay.workspace.kept_folders import KeptFolder
 
 FOLDER = ".mypy_cache"
 
@@ -25,7 +24,7 @@ def has_own_plugin(snapshot: Snapshot, plugins: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class KeptCache:
-    kept: Path
+    kept: KeptFolder
     in_use: Path
     """In the sandbox's copy of the workspace."""
 
@@ -36,20 +35,15 @@ class KeptCache:
 
     def restore(self) -> Mapping[str, str] | None:
         """Returns the digests of the files that it was made on, or None if there is no cache."""
-        if self._lies_behind_a_link:
+        if self._lies_behind_a_link or (digests := self.kept.made_on()) is None:
             return None
         try:
-            digests = json.loads((self.kept / "digests.json").read_bytes())
-            shutil.copytree(self.kept / "files", self.in_use)
+            shutil.copytree(self.kept.files, self.in_use)
             return digests
-        except (OSError, ValueError):
+        except OSError:
             shutil.rmtree(self.in_use, ignore_errors=True)
             return None
 
     def save(self, snapshot: Snapshot) -> None:
-        def fill(folder: Path) -> None:
-            copy_plain_files(self.in_use, folder / "files")
-            (folder / "digests.json").write_text(json.dumps(dict(snapshot.digests)), encoding="utf-8")
-
-        if not (self._lies_behind_a_link or has_a_secret_in_code(snapshot)):
-            replace_folder(self.kept, fill)
+        if not self._lies_behind_a_link:
+            self.kept.replace([snapshot], lambda to: copy_plain_files(self.in_use, to))

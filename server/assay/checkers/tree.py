@@ -11,6 +11,7 @@ from assay.checkers.mypy_cache import KeptCache
 from assay.core.snapshot import Snapshot, digest_of
 from assay.execution.runner import Runner
 from assay.execution.shell import Ran, Shell
+from assay.workspace.kept_folders import KeptFolder
 from assay.workspace.steps.task import Command
 
 SECONDS = 300
@@ -48,7 +49,7 @@ class Tree:
 
     def _kept_cache(self, path: str) -> KeptCache:
         mirror = self.sandbox.mirror
-        return KeptCache(self._kept / digest_of(f"{mirror.real} {path}")[:16], mirror.copy / path)
+        return KeptCache(KeptFolder(self._kept / digest_of(f"{mirror.real} {path}")[:16]), mirror.copy / path)
 
     def _date_by_content(self, digests: Mapping[str, str]) -> None:
         """Mypy's cache goes by size and whole seconds, which two versions of a file can share."""

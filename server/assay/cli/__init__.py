@@ -1,5 +1,6 @@
 """The command line: one small module a command."""
 
+import atexit
 import gc
 import sys
 
@@ -7,6 +8,10 @@ import sys
 def main() -> None:
     # By default, collecting takes over half of the time in which a large project's files are parsed.
     gc.set_threshold(20_000, 10, 20)
+    # A thread that copies files waits this long after each one, while another thread computes. The default is 5 ms.
+    sys.setswitchinterval(0.0005)
+    # Python would go through all that is loaded once more as it ends.
+    atexit.register(gc.freeze)
     if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):
         # An editor is waiting, so skip loading the other commands.
         from assay.lsp import serve

@@ -5,13 +5,12 @@ user's own: a candidate, a mutant, or an agent's command.
 """
 
 import asyncio
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from assay.core.snapshot import Snapshot
 from assay.execution.mirror import copy_plain_files
-from assay.workspace.kept_folders import has_a_secret_in_code, redactor_of, replace_folder
+from assay.workspace.kept_folders import KeptFolder, redactor_of
 
 _WORTH_KEEPING = 50
 """Newly compiled modules."""
@@ -24,10 +23,10 @@ def _is_of_a_database(file: Path) -> bool:
 
 
 class KeptCode:
-    def __init__(self, kept: Path, in_use: Path) -> None:
+    def __init__(self, kept: KeptFolder, in_use: Path) -> None:
         """`in_use` is the folder that the project's runners share, and is filled now."""
         self._kept, self._in_use = kept, in_use
-        copy_plain_files(kept, in_use)
+        copy_plain_files(kept.files, in_use)
         self._restored = set(in_use.iterdir())
         self._ran: dict[str, Snapshot] = {}
         self._saving: asyncio.Future[None] | None = None
@@ -45,24 +44,34 @@ class KeptCode:
         self._saving = self._saving or asyncio.ensure_future(asyncio.to_thread(self._save))
         await asyncio.shield(self._saving)
 
+    async def aclose(self) -> None:
+        """It starts no thread, since Python may be ending."""
+        if self._saving:
+            await self._saving
+        self._save()
+
     def _save(self) -> None:
         snapshots, self._ran = list(self._ran.values()), {}
+        if not snapshots:
+            return
         with suppress(OSError):
             files = sorted(self._in_use.iterdir(), key=lambda file: file.lstat().st_mtime, reverse=True)
             new = set(files) - self._restored
             is_worth_it = len(new) >= _WORTH_KEEPING or any(map(_is_of_a_database, new))
-            if snapshots and is_worth_it and not _hold_a_secret(snapshots, files):
+            if is_worth_it and not _has_a_secret_in_a_database(snapshots[0], files):
                 modules = [file for file in files if not _is_of_a_database(file)]
                 outdated = set(modules[_VERSIONS * len(snapshots[0].python_files()) :])
-                replace_folder(self._kept, lambda to: _copy(set(files) - outdated, to))
+                self._kept.replace(snapshots, lambda to: _copy(set(files) - outdated, to))
 
 
-def _hold_a_secret(snapshots: list[Snapshot], files: list[Path]) -> bool:
+def _has_a_secret_in_a_database(snapshot: Snapshot, files: list[Path]) -> bool:
     """A migration may have put a password into the database."""
-    redact = redactor_of(snapshots[0]).redact
-    databases = (file for file in files if file.suffix == ".sqlite" and os.path.isfile(file))
+    redact = redactor_of(snapshot).redact
+    databases = (
+        file for file in files if file.suffix == ".sqlite" and not file.is_symlink() and file.is_file()
+    )
     texts = (file.read_bytes().decode(errors="replace") for file in databases)
-    return any(map(has_a_secret_in_code, snapshots)) or any(redact(text) != text for text in texts)
+    return any(redact(text) != text for text in texts)
 
 
 def _copy(files: set[Path], to: Path) -> None:

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from assay.core.allowance import Allowance
 from assay.core.errors import InputError
@@ -27,6 +26,7 @@ from assay.workspace.files import Files
 from assay.workspace.folders import cache_folder
 from assay.workspace.import_index import ImportIndex
 from assay.workspace.interpreter import Interpreter
+from assay.workspace.kept_folders import KeptFolder
 from assay.workspace.packages import Packages, installed_packages
 from assay.workspace.project import Project
 from assay.workspace.result_cache import ResultCache
@@ -84,10 +84,10 @@ class WorkspaceState:
             runner.kept = self._kept if lane >= 0 else None
         return self._runners[lane]
 
-    def _folder_for_code(self) -> Path:
+    def _folder_for_code(self) -> KeptFolder:
         revision = max(file.stat().st_mtime for file in WORKER.rglob("*.py"))
         key = f"{self.project.folder} {self.interpreter and self.interpreter.executable} {self._packages} {revision}"
-        return self.cache_folder / "compiled-1" / digest_of(key)[:16]
+        return KeptFolder(self.cache_folder / "compiled-1" / digest_of(key)[:16])
 
     def lane_with(self, snapshot: Snapshot, suite: Suite, among: Iterable[int]) -> int | None:
         """The first of those lanes that has the suite loaded."""
@@ -174,7 +174,7 @@ class WorkspaceState:
     async def aclose(self) -> None:
         await self.link.aclose()
         if self._kept:
-            await self._kept.seal()
+            await self._kept.aclose()
         runners, self._runners = self._runners, {}
         for lane in sorted(runners, reverse=True):  # The first lane holds the compiled code of the others.
             await runners[lane].aclose()

@@ -1,9 +1,11 @@
 """Folders of the cache that hold what was made from a project's code, and that outlive the process."""
 
+import json
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -20,20 +22,43 @@ def redactor_of(snapshot: Snapshot) -> Redactor:
     return redactor_for(cast(Files, snapshot.disk))
 
 
-def has_a_secret_in_code(snapshot: Snapshot) -> bool:
-    """Then nothing that is made from the code is kept, since it would hold the values of constants."""
-    redact = redactor_of(snapshot).redact
-    texts = (source_of(snapshot, path) for path in snapshot.paths() if path.endswith((".py", ".pyi")))
-    return any(redact(text) != text for text in texts)
+@dataclass(frozen=True)
+class KeptFolder:
+    """It is only a cache, so a failure is passed over."""
 
+    place: Path
 
-def replace_folder(kept: Path, fill: Callable[[Path], object]) -> None:
-    """Of the folders beside it, the oldest go. It is only a cache, so a failure is passed over."""
-    with suppress(OSError):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        fill(new := Path(tempfile.mkdtemp(dir=kept.parent)))
-        shutil.rmtree(kept, ignore_errors=True)
-        new.rename(kept)
-        oldest_first = sorted(kept.parent.iterdir(), key=lambda folder: folder.stat().st_mtime)
-        for folder in oldest_first[:-_MOST_PROJECTS]:
-            shutil.rmtree(folder)
+    @property
+    def files(self) -> Path:
+        return self.place / "files"
+
+    def made_on(self) -> Mapping[str, str] | None:
+        """The digests of the project's files as they were, or None if nothing is kept."""
+        with suppress(OSError, ValueError):
+            return json.loads((self.place / "digests.json").read_bytes())
+        return None
+
+    def _has_a_secret(self, snapshots: Sequence[Snapshot]) -> bool:
+        """A file is read only in a version that has not been kept before."""
+        redact, clean = redactor_of(snapshots[0]).redact, set((self.made_on() or {}).items())
+        for snapshot in snapshots:
+            paths = (path for path, _ in snapshot.digests.items() - clean if path.endswith((".py", ".pyi")))
+            if any(redact(text) != text for text in (source_of(snapshot, path) for path in paths)):
+                return True
+            clean.update(snapshot.digests.items())
+        return False
+
+    def replace(self, snapshots: Sequence[Snapshot], fill: Callable[[Path], object]) -> None:
+        """With what was made from these, unless they hold a secret. Of the folders beside it, the oldest go."""
+        if self._has_a_secret(snapshots):
+            return
+        with suppress(OSError):
+            self.place.parent.mkdir(parents=True, exist_ok=True)
+            new = Path(tempfile.mkdtemp(dir=self.place.parent))
+            fill(new / "files")
+            (new / "digests.json").write_text(json.dumps(dict(snapshots[0].digests)), encoding="utf-8")
+            shutil.rmtree(self.place, ignore_errors=True)
+            new.rename(self.place)
+            oldest_first = sorted(self.place.parent.iterdir(), key=lambda folder: folder.stat().st_mtime)
+            for folder in oldest_first[:-_MOST_PROJECTS]:
+                shutil.rmtree(folder)

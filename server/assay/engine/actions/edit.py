@@ -32,9 +32,10 @@ async def edit(
     """With `paid` false, a model that costs money is left out."""
     asked = parse_request(session, request)
     models = session.models(paid)
-    if models and (asked.task.prompt or asked.task.action == "generate"):
-        load_ahead(models.first)
     async with start_run(session, start_of(asked.task), listener, trace_id, models) as run:
+        if models and (asked.task.prompt or asked.task.action == "generate"):
+            await run.checks.tester.select(session.snapshot)  # Or the import would hold up the first tests.
+            load_ahead(models.first)
         problem = await _first_problem(run, asked)
         if isinstance(problem, Result):  # The baseline shows nothing to solve.
             result = problem
