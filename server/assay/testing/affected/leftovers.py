@@ -111,10 +111,9 @@ class BaseRun:
             on_base.lanes, on_base.shared_files = self._lanes, scope.selection.with_effects
             self._running = asyncio.ensure_future(on_base.run())
 
-    async def writes(self) -> list[Write]:
+    async def runs(self) -> Sequence[TestRun]:
         self.start()
-        runs = await self._running if self._running else ()
-        return [write for run in runs for write in writes_of(run, self._scope.resolver.cell)]
+        return await self._running if self._running else ()
 
     async def finish_if_short(self) -> None:
         """Cancelling would end its worker, which a failure on the head is about to be compared in."""
@@ -155,6 +154,15 @@ def _unchanged(scope: RunScope, runs: Sequence[TestRun], cases: Sequence[TestCas
     return {case.id for case in with_results if case.signature == scope.test_map.tests[case.id].signature}
 
 
+def _by_its_drawers(write: Write, runs: Sequence[TestRun]) -> Write:
+    """Of the tests between two looks, it is known which ones used a generator."""
+    if not (draws := [owner for owner in write.cell.owners if owner.startswith("draws ")]):
+        return write
+    results = (run.results[test] for run in runs for test in write.tests if test in run.results)
+    drawers = {test.id for test in results if not test.footprint.isdisjoint(draws)}
+    return write._replace(tests=[test for test in write.tests if test in drawers] or write.tests)
+
+
 async def disturbance(
     scope: RunScope, runs: Sequence[TestRun], cases: Sequence[TestCase], base: BaseRun
 ) -> Disturbance:
@@ -164,19 +172,22 @@ async def disturbance(
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
     suspects = await asyncio.to_thread(due_to_the_change, suspects)
     unmet, asks_base = dict[TestId, str](), bool(scope.done or (suspects and base.has_started))
+    differences: list[Write] = []
     if not asks_base:
         unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
         not_run = unmet.keys() - {test for run in runs for test in run.results}
         is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
         asks_base = bool(unmet and scope.before and not scope.whole_suite and is_costly)
     if asks_base:
-        before = await base.writes()
+        on_base = await base.runs()
+        before = [write for run in on_base for write in writes_of(run, scope.resolver.cell)]
         names = differing(now, before)
         suspects = [w for w in (*now, *before) if w.name in names and not scope.state.is_scratch(w)]
         suspects = scope.state.without_mere_keys(suspects, now, before)
         suspects = await asyncio.to_thread(due_to_the_change, suspects)
         ends = converging(now, before) if len(runs) == 1 else {}
-        unmet = await asyncio.to_thread(_unmet_until, scope, suspects, runs, order, ends)
+        differences = [_by_its_drawers(write, [*runs, *on_base]) for write in suspects]
+        unmet = await asyncio.to_thread(_unmet_until, scope, differences, runs, order, ends)
     on_head = set(map(id, now))
     writes = [write for write in suspects if id(write) in on_head]
-    return Disturbance(unmet, writes, suspects if asks_base else ())
+    return Disturbance(unmet, writes, differences)
