@@ -3,6 +3,7 @@
 import pytest
 
 from assay.core.task import CheckRequest
+from assay.execution.kept_code import _may_hold_private_data
 from projects import commit
 
 PROJECT = """
@@ -54,3 +55,29 @@ async def test_nothing_is_kept_of_a_project_with_a_secret_in_its_code(workspace,
     workspace.write('-- .gitignore --\nlocal.py\n-- local.py --\nDB_PASSWORD = "hunter2-correct-horse"\n')
     await workspace.build_map()
     assert not await kept()
+
+
+async def test_nothing_is_kept_if_a_file_was_saved_meanwhile(workspace, kept):
+    """It may have lost a secret that its compiled code still has."""
+    await workspace.build_map()
+    (workspace.root / "shop.py").write_text("def price():\n    return 1 + 1\n")
+    assert not await kept()
+
+
+async def test_a_module_that_warns_as_it_is_compiled_meets_the_present_filters(workspace):
+    commit(
+        workspace.write(
+            PROJECT + '-- pytest.ini --\n[pytest]\n-- shop.py --\ndef price():\n    return len("\\d")\n'
+        ).root
+    )
+    await workspace.build_map()
+    report = await workspace.verify("pytest.ini", "[pytest]", "[pytest]\nfilterwarnings = error")
+    assert report.verdict == "failed" and "invalid escape" in report.message
+
+
+def test_a_database_is_private_if_a_migration_read_a_private_file(workspace, tmp_path):
+    commit(workspace.write("-- .gitignore --\npeople.csv\n-- people.csv --\na\n-- units.csv --\nkg\n").root)
+    snapshot, listing = workspace.open().snapshot, tmp_path / "database-1.read"
+    for read, is_private in (("units.csv\n", False), ("units.csv\npeople.csv\n", True)):
+        listing.write_text(read)
+        assert _may_hold_private_data(snapshot, [listing]) == is_private

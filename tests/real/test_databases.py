@@ -1,5 +1,8 @@
 """Django's test database is migrated once for each state of the migrations."""
 
+import os
+import time
+
 import pytest
 
 from assay.execution.suite import Plan, Suite
@@ -84,3 +87,9 @@ async def test_a_copy_serves_until_something_that_went_into_it_changes(workspace
         third = third.replace("0001_initial", "0002_fill")
         assert (await stamp("shop/migrations/0003_more.py", new=third))[0] == "AssertionError: x"
         assert (await stamp())[0] == first
+    manifests = tester.runner.sandbox.compiled.glob
+    for spoil in (lambda file: os.utime(file, (0, time.time() - 4000)), lambda file: file.write_bytes(b"")):
+        before = (await stamp())[0]
+        for file in manifests("database-*.manifest"):
+            spoil(file)
+        assert (await stamp())[0] != before

@@ -447,6 +447,17 @@ async def test_a_writer_that_needs_a_test_that_was_left_out_runs_with_it_again(w
     assert report.failing_tests == ["test_b.py::test_later"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("written", "later"),
+    [("[sum(pool.SWITCHES)]", "sum(pool.ROWS) < 10"), ("[1]", "not (pool.ROWS and pool.SWITCHES)")],
+)
+async def test_a_second_pass_keeps_a_test_whose_state_the_others_could_read(workspace, written, later):
+    await workspace.write(with_a_slow_caller("pool.SWITCHES.append(50)", "True", later)).build_map()
+    report = await workspace.verify("shop.py", "extend([])", f"extend({written})")
+    assert report.failing_tests == ["test_b.py::test_later"]
+
+
 MEMO = """
 -- shop.py --
 import library

@@ -115,9 +115,8 @@ def _report(run: Run, result: Result, change: Change) -> Report:
     needs = [need for test in tests.having("blocked") for need in test.needs if need in test.message]
     # A test of another project is known only by the finding that it gave.
     blamed = (finding.data for finding in evidence.findings if finding.code == "test-failed")
-    failing = tests.telling_failures if passed else tests.having("failed")
-    counts = _counts(tests, failing)
-    failing += (test for test in blamed if isinstance(test, TestResult))
+    failed_here = tests.telling_failures if passed else tests.having("failed")
+    failing = [*failed_here, *(test for test in blamed if isinstance(test, TestResult))]
     return Report(
         verdict=pick_verdict(
             evidence, changed=bool(change.files or change.opaque), asks=bool(result.question)
@@ -130,7 +129,7 @@ def _report(run: Run, result: Result, change: Change) -> Report:
         model_calls=run.budget.model_calls,
         tokens=run.budget.tokens,
         seconds=round(run.budget.seconds, 3),
-        tests=counts,
+        tests=_counts(tests, failed_here),
         trace_id=run.trace_id,
         action=task.action if task else run.started.action,
         target=str(task.target) if task and task.targets else run.started.target or None,

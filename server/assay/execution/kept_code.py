@@ -5,21 +5,23 @@ user's own: a candidate, a mutant, or an agent's command.
 """
 
 import asyncio
+import shutil
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 from assay.core.snapshot import Snapshot
 from assay.execution.mirror import copy_plain_files
 from assay.workspace.kept_folders import KeptFolder, redactor_of
+from assay.workspace.secrets import is_private
 
+DATABASES = "database-"
+"""Starts the name of each file of a migrated database, among the compiled modules."""
+_MOST_SNAPSHOTS = 3
 _WORTH_KEEPING = 50
 """Newly compiled modules."""
 _VERSIONS = 3
 """For each of the project's files, on average."""
-
-
-def _is_of_a_database(file: Path) -> bool:
-    return file.name.startswith("database-")
 
 
 class KeptCode:
@@ -36,7 +38,7 @@ class KeptCode:
             await self.seal()
         elif not self._saving:
             self._ran[snapshot.digest] = snapshot
-            if len(self._ran) > _VERSIONS:
+            if len(self._ran) > _MOST_SNAPSHOTS:
                 await self.seal()
 
     async def seal(self) -> None:
@@ -45,35 +47,40 @@ class KeptCode:
         await asyncio.shield(self._saving)
 
     async def aclose(self) -> None:
-        """It starts no thread, since Python may be ending."""
         if self._saving:
             await self._saving
-        self._save()
+        else:
+            self._save()  # In no thread, since Python may be ending.
 
     def _save(self) -> None:
         snapshots, self._ran = list(self._ran.values()), {}
         if not snapshots:
             return
         with suppress(OSError):
-            files = sorted(self._in_use.iterdir(), key=lambda file: file.lstat().st_mtime, reverse=True)
-            new = set(files) - self._restored
-            is_worth_it = len(new) >= _WORTH_KEEPING or any(map(_is_of_a_database, new))
-            if is_worth_it and not _has_a_secret_in_a_database(snapshots[0], files):
-                modules = [file for file in files if not _is_of_a_database(file)]
-                outdated = set(modules[_VERSIONS * len(snapshots[0].python_files()) :])
-                self._kept.replace(snapshots, lambda to: _copy(set(files) - outdated, to))
+            plain = (file for file in self._in_use.iterdir() if stat.S_ISREG(file.lstat().st_mode))
+            files = sorted(plain, key=lambda file: file.lstat().st_mtime, reverse=True)
+            databases = [file for file in files if file.name.startswith(DATABASES)]
+            modules = [file for file in files if not file.name.startswith(DATABASES)]
+            is_new = not self._restored.issuperset(databases)
+            if is_new or len(set(modules) - self._restored) >= _WORTH_KEEPING:
+                kept = modules[: _VERSIONS * len(snapshots[0].python_files())]
+                kept += [] if _may_hold_private_data(snapshots[0], databases) else databases
+                self._kept.replace(snapshots, lambda to: _copy(kept, to))
 
 
-def _has_a_secret_in_a_database(snapshot: Snapshot, files: list[Path]) -> bool:
-    """A migration may have put a password into the database."""
-    redact = redactor_of(snapshot).redact
-    databases = (
-        file for file in files if file.suffix == ".sqlite" and not file.is_symlink() and file.is_file()
+def _may_hold_private_data(snapshot: Snapshot, databases: list[Path]) -> bool:
+    """A migration may have put a password into a row, or what it read from a private file."""
+
+    def texts(suffix: str) -> list[str]:
+        return [file.read_bytes().decode(errors="replace") for file in databases if file.suffix == suffix]
+
+    redact, read = redactor_of(snapshot).redact, "".join(texts(".read")).splitlines()
+    return any(is_private(snapshot.disk, path) for path in read) or any(
+        redact(t) != t for t in texts(".sqlite")
     )
-    texts = (file.read_bytes().decode(errors="replace") for file in databases)
-    return any(redact(text) != text for text in texts)
 
 
-def _copy(files: set[Path], to: Path) -> None:
+def _copy(files: list[Path], to: Path) -> None:
+    to.mkdir()
     for file in files:
-        copy_plain_files(file, to / file.name)
+        shutil.copy2(file, to, follow_symlinks=False)

@@ -15,7 +15,7 @@ from assay.core.secrets import Redactor
 from assay.core.snapshot import Snapshot
 from assay.execution.collection import Collection, Key, Loader
 from assay.execution.following import Progress, follow, request_for
-from assay.execution.kept_code import KeptCode
+from assay.execution.kept_code import DATABASES, KeptCode
 from assay.execution.mirror import Mirror
 from assay.execution.pool import Slot, WorkerPool
 from assay.execution.sandbox import Sandbox
@@ -112,7 +112,7 @@ class Runner:
 
     def forget_databases(self) -> None:
         """The workers keep copies of migrated test databases."""
-        for file in self.sandbox.compiled.glob("database-*"):
+        for file in self.sandbox.compiled.glob(f"{DATABASES}*"):
             file.unlink(missing_ok=True)
 
     def reader(self, snapshot: Snapshot, redactor: Redactor) -> ResultReader:

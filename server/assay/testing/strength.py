@@ -133,9 +133,9 @@ async def _lanes(mutation: MutationTester, mutants: Sequence[Mutant]) -> list[Mu
     tester = await mutation.tester.on_cluster(mutation.snapshot) if mutants else mutation.tester
     lanes = min(tester.lanes, len(mutants))
     if not tester.is_remote:
-        lanes = 1 if tester.is_small else min(lanes, int(mutation.expected_seconds(mutants) / WORTH_A_LANE))
-    if lanes < 2 and not tester.is_remote:
-        return [mutation]
+        lanes = min(lanes, int(mutation.expected_seconds(mutants) / WORTH_A_LANE))
+        if tester.is_small or lanes < 2:
+            return [mutation]
     return [replace(mutation, tester=tester.in_lane(lane)) for lane in range(lanes)]
 
 

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -50,11 +50,13 @@ class KeptFolder:
 
     def replace(self, snapshots: Sequence[Snapshot], fill: Callable[[Path], object]) -> None:
         """With what was made from these, unless they hold a secret. Of the folders beside it, the oldest go."""
-        if self._has_a_secret(snapshots):
+        # A file that was saved meanwhile may have had a secret that can no longer be seen.
+        if self._has_a_secret(snapshots) or any(snapshot.disk.has_moved() for snapshot in snapshots):
             return
-        with suppress(OSError):
+        with suppress(OSError), ExitStack() as stack:
             self.place.parent.mkdir(parents=True, exist_ok=True)
             new = Path(tempfile.mkdtemp(dir=self.place.parent))
+            stack.callback(shutil.rmtree, new, ignore_errors=True)
             fill(new / "files")
             (new / "digests.json").write_text(json.dumps(dict(snapshots[0].digests)), encoding="utf-8")
             shutil.rmtree(self.place, ignore_errors=True)

@@ -16,11 +16,14 @@ DECORATOR = """
 def memoize(function):
     _table = {}
     function._table = _table
-    def get(key):
+    def get(name, arrays):
+        key = (name,)
+        for array in arrays:
+            key += (array.kind,)
         try:
             return _table[key]
         except KeyError:
-            _table[key] = function(key)
+            _table[key] = function(name, arrays)
             return _table[key]
     return get
 """
@@ -39,6 +42,7 @@ def test_a_table_that_is_filled_on_a_miss_is_a_memo(source):
         "def put(key, value):\n    _table[key] = value",
         "def put(key, value):\n    if key not in _table:\n        _table[key] = value\n    return value",
         "def warn_once(key):\n    if key not in _table:\n        _table[key] = text = warn(key)",
+        "def make(key, more):\n    if key not in _table:\n        _table[key] = f(more)\n    return _table[key]",
         "def forget(key):\n    del _table[key]",
         "def add(key):\n    if key in _table:\n        raise KeyError\n    _table[key] = one = make()\n    return one",
         "def peek(module):\n    return module._table",

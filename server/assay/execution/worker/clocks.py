@@ -19,6 +19,11 @@ _LATELY, _YEAR = 10.0, 366 * 24 * 60
 """Seconds, and minutes."""
 
 
+def real_date() -> float:
+    """A test that has moved the clock has mostly moved it back."""
+    return max(_date(), _DATE_AT_BOOT + _uptime())
+
+
 def is_now_in_nanoseconds(number: int) -> bool:
     """Whether it is a reading of the real date from a moment ago, though a test may have moved the clock."""
     dates = (_date(), _DATE_AT_BOOT + _uptime())  # The second falls behind if the machine sleeps.

@@ -11,6 +11,7 @@ from assay.core.results import TestId, TestRun
 from assay.execution.suite import TestCase
 from assay.testing.affected.scope import NEARLY_ALL, RunScope
 from assay.testing.lanes import Lane
+from assay.testing.map.precautions import could_be_read
 from assay.testing.map.shared_state import Write, converging, differing, writes_of
 from assay.testing.passes import Pass
 from assay.testing.tester import Tester
@@ -191,3 +192,18 @@ async def disturbance(
     on_head = set(map(id, now))
     writes = [write for write in suspects if id(write) in on_head]
     return Disturbance(unmet, writes, differences)
+
+
+def uninvolved(scope: RunScope, runs: Sequence[TestRun], found: Disturbance) -> set[TestId]:
+    """The tests that ran, left what they leave on the base, and left nothing that those in doubt could read."""
+    if not found.differences:
+        return set()
+    results = {test.id: test for run in runs for test in run.results.values()}
+    writes = [_by_its_drawers(write, runs) for run in runs for write in writes_of(run, scope.resolver.cell)]
+    needed, more = set[TestId](), set(found.tests).union(*(write.tests for write in found.differences))
+    while more:
+        needed |= more
+        used = (entry for test in more & results.keys() for entry in results[test].footprint)
+        read = could_be_read(scope.state, more, writes, scope.resolver.footprint(frozenset(used)))
+        more = {test for write, _ in read for test in write.tests} - needed
+    return results.keys() - needed

@@ -20,6 +20,7 @@ from assay.testing.affected.leftovers import (
     disturbance,
     fare_alike_together,
     suspects_in,
+    uninvolved,
 )
 from assay.testing.affected.results import merged
 from assay.testing.affected.scope import RunScope
@@ -179,13 +180,10 @@ class AffectedRun:
         return True
 
     def _not_needed(self) -> set[TestId]:
-        """The tests that ran and left what they leave on the base. To the rest, they are like unaffected ones."""
-        scope, found = self.scope, self._disturbance
-        if not found.differences or self._new_failures(self.runs):
+        """A new failure must be seen again as it came about, and a third pass leaves nothing out."""
+        if self.scope.done or self._new_failures(self.runs):
             return set()
-        has_narrowed = bool(scope.done)  # Then the tests of the last pass stay together.
-        ran = scope.done if has_narrowed else {test for run in self.runs for test in run.results}
-        return set(ran).difference(found.tests, *(write.tests for write in found.differences))
+        return uninvolved(self.scope, self.runs, self._disturbance)
 
     async def _settle(self) -> None:
         await follow_imports(self.scope, self._tester)

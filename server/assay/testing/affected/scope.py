@@ -22,8 +22,8 @@ _RUN_TWICE = 0.5
 """Of the suite's time. Tests that must also run on the base cost double, so above this the whole suite is quicker."""
 _SPARE_SECONDS, _SPARE_SHARE = 0.3, 0.1
 """For tests that are run only as a precaution: so long, or this share of the selected tests' time."""
-_WORTH_LEAVING_OUT = 0.5
-"""Seconds of tests, for a later pass."""
+_WORTH_LEAVING_OUT, _SHARE_LEFT_OUT = 0.5, 0.3
+"""Of a later pass: so many seconds, and this share of its time."""
 _LONG_SUITE = 20
 """Times those spare seconds. In such a suite, the readers of a library's state are too many to be worth listing."""
 
@@ -225,7 +225,7 @@ class RunScope:
             self.suite = replace(self.suite, effects=frozenset())
 
     def run_everything(self, why: str) -> None:
-        self.whole_suite, self.done = why, frozenset()
+        self.whole_suite = why
         self.load_everything()
 
     @property
@@ -237,15 +237,11 @@ class RunScope:
         self.suite, self.done = replace(self.suite, files=None, effects=frozenset()), frozenset()
 
     def add_and_load(self, reasons: Mapping[TestId, str], not_needed: Collection[TestId]) -> None:
-        """For another pass. Tests that are `not_needed` have run, and are left out if that saves over half of it."""
+        """For another pass. Tests that are `not_needed` have run, and are left out if that saves much."""
         self.add(reasons)
-        seconds, places = self.test_map.seconds, self.test_map.places
-        needed = self.reasons.keys() - not_needed
-        last = max((places.get(test, len(places)) for test in needed), default=0)
-        leaned_on = precautions(self.state, needed, last, _SPARE_SECONDS, self._files())
-        self.done = frozenset(not_needed).difference(leaned_on)
-        if seconds(self.done) < max(_WORTH_LEAVING_OUT, seconds(self.reasons) / 2):
-            self.done = frozenset()
+        seconds = self.test_map.seconds
+        is_worth_it = seconds(not_needed) > max(_WORTH_LEAVING_OUT, _SHARE_LEFT_OUT * seconds(self.reasons))
+        self.done = frozenset(not_needed if is_worth_it else ())
         if self._is_no_quicker_than_all():
             self.run_everything("most of the suite could read what the affected ones leave")
         files = None if self.suite.files is None else self.suite.files | self._files()

@@ -24,11 +24,13 @@ def _used_by(state: SharedState, tests: Iterable[TestId]) -> set[str]:
     return entries.union(*(shared[entry] for entry in entries & shared.keys()))
 
 
-def leaned_on(state: SharedState, tests: Collection[TestId], last: int) -> Iterator[tuple[Write, bool]]:
-    """The writes before the place `last` that these tests could read, each with whether changed code names it."""
-    places, impact = state.selection.test_map.places, state.selection.impact
+def could_be_read(
+    state: SharedState, tests: Collection[TestId], writes: Iterable[Write], also_used: Iterable[str] = ()
+) -> Iterator[tuple[Write, bool]]:
+    """Those of the writes that these tests could read, each with whether changed code names its cell."""
+    impact = state.selection.impact
     edited = {code(path, name) for path, name in impact.edited}
-    used = _used_by(state, tests) | edited
+    used = _used_by(state, tests).union(edited, also_used)
     mentions, by_the_change = _mentions_of(state, used), _mentions_of(state, edited)
     libraries = {token(f"module {name}") for name in impact.libraries}
     files = files_in(frozenset(used)) | {test.path for test in tests}
@@ -42,11 +44,11 @@ def leaned_on(state: SharedState, tests: Collection[TestId], last: int) -> Itera
             return token(name) in tokens or token(f".{name}") in tokens
         return kind == "member" and "test" not in rest.split(" ", 2)[2] and token(f".{name}") in tokens
 
-    for writes in state.recorded.values():
-        owners = writes[0].cell.owners
-        if state.is_scratch(writes[0]) or state.is_one_more_key(writes[0]) or writes[0].name in SERVICES:
+    for write in writes:
+        owners = write.cell.owners
+        if state.is_scratch(write) or state.is_one_more_key(write) or write.name in SERVICES:
             continue
-        if (holders := state.test_files_holding(writes[0].cell)) and files.isdisjoint(holders):
+        if (holders := state.test_files_holding(write.cell)) and files.isdisjoint(holders):
             continue
         classes = (f"class {owner.split(' ', 2)[2]}" for owner in owners if owner.startswith("member "))
         is_member = any(owner.startswith("member ") for owner in owners)
@@ -62,7 +64,16 @@ def leaned_on(state: SharedState, tests: Collection[TestId], last: int) -> Itera
             # A test that newly draws is seen to, as it runs.
             is_named, could_read = False, not used.isdisjoint(draws)
         if is_named or could_read:
-            yield from ((write, is_named) for write in writes if places[write.tests[0]] < last)
+            yield write, is_named
+
+
+def leaned_on(state: SharedState, tests: Collection[TestId], last: int) -> Iterator[tuple[Write, bool]]:
+    """The map's writes before the place `last` that these tests could read, likewise."""
+    places = state.selection.test_map.places
+    for first, is_named in could_be_read(state, tests, (writes[0] for writes in state.recorded.values())):
+        yield from (
+            (write, is_named) for write in state.recorded[first.name] if places[write.tests[0]] < last
+        )
 
 
 def _likely_writers(state: SharedState, write: Write) -> Sequence[TestId]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import marshal
 import os
 import tempfile
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -15,9 +16,10 @@ from glob import escape, glob
 from importlib import import_module
 from typing import Any
 
+from ..clocks import real_date
 from . import job, long_set_up, manifest
 
-_MOST_COPIES = 4
+_MOST_COPIES, _LIFETIME = 4, 3600
 _UNIT = "fixture migrating"
 
 
@@ -110,6 +112,13 @@ def _circumstances(connection: Any) -> str:
     )
 
 
+def _is_recent(file: str) -> bool:
+    """A migration may put the date into a row, so a copy serves for an hour, and not past midnight."""
+    made, now = os.path.getmtime(file), real_date()
+    is_same_day = all(split(made)[:3] == split(now)[:3] for split in (time.gmtime, time.localtime))
+    return is_same_day and now - made < _LIFETIME
+
+
 class _Copies:
     def __init__(self, recorder: Any, connection: Any) -> None:
         self._recorder, self._connection = recorder, connection
@@ -134,7 +143,7 @@ class _Copies:
         for stem in self._stems():
             with open(f"{stem}.manifest", "rb") as file:
                 circumstances, described = marshal.loads(file.read())
-            if circumstances != self._circumstances:
+            if circumstances != self._circumstances or not _is_recent(f"{stem}.manifest"):
                 continue
             if (used := manifest.footprint_now(self._recorder, described)) is not None:
                 if manifest.runs_any_of(used, self._recorder.paths.root, self._must_run()):
@@ -151,6 +160,9 @@ class _Copies:
             *(getattr(one, "__module__", "") for one in owners),
         ]
         described = manifest.describe(self._recorder, used, manifest.files_of(self._recorder, modules))
+        with open(f"{stem}.read", "w", encoding="utf-8") as listing:  # For `kept_code.py`.
+            read = (entry.partition(" ") for entry in used)
+            listing.writelines(f"{path}\n" for kind, _, path in read if kind in ("read", "loaded"))
         with open(f"{stem}.staged", "wb") as file:
             file.write(marshal.dumps((self._circumstances, described)))
         os.replace(f"{stem}.staged", f"{stem}.manifest")
@@ -170,7 +182,8 @@ class _Copies:
 
     def migrate(self, really: Callable[[], object]) -> None:
         recorder, used = self._recorder, None
-        with recorder.paused(), suppress(OSError):  # Another worker may be removing an old copy.
+        # Another worker may be removing an old copy, and a full disk may have cut one short.
+        with recorder.paused(), suppress(OSError, EOFError, ValueError, self._connection.Database.Error):
             used = self._restore()
         if used is None and not recorder.inputs.active:
             really()

@@ -12,6 +12,7 @@ import marshal
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -46,14 +47,22 @@ class Compiler:
         kept = os.path.join(self.folder, "-".join(names))
         with suppress(OSError, ValueError, EOFError), _open(kept, "rb") as stored:
             return _loads(stored.read())
-        tree: Any = source
-        if probed or rewrite:
-            tree = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-        if rewrite:
-            rewrite(tree, source)
-        if probed:
-            insert_probes(tree, path, source, watched)
-        code = compile(tree, file, "exec", dont_inherit=True)
+
+        def build() -> CodeType:
+            tree: Any = source
+            if probed or rewrite:
+                tree = compile(source, file, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            if rewrite:
+                rewrite(tree, source)
+            if probed:
+                insert_probes(tree, path, source, watched)
+            return compile(tree, file, "exec", dont_inherit=True)
+
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
+            code = build()
+        if warned:  # The project's own filters decide what becomes of that, each time.
+            return build()
         with suppress(OSError):
             with _open(staged := f"{kept}.{_getpid()}.{os.urandom(4).hex()}", "wb") as stored:
                 stored.write(_dumps(code))

@@ -19,7 +19,7 @@ _AMONG_LOGGERS = ("parent", "manager", "_cache", "loggerMap", "loggerDict", "roo
 _MOST_PARTS, _FIRST_PARTS = 20_000, 2_000
 _LONG_TEXT = 200
 _LEAST_READING, _LEAST_NANOSECONDS = 100.0, 10**18
-"""Of a clock. Smaller numbers are too common to be taken for one."""
+"""Of a clock, as a float and as an integer. Smaller numbers are too common to be taken for one."""
 _MOST_TRIES = 3
 """After so many instances of one class were too large, as an application object is, the others are not tried."""
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")

@@ -60,6 +60,25 @@ def _returns_what_it_stores(function: ast.AST, table: str) -> bool:
     return True
 
 
+def _names_in(*nodes: ast.AST) -> set[str]:
+    return {inner.id for node in nodes for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+
+
+def _keys_by_every_argument(function: ast.AST, table: str) -> bool:
+    """Otherwise the first caller decides the value, as in a registry."""
+    nodes = list(ast.walk(function))
+    uses = (node for node in nodes if isinstance(node, ast.Subscript) and ast.unparse(node.value) == table)
+    in_the_key = _names_in(*(use.slice for use in uses))
+    flows = [(node.targets, node.value) for node in nodes if isinstance(node, ast.Assign)]
+    flows += [([node.target], node.value) for node in nodes if isinstance(node, ast.AugAssign)]
+    flows += [([node.target], node.iter) for node in nodes if isinstance(node, ast.For)]
+    for _ in flows:
+        for targets, source in flows:
+            if in_the_key & {target.id for target in targets if isinstance(target, ast.Name)}:
+                in_the_key |= _names_in(source)
+    return {node.arg for node in nodes if isinstance(node, ast.arg)} & _names_in(function) <= in_the_key
+
+
 def is_only_read_through(source: str, table: str) -> bool:
     """Whether each function that uses the table looks a key up, and otherwise stores the value that it returns."""
     tree, by_scope = ast.parse(source), defaultdict[ast.AST, set[str]](set)
@@ -67,7 +86,10 @@ def is_only_read_through(source: str, table: str) -> bool:
         if use != "none":
             by_scope[scope].add(use)
     return bool(by_scope) and all(
-        scope is not tree and uses == {"lookup", "store"} and _returns_what_it_stores(scope, table)
+        scope is not tree
+        and uses == {"lookup", "store"}
+        and _returns_what_it_stores(scope, table)
+        and _keys_by_every_argument(scope, table)
         for scope, uses in by_scope.items()
     )
 
