@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from assay.core.results import TestId, TestRun
+from assay.core.results import TestId, TestResult, TestRun
 from assay.execution.suite import TestCase
 from assay.testing.affected.scope import NEARLY_ALL, RunScope
 from assay.testing.lanes import Lane
@@ -141,6 +141,7 @@ class Disturbance(NamedTuple):
     """What the head leaves otherwise than the map has it."""
     differences: Sequence[Write] = ()
     """If the base has run the same tests, the writes in which the two sides differ."""
+    on_base: Sequence[TestRun] = ()
 
     def repeats(self, earlier: "Disturbance") -> bool:
         """Whether every cell that differed then differs still. If not, its writer needs a test that was left out."""
@@ -173,7 +174,7 @@ async def disturbance(
     now, suspects = await asyncio.to_thread(suspects_in, scope, runs, order)
     suspects = await asyncio.to_thread(due_to_the_change, suspects)
     unmet, asks_base = dict[TestId, str](), bool(scope.done or (suspects and base.has_started))
-    differences: list[Write] = []
+    differences, on_base = list[Write](), ()
     if not asks_base:
         unmet = await asyncio.to_thread(_unmet, scope, suspects, runs, order)
         not_run = unmet.keys() - {test for run in runs for test in run.results}
@@ -191,15 +192,28 @@ async def disturbance(
         unmet = await asyncio.to_thread(_unmet_until, scope, differences, runs, order, ends)
     on_head = set(map(id, now))
     writes = [write for write in suspects if id(write) in on_head]
-    return Disturbance(unmet, writes, differences)
+    return Disturbance(unmet, writes, differences, on_base)
+
+
+def _by_its_likely_writers(scope: RunScope, write: Write, results: Mapping[TestId, TestResult]) -> Write:
+    """What only a test file holds was written by one of its tests, or by a test that used its code."""
+    if not (files := scope.state.test_files_holding(write.cell)):
+        return write
+    endings = tuple(f" {path}" for path in files)
+    able = [
+        t for t in write.tests if t.path in files or any(e.endswith(endings) for e in results[t].footprint)
+    ]
+    return write._replace(tests=able or write.tests)
 
 
 def uninvolved(scope: RunScope, runs: Sequence[TestRun], found: Disturbance) -> set[TestId]:
     """The tests that ran, left what they leave on the base, and left nothing that those in doubt could read."""
     if not found.differences:
         return set()
+    runs = [*found.on_base, *runs]  # The base may have tests that are gone.
     results = {test.id: test for run in runs for test in run.results.values()}
     writes = [_by_its_drawers(write, runs) for run in runs for write in writes_of(run, scope.resolver.cell)]
+    writes = [_by_its_likely_writers(scope, write, results) for write in writes]
     needed, more = set[TestId](), set(found.tests).union(*(write.tests for write in found.differences))
     while more:
         needed |= more
