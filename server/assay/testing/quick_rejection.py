@@ -21,6 +21,7 @@ from assay.workspace.import_index import source_of
 
 _SECONDS = 0.3
 """Of tests. An edit that survives so much is probably right, and had better be imported."""
+_SECONDS_FOR_ONE = 1.0
 _SLOWER = 20
 """How much longer than at the baseline a test may take here. Beyond that, the ordinary run decides."""
 _CLOCKS = frozenset({"time", "time_ns", "perf_counter", "perf_counter_ns", "monotonic", "timeit", "now"})
@@ -84,7 +85,8 @@ def _likeliest(survey: Survey, goal: Collection[str], recent: Sequence[str]) -> 
         key=lambda test: (test.id not in recent, test.id not in goal, test.seconds),
     )
     spent = 0.0
-    return [test for test in ranked if (spent := spent + test.seconds) <= _SECONDS]
+    within = [test for test in ranked if (spent := spent + test.seconds) <= _SECONDS]
+    return within or [test for test in ranked[:1] if test.seconds <= _SECONDS_FOR_ONE]
 
 
 def _reads_the_clock(snapshot: Snapshot, test: TestId) -> bool:

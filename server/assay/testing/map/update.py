@@ -23,6 +23,8 @@ from assay.testing.map.records import (
 from assay.testing.map.selection import Selection
 from assay.testing.map.shared_state import Write, writes_of
 
+_NOISE = 0.01
+"""Seconds, in a test's time."""
 _MOST_WATCHED = 40
 """Functions for which one test's lines are kept."""
 
@@ -172,8 +174,11 @@ class _Update:
         status = status_of(test)
         # In part of a suite, a test may fail or skip itself for lack of something that went unseen.
         is_sure = self._done.is_whole or status == "passed" or not old or old.status == status
+        seconds = test.seconds
+        if old and old.footprint and not self._done.is_whole:  # It may have paid for set-up that tests share.
+            seconds = min(seconds, 2 * old.seconds + _NOISE)
         return Record(
-            *(status, round(test.seconds, 4), self._signatures.get(test.id, ""), test.line, footprint),
+            *(status, round(seconds, 4), self._signatures.get(test.id, ""), test.line, footprint),
             batch=self._batches.get(test.id, old.batch if old and not self._done.is_whole else None),
             lines=lines,
             stale=not (is_sure and (footprint or test.id.is_file or status == "skipped")),

@@ -2,6 +2,8 @@
 
 That is every file and variable that it or any import read, and every module that was loaded, test files aside. Of a
 module, the bodies of functions that had not been called are left out. So an edit within a view keeps the result.
+So does an edit to an *aloof* module that only defines things: the framework starts without it, and the set-up never
+names it.
 """
 
 from __future__ import annotations
@@ -73,6 +75,30 @@ def _without_idle_names(module: ast.Module, used: set[str]) -> list[ast.stmt]:
     return kept
 
 
+def _binds_a_name(statement: ast.stmt) -> bool:
+    if isinstance(statement, (ast.Assign, ast.AnnAssign)):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        return all(isinstance(target, ast.Name) for target in targets)
+    if isinstance(statement, (ast.ClassDef, *_Function)):
+        return not statement.decorator_list
+    is_a_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_a_docstring or isinstance(statement, (ast.Import, ast.ImportFrom))
+
+
+def _only_binds_names(source: bytes) -> bool:
+    try:
+        return all(map(_binds_a_name, ast.parse(source).body))
+    except (SyntaxError, ValueError):
+        return False
+
+
+def _is_aloof(path: str, manifest: dict[str, Any]) -> bool:
+    ran = (entry.removeprefix("ran ") for entry in manifest["used"] if entry.startswith("ran "))
+    involved = {*manifest["early"], *ran, *_calls(manifest["used"])}
+    sources = (source for other, source in manifest["sources"].items() if other in involved)
+    return path not in involved and not _taken_from(path, sources)
+
+
 def _moved_lines(old: bytes, new: bytes, called: set[int], elsewhere: set[str]) -> dict[int, int] | None:
     """Where each `called` line is now. None unless the two differ only in what the set-up made no use of.
 
@@ -136,16 +162,17 @@ def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
     return {path for names in spaces if (path := recorder.paths.of(str(names.get("__file__") or "<>")))}
 
 
-def describe(recorder: Any, used: set[str], wanted: set[str]) -> dict[str, Any]:
-    """`used` is the footprint of the set-up. The `wanted` files count even if they hold tests."""
+def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
+    """`used` is the footprint of the set-up. The framework started with the `early` files, which may hold tests."""
     root: str = recorder.paths.root
     earlier = set[str]().union(*recorder.outside_tests.values())
     paths: set[str] = (
-        (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | wanted | _calls(used).keys()
+        (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | early | _calls(used).keys()
     )
     values = {entry: _value(entry, root) for entry in used | earlier}
     return {
         "used": used,
+        "early": early,
         "called": _calls(used | earlier),
         "sources": {path: _bytes_of(os.path.join(root, path)) for path in paths},
         "values": {entry: value for entry, value in values.items() if value is not None},
@@ -163,6 +190,8 @@ def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     footprint, calls = set(manifest["used"]), _calls(manifest["used"])
     for path, old in sources.items():
         if (new := _bytes_of(os.path.join(root, path))) != old:
+            if _only_binds_names(old) and _only_binds_names(new) and _is_aloof(path, manifest):
+                continue
             elsewhere = _taken_from(path, (source for other, source in sources.items() if other != path))
             if (moved := _moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:
                 return None
