@@ -55,6 +55,8 @@ class Alarm:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self.rang = False
+        self.put_off_for = 0.0
+        """Seconds, which are not the test's own."""
 
     def _ring(self, *_: object) -> None:
         self.rang = True
@@ -73,10 +75,12 @@ class Alarm:
     def put_off(self, channel: Channel) -> Generator[None]:
         """Migrating a database falls within the first test, but has a longer limit of its own."""
         channel.send("preparing")
+        began = wall_time()
         try:
             with Alarm(self._seconds * _LONG_SET_UP):
                 yield
         finally:
+            self.put_off_for += wall_time() - began
             channel.send("prepared")
             self.__enter__()
 
@@ -318,7 +322,8 @@ class WorkerSuite:
                 processes.leave()
             self.leftovers.end_test()
             self.recorder.leave("test")
-        seconds = wall_time() - began - max(0.0, self.leftovers.seconds - looking)
+        # Looks may have fallen within the time that was put off.
+        seconds = wall_time() - began - max(alarm.put_off_for, self.leftovers.seconds - looking)
         return {**result, "seconds": seconds, "seen": self.recorder.take_lines()}
 
     def _end(self, collected: Collected) -> None:
