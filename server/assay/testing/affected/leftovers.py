@@ -105,7 +105,7 @@ class BaseRun:
 
     def start(self) -> None:
         scope = self._scope
-        if scope.before and not self._running:
+        if scope.before and not (scope.is_resumed or self._running):
             choice = replace(scope.choice, tests={*scope.reasons, *scope.selection.affected})
             tester = self._tester if self._lanes else self._tester.beside()
             on_base = Pass(tester, scope.before, scope.base_suite, choice)
@@ -180,6 +180,8 @@ async def disturbance(
         not_run = unmet.keys() - {test for run in runs for test in run.results}
         is_costly = scope.test_map.cost(not_run, scope.suite.files or ()) > scope.spare_seconds
         asks_base = bool(unmet and scope.before and not scope.whole_suite and is_costly)
+    if asks_base and scope.is_resumed:
+        return Disturbance({}, ())
     if asks_base:
         on_base = await base.runs()
         before = [write for run in on_base for write in writes_of(run, scope.resolver.cell)]

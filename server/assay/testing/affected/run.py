@@ -100,6 +100,8 @@ class AffectedRun:
         tester, test_map = self._spread, scope.test_map
         if tester.lanes == 1 or scope.wish.in_one_process or test_map.judges:
             return []
+        if scope.is_resumed and not scope.whole_suite:
+            return []  # These may lack a result because they share state.
         if tester.lanes == 2 and scope.before and not scope.whole_suite and scope.state.has_a_busy_cache:
             return []  # The base needs the second lane.
         tests = [test for test in scope.order() if scope.whole_suite or test in scope.reasons]

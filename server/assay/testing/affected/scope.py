@@ -32,6 +32,8 @@ class RunScope:
     def __init__(self, inputs: Inputs, selection: Selection, wish: Wish, before: Snapshot | None) -> None:
         self.before = before
         """What the map was made on. Without it, any state that the map does not explain counts as new."""
+        self.is_resumed = before is not None and before.digest == inputs.snapshot.digest
+        """The map is of this very snapshot, as after shards or a run that was cut short. A base would show nothing."""
         self.inputs, self.snapshot, self.wish = inputs, inputs.snapshot, wish
         self.selection, self.test_map, self.state = selection, selection.test_map, SharedState(selection)
         self.resolver, self.watched = Resolver(inputs), WatchedCode.of(inputs, wish.watch)
@@ -89,7 +91,7 @@ class RunScope:
 
     def _is_no_quicker_than_all(self) -> bool:
         chosen, total = map(self.test_map.seconds, (self.reasons.keys() - self.done, self.test_map.order))
-        share = _RUN_TWICE if self.expects_state and self.before else NEARLY_ALL
+        share = _RUN_TWICE if self.expects_state and self.before and not self.is_resumed else NEARLY_ALL
         return chosen > max(WORTH_A_LANE, share * total)
 
     def _unseen_imports(self) -> list[str]:
