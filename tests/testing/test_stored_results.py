@@ -12,6 +12,7 @@ import pytest
 from assay.core.events import TestsProgressed
 from assay.core.task import CheckRequest
 from assay.execution.suite import Suite
+from assay.testing.affected import AffectedRun
 from assay.testing.audit import audit
 from assay.testing.map.records import FileRecords, Record, TestMap
 from assay.testing.map.store import Store
@@ -105,6 +106,55 @@ async def test_a_test_whose_process_is_killed_from_outside_runs_again(workspace)
         await asyncio.sleep(0.02)
     max(children("_assay_worker"), key=lambda process: len(process.parents())).kill()
     assert len((await job).having("passed")) == 3
+
+
+LEAKY = """
+-- m.py --
+SETTINGS = {}
+
+
+def f():
+    return 1
+-- test_a.py --
+import time
+import m
+
+
+def test_quick():
+    assert m.f()
+
+
+def test_slow():
+    time.sleep(0.5)
+    assert m.f()
+-- test_b.py --
+import time
+import m
+
+
+def test_reader():
+    time.sleep(0.5)
+    assert not m.SETTINGS
+"""
+
+
+@pytest.mark.slow
+async def test_state_that_an_edit_leaves_is_still_noticed_after_an_interrupted_check(workspace, monkeypatch):
+    monkeypatch.setattr("assay.testing.affected.run._WORTH_KEEPING", 0)
+    await workspace.write(LEAKY).build_map()
+    edit = "m.py", "return 1", "return SETTINGS.setdefault('a', 1)"
+    listen = AffectedRun._listen
+
+    def interrupt(self, reporter, lanes):
+        listen(self, reporter, lanes)
+        if lanes[0].results:
+            job.cancel()
+
+    with monkeypatch.context() as patch, suppress(asyncio.CancelledError):
+        patch.setattr(AffectedRun, "_listen", interrupt)
+        await (job := asyncio.ensure_future(workspace.verify(*edit)))
+    assert job.cancelled()
+    assert (await workspace.verify(*edit)).failing_tests == ["test_b.py::test_reader"]
 
 
 @pytest.mark.slow

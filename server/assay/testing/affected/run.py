@@ -294,7 +294,9 @@ class AffectedRun:
                 test_map = updated(scope.selection, scope.inputs, scope.resolver, done)
                 scope.inputs.store.save(test_map, scope.snapshot.digest)
 
-        is_wanted = is_settled or self.keeps_unfinished
+        # The next check would compare with this snapshot, and so miss what the tests that are left do otherwise here.
+        can_resume = scope.whole_suite or scope.is_resumed
+        is_wanted = is_settled or (self.keeps_unfinished and can_resume)
         if is_wanted and not any(run.fault or WHOLE_SUITE in run.results for run in runs):
             await asyncio.to_thread(save)
             self._tester.forget_selection(scope.snapshot)

@@ -1,11 +1,15 @@
 """Which earlier tests should run with some chosen ones, for the state that they leave."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from assay.core.results import TestId
 from assay.syntax.mentions import Tokens, token
 from assay.testing.map.records import code
 from assay.testing.map.shared_state import SERVICES, SharedState, Write, files_in
+
+_OF_TESTS = re.compile(r"(?<![a-z])(conf)?test")
+"""In a path. `latest.py` is no test's file."""
 
 
 def _mentions_of(state: SharedState, entries: Iterable[str]) -> Tokens:
@@ -42,7 +46,9 @@ def could_be_read(
         name = rest.partition(" ")[0]
         if kind == "global":
             return token(name) in tokens or token(f".{name}") in tokens
-        return kind == "member" and "test" not in rest.split(" ", 2)[2] and token(f".{name}") in tokens
+        return (
+            kind == "member" and not _OF_TESTS.search(rest.split(" ", 2)[2]) and token(f".{name}") in tokens
+        )
 
     for write in writes:
         owners = write.cell.owners
