@@ -99,3 +99,33 @@ async def test_a_copy_serves_until_something_that_went_into_it_changes(workspace
         for file in manifests("database-*.manifest"):
             spoil(file)
         assert (await stamp())[0] != before
+
+
+FILL_BY_NAME = FILL.replace("stock import label", "names import NAME").replace(
+    "label(uuid.uuid4().hex)", "NAME"
+)
+PASSED_ON = f"""
+-- shop/migrations/0002_fill.py --
+{migration("migrations.RunPython(fill)", FILL_BY_NAME)}
+-- shop/names/__init__.py --
+from .fruit import NAME
+-- shop/names/fruit.py --
+NAME = "figs"
+-- shop/tests.py --
+from django.test import TestCase
+
+from shop import names
+from shop.models import Crate
+
+
+class Names(TestCase):
+    def test_seeded(self):
+        self.assertEqual(Crate.objects.get().label, "figs")
+"""
+
+
+async def test_a_constant_that_reaches_a_migration_through_another_module_counts(workspace, web_python):
+    workspace.write(SITE + RUNNERS["manage.py"]).write(PASSED_ON).flags["python"] = web_python
+    await workspace.build_map()
+    report = await workspace.verify("shop/names/fruit.py", "figs", "plums")
+    assert report.failing_tests == ["shop/tests.py::Names::test_seeded"]

@@ -2,8 +2,8 @@
 
 That is every file and variable that it or any import read, and every module that was loaded, test files aside. Of a
 module, the bodies of functions that had not been called are left out. So an edit within a view keeps the result.
-So does an edit to an *aloof* module that only defines things: the framework starts without it, and the set-up never
-names it.
+So does an edit to an *aloof* module that only defines things: the framework starts without it, and the set-up uses
+no such module.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import blake2b
+from importlib.util import resolve_name
 from typing import Any
 
 _FILES = ("read", "loaded", "outside")
@@ -92,13 +93,6 @@ def _only_binds_names(source: bytes) -> bool:
         return False
 
 
-def _is_aloof(path: str, manifest: dict[str, Any]) -> bool:
-    ran = (entry.removeprefix("ran ") for entry in manifest["used"] if entry.startswith("ran "))
-    involved = {*manifest["early"], *ran, *_calls(manifest["used"])}
-    sources = (source for other, source in manifest["sources"].items() if other in involved)
-    return path not in involved and not _taken_from(path, sources)
-
-
 def _moved_lines(old: bytes, new: bytes, called: set[int], elsewhere: set[str]) -> dict[int, int] | None:
     """Where each `called` line is now. None unless the two differ only in what the set-up made no use of.
 
@@ -162,6 +156,35 @@ def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
     return {path for names in spaces if (path := recorder.paths.of(str(names.get("__file__") or "<>")))}
 
 
+def _imported_by(module: Any, called: set[int] | None) -> Iterator[str]:
+    """The full names in its `called` functions' imports, or with None in all of its imports."""
+    tree = ast.parse(_bytes_of(module.__file__))
+    scopes = (
+        [tree] if called is None else [one for one in _functions(tree) if called.intersection(_span(one))]
+    )
+    for node in (node for scope in scopes for node in ast.walk(scope)):
+        if isinstance(node, ast.Import):
+            yield from (one.name for one in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            source = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (source, *(f"{source}.{one.name}" for one in node.names))
+
+
+def _aloof(recorder: Any, used: set[str], late: set[str]) -> set[str]:
+    """Of the modules that the framework started without. If the set-up uses one, that may pass on from any other."""
+    entries, calls = [entry.partition(" ") for entry in used], _calls(used)
+    ran = {path for kind, _, path in entries if kind == "ran"}
+    names = {name.partition("::")[0] for kind, _, name in entries if kind in ("inspected", "handed")}
+    for name, module in list(sys.modules.items()):
+        for path in files_of(recorder, [name]) & {*ran, *calls}:
+            try:
+                names.update(_imported_by(module, None if path in ran else calls[path]))
+            except (SyntaxError, ValueError, ImportError):
+                return set()
+    others = late - ran
+    return others if others.isdisjoint({*calls, *files_of(recorder, names)}) else set()
+
+
 def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
     """`used` is the footprint of the set-up. The framework started with the `early` files, which may hold tests."""
     root: str = recorder.paths.root
@@ -172,7 +195,7 @@ def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
     values = {entry: _value(entry, root) for entry in used | earlier}
     return {
         "used": used,
-        "early": early,
+        "aloof": _aloof(recorder, used, paths - early),
         "called": _calls(used | earlier),
         "sources": {path: _bytes_of(os.path.join(root, path)) for path in paths},
         "values": {entry: value for entry, value in values.items() if value is not None},
@@ -190,7 +213,7 @@ def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     footprint, calls = set(manifest["used"]), _calls(manifest["used"])
     for path, old in sources.items():
         if (new := _bytes_of(os.path.join(root, path))) != old:
-            if _only_binds_names(old) and _only_binds_names(new) and _is_aloof(path, manifest):
+            if path in manifest["aloof"] and _only_binds_names(old) and _only_binds_names(new):
                 continue
             elsewhere = _taken_from(path, (source for other, source in sources.items() if other != path))
             if (moved := _moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:

@@ -7,14 +7,15 @@ going from the base to the head and back compiles nothing twice.
 
 from __future__ import annotations
 
+import _imp
 import ast
 import marshal
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from types import CodeType
@@ -28,8 +29,28 @@ _READS_BYTECODE = re.compile(rb"(?m)^\s*(import|from) numba\b")
 
 # Bound now, because tests may patch these.
 _open, _replace, _getpid, _loads, _dumps = open, os.replace, os.getpid, marshal.loads, marshal.dumps
+_frames_by_thread = sys._current_frames  # pyright: ignore[reportPrivateUsage]
 
 Rewrite = Callable[[ast.Module, bytes], None]
+
+
+@contextmanager
+def _one_at_a_time() -> Generator[None]:
+    """Python 3.11 fails if two threads convert syntax trees at once. The lock on imports is safe across a fork."""
+    _imp.acquire_lock()
+    try:
+        yield
+    finally:
+        _imp.release_lock()
+
+
+def _silently(build: Callable[[], CodeType]) -> tuple[CodeType, bool]:
+    """With whether it warned. All threads share the filters, so they are left alone if there are several."""
+    if len(_frames_by_thread()) > 1:
+        return build(), False
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        return build(), bool(warned)
 
 
 class Compiler:
@@ -58,11 +79,10 @@ class Compiler:
                 insert_probes(tree, path, source, watched)
             return compile(tree, file, "exec", dont_inherit=True)
 
-        with warnings.catch_warnings(record=True) as warned:
-            warnings.simplefilter("always")
-            code = build()
-        if warned:  # The project's own filters decide what becomes of that, each time.
-            return build()
+        with _one_at_a_time():
+            code, has_warned = _silently(build)
+            if has_warned:  # The project's own filters decide what becomes of that, each time.
+                return build()
         with suppress(OSError):
             with _open(staged := f"{kept}.{_getpid()}.{os.urandom(4).hex()}", "wb") as stored:
                 stored.write(_dumps(code))
