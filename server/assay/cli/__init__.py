@@ -10,7 +10,7 @@ def main() -> None:
     gc.set_threshold(20_000, 10, 20)
     # A thread that copies files waits this long after each one, while another thread computes. The default is 5 ms.
     sys.setswitchinterval(0.0005)
-    # Python would go through all that is loaded once more as it ends.
+    # This spares the last collection of garbage, which would go through all that is loaded.
     atexit.register(gc.freeze)
     if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):
         # An editor is waiting, so skip loading the other commands.

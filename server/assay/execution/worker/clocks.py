@@ -20,7 +20,7 @@ _LATELY, _YEAR = 10.0, 366 * 24 * 60
 
 
 def real_date() -> float:
-    """A test that has moved the clock has mostly moved it back."""
+    """The later of two readings: a test may have set the first back, and the second stops while the machine sleeps."""
     return max(_date(), _DATE_AT_BOOT + _uptime())
 
 

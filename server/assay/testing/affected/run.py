@@ -182,7 +182,7 @@ class AffectedRun:
         return True
 
     def _not_needed(self) -> set[TestId]:
-        """A new failure must be seen again as it came about, and a third pass leaves nothing out."""
+        """The tests that a second pass may leave out. There are none after a new failure, or for a third pass."""
         if self.scope.done or self._new_failures(self.runs):
             return set()
         return uninvolved(self.scope, self.runs, self._disturbance)

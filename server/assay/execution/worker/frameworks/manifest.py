@@ -2,8 +2,8 @@
 
 That is every file and variable that it or any import read, and every module that was loaded, test files aside. Of a
 module, the bodies of functions that had not been called are left out. So an edit within a view keeps the result.
-So does an edit to an *aloof* module that only defines things: the framework starts without it, and the set-up uses
-no such module.
+So does an edit to a module that only defines things, if it is *aloof*: it was loaded after the framework started,
+and cannot have affected the set-up.
 """
 
 from __future__ import annotations
@@ -171,7 +171,10 @@ def _imported_by(module: Any, called: set[int] | None) -> Iterator[str]:
 
 
 def _aloof(recorder: Any, used: set[str], late: set[str]) -> set[str]:
-    """Of the modules that the framework started without. If the set-up uses one, that may pass on from any other."""
+    """Which of the `late` modules, those that the framework started without, cannot have affected the set-up.
+
+    None is sure if the set-up uses one that was already loaded, since that may hold a value from any of the others.
+    """
     entries, calls = [entry.partition(" ") for entry in used], _calls(used)
     ran = {path for kind, _, path in entries if kind == "ran"}
     names = {name.partition("::")[0] for kind, _, name in entries if kind in ("inspected", "handed")}

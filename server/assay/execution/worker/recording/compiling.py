@@ -45,7 +45,7 @@ def _one_at_a_time() -> Generator[None]:
 
 
 def _silently(build: Callable[[], CodeType]) -> tuple[CodeType, bool]:
-    """With whether it warned. All threads share the filters, so they are left alone if there are several."""
+    """The code, and whether building it warned. With several threads no warning is caught: they share the filters."""
     if len(_frames_by_thread()) > 1:
         return build(), False
     with warnings.catch_warnings(record=True) as warned:

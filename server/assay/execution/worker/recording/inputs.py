@@ -83,7 +83,7 @@ def _direct_user(called: FrameType) -> FrameType | None:
 
 
 def _instruction_of(called: FrameType) -> object:
-    """It is the same for all that `dict(os.environ)` does, or one call of a function such as `os.environ.copy`."""
+    """The bytecode instruction that is using the variables. `dict(os.environ)` lists and reads them in a single one."""
     user = _direct_user(called) or called.f_back
     return user and (user.f_code, user.f_lasti)
 

@@ -90,7 +90,7 @@ def cells_of(heap: Heap, changes: list[HeapChange], look: Look) -> Iterator[tupl
 
 
 def _fills_a_memo(heap: Heap, changes: list[HeapChange]) -> bool:
-    """Only a library's counts. One that the project can reach may hold what changed code returned."""
+    """The memo must be a library's alone. One that the project can reach may hold what changed code returned."""
     table: object = changes[0].holder
     return (
         all(old is ABSENT and holds_no_state(value_at(table, key)) for _, key, old in changes)

@@ -65,7 +65,7 @@ def _names_in(*nodes: ast.AST) -> set[str]:
 
 
 def _keys_by_every_argument(function: ast.AST, table: str) -> bool:
-    """Otherwise the first caller decides the value, as in a registry."""
+    """Whether each argument goes into the key. If one does not, the first caller decides the value."""
     nodes = list(ast.walk(function))
     uses = (node for node in nodes if isinstance(node, ast.Subscript) and ast.unparse(node.value) == table)
     in_the_key = _names_in(*(use.slice for use in uses))
