@@ -26,6 +26,10 @@ from projects import write
             for path in ("CHANGES", "docs/conf.py", "docs/a.png", "shop/README.md", "news/12.bugfix")
         ),
         *(
+            (path, "doc")
+            for path in ("releasenotes/notes/a.yaml", "changelog.d/1", "newsfragments/1.feature")
+        ),
+        *(
             (path, "data")
             for path in ("history.csv", "shop/prompts/ask.md", "templates/mail.md", "shop/fast.c")
         ),

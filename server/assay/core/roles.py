@@ -18,7 +18,7 @@ _ABOUT_THE_PROJECT = re.compile(
     r"(?i)(readme|copying|notice|authors|contribut\w+|change(s|log)|history|news|todo)([-_]\w+)?(\.(txt|md|rst))?"
     r"|licen[cs]e.*|citation\.cff|codeowners|\.mailmap"
 )
-_DOC_FOLDERS = frozenset({"doc", "docs", "changes", "changelog", "changelog.d", "news", "newsfragments"})
+_DOC_FOLDER = re.compile(r"(?i)docs?|(changes|changelogs?|news|release[-_]?notes)(\.d|[-_]?fragments)?")
 _DOC_SUFFIXES = (".md", ".rst", ".adoc", ".ipynb", ".log")
 
 
@@ -40,5 +40,5 @@ def role_of(path: str, test_patterns: Sequence[str] = (), in_package: bool = Fal
         return "test"
     if is_python:
         return "doc" if name == "conf.py" and top in ("doc", "docs") else "code"
-    is_prose = top in _DOC_FOLDERS or (name.endswith(_DOC_SUFFIXES) and "templates" not in folders)
+    is_prose = _DOC_FOLDER.fullmatch(top) or (name.endswith(_DOC_SUFFIXES) and "templates" not in folders)
     return "doc" if _ABOUT_THE_PROJECT.fullmatch(name) or (is_prose and not in_package) else "data"
