@@ -104,3 +104,54 @@ async def test_the_routes_of_a_test_file_cost_only_the_tests_that_use_them(site)
     right = await site.verify("shop/test_routes.py", "False", "True")
     assert right.verdict != "failed"
     assert right.tests.reused >= 2
+
+
+PATCHED = """
+-- shop/labels.py --
+from django.contrib.auth.hashers import get_hasher
+from django.utils.formats import get_format
+
+
+def label():
+    return bool(get_hasher and get_format)
+-- shop/test_a_patch.py --
+from unittest import mock
+
+from django.conf import settings
+from django.test import SimpleTestCase
+
+from shop.labels import label
+
+
+class Patched(SimpleTestCase):
+    @mock.patch.object(settings, "PASSWORD_HASHERS", ["django.contrib.auth.hashers.MD5PasswordHasher"])
+    def test_label(self):
+        self.addCleanup(setattr, settings, "FIRST_DAY_OF_WEEK", settings.FIRST_DAY_OF_WEEK)
+        settings.FIRST_DAY_OF_WEEK = 3
+        self.assertTrue(label())
+-- shop/test_z_later.py --
+from django.contrib.auth.hashers import get_hasher
+from django.test import SimpleTestCase
+from django.utils.formats import get_format
+
+
+class Later(SimpleTestCase):
+    def test_hasher(self):
+        self.assertEqual(get_hasher().algorithm, "pbkdf2_sha256")
+
+    def test_format(self):
+        self.assertEqual(get_format("FIRST_DAY_OF_WEEK", use_l10n=False), 0)
+"""
+
+
+async def test_what_django_remembers_of_a_patched_setting_is_a_leftover(site):
+    await site.write(PATCHED).build_map()
+    for read, spoilt in [
+        ("get_hasher()", "hasher"),
+        ("get_format('FIRST_DAY_OF_WEEK', use_l10n=False)", "format"),
+    ]:
+        report = await site.verify("shop/labels.py", "get_hasher and get_format", read)
+        assert report.failing_tests == [f"shop/test_z_later.py::Later::test_{spoilt}"], report.message
+    right = await site.verify("shop/labels.py", "get_hasher and get_format", "get_hasher")
+    assert right.verdict == "verified", right.message
+    assert right.tests.reused >= 2

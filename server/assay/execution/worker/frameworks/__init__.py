@@ -3,7 +3,7 @@
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
 - `*_templates`, `*_settings`, `*_startup` and `*_databases` have `observe(module, recorder)`, which runs when
   the project imports a module that is named below.
-- `*_state` say which of the framework's objects hold no test's leftovers.
+- `*_state` say which of the framework's objects hold no test's leftovers, and `*_patches` when they may after all.
 - `*_values` have `view_of(value)`, `unsaved_changes()` and `COMPARED`, by which refine compares objects.
 
 None of them imports its framework unless the project uses it.
@@ -31,6 +31,9 @@ _VALUE_READERS = {"django.utils.functional": "django_values", "sqlalchemy.orm": 
 
 job: dict[str, Any] = {}
 """What this process is doing, if that is a job and not an ordinary run."""
+
+lingering: dict[str, str | None] = {}
+"""By title, the digests of values that a test has put back, and that a framework may still remember."""
 
 long_set_up: list[Callable[[], AbstractContextManager[object]]] = []
 """To be entered around set-up that may rightly take longer than a test."""

@@ -9,7 +9,8 @@ import os
 import sys
 from typing import Any
 
-from ..ownership import PROJECT, acting_for, is_standard
+from ..ownership import LIBRARY, PROJECT, acting_for, is_standard
+from .django_patches import Patches
 
 EVERY = "*"
 _get_frame = sys._getframe  # pyright: ignore[reportPrivateUsage]
@@ -20,6 +21,7 @@ class _Readers:
         self._recorder, self._django = recorder, os.path.dirname(os.path.dirname(conf.__file__)) + os.sep
         self._modules: list[str] = []
         self._handed: set[str] = set()
+        self._patches = Patches(conf.LazySettings)
         self._djangos_own = [name for name in dir(conf.global_settings) if name.isupper()]
 
     def load(self, module: str) -> None:
@@ -36,6 +38,8 @@ class _Readers:
 
     def ask(self, name: str) -> None:
         """It is called from the method that the reader has called."""
+        if name in self._patches and acting_for(_get_frame(2)) == LIBRARY:
+            self._patches.note_read(name, _get_frame(2))
         if name in self._handed:
             return
         if name in ("_wrapped", "__dict__"):

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ..frameworks import lingering
 from .fingerprint import fingerprint
 
 _GETTERS: dict[str, tuple[Any, ...]] = {
@@ -40,7 +41,7 @@ def settings_of_the_process() -> dict[str, Any]:
         with suppress(Exception):  # The module is not loaded, or the current folder is gone.
             found[name] = vars(sys.modules[module])[function](*arguments)
     _umask(mask := _umask(0o22))
-    return {**found, "umask": mask, **dict(_context_variables())}
+    return {**found, "umask": mask, **dict(_context_variables()), **lingering}
 
 
 def _context_variables() -> Iterator[tuple[str, Any]]:
