@@ -41,7 +41,7 @@ class Form:
 -- shop/tests.py --
 from django.test import TransactionTestCase
 
-from shop import forms
+from shop import forms, stock
 from shop.models import Crate
 
 

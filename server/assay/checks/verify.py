@@ -1,7 +1,7 @@
 """The verifier. Its evidence depends only on the base, the head, the goal and the settings."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -34,6 +34,10 @@ from assay.core.goal import Goal
 
 _HEAD_START = 3.0
 """Seconds. A failing test is a better reason than a type error, but is not worth a long wait."""
+_QUICK_STAGE = 0.15
+"""Seconds. A stage that ends sooner starts nothing ahead."""
+
+Job = asyncio.Future[list[Finding]]
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,12 @@ class CheckStage:
     """In a monorepo it runs once, on the merged evidence, since another project may close a gap that it looks at."""
     needs_warm_tests: bool = False
     """It is left out where the project's tests run only as written."""
+    meanwhile: Sequence[CheckModule] = ()
+    """Checks of a later stage, which start on a spare core if this one takes a while."""
 
 
 STAGES = (
-    CheckStage([likely_failure], needs_warm_tests=True),
+    CheckStage([likely_failure], needs_warm_tests=True, meanwhile=[type_errors]),
     CheckStage([valid_source, dependencies, sparse_checkout]),
     CheckStage([policy]),
     CheckStage([lint], conclusive=False),
@@ -73,31 +79,50 @@ STAGES = (
 async def verify(
     change: Change, goal: Goal, context: CheckContext, stages: Sequence[CheckStage] = STAGES
 ) -> Evidence:
-    evidence = context.found
+    evidence, ahead = context.found, dict[CheckModule, Job]()
     steps = await asyncio.to_thread(context.state.steps, change.base)
-    for stage in (stage for stage in stages if not (stage.needs_warm_tests and steps.warm.stands_in)):
-        evidence = evidence.plus(await _run_stage(stage, change, goal, replace(context, found=evidence)))
-        if not evidence.passed and (stage.conclusive or not context.thorough):
-            break
+    try:
+        for stage in (stage for stage in stages if not (stage.needs_warm_tests and steps.warm.stands_in)):
+            so_far = replace(context, found=evidence)
+            evidence = evidence.plus(await _run_stage(stage, change, goal, so_far, ahead))
+            if not evidence.passed and (stage.conclusive or not context.thorough):
+                break
+    finally:
+        await _cancel(ahead.values())
     return evidence
 
 
-async def _run_stage(stage: CheckStage, change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    jobs = [asyncio.ensure_future(_run_check(check, change, goal, context)) for check in stage.checks]
+async def _run_stage(
+    stage: CheckStage, change: Change, goal: Goal, context: CheckContext, ahead: dict[CheckModule, Job]
+) -> list[Finding]:
+    """`ahead` has the checks that were started before their stage."""
+
+    def start(check: CheckModule) -> Job:
+        return asyncio.ensure_future(_run_check(check, change, goal, context))
+
+    jobs = [ahead.pop(check, None) or start(check) for check in stage.checks]
     try:
         pending = set(jobs)
+        if stage.meanwhile:
+            _, pending = await asyncio.wait(pending, timeout=_QUICK_STAGE)
+            if pending and context.tester.beside().lane:
+                ahead.update({check: start(check) for check in stage.meanwhile})
         while pending and not any(map(_rejects, jobs)):
             _, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
         if pending and (better := pending & set(takewhile(lambda job: not _rejects(job), jobs))):
             await asyncio.wait(better, timeout=None if context.thorough else _HEAD_START)
         return [finding for job in jobs if job.done() for finding in job.result()]
     finally:
-        for job in jobs:
-            job.cancel()
-        await asyncio.gather(*jobs, return_exceptions=True)
+        await _cancel(jobs)
 
 
-def _rejects(job: asyncio.Future[list[Finding]]) -> bool:
+async def _cancel(jobs: Collection[Job]) -> None:
+    for job in jobs:
+        job.cancel()
+    await asyncio.gather(*jobs, return_exceptions=True)
+
+
+def _rejects(job: Job) -> bool:
     return job.done() and any(finding.level == "reject" for finding in job.result())
 
 

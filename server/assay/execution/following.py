@@ -87,6 +87,7 @@ def request_for(plan: Plan, collection: Collection, test_seconds: float) -> dict
         "required": len(plan.required),
         "whole": _is_whole(plan, collection),
         "watch": wire_watch(plan.watch),
+        "watches_migrating": plan.watches_migrating,
         "grace": plan.grace,
         "timeout": test_seconds,
         "stop": plan.stop,

@@ -1,6 +1,5 @@
 """The mirror: a copy of the workspace, kept in step with a snapshot and cleaned after each use."""
 
-import glob
 import os
 import shutil
 import stat
@@ -8,7 +7,9 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
+from posixpath import basename, dirname
 
 from assay.core.errors import CheckError
 from assay.core.snapshot import Stamp
@@ -208,8 +209,11 @@ class Mirror:
     def _fill(self, wanted: Mapping[str, Content]) -> None:
         for folder in sorted(self._folders - self._present):
             (self.copy / folder).mkdir(exist_ok=True)
-        for path in wanted.keys() - self._held.keys():
-            self._write(path, wanted[path])
+        for folder, group in groupby(sorted(wanted.keys() - self._held.keys(), key=dirname), dirname):
+            paths = list(group)
+            self._prepare(folder, paths)
+            for path in paths:
+                self._write(path, wanted[path])
         for path in self._links.keys() - self._present:
             (os.symlink if links.SYMLINKS else links.make_junction)(self._links[path], self.copy / path)
         for path in self.borrowed.keys() - self._present - self._links.keys() if self.mounted else ():
@@ -232,16 +236,20 @@ class Mirror:
             return target
         return os.path.relpath(end, (self.real / path).parent) if end.is_relative_to(self.real) else str(end)
 
+    def _prepare(self, folder: str, paths: list[str]) -> None:
+        """For writing those of the folder's files."""
+        if not Path(os.path.realpath(self.copy / folder)).is_relative_to(os.path.realpath(self.copy)):
+            raise CheckError(
+                f"{paths[0]} leads out of the private copy of the workspace, so it cannot be checked."
+            )
+        # Bytecode is checked by size and whole seconds, which two candidates can share.
+        modules = tuple(basename(path).removesuffix("py") for path in paths if path.endswith(".py"))
+        for compiled in (self.copy / folder / "__pycache__").glob("*"):
+            if compiled.name.startswith(modules):
+                compiled.unlink()
+
     def _write(self, path: str, content: Content) -> None:
         file = self.copy / path
-        if not Path(os.path.realpath(file.parent)).is_relative_to(os.path.realpath(self.copy)):
-            raise CheckError(
-                f"{path} leads out of the private copy of the workspace, so it cannot be checked."
-            )
-        if file.suffix == ".py":
-            # Bytecode is checked by size and whole seconds, which two candidates can share.
-            for compiled in (file.parent / "__pycache__").glob(f"{glob.escape(file.stem)}.*"):
-                compiled.unlink()
         if isinstance(content, bytes):
             remove(file)
             file.write_bytes(content)

@@ -67,6 +67,11 @@ class WorkerPool:
     def holds(self, key: Key) -> bool:
         return any(slot.holds(key) for slot in self._slots)
 
+    def suites_of(self, digest: str) -> list[Suite]:
+        """Those that are collected from that snapshot, and waiting for a plan."""
+        keys = (slot.collection.key for slot in self._slots if slot.collection)
+        return [suite for held, suite in keys if held == digest and self.holds((held, suite))]
+
     def all_hold(self, key: Key) -> bool:
         return all(slot.holds(key) for slot in self._slots)
 

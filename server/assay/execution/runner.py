@@ -104,8 +104,8 @@ class Runner:
         """Every entry of a footprint that any of its runs has had."""
         return self._pool.seen
 
-    def has_loaded(self, snapshot: Snapshot, suite: Suite) -> bool:
-        return self._pool.holds((snapshot.digest, suite))
+    def loaded(self, snapshot: Snapshot) -> list[Suite]:
+        return self._pool.suites_of(snapshot.digest)
 
     def forget_collections(self) -> None:
         self._pool.forget_collections()
@@ -118,6 +118,11 @@ class Runner:
     def reader(self, snapshot: Snapshot, redactor: Redactor) -> ResultReader:
         modules = frozenset(part for file in snapshot.python_files() for part in file[:-3].split("/"))
         return ResultReader(redactor, modules, self.sandbox, Allowance())
+
+    async def copy(self, snapshot: Snapshot) -> None:
+        """Fill the mirror now, as the next run would."""
+        async with self._turns.take():
+            await self._pool.sync(snapshot)
 
     async def run(
         self,

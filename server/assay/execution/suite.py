@@ -51,11 +51,11 @@ class Suite:
     def holding(self, tests: Iterable[TestId]) -> "Suite":
         """This very suite if it has the tests, since it may still be loaded. Otherwise one with only their files."""
         paths = frozenset(test.path for test in tests)
-        is_enough = self.files is None or paths <= self.files
+        is_enough = self.files is None or paths <= self.files | self.extra
         return self if is_enough else replace(self, files=paths, effects=frozenset())
 
     def including(self, files: Iterable[str]) -> "Suite":
-        return self if self.files is None else replace(self, files=self.files.union(files))
+        return self if self.files is None else replace(self, files=self.files | ({*files} - self.extra))
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ class Plan:
     """Run after the others, for as long as `grace` lasts."""
     grace: float = 0.0
     watch: Mapping[str, Watched] = field(default_factory=dict[str, Watched])
+    watches_migrating: bool = True
+    """If not, a copy of the test database serves even where migrating it would run a watched line."""
     stop: bool = False
     """Stop at the first failure that is not `tolerated`."""
     tolerated: frozenset[TestId] = frozenset()

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from assay.core.change import Change
@@ -61,6 +62,7 @@ def _statements(change: Change, side: Snapshot) -> Iterator[tuple[str, list[str]
                 yield path, _TOKEN.findall(re.sub(rf"(?<![\w.])({modules})\.", "", ast.unparse(statement)))
 
 
+@lru_cache(maxsize=2)
 def only_renames(change: Change) -> bool:
     """Some code has a new name or another file, and each statement is otherwise as it was."""
     old, new = _defined(change, change.base), _defined(change, change.head)

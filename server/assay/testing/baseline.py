@@ -73,6 +73,16 @@ async def survey_tests(tester: Tester, snapshot: Snapshot, reach: Reach, depth: 
     return await state.cache.get(snapshot, ("survey", reach, tester.limits, depth), find)
 
 
+async def survey_beyond(tester: Tester, snapshot: Snapshot, surveyed: Reach, reach: Reach) -> Survey:
+    """Of a `reach` that holds one which is `surveyed` already. No more tests run if the map speaks for the rest."""
+    near = await survey_tests(tester, snapshot, surveyed) if surveyed.paths else None
+    if not near or near.pending or near.run.unloaded or not near.nearby.selection.test_map.is_complete:
+        return await survey_tests(tester, snapshot, reach)
+    nearby = replace(near.nearby, reach=reach)
+    suite = replace(near.suite, extra=files_with_own_tests(snapshot, reach.paths))
+    return replace(near, nearby=nearby, suite=suite, named=near.named | nearby.callers)
+
+
 def _as_stored(selection: Selection, nearby: Nearby) -> Survey:
     test_map = selection.test_map
     order = tuple(test for test in test_map.order if test.path not in selection.differences.deleted)

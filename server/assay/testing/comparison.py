@@ -152,9 +152,10 @@ class Comparison:
         old = self._failed_alone.intersection(failed_in_order)
         doubtful, self.doubtful = [test for test in self.doubtful if test.id not in old], []
         found: dict[TestId, TestResult] = {}
-        # An example that the project never runs has no place in its order.
+        # An example that the project never runs has no place in its order, so only its own file comes before it.
         if guests := [test for test in doubtful if test.id not in base_order]:
-            found |= (await self._run(self.base, _up_to(guests, order), fresh=False)).results
+            beside = [test for test in order if any(test.path == guest.path for guest in guests)]
+            found |= (await self._run(self.base, _up_to(guests, beside), fresh=False)).results
         if earlier := _up_to(doubtful, base_order):
             whole = replace(self.base, suite=replace(self.base.suite, files=None, effects=frozenset()))
             found |= (await self._run(whole, earlier, fresh=False)).results

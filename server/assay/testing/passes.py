@@ -94,6 +94,8 @@ class Pass:
             lane = self.lanes[number - 1]
             files = lane.files | self.shared_files | {test.path for test in lane.repeated}
             return replace(self.suite, files=files, extra=frozenset(), effects=frozenset())
+        if self.suite.effects:  # It was loaded to watch those, and still is.
+            return self.suite
         elsewhere = frozenset[str]().union(*(lane.files for lane in self.lanes))
         return replace(self.suite, without=elsewhere - self.shared_files)
 

@@ -92,7 +92,7 @@ class WorkspaceState:
     def lane_with(self, snapshot: Snapshot, suite: Suite, among: Iterable[int]) -> int | None:
         """The first of those lanes that has the suite loaded."""
         runners = self._runners
-        return next((n for n in among if n in runners and runners[n].has_loaded(snapshot, suite)), None)
+        return next((n for n in among if n in runners and suite in runners[n].loaded(snapshot)), None)
 
     def steps(self, snapshot: Snapshot) -> Steps:
         """None are known in an untrusted workspace, since finding them runs its code."""

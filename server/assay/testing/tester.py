@@ -252,6 +252,10 @@ class Tester:
             self._selections[snapshot.digest] = asyncio.ensure_future(asyncio.to_thread(select))
         return await asyncio.shield(self._selections[snapshot.digest])
 
+    async def prepare(self, snapshot: Snapshot) -> None:
+        """Do what this process must do before the first test can run."""
+        await asyncio.gather(self.select(snapshot), self.runner.copy(snapshot))
+
     def forget_selection(self, snapshot: Snapshot) -> None:
         """There is a newer map of the snapshot."""
         self._selections.pop(snapshot.digest, None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.checks.testing.probes import probes
-from assay.checks.testing.regression import survey_for
+from assay.checks.testing.regression import reach_to_survey
 from assay.core.change import Change
 from assay.core.evidence import Evidence, Figures
 from assay.core.finding import Finding, fact, gap, note, reject
@@ -15,7 +15,7 @@ from assay.core.goal import Goal
 from assay.core.wording import counted, listed
 from assay.syntax.renames import only_renames
 from assay.syntax.statement_diff import SourceDiff, bound_names, source_diffs
-from assay.testing.baseline import Survey
+from assay.testing.baseline import Survey, survey_tests
 from assay.testing.differential.comparer import Comparer
 from assay.testing.differential.demands import demands_of
 from assay.testing.differential.fuzz import Fuzzer, FuzzResult
@@ -135,5 +135,6 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
         if names
         else []
     )
-    comparing = _compare(context.tester, change, goal, await survey_for(change, goal, context.tester))
+    survey = await survey_tests(context.tester, change.base, await reach_to_survey(change, goal))
+    comparing = _compare(context.tester, change, goal, survey.without(goal.excused))
     return gaps + await context.tester.timed("behaviour", comparing, _summarise)

@@ -163,11 +163,14 @@ async def _is_plainly_in_order(change: Change, context: CheckContext, job: dict[
 
     Test files may bring models of their own. So this serves only an edit within functions, and never objects.
     """
-    suites, tester = context.found.data(Suite), context.tester
+    tester = context.tester
+    suites = [
+        suite for suite in tester.runner.loaded(change.head) if suite.project is None and not suite.warm_up
+    ]
     is_within_functions = not job["restructured"] and all(
         f.status == "modified" for f in change.having("code")
     )
-    if not (is_within_functions and suites and tester.has_loaded(change.head, suites[0])):
+    if not (is_within_functions and suites):
         return False
     head = await examine(tester, change.head, job, suites[0])
     return head.finished and not (head.problems or head.setbacks or head.applied)

@@ -14,6 +14,7 @@ from assay.core.report import Strength
 from assay.execution.suite import Plan, Suite, Watched
 from assay.syntax.edited_tests import only_adds_tests
 from assay.syntax.mutants import Mutant, in_turn, mutants_of, seed, sites_in, undo_all
+from assay.syntax.renames import only_renames
 from assay.syntax.site import Site
 from assay.syntax.statement_diff import SourceDiff, source_diffs
 from assay.testing.mutation import MutationTester
@@ -38,6 +39,8 @@ def _mutants(diffs: Sequence[SourceDiff], goal: Goal, tested: Tested) -> tuple[l
 async def _of_the_code(
     change: Change, goal: Goal, context: CheckContext, diffs: list[SourceDiff]
 ) -> Assessment:
+    if goal.renames and await asyncio.to_thread(only_renames, change):
+        return Assessment([], True)  # A bug in a line that only has a new name would say nothing of the edit.
     tested, deadline = context.found.tested, monotonic() + context.settings.strength_budget
     mutants, all_of_them = await asyncio.to_thread(_mutants, diffs, goal, tested)
     if not mutants:

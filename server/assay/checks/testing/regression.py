@@ -21,9 +21,9 @@ from assay.core.results import TestId, TestResult, TestRun
 from assay.core.wording import listed
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.testing.affected import AffectedRun, Wish
-from assay.testing.baseline import NEAREST_SHARE, Survey, survey_tests
+from assay.testing.baseline import NEAREST_SHARE, Survey, survey_beyond, survey_tests
 from assay.testing.map.selection import Selection
-from assay.testing.reach import callers_of, files_with_own_tests, reach_of_change, reach_of_targets
+from assay.testing.reach import Reach, callers_of, files_with_own_tests, reach_of_change, reach_of_targets
 from assay.testing.tester import Tester, only
 
 WHOLE, BY_MAP, NEAREST = "the whole suite", "by the test map", "the nearest test files"
@@ -31,15 +31,22 @@ LIKELIEST = "the likeliest to fail"
 _CONFIRMATIONS, _FLAKE_HUNT = 2, 24
 
 
-async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
-    """The tests on the base. Unless the goal needs their results, it runs none that the map knows."""
+async def reach_to_survey(change: Change, goal: Goal) -> Reach:
     reach = await asyncio.to_thread(reach_of_change, change)
     # A new test file binds names such as `TestCase`, which would make nearly every other test count as near.
     new_tests = {path for path in change.paths if change.head.is_test(path) and not change.base.has(path)}
     reach = replace(reach, functions=frozenset(one for one in reach.functions if one[0] not in new_tests))
-    reach |= reach_of_targets(goal.focus)
-    depth = "near" if goal.focus or goal.behaviour != "free" else "listing"
-    return (await survey_tests(tester, change.base, reach, depth)).without(goal.excused)
+    return reach | reach_of_targets(goal.focus)
+
+
+async def survey_for(change: Change, goal: Goal, tester: Tester) -> Survey:
+    """The tests on the base. Beyond those of the goal's baseline, it runs none that the map knows."""
+    reach = await reach_to_survey(change, goal)
+    if goal.focus or goal.behaviour != "free":
+        survey = await survey_beyond(tester, change.base, reach_of_targets(goal.focus), reach)
+    else:
+        survey = await survey_tests(tester, change.base, reach, "listing")
+    return survey.without(goal.excused)
 
 
 async def wish_for(change: Change, goal: Goal, tester: Tester, probes: Sequence[Probe]) -> Wish:

@@ -41,6 +41,13 @@ def has_failed_on_base(change: Change, on_base: Selection, test: TestId) -> bool
     return is_of_the_base and on_base.status(test) == "failed"
 
 
+def _is_a_stale_example(test: TestResult, run: TestRun, rules: Rules) -> bool:
+    """One that the project never runs, and that failed in the same way before the edit."""
+    before = rules.before.get(test.id)
+    is_the_same = before is not None and (before.status, before.message) == (test.status, test.message)
+    return is_the_same and test.id in run.loaded.guests
+
+
 @dataclass(frozen=True)
 class Blame:
     change: Change
@@ -81,7 +88,7 @@ class Blame:
                 is_old = has_failed_on_base(self.change, self.on_base, test.id)
             if is_old and (test.id not in in_reach or test.status == "skipped"):
                 rules.before[test.id] = test
-            else:
+            elif not _is_a_stale_example(test, run, rules):
                 suspects.append(test)
         return suspects
 

@@ -34,8 +34,8 @@ async def edit(
     models = session.models(paid)
     async with start_run(session, start_of(asked.task), listener, trace_id, models) as run:
         if models and (asked.task.prompt or asked.task.action == "generate"):
-            await run.checks.tester.select(session.snapshot)  # Or the import would hold up the first tests.
-            load_ahead(models.first)
+            await run.checks.tester.prepare(session.snapshot)  # Or the import would hold that up.
+            load_ahead(models.first, session.settings)
         problem = await _first_problem(run, asked)
         if isinstance(problem, Result):  # The baseline shows nothing to solve.
             result = problem

@@ -32,7 +32,7 @@ async def find_problem(run: Run, asked: ParsedRequest, earlier: KeptEdit) -> Pro
         anywhere=task.anywhere and bool(texts),
         earlier=EarlierEdit(texts, shown, earlier.evidence, remark),
     )
-    baseline, survey = await take_baseline(run.checks, snapshot, task)
+    baseline, survey = await take_baseline(run.checks, snapshot, task, bool(earlier.goal.must_clear))
     left = await what_is_left(run.checks.tester, snapshot, earlier.goal, baseline, survey)
     return Problem(snapshot, task, baseline, left.must_pass, left.must_clear)
 

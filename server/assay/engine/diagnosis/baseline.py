@@ -23,8 +23,13 @@ from assay.testing.reach import reach_of_targets
 from assay.testing.tester import Tester
 
 
-async def take_baseline(checks: CheckContext, snapshot: Snapshot, task: Task) -> tuple[Baseline, Survey]:
-    """Run the checkers on the targets' files, and the tests near the targets, side by side."""
+async def take_baseline(
+    checks: CheckContext, snapshot: Snapshot, task: Task, may_point_at_finding: bool = False
+) -> tuple[Baseline, Survey]:
+    """Run the checkers on the targets' files, and the tests near the targets, side by side.
+
+    A spare type checker takes seconds, and its findings count only where the user points at one.
+    """
     tester, reach, excused = checks.tester, reach_of_targets(task.targets), set_aside(task.answers)
     paths = sorted({target.path for target in task.targets if target.path.endswith((".py", ".pyi"))})
     surveying = survey_tests(tester, snapshot, reach)
@@ -33,6 +38,7 @@ async def take_baseline(checks: CheckContext, snapshot: Snapshot, task: Task) ->
         asyncio.ensure_future(_run_checker(checks, checker, snapshot, paths))
         for checker in checks.checkers.of(snapshot, paths)
         if checker.kind != "format" and not checker.choice.command
+        if may_point_at_finding or not (checker.spare and checker.kind == "types")
     ]
     try:
         survey, checked = await asyncio.gather(testing, asyncio.gather(*checking))

@@ -58,7 +58,7 @@ async def _failures_in(
 
     def choose(cases: Sequence[TestCase]) -> Plan:
         first, rest = _with_neighbours([case.id for case in cases], steady, passed)
-        return Plan(first, rest, _PASSING_SECONDS, watch)
+        return Plan(first, rest, _PASSING_SECONDS, watch, watches_migrating=False)
 
     watched = await tester.run(snapshot, Suite(files, watched=frozenset(watch)), choose)
     failing = [test for test in watched.having("failed") if test.id in steady]

@@ -31,7 +31,7 @@ class ProblemsInFile:
     async def first(self) -> Problem | Result:
         """If there is no problem, the result says why."""
         snapshot, task = self._run.snapshot, self._task
-        baseline, survey = await take_baseline(self._run.checks, snapshot, task)
+        baseline, survey = await take_baseline(self._run.checks, snapshot, task, bool(self._request.lines))
         problem = await self._choose(Problem(snapshot, task, baseline), survey, given_up=())
         return problem or _why_none(task, baseline, survey)
 

@@ -32,7 +32,7 @@ async def run_like_tests(tester: Tester, snapshot: Snapshot, symbols: Symbols, p
         # One case stands for a parametrized test, and one test for a file of another matter.
         ours = {case.id.function: case.id for case in cases if case.id.function in like}
         theirs = {case.id.path: case.id for case in cases if case.id.path in unlike}
-        return Plan([*ours.values()], [*theirs.values()], _UNLIKE_SECONDS, watch)
+        return Plan([*ours.values()], [*theirs.values()], _UNLIKE_SECONDS, watch, watches_migrating=False)
 
     run = await tester.run(snapshot, Suite(frozenset(files | unlike), watched=frozenset(watch)), choose)
     passed = run.having("passed")

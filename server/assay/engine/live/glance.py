@@ -168,7 +168,7 @@ async def prepare(session: Session, request: LiveRequest, loaded: LoadedSuite | 
 
     chosen, tester = await asyncio.to_thread(choose), tester.in_lane(_LANE)
     await tester.run(chosen.snapshot, chosen.suite, lambda _: Plan([]))
-    if chosen.suite.warm_up and not tester.runner.has_loaded(chosen.snapshot, chosen.suite):
+    if chosen.suite.warm_up and not tester.has_loaded(chosen.snapshot, chosen.suite):
         chosen = replace(chosen, suite=replace(chosen.suite, warm_up=None), may_warm_up=False)
         await tester.run(chosen.snapshot, chosen.suite, lambda _: Plan([]))
     return chosen

@@ -29,7 +29,7 @@ async def verify_edit(
 
 async def verify_again(run: Run, task: Task, goal: Goal, edit: Candidate) -> Result:
     """Verify an edit that was written for another snapshot than the run's, towards what is left of its goal."""
-    baseline, survey = await take_baseline(run.checks, run.snapshot, task)
+    baseline, survey = await take_baseline(run.checks, run.snapshot, task, bool(goal.must_clear))
     goal = await what_is_left(run.checks.tester, run.snapshot, goal, baseline, survey)
     return await verify_edit(run, task, replace(goal, focus=task.targets), edit, baseline)
 

@@ -278,6 +278,7 @@ class WorkerSuite:
         if plan["background"] and sys.platform != "win32":
             os.nice(19)
         self.recorder.take_charge(plan["watch"])
+        self.recorder.watches_migrating = plan["watches_migrating"]
         looks = _Looks(self.leftovers, plan, self._channel)
         grace = plan["grace"]
         for index, test in enumerate(tests):

@@ -23,9 +23,15 @@ def _load(choice: ModelChoice) -> None:
         importlib.import_module("genai_prices.data")
 
 
-def load_ahead(choice: ModelChoice) -> None:
-    """The Agents SDK takes over a second to import, which can pass while the first tests run."""
-    threading.Thread(target=_load, args=(choice,)).start()
+def load_ahead(choice: ModelChoice, settings: Settings) -> None:
+    """The Agents SDK and MCP take seconds to import, which can pass while the first tests run."""
+
+    def load() -> None:
+        _load(choice)
+        if choice.uses_tools(settings):
+            importlib.import_module("assay.proposers.agent.conversation")
+
+    threading.Thread(target=load).start()
 
 
 class ModelCaller(Protocol):

@@ -132,7 +132,8 @@ class _Copies:
 
     def _must_run(self) -> dict[str, set[int] | None]:
         """Lines that are watched, or that a job may have swapped."""
-        lines = {path: one.lines and set(one.lines) for path, one in self._recorder.sink.watched.items()}
+        watched: dict[str, Any] = self._recorder.sink.watched if self._recorder.watches_migrating else {}
+        lines = {path: one.lines and set(one.lines) for path, one in watched.items()}
         swapped: dict[str, set[int] | None] = {}
         for unit in job.get("units", ()):
             swapped[unit["path"]] = {unit["line"], *(swapped.get(unit["path"]) or ())}

@@ -157,35 +157,49 @@ def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
 
 
 def _imported_by(module: Any, called: set[int] | None) -> Iterator[str]:
-    """The full names in its `called` functions' imports, or with None in all of its imports."""
+    """The full names that its `called` functions import and bind. With None, all its imports count."""
     tree = ast.parse(_bytes_of(module.__file__))
     scopes = (
         [tree] if called is None else [one for one in _functions(tree) if called.intersection(_span(one))]
     )
     for node in (node for scope in scopes for node in ast.walk(scope)):
         if isinstance(node, ast.Import):
-            yield from (one.name for one in node.names)
+            yield from (one.name if one.asname else one.name.partition(".")[0] for one in node.names)
         elif isinstance(node, ast.ImportFrom):
             source = resolve_name("." * node.level + (node.module or ""), module.__package__)
             yield from (source, *(f"{source}.{one.name}" for one in node.names))
 
 
-def _aloof(recorder: Any, used: set[str], late: set[str]) -> set[str]:
+def _named_in(entries: Iterable[str], *kinds: str) -> set[str]:
+    parts = (entry.partition(" ") for entry in entries)
+    return {name.partition("::")[0] for kind, _, name in parts if kind in kinds}
+
+
+def _aloof(recorder: Any, used: set[str], earlier: set[str], late: set[str]) -> set[str]:
     """Which of the `late` modules, those that the framework started without, cannot have affected the set-up.
 
-    None is sure if the set-up uses one that was already loaded, since that may hold a value from any of the others.
+    One that the set-up uses may hold a value from any module that it imports, or that the project imported by name.
     """
-    entries, calls = [entry.partition(" ") for entry in used], _calls(used)
-    ran = {path for kind, _, path in entries if kind == "ran"}
-    names = {name.partition("::")[0] for kind, _, name in entries if kind in ("inspected", "handed")}
-    for name, module in list(sys.modules.items()):
-        for path in files_of(recorder, [name]) & {*ran, *calls}:
-            try:
-                names.update(_imported_by(module, None if path in ran else calls[path]))
-            except (SyntaxError, ValueError, ImportError):
-                return set()
-    others = late - ran
-    return others if others.isdisjoint({*calls, *files_of(recorder, names)}) else set()
+    modules = {path: module for name, module in [*sys.modules.items()] for path in files_of(recorder, [name])}
+    by_name = _named_in(used, "inspected", "handed") | _named_in(earlier, "inspected")
+    calls = _calls(used)
+    reached = _named_in(used, "ran") | (late & {*calls, *files_of(recorder, by_name)})
+    pending = [*reached, *calls.keys() - reached]
+    for path in (path for path in pending if path in modules):
+        try:
+            names = _imported_by(modules[path], None if path in reached else calls[path])
+            found = (late & files_of(recorder, _with_submodules(names))) - reached
+        except (SyntaxError, ValueError, ImportError):
+            return set()
+        reached |= found
+        pending += found
+    return late - reached
+
+
+def _with_submodules(names: Iterable[str]) -> set[str]:
+    """A loaded module is an attribute of its package, so `import shop` may lead to any module in it."""
+    prefixes = tuple(f"{name}." for name in names)
+    return {name for name in sys.modules if f"{name}.".startswith(prefixes)}
 
 
 def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
@@ -198,7 +212,7 @@ def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
     values = {entry: _value(entry, root) for entry in used | earlier}
     return {
         "used": used,
-        "aloof": _aloof(recorder, used, paths - early),
+        "aloof": _aloof(recorder, used, earlier, paths - early),
         "called": _calls(used | earlier),
         "sources": {path: _bytes_of(os.path.join(root, path)) for path in paths},
         "values": {entry: value for entry, value in values.items() if value is not None},

@@ -56,6 +56,7 @@ class Recorder:
         self.outside_tests: dict[str, set[str]] = {}
         """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""
         self.knows_units = not only_lines
+        self.watches_migrating = True
         self._open_units = [SESSION]
         """The innermost is last. Statements are not among them."""
         self._statements: list[tuple[FrameType, str, int]] = []
