@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import ast
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,8 +17,17 @@ from hashlib import blake2b
 from importlib.util import resolve_name
 from typing import Any
 
+from .idle_code import (
+    moved_lines,
+    only_binds_names,
+    outermost_functions,
+    span_of,
+    taken_from,
+    words_in,
+    words_in_use,
+)
+
 _FILES = ("read", "loaded", "outside")
-_Function = (ast.FunctionDef, ast.AsyncFunctionDef)
 _LARGEST = 1 << 20
 
 
@@ -51,84 +59,17 @@ def _value(entry: str, root: str) -> str | None:
     return _digest(_bytes_of(file)) if is_readable else f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _functions(node: ast.AST) -> Iterator[Any]:
-    """The outermost ones."""
-    for child in ast.iter_child_nodes(node):
-        yield from [child] if isinstance(child, _Function) else _functions(child)
-
-
-def _span(function: Any) -> range:
-    first = min(node.lineno for node in (function, *function.decorator_list))
-    return range(first, function.end_lineno + 1)
-
-
-def _without_idle_names(module: ast.Module, used: set[str]) -> list[ast.stmt]:
-    """Its statements, but for the imports and the plain functions whose names nothing has `used`."""
-    kept: list[ast.stmt] = []
-    for statement in module.body:
-        if isinstance(statement, (ast.Import, ast.ImportFrom)):
-            bound = [(one, (one.asname or one.name).partition(".")[0]) for one in statement.names]
-            is_special = getattr(statement, "module", "") == "__future__"
-            statement.names = [one for one, name in bound if is_special or name == "*" or name in used]
-            kept += [statement] if statement.names else []
-        elif not isinstance(statement, _Function) or statement.decorator_list or statement.name in used:
-            kept.append(statement)
-    return kept
-
-
-def _binds_a_name(statement: ast.stmt) -> bool:
-    if isinstance(statement, (ast.Assign, ast.AnnAssign)):
-        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        return all(isinstance(target, ast.Name) for target in targets)
-    if isinstance(statement, (ast.ClassDef, *_Function)):
-        return not statement.decorator_list
-    is_a_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_a_docstring or isinstance(statement, (ast.Import, ast.ImportFrom))
-
-
-def _only_binds_names(source: bytes) -> bool:
-    try:
-        return all(map(_binds_a_name, ast.parse(source).body))
-    except (SyntaxError, ValueError):
-        return False
-
-
-def _moved_lines(old: bytes, new: bytes, called: set[int], elsewhere: set[str]) -> dict[int, int] | None:
-    """Where each `called` line is now. None unless the two differ only in what the set-up made no use of.
-
-    `elsewhere` are the names that other files take from this one.
-    """
-    try:
-        before, after = ast.parse(old), ast.parse(new)
-    except (SyntaxError, ValueError):
-        return None
-    entered = {function.name for function in _functions(before) if called.intersection(_span(function))}
-    for function in (*_functions(before), *_functions(after)):
-        function.body = function.body if function.name in entered else []
-    used = {node.id for node in ast.walk(before) if isinstance(node, ast.Name)} | entered | elsewhere
-    before.body, after.body = _without_idle_names(before, used), _without_idle_names(after, used)
-    if ast.dump(before) != ast.dump(after):
-        return None
-    moved: dict[int, int] = {}
-    for was, now in zip(_functions(before), _functions(after)):
-        moved.update(dict.fromkeys(called.intersection(_span(was)), _span(now)[0]))
-    for was, now in zip(before.body, after.body):  # A lambda or a comprehension is called too.
-        moved.update({line: now.lineno for line in called.intersection(_lines(was)) if line not in moved})
-    return moved
-
-
-def _taken_from(path: str, sources: Iterable[bytes]) -> set[str]:
-    """The words that follow the module's name, as an attribute or in an import. After a star, that is any word."""
-    name = re.escape(path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2])
-    found: set[str] = set()
-    for text in (source.decode(errors="replace") for source in sources):
-        for taken in re.findall(rf"\b{name}(\.\w+| as |\s+import\s+(?:\([^)]*|.*))", text):
-            found.update(re.findall(r"\w+", text if "*" in taken or taken == " as " else taken))
-    return found
-
-
-def _lines(statement: Any) -> range:
-    return range(statement.lineno, statement.end_lineno + 1)
+def _needed_elsewhere(manifest: dict[str, Any], path: str, new: bytes) -> set[str]:
+    """The names that other files take from this one. One that has gone, as in a rename, counts only if it was used."""
+    others: dict[str, bytes] = {name: text for name, text in manifest["sources"].items() if name != path}
+    taken = taken_from(path, others.values())
+    unused = (taken & words_in(manifest["sources"][path])) - words_in(new)
+    for name, source in others.items():
+        if f"ran {name}" in manifest["used"]:  # With a copy, nothing would show that its import now fails.
+            unused -= words_in(source)
+        elif any(word.encode() in source for word in unused):
+            unused -= words_in_use(source, manifest["called"].get(name, set()))
+    return taken - unused
 
 
 def _calls(entries: Iterable[str]) -> dict[str, set[int]]:
@@ -160,7 +101,9 @@ def _imported_by(module: Any, called: set[int] | None) -> Iterator[str]:
     """The full names that its `called` functions import and bind. With None, all its imports count."""
     tree = ast.parse(_bytes_of(module.__file__))
     scopes = (
-        [tree] if called is None else [one for one in _functions(tree) if called.intersection(_span(one))]
+        [tree]
+        if called is None
+        else [one for one in outermost_functions(tree) if called.intersection(span_of(one))]
     )
     for node in (node for scope in scopes for node in ast.walk(scope)):
         if isinstance(node, ast.Import):
@@ -230,10 +173,10 @@ def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     footprint, calls = set(manifest["used"]), _calls(manifest["used"])
     for path, old in sources.items():
         if (new := _bytes_of(os.path.join(root, path))) != old:
-            if path in manifest["aloof"] and _only_binds_names(old) and _only_binds_names(new):
+            if path in manifest["aloof"] and only_binds_names(old) and only_binds_names(new):
                 continue
-            elsewhere = _taken_from(path, (source for other, source in sources.items() if other != path))
-            if (moved := _moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:
+            elsewhere = _needed_elsewhere(manifest, path, new)
+            if (moved := moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:
                 return None
             footprint -= {f"call {line} {path}" for line in calls.get(path, ())}
             footprint |= {f"call {moved.get(line, line)} {path}" for line in calls.get(path, ())}
@@ -247,7 +190,7 @@ def runs_any_of(footprint: set[str], root: str, wanted: dict[str, set[int] | Non
         if f"ran {path}" in footprint or (path in calls and lines is None):
             return True
         if path in calls:
-            spans = map(_span, _functions(ast.parse(_bytes_of(os.path.join(root, path)))))
+            spans = map(span_of, outermost_functions(ast.parse(_bytes_of(os.path.join(root, path)))))
             if any(calls[path].intersection(span) and set(span) & (lines or set()) for span in spans):
                 return True
     return False

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assay.execution.worker.frameworks.manifest import _moved_lines, _taken_from
+from assay.execution.worker.frameworks.idle_code import moved_lines, taken_from
 
 MODULE = """import os
 import sys
@@ -35,6 +35,6 @@ def idle():
     ],
 )
 def test_only_what_the_set_up_used_counts(old, new, line):
-    taken = _taken_from("shop/tools.py", [b"from shop.tools import (\n    SPARE,\n)"])
-    moved = _moved_lines(MODULE.encode(), MODULE.replace(old, new).encode(), {6}, taken)
+    taken = taken_from("shop/tools.py", [b"from shop.tools import (\n    SPARE,\n)"])
+    moved = moved_lines(MODULE.encode(), MODULE.replace(old, new).encode(), {6}, taken)
     assert (moved and moved[6]) == line
