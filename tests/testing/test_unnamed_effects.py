@@ -508,3 +508,38 @@ async def test_a_crash_of_pytest_itself_is_named(workspace):
     workspace.write(files + "-- sub/test_m.py --\nimport m\n\n\ndef test_n():\n    assert m.N\n")
     report = await workspace.verify("m.py", "1", "2")
     assert report.verdict == "unproven" and "unknown hook" in report.message, report.message
+
+
+RELOADED = """
+-- config.py --
+import os
+
+MODE = os.environ.get("SHOP_MODE", "plain")
+-- m.py --
+import config
+
+
+def f():
+    return 1
+-- test_a.py --
+import m
+
+
+def test_f():
+    assert m.f()
+-- test_modes.py --
+import runpy
+
+
+def test_another_mode(monkeypatch):
+    monkeypatch.setenv("SHOP_MODE", "fancy")
+    assert runpy.run_module("config")["MODE"] == "fancy"
+"""
+
+
+@pytest.mark.slow
+async def test_a_module_that_a_test_runs_again_with_other_variables_has_not_moved(workspace):
+    commit(workspace.write(SETTINGS + SLOW_TEST + RELOADED).root)
+    await workspace.build_map()
+    report = await workspace.verify("m.py", "return 1", "return 2 - 1", checkers="ruff,-ruff,-pyright")
+    assert (report.verdict, report.whole_suite) == ("verified", "")

@@ -142,6 +142,7 @@ class Loader:
                 "pattern": command.pattern,
                 "coverage": command.coverage,
                 "django": command.django,
+                "parallel": command.parallel,
                 "variables": {
                     name: value for name, value in command.variables.items() if name != "PYTHONPATH"
                 },

@@ -94,7 +94,9 @@ class Pass:
             lane = self.lanes[number - 1]
             files = lane.files | self.shared_files | {test.path for test in lane.repeated}
             return replace(self.suite, files=files, extra=frozenset(), effects=frozenset())
-        if self.suite.effects:  # It was loaded to watch those, and still is.
+        # Where a base runs too, the two sides must load alike, whatever happens to be loaded.
+        is_loaded = self.choice.tests is None and self.tester.has_loaded(self.snapshot, self.suite)
+        if is_loaded or self.suite.effects:  # Those have just been watched.
             return self.suite
         elsewhere = frozenset[str]().union(*(lane.files for lane in self.lanes))
         return replace(self.suite, without=elsewhere - self.shared_files)

@@ -24,6 +24,8 @@ class TestCommand:
     """The options of `coverage run` and `coverage report`, if the tests run between them."""
     django: tuple[str, ...] = ()
     """If Django's runner is used: `django` or the path of manage.py, then any --settings option."""
+    parallel: bool = field(default=False, repr=False)
+    """It spreads the tests over several processes. That changes no result, so it is no part of a map's setup."""
     origin: str = ""
     """The file that it was read from."""
     exact: bool = False

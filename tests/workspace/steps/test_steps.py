@@ -297,3 +297,16 @@ def test_a_script_that_no_task_calls(path, text, expected):
 def test_a_script_that_a_task_calls_runs_only_as_the_task_calls_it(text):
     steps = plan({"scripts/test": text}, test=["scripts/test tests/unit"])
     assert (fate(steps, "make test"), fate(steps, "scripts/test")) == ("runs", "lost")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_parallel"),
+    [
+        *((f"pytest {option}", True) for option in ("-n auto", "-n4", "-n 10", "--numprocesses 2")),
+        *((f"pytest {option}", False) for option in ("", "-n 0", "-n1")),
+        *((f"python manage.py test {option}", True) for option in ("--parallel", "--parallel 4")),
+        *((f"python manage.py test {option}", False) for option in ("", "--parallel=1")),
+    ],
+)
+def test_a_command_that_spreads_its_tests_is_known_to(line, is_parallel):
+    assert plan({"manage.py": ""}, test=[line]).warm.parallel is is_parallel

@@ -26,7 +26,9 @@ async def _first_disagreement(tester: Tester, snapshot: Snapshot, suite: Suite) 
 
 
 async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding]:
-    if not context.found.tested.run.loaded.parallel:
+    tests = context.found.tested.run
+    has_cases = any("[" in test for test in tests.collected)
+    if not (tests.loaded.parallel and has_cases and context.state.steps(change.head).warm.runner == "pytest"):
         return []
     suite = context.found.data(Suite)[0]
     if (test := await _first_disagreement(context.tester, change.head, suite)) is None:

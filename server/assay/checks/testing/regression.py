@@ -4,7 +4,7 @@ Every test runs, in the suite's own order and in one session, unless the test ma
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
@@ -201,12 +201,19 @@ class _Regression:
         failing = await self._blame.among_the_nearest(run, rules, self._suite)
         return replace(run, unloaded=survey.run.unloaded), failing, NEAREST
 
+    async def _needing_the_order(self, spoilt: Collection[TestId]) -> list[TestId]:
+        """Of the tests that may have failed for another's sake, those that do not fail by themselves."""
+        old = {test for test in spoilt if has_failed_on_base(self._change, self._on_base, test)}
+        if not (tests := frozenset(spoilt) - (old - self._must_pass)):
+            return []
+        alone = await self._tester.results(self._change.head, Suite(frozenset(t.path for t in tests)), tests)
+        return sorted(tests - {test.id for test in alone.having("failed")})
+
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
         on_head = await self._tester.select(self._change.head)
-        for test in sorted(on_head.test_map.spoilt - self._goal.excused):
-            if not has_failed_on_base(self._change, self._on_base, test) or test in self._must_pass:
-                why = wish.whole_suite or f"{test} last failed only after other tests"
-                wish = replace(wish, whole_suite=why, in_one_process=True)
+        for test in await self._needing_the_order(on_head.test_map.spoilt - self._goal.excused):
+            why = wish.whole_suite or f"{test} last failed only after other tests"
+            wish = replace(wish, whole_suite=why, in_one_process=True)
         affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, on_head, wish)
         return affected, await affected.run()
 

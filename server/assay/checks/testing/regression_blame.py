@@ -127,11 +127,19 @@ class Blame:
             return Blamed(failing)
         # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
         changed = (t for t in suspects if t.id not in known or known[t.id].status != status_of(t))
+        if run.loaded.parallel and scope.whole_suite and not affected.was_scouting:
+            # The project's own command keeps no order either, so it is enough that the base fares the same.
+            changed = (
+                t for t in changed if t.id not in rules.before or rules.before[t.id].status != t.status
+            )
         if not in_order and any(test.id not in rules.flaky and test.id not in guests for test in changed):
             return _NOT_WITHOUT_THE_ORDER
         order = [test for test in (*run.results, *run.unfinished) if not test.is_file]
         left_out = self.excused.union(guests)
         base_order = [test for test in rules.survey.run.collected if not (test.is_file or test in left_out)]
+        if run.loaded.parallel and comparison.all_failed_alone:  # No test can count on one of another file.
+            files = {test.path for test in comparison.doubtful}
+            base_order = [test for test in base_order if test.path in files]
         old_failures = [test for test in compared if has_failed_on_base(self.change, self.on_base, test)]
         await comparison.in_order(order, base_order, old_failures)
         failing = [*filter(rules.counts_against, suspects)]

@@ -133,7 +133,7 @@ class WorkerSuite:
         """What the project's command needs for its judgement, and is not installed."""
         self.guests: set[str] = set()
         """Tests that the project itself would not run."""
-        self.is_parallel = False
+        self.is_parallel: bool = self.command["parallel"]
         """The project's own command spreads its tests over several processes."""
         self.served = False
         self.ledger = Ledger()

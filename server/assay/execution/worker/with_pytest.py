@@ -140,7 +140,7 @@ class _Plugin:
         """Switch off what would run tests elsewhere, or leave some out."""
         if not self.coverage:
             pytest_session.set_options(config.option, no_cov=True, cov_source=[])
-        self._suite.is_parallel = getattr(config.option, "numprocesses", None) not in (None, 0, 1)
+        self._suite.is_parallel |= getattr(config.option, "numprocesses", None) not in (None, 0, 1)
         for name, value in _NEUTRAL.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)

@@ -106,7 +106,9 @@ class AffectedRun:
             return []  # The base needs the second lane.
         tests = [test for test in scope.order() if scope.whole_suite or test in scope.reasons]
         self._is_parallel = test_map.parallel
-        if not test_map.by_file and "pytest_xdist" in scope.inputs.packages.plugins:
+        # The option may also be in pytest's configuration, which only a collection shows.
+        has_xdist = "pytest_xdist" in scope.inputs.packages.plugins
+        if not test_map.by_file and (has_xdist or tester.state.steps(scope.snapshot).warm.parallel):
             run = await collect(tester, scope.snapshot, scope.suite)
             tests, self._is_parallel = list(run.collected), run.loaded.parallel and not run.judges
         # Only a run of the whole suite in its own order shows which files are independent.

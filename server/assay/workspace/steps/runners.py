@@ -25,6 +25,7 @@ _FOR_PEOPLE = re.compile(
     r"|--(tb|color|durations|durations-min|basetemp|junit-?xml|cov-report|dist|numprocesses|maxfail)=.*"
 )
 """pytest's options that change only what is printed or how soon, each in full."""
+_IN_PARALLEL = re.compile(r"(-n=?|--numprocesses=|--parallel=)(?![01]$)\w+|--parallel")
 _RUNS_NO_TEST = re.compile(r"--(co|collect-?only|fixtures|markers|setup-only|setup-plan|help)|-h")
 _MEASURING = re.compile(r"--(source|include|omit|rcfile|data-file|context)=.*|--branch|--parallel(-mode)?|-p")
 _HARMLESS_FLAGS = re.compile(r"-[uBIsEq]+")
@@ -53,6 +54,10 @@ def named_options(options: Sequence[str]) -> dict[str, str]:
     return {name.lstrip("-"): value for name, _, value in (option.partition("=") for option in options)}
 
 
+def _is_parallel(options: Sequence[str]) -> bool:
+    return any(map(_IN_PARALLEL.fullmatch, options))
+
+
 def _pytest(arguments: Sequence[str], command: Command, files: ProjectFiles) -> Reading:
     """Every word is kept. Only a plugin knows whether its option takes a value, so those keep their order too."""
 
@@ -77,9 +82,8 @@ def _pytest(arguments: Sequence[str], command: Command, files: ProjectFiles) -> 
     variables = {"DJANGO_SETTINGS_MODULE": settings} if settings else dict[str, str]()
     idle = filter(_RUNS_NO_TEST.fullmatch, options)
     missing = (path for path in paths if not may_be_tests(path))
-    return Reading(
-        TestCommand("pytest", tuple(options), tuple(paths), variables), next(idle, "") or next(missing, "")
-    )
+    found = TestCommand("pytest", tuple(options), tuple(paths), variables, parallel=_is_parallel(options))
+    return Reading(found, next(idle, "") or next(missing, ""))
 
 
 def _with_values(arguments: Sequence[str], long_names: Mapping[str, str]) -> list[str]:
@@ -126,8 +130,9 @@ def _unittest(arguments: Sequence[str], command: Command, files: ProjectFiles) -
 
 def _django(words: Sequence[str], command: Command, files: ProjectFiles) -> Reading:
     names = {"-p": "--pattern", "-v": "--verbosity", "--settings": "--settings"}
-    text = re.sub(r"--parallel\0(\d+|auto)\b", "--parallel", "\0".join(words[1:]))
-    rest = [word for word in _with_values(text.split("\0"), names) if not _DJANGO_FLAG.fullmatch(word)]
+    text = re.sub(r"--parallel\0(\d+|auto)\b", r"--parallel=\1", "\0".join(words[1:]))
+    given = _with_values(text.split("\0"), names)
+    rest = [word for word in given if not _DJANGO_FLAG.fullmatch(word)]
     rest.remove("test")
     script = words[0] if words[0].endswith("manage.py") else "django"
     settings, patterns = ([w for w in rest if w.startswith(name)] for name in ("--settings=", "--pattern="))
@@ -136,7 +141,9 @@ def _django(words: Sequence[str], command: Command, files: ProjectFiles) -> Read
         word: _place_of(word, bases, command, files) for word in rest if word not in settings + patterns
     }
     paths = tuple(filter(None, places.values()))
-    found = TestCommand("unittest", tuple(patterns), paths, django=(script, *settings))
+    found = TestCommand(
+        "unittest", tuple(patterns), paths, django=(script, *settings), parallel=_is_parallel(given)
+    )
     return Reading(found, next((word for word, place in places.items() if not place), ""))
 
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from inspect import unwrap
@@ -49,9 +50,9 @@ class Recorder:
         self._listener = monitoring.Monitor(self._sink) if monitoring.IS_AVAILABLE else Unprobed(self._sink)
         self.has_probes: bool = setup["probes"] and not monitoring.IS_AVAILABLE
         self.compiler = Compiler(self.paths, setup["compiled"], self.has_probes, setup["watch"])
-        self.inputs = InputRecorder(
-            self._sink, self.paths, tuple(setup["throwaway"]), lambda: bool(self._statements)
-        )
+        self.inputs = InputRecorder(self._sink, self.paths, tuple(setup["throwaway"]), self._is_importing)
+        self._times_run = Counter[str]()
+        """By path, for each module."""
         self._units: dict[str, set[str]] = {}
         self.outside_tests: dict[str, set[str]] = {}
         """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""
@@ -116,6 +117,13 @@ class Recorder:
             self._listener.follow(code, path)
         if path and is_module and path.endswith(".py"):
             self._sink.calls[f"ran {path}"] = None
+            self._times_run[path] += 1
+
+    def _is_importing(self) -> bool:
+        """A test that runs a module again, as to try other settings, says nothing of the order of imports."""
+        if not self._statements:
+            return False
+        return "test" not in self._open_units or self._times_run[self._statements[-1][1]] <= 1
 
     def _begin_statement(self, path: str, line: int, frame: FrameType) -> None:
         """With `probes.END` for a line, the module's last statement ends and no other begins."""
