@@ -8,10 +8,25 @@ pytestmark = pytest.mark.services
 
 ROUTE = ("urls.py", "]", '    path("boxes/", views.crates),\n]')
 VISIT = ("shop/test_boxes.py", "", SITE.partition("-- shop/tests.py --\n")[2].replace("/crates/", "/boxes/"))
+MORE_SETTINGS = """MIDDLEWARE = ["django.middleware.common.CommonMiddleware"]
+APPEND_SLASH = False
+SHOP_NAME = 'Figs'
+-- urls.py --"""
+REDIRECTED = (
+    "shop/tests.py",
+    "    def test_one",
+    "    def test_slash(self):\n        assert self.client.get('/crates').status_code == 301\n\n    def test_one",
+)
 INDEX = "models.Index(fields=['label'], name='by_label')"
 DJANGO = {
     "a setting that requests use": ([("settings.py", "ROOT_", "DEFAULT_CHARSET = 'ascii'\nROOT_")], None),
     "a setting that nothing uses": ([("settings.py", "ROOT_", "EMAIL_PORT = 26\nROOT_")], "settings.py:3"),
+    "a deleted setting that Django asks for": (
+        [("settings.py", "APPEND_SLASH = False\n", "")],
+        "settings.py:8",
+    ),
+    "the same with a test": ([("settings.py", "APPEND_SLASH = False\n", ""), REDIRECTED], None),
+    "a deleted setting that nothing asks for": ([("settings.py", "SHOP_NAME = 'Figs'\n", "")], None),
     "a route with a test": ([ROUTE, VISIT], None),
     "a route without one": ([ROUTE], "urls.py:5"),
     "an index with its migration": (
@@ -72,7 +87,7 @@ FASTAPI = {
 @pytest.mark.parametrize("case", [*DJANGO, *FASTAPI])
 async def test_edit(shared_workspace, web_python, case):
     edits, place = (DJANGO | FASTAPI)[case]
-    project = SITE + RUNNERS["manage.py"] if case in DJANGO else CAFE
+    project = SITE.replace("-- urls.py --", MORE_SETTINGS) + RUNNERS["manage.py"] if case in DJANGO else CAFE
     report = await shared_workspace(project, python=web_python).verify_all(edits)
     assert report.gaps == ([f"no passing test ran {place}"] if place else [])
     assert report.verdict == ("unproven" if place else "verified"), report.message

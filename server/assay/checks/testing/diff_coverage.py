@@ -20,6 +20,8 @@ from assay.core.wording import listed
 from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
 from assay.syntax.symbols import functions
+from assay.testing.map.handed import modules_asked_for
+from assay.testing.map.records import TestMap
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
 
@@ -125,6 +127,15 @@ def _still_used(change: Change, index: ImportIndex) -> Iterator[Finding]:
                 )
 
 
+def _deleted_settings(change: Change, test_map: TestMap, index: ImportIndex) -> Iterator[Probe]:
+    """No code names such a setting, but a library asks for it, and now gets its default."""
+    for source in source_diffs(change, "code"):
+        for name, line in deleted_names(source).items():
+            if asked_of := modules_asked_for(test_map.handed, name):
+                holders = {source.path, *index.dependents(change.base, [source.path])}
+                yield from [Probe(source.path, line)] if asked_of & holders else []
+
+
 def _was_applied(probe: Probe, applied: Mapping[str, frozenset[int]], head: Snapshot) -> bool:
     """Applying a migration proves all that it declares, and those lines of its functions that ran."""
     if probe.path not in applied or probe.before:
@@ -158,6 +169,9 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
     applied = next(iter(context.found.data(AppliedMigrations)), AppliedMigrations({}))
     probes = await asyncio.to_thread(probes_for, change)
     probes = [probe for probe in probes if probe.path not in applied.untried]
+    if any(map(deleted_names, source_diffs(change, "code"))):
+        test_map = (await context.tester.select(change.head)).test_map
+        probes += await asyncio.to_thread(list, _deleted_settings(change, test_map, context.state.index))
     probes = [probe for probe in probes if not _was_applied(probe, applied.lines, change.head)]
     witnesses = _witnesses(tested, goal)
     left = await asyncio.to_thread(unmet, probes, witnesses, tested.run, tested.baseline, names)
