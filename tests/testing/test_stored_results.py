@@ -182,6 +182,24 @@ async def test_an_interrupted_run_is_resumed_and_shows_its_progress(workspace, m
 
 
 @pytest.mark.slow
+async def test_an_old_failure_does_not_keep_an_interrupted_run_from_resuming(workspace, monkeypatch):
+    monkeypatch.setattr("assay.testing.affected.run._WORTH_KEEPING", 0)
+    slow = "".join(f"\n\ndef test_{n}():\n    time.sleep(0.15)\n" for n in range(8))
+    workspace.write(TWO.replace("import m", "import time\n\nimport m").replace("== 2", "== 0") + slow)
+    texts = {workspace.root / "m.py": (workspace.root / "m.py").read_text().replace("1", "2 - 1")}
+
+    def listen(event):
+        if isinstance(event, TestsProgressed) and event.done >= 5:
+            job.cancel()
+
+    job = asyncio.ensure_future(workspace.open().verify(texts, listen))
+    with suppress(asyncio.CancelledError):
+        await job
+    report = (await workspace.open().verify(texts)).report
+    assert (report.verdict, report.whole_suite) == ("verified", "")
+
+
+@pytest.mark.slow
 async def test_code_that_goes_through_every_variable_notices_a_new_one(workspace, monkeypatch):
     listing = "import os\n\n\ndef f():\n    return 1 + sum(name.startswith('SHOP_') for name in os.environ)"
     await workspace.write(TWO.replace("def f():\n    return 1", listing)).build_map()

@@ -134,7 +134,7 @@ def names_used(text: str, module: str) -> frozenset[str]:
 
 
 def _own_variables(tree: ast.Module, nodes: list[ast.AST]) -> set[str]:
-    """Those that the top level sets, and that could not have come from another module first."""
+    """Those that are only ever set, or that the top level sets and that could not have come from elsewhere first."""
     taken = {node.name for node in nodes if isinstance(node, ast.alias)}
     taken |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     constants = (node.value for node in nodes if isinstance(node, ast.Constant))
@@ -143,7 +143,14 @@ def _own_variables(tree: ast.Module, nodes: list[ast.AST]) -> set[str]:
     calls = (node for node in nodes if isinstance(node, ast.Call) and "TypeVar" in ast.unparse(node.func))
     taken |= named - {"*"} - {getattr(argument, "value", "") for call in calls for argument in call.args[:1]}
     targets = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
-    return set() if "*" in taken else {name.id for name in targets if isinstance(name, ast.Name)} - taken
+    own = set[str]() if "*" in taken else {name.id for name in targets if isinstance(name, ast.Name)}
+    return (own | _never_read(nodes)) - taken
+
+
+def _never_read(nodes: list[ast.AST]) -> set[str]:
+    assigned = {target for node in nodes if isinstance(node, ast.Assign) for target in node.targets}
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    return {name.id for name in names} - {name.id for name in names if name not in assigned}
 
 
 @dataclass(frozen=True)

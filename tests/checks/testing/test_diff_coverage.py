@@ -119,6 +119,8 @@ def test_what_only_type_checkers_see_needs_no_test(old, new, proven):
     ("text", "uses"),
     [
         ("import shop\nT = 1\nprint(T)\n", False),
+        ("from shop import *\nif a:\n    T = 1\n", False),
+        ("from shop import *\nif a:\n    T += 1\n", True),
         ("import shop\nT = TypeVar('T')\n", False),
         ("import shop\nT = getattr(shop, 'T')\n", True),
         ("import shop\nT = shop.T\n", True),

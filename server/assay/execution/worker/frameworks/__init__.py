@@ -32,8 +32,8 @@ _VALUE_READERS = {"django.utils.functional": "django_values", "sqlalchemy.orm": 
 job: dict[str, Any] = {}
 """What this process is doing, if that is a job and not an ordinary run."""
 
-lingering: dict[str, str | None] = {}
-"""By title, the digests of values that a test has put back, and that a framework may still remember."""
+lingering: dict[str, object] = {}
+"""By title, the values that a test has put back, and that a framework may still remember."""
 
 long_set_up: list[Callable[[], AbstractContextManager[object]]] = []
 """To be entered around set-up that may rightly take longer than a test."""

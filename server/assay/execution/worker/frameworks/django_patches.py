@@ -8,17 +8,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..state.fingerprint import fingerprint
 from . import lingering
 
 _DELETED = object()
 
 
 class _Patch(NamedTuple):
-    """The values are digests."""
-
-    original: str | None
-    value: str | None
+    original: object
+    value: object
     readers: set[str]
 
 
@@ -40,14 +37,13 @@ class Patches:
     def _replace(self, settings: Any, name: str, value: object) -> None:
         if not name.isupper():
             return
-        patch, digest = self._in_force.pop(name, None), fingerprint(value)
-        if patch:
+        if patch := self._in_force.pop(name, None):
             lingering.update(
                 {f"what {one} keeps of the setting {name}": patch.value for one in patch.readers}
             )
-        if not (patch and (value is _DELETED or digest == patch.original)):
+        if not (patch and (value is _DELETED or value is patch.original)):
             values = object.__getattribute__(settings, "_wrapped")
-            self._in_force[name] = _Patch(fingerprint(getattr(values, name, _DELETED)), digest, set())
+            self._in_force[name] = _Patch(getattr(values, name, _DELETED), value, set())
 
     def note_read(self, name: str, frame: Any) -> None:
         """Of a setting that is patched."""
