@@ -90,7 +90,6 @@ async def test_a_copy_serves_until_something_that_went_into_it_changes(workspace
     assert {"call 9 shop/stock.py", "ran shop/migrations/0002_fill.py"} <= used
     added = 'import os\n\n\ndef more():\n    return os.sep\n\n\nPREFIX = "a"'
     assert (await stamp(old='PREFIX = "a"', new=added))[0] == first
-    assert (await stamp("shop/forms.py", "WIDTH = 1", "WIDTH = 2"))[0] == first
     assert (await stamp(old="def unrelated", new="def renamed"))[0] == first
     assert (await stamp(old='"a"', new='"z"'))[0].startswith("AssertionError: z")
     if setup != "postgresql":  # There, only the latest state has a copy.
@@ -99,7 +98,7 @@ async def test_a_copy_serves_until_something_that_went_into_it_changes(workspace
         third = third.replace("0001_initial", "0002_fill")
         assert (await stamp("shop/migrations/0003_more.py", new=third))[0] == "AssertionError: x"
         assert (await stamp())[0] == first
-        assert (await stamp("shop/forms.py", "class Form", "print(stock)\n\n\nclass Form"))[0] != first
+        assert (await stamp("shop/forms.py", "WIDTH = 1", "WIDTH = 2"))[0] != first
     manifests = tester.runner.sandbox.compiled.glob
     for spoil in (lambda file: os.utime(file, (0, time.time() - 4000)), lambda file: file.write_bytes(b"")):
         before = (await stamp())[0]

@@ -8,25 +8,10 @@ pytestmark = pytest.mark.services
 
 ROUTE = ("urls.py", "]", '    path("boxes/", views.crates),\n]')
 VISIT = ("shop/test_boxes.py", "", SITE.partition("-- shop/tests.py --\n")[2].replace("/crates/", "/boxes/"))
-MORE_SETTINGS = """MIDDLEWARE = ["django.middleware.common.CommonMiddleware"]
-APPEND_SLASH = False
-SHOP_NAME = 'Figs'
--- urls.py --"""
-REDIRECTED = (
-    "shop/tests.py",
-    "    def test_one",
-    "    def test_slash(self):\n        assert self.client.get('/crates').status_code == 301\n\n    def test_one",
-)
 INDEX = "models.Index(fields=['label'], name='by_label')"
 DJANGO = {
     "a setting that requests use": ([("settings.py", "ROOT_", "DEFAULT_CHARSET = 'ascii'\nROOT_")], None),
     "a setting that nothing uses": ([("settings.py", "ROOT_", "EMAIL_PORT = 26\nROOT_")], "settings.py:3"),
-    "a deleted setting that Django asks for": (
-        [("settings.py", "APPEND_SLASH = False\n", "")],
-        "settings.py:8",
-    ),
-    "the same with a test": ([("settings.py", "APPEND_SLASH = False\n", ""), REDIRECTED], None),
-    "a deleted setting that nothing asks for": ([("settings.py", "SHOP_NAME = 'Figs'\n", "")], None),
     "a route with a test": ([ROUTE, VISIT], None),
     "a route without one": ([ROUTE], "urls.py:5"),
     "an index with its migration": (
@@ -87,7 +72,42 @@ FASTAPI = {
 @pytest.mark.parametrize("case", [*DJANGO, *FASTAPI])
 async def test_edit(shared_workspace, web_python, case):
     edits, place = (DJANGO | FASTAPI)[case]
-    project = SITE.replace("-- urls.py --", MORE_SETTINGS) + RUNNERS["manage.py"] if case in DJANGO else CAFE
+    project = SITE + RUNNERS["manage.py"] if case in DJANGO else CAFE
     report = await shared_workspace(project, python=web_python).verify_all(edits)
     assert report.gaps == ([f"no passing test ran {place}"] if place else [])
     assert report.verdict == ("unproven" if place else "verified"), report.message
+
+
+SPLIT_SETTINGS = """MIDDLEWARE = ["django.middleware.common.CommonMiddleware"]
+SHOP_NAME = 'Figs'
+from common import *
+from words import NAME
+from words import EMAIL_PORT
+-- common.py --
+APPEND_SLASH = False
+USE_TZ = True
+-- words.py --
+NAME = "Figs"
+EMAIL_PORT = 26
+LANGUAGES = ["python"]
+-- urls.py --"""
+NO_SLASH = ("common.py", "APPEND_SLASH = False\n", "")
+REDIRECTED = "    def test_slash(self):\n        assert self.client.get('/crates').status_code == 301\n\n"
+URLS = 'ROOT_URLCONF = "urls"\n'
+DELETIONS = {
+    "one that Django asks for": ([NO_SLASH], "APPEND_SLASH"),
+    "with a test": ([NO_SLASH, ("shop/tests.py", "    def test_one", REDIRECTED + "    def test_one")], None),
+    "an imported one": ([("settings.py", "from words import EMAIL_PORT\n", "")], "EMAIL_PORT"),
+    "one that nothing asks for": ([("settings.py", "SHOP_NAME = 'Figs'\n", "")], None),
+    "a namesake": ([("words.py", 'LANGUAGES = ["python"]\n', "")], None),
+    "one that moves": ([("settings.py", URLS, ""), ("common.py", "USE_TZ", URLS + "USE_TZ")], None),
+}
+
+
+@pytest.mark.parametrize("case", DELETIONS)
+async def test_a_deleted_setting(shared_workspace, web_python, case):
+    edits, name = DELETIONS[case]
+    project = SITE.replace("-- urls.py --", SPLIT_SETTINGS) + RUNNERS["manage.py"]
+    report = await shared_workspace(project, python=web_python).verify_all(edits)
+    gap = f"it deletes the setting {name}, which a library reads, and no test notices"
+    assert (report.verdict, report.gaps) == (("unproven", [gap]) if name else ("verified", []))

@@ -57,4 +57,35 @@ async def test_old_failures_and_skips_cost_no_run_in_one_process(project, monkey
 
 async def test_a_test_that_needs_an_earlier_one_of_its_file_is_still_compared(project):
     report = await project.verify("m.py", "return n", "return n % 9")
-    assert (report.verdict, report.failing_tests) == ("failed", ["test_old.py::test_needs_the_first"])
+    assert report.message.startswith("Rejected: test_old.py::test_needs_the_first fails")
+
+
+GROUPED = """
+-- shelf.py --
+ITEMS = []
+-- test_00.py --
+import pytest
+
+import shelf
+
+
+@pytest.mark.xdist_group("shelf")
+def test_fill():
+    shelf.ITEMS.append(1)
+-- test_z.py --
+import pytest
+
+import m
+import shelf
+
+
+@pytest.mark.xdist_group("shelf")
+def test_use():
+    assert shelf.ITEMS
+    assert m.f(20) == 20
+"""
+
+
+async def test_files_that_a_group_ties_together_are_compared_in_their_order(project):
+    report = await project.write(GROUPED).verify("m.py", "return n", "return n % 20")
+    assert report.message.startswith("Rejected: test_z.py::test_use fails")

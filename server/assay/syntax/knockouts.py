@@ -102,13 +102,13 @@ def _callee(node: ast.AST) -> str | None:
 
 
 def _of_removed(source: SourceDiff, changed: Changed) -> list[Ways]:
-    """An assignment that is gone is put back. A call that only got other arguments goes by the new one."""
+    """An assignment or an import that is gone is put back. A call that only got other arguments goes by the new one."""
     in_its_place = (
         one for one in source.written if one.block is changed.block and one.index == changed.index - 1
     )
     if (new := next(in_its_place, None)) and _callee(new.node) and _callee(new.node) == _callee(changed.node):
         return _of_written(source, new)
-    if not (isinstance(changed.node, _Assignment) and changed.block):
+    if not (isinstance(changed.node, _Assignment | ast.ImportFrom) and changed.block):
         return []
     neighbour, text = changed.block[min(changed.index, len(changed.block) - 1)], _Text(source.new)
     assert isinstance(neighbour, ast.stmt)

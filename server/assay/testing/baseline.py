@@ -74,7 +74,7 @@ async def survey_tests(tester: Tester, snapshot: Snapshot, reach: Reach, depth: 
 
 
 async def survey_beyond(tester: Tester, snapshot: Snapshot, surveyed: Reach, reach: Reach) -> Survey:
-    """Of a `reach` that holds one which is `surveyed` already. No more tests run if the map speaks for the rest."""
+    """Widen an earlier survey to `reach`. No more tests run if the map has a result for all that it left out."""
     near = await survey_tests(tester, snapshot, surveyed) if surveyed.paths else None
     if not near or near.pending or near.run.unloaded or not near.nearby.selection.test_map.is_complete:
         return await survey_tests(tester, snapshot, reach)

@@ -47,11 +47,6 @@ class Comparison:
     failed_alone_on_head: set[TestId] = field(default_factory=set[TestId])
     _failed_alone: set[TestId] = field(default_factory=set[TestId])
 
-    @property
-    def all_failed_alone(self) -> bool:
-        """Of the doubtful ones, on the base."""
-        return self._failed_alone.issuperset(test.id for test in self.doubtful)
-
     async def _run(self, side: Side, tests: Sequence[TestId], fresh: bool = True) -> TestRun:
         if not fresh:
             return await side.tester.results(side.snapshot, side.suite.holding(tests), frozenset(tests))

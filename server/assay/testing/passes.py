@@ -94,9 +94,10 @@ class Pass:
             lane = self.lanes[number - 1]
             files = lane.files | self.shared_files | {test.path for test in lane.repeated}
             return replace(self.suite, files=files, extra=frozenset(), effects=frozenset())
-        # Where a base runs too, the two sides must load alike, whatever happens to be loaded.
+        # A suite that is loaded already is not loaded again without the other lanes' files. One with `effects` was
+        # loaded to watch them. Any other part of the suite may also run on the base, and must be loaded as it is there.
         is_loaded = self.choice.tests is None and self.tester.has_loaded(self.snapshot, self.suite)
-        if is_loaded or self.suite.effects:  # Those have just been watched.
+        if is_loaded or self.suite.effects:
             return self.suite
         elsewhere = frozenset[str]().union(*(lane.files for lane in self.lanes))
         return replace(self.suite, without=elsewhere - self.shared_files)

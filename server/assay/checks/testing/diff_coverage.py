@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from assay.checks.context import CheckContext
 from assay.checks.testing.declarations import proven_declarations
+from assay.checks.testing.deleted_settings import deleted_settings
 from assay.checks.testing.migrations import AppliedMigrations
 from assay.checks.testing.probes import Probe, deleted_names, probes_for, unmet
 from assay.checks.testing.templates import unrendered
@@ -20,8 +21,6 @@ from assay.core.wording import listed
 from assay.syntax.edited_tests import Expectations
 from assay.syntax.statement_diff import source_diffs
 from assay.syntax.symbols import functions
-from assay.testing.map.handed import modules_asked_for
-from assay.testing.map.records import TestMap
 from assay.testing.mentions import mentions, names_used
 from assay.workspace.import_index import ImportIndex, module_name, source_of
 
@@ -127,15 +126,6 @@ def _still_used(change: Change, index: ImportIndex) -> Iterator[Finding]:
                 )
 
 
-def _deleted_settings(change: Change, test_map: TestMap, index: ImportIndex) -> Iterator[Probe]:
-    """No code names such a setting, but a library asks for it, and now gets its default."""
-    for source in source_diffs(change, "code"):
-        for name, line in deleted_names(source).items():
-            if asked_of := modules_asked_for(test_map.handed, name):
-                holders = {source.path, *index.dependents(change.base, [source.path])}
-                yield from [Probe(source.path, line)] if asked_of & holders else []
-
-
 def _was_applied(probe: Probe, applied: Mapping[str, frozenset[int]], head: Snapshot) -> bool:
     """Applying a migration proves all that it declares, and those lines of its functions that ran."""
     if probe.path not in applied or probe.before:
@@ -169,14 +159,13 @@ async def run(change: Change, goal: Goal, context: CheckContext) -> list[Finding
     applied = next(iter(context.found.data(AppliedMigrations)), AppliedMigrations({}))
     probes = await asyncio.to_thread(probes_for, change)
     probes = [probe for probe in probes if probe.path not in applied.untried]
-    if any(map(deleted_names, source_diffs(change, "code"))):
-        test_map = (await context.tester.select(change.head)).test_map
-        probes += await asyncio.to_thread(list, _deleted_settings(change, test_map, context.state.index))
     probes = [probe for probe in probes if not _was_applied(probe, applied.lines, change.head)]
     witnesses = _witnesses(tested, goal)
     left = await asyncio.to_thread(unmet, probes, witnesses, tested.run, tested.baseline, names)
-    declared = await proven_declarations(change, context, left, witnesses)
+    settings = await deleted_settings(change, context.tester)
+    declared = await proven_declarations(change, context, [*left, *settings], witnesses)
     probes = [probe for probe in probes if (probe.path, probe.line) not in declared]
-    return await asyncio.to_thread(
+    unnoticed = [found for probe, found in settings.items() if (probe.path, probe.line) not in declared]
+    return unnoticed + await asyncio.to_thread(
         lambda: [*judge_coverage(probes, tested, goal, names), *_of_data_and_deletions(change, goal, context)]
     )

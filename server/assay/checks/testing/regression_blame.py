@@ -1,5 +1,6 @@
 """Which of the tests that did not pass on the head are the change's doing."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from assay.testing.comparison import Comparison, Side
 from assay.testing.map.records import status_of
 from assay.testing.map.selection import Selection
 from assay.testing.tester import Tester
+from assay.workspace.import_index import source_of
 
 
 class Blamed(NamedTuple):
@@ -41,11 +43,14 @@ def has_failed_on_base(change: Change, on_base: Selection, test: TestId) -> bool
     return is_of_the_base and on_base.status(test) == "failed"
 
 
-def _is_a_stale_example(test: TestResult, run: TestRun, rules: Rules) -> bool:
-    """One that the project never runs, and that failed in the same way before the edit."""
-    before = rules.before.get(test.id)
-    is_the_same = before is not None and (before.status, before.message) == (test.status, test.message)
-    return is_the_same and test.id in run.loaded.guests
+def _outcome(test: TestResult) -> tuple[object, ...]:
+    """Without the details that differ from process to process, such as addresses and made-up values."""
+    kind = re.match(r"\w*", test.message)
+    return test.status, kind and kind[0], [(frame.path, frame.code) for frame in test.frames]
+
+
+def _fared_alike(test: TestResult, rules: Rules) -> bool:
+    return test.id in rules.before and _outcome(rules.before[test.id]) == _outcome(test)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Blame:
                 is_old = has_failed_on_base(self.change, self.on_base, test.id)
             if is_old and (test.id not in in_reach or test.status == "skipped"):
                 rules.before[test.id] = test
-            elif not _is_a_stale_example(test, run, rules):
+            elif not (test.id in run.loaded.guests and _fared_alike(test, rules)):  # An outdated example.
                 suspects.append(test)
         return suspects
 
@@ -127,17 +132,18 @@ class Blame:
             return Blamed(failing)
         # A test that now fails or skips itself may lack an earlier one, in a way that went unseen.
         changed = (t for t in suspects if t.id not in known or known[t.id].status != status_of(t))
-        if run.loaded.parallel and scope.whole_suite and not affected.was_scouting:
-            # The project's own command keeps no order either, so it is enough that the base fares the same.
-            changed = (
-                t for t in changed if t.id not in rules.before or rules.before[t.id].status != t.status
-            )
-        if not in_order and any(test.id not in rules.flaky and test.id not in guests for test in changed):
+        needs_no_order = run.loaded.parallel and self._need_no_other_file(suspects, rules)
+        is_as_the_project_runs = in_order or (
+            needs_no_order and scope.whole_suite and not affected.was_scouting
+        )
+        if not is_as_the_project_runs and any(
+            test.id not in rules.flaky and test.id not in guests for test in changed
+        ):
             return _NOT_WITHOUT_THE_ORDER
         order = [test for test in (*run.results, *run.unfinished) if not test.is_file]
         left_out = self.excused.union(guests)
         base_order = [test for test in rules.survey.run.collected if not (test.is_file or test in left_out)]
-        if run.loaded.parallel and comparison.all_failed_alone:  # No test can count on one of another file.
+        if needs_no_order:
             files = {test.path for test in comparison.doubtful}
             base_order = [test for test in base_order if test.path in files]
         old_failures = [test for test in compared if has_failed_on_base(self.change, self.on_base, test)]
@@ -146,6 +152,19 @@ class Blame:
         if not in_order and any(test.id not in guests for test in failing):
             return _NOT_WITHOUT_THE_ORDER
         return Blamed(failing)
+
+    def _need_no_other_file(self, suspects: Sequence[TestResult], rules: Rules) -> bool:
+        """Whether these fared just the same alone on the base, and nothing suggests that another file would cure them.
+
+        That holds only where the project's command is parallel, and so keeps no order between files.
+        """
+        known, head = self.on_base.test_map.tests, self.change.head
+        for test in (test for test in suspects if test.id not in rules.flaky):
+            if not _fared_alike(test, rules) or (test.id in known and known[test.id].status == "passed"):
+                return False
+        # A group or a scheduler of pytest-xdist can tie files together.
+        texts = (source_of(head, path) for path in head.python_files() if head.is_test(path))
+        return bool(suspects) and self.head_tester.reuses and not any("xdist" in text for text in texts)
 
     async def _fails_in_its_file(self, test: TestResult, rules: Rules, loaded: Suite) -> bool:
         """A new test that ran apart from the others may need those before it, or what another file's import does."""

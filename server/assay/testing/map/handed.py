@@ -15,11 +15,6 @@ from assay.syntax.mentions import token
 from assay.workspace.import_index import module_name
 
 
-def modules_asked_for(entries: frozenset[str], setting: str) -> set[str]:
-    """The modules of settings in which a library has looked that one up. `entries` are the map's `handed`."""
-    return {path for path, _, name in (entry.partition("::") for entry in entries) if name == setting}
-
-
 @dataclass(frozen=True)
 class HandedModules:
     entries: frozenset[str]

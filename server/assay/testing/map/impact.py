@@ -316,9 +316,20 @@ class Impact:
         return [".".join(parts[start:]) for start in starts]
 
     def re_export(self, path: str, name: str, why: str) -> None:
-        for other, module in self._star_importers.get(module_name(path), ()):
-            if may_stand_for(module, path):
-                self.mark_name(other, name, why, anywhere=False)
+        for other in self._taking_all_of(path):
+            self.mark_name(other, name, why, anywhere=False)
+
+    def _taking_all_of(self, path: str) -> list[str]:
+        importers = self._star_importers.get(module_name(path), ())
+        return [other for other, module in importers if may_stand_for(module, path)]
+
+    def is_a_librarys_setting(self, path: str, name: str) -> bool:
+        """Whether a library has looked the name up in this module, or in one that gets all of its names."""
+        holders, more = set[str](), {path}
+        while more:
+            holders |= more
+            more = {other for one in more for other in self._taking_all_of(one)} - holders
+        return any(f"{holder}::{name}" in self.test_map.handed for holder in holders)
 
     @cached_property
     def _star_importers(self) -> Mapping[str, list[tuple[str, str]]]:

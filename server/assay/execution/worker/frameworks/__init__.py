@@ -1,7 +1,7 @@
 """What the worker knows of application frameworks. Each module has one job for one framework.
 
 - `*_migrations` have `examine(inquiry)`, which asks the framework about its models, migrations and settings.
-- `*_templates`, `*_settings`, `*_startup` and `*_databases` have `observe(module, recorder)`, which runs when
+- `*_templates`, `*_settings` and `*_databases` have `observe(module, recorder)`, which runs when
   the project imports a module that is named below.
 - `*_state` say which of the framework's objects hold no test's leftovers, and `*_patches` when they may after all.
 - `*_values` have `view_of(value)`, `unsaved_changes()` and `COMPARED`, by which refine compares objects.
@@ -21,7 +21,6 @@ from types import ModuleType
 from typing import Any
 
 _OBSERVERS = {
-    "django.apps.registry": "django_startup",
     "django.conf": "django_settings",
     "django.db.backends.base.creation": "django_databases",
     "django.template.base": "django_templates",

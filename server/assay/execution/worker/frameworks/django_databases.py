@@ -17,7 +17,7 @@ from importlib import import_module
 from typing import Any
 
 from ..clocks import real_date
-from . import django_startup, job, long_set_up, manifest
+from . import job, long_set_up, manifest
 
 _MOST_COPIES, _LIFETIME = 4, 3600
 _UNIT = "fixture migrating"
@@ -159,7 +159,6 @@ class _Copies:
         modules = [
             _django("conf").settings.SETTINGS_MODULE,
             *(getattr(one, "__module__", "") for one in owners),
-            *django_startup.modules,
         ]
         described = manifest.describe(self._recorder, used, manifest.files_of(self._recorder, modules))
         with open(f"{stem}.read", "w", encoding="utf-8") as listing:  # For `kept_code.py`.

@@ -46,7 +46,7 @@ class Patches:
             self._in_force[name] = _Patch(getattr(values, name, _DELETED), value, set())
 
     def note_read(self, name: str, frame: Any) -> None:
-        """Of a setting that is patched."""
+        """The code in `frame` has read a setting that is patched."""
         self._in_force[name].readers.add(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}")
 
     def __contains__(self, name: str) -> bool:

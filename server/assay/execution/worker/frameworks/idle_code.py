@@ -38,23 +38,6 @@ def _without_idle_names(module: ast.Module, used: set[str]) -> list[ast.stmt]:
     return kept
 
 
-def _binds_a_name(statement: ast.stmt) -> bool:
-    if isinstance(statement, (ast.Assign, ast.AnnAssign)):
-        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        return all(isinstance(target, ast.Name) for target in targets)
-    if isinstance(statement, (ast.ClassDef, *_Function)):
-        return not statement.decorator_list
-    is_a_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_a_docstring or isinstance(statement, (ast.Import, ast.ImportFrom))
-
-
-def only_binds_names(source: bytes) -> bool:
-    try:
-        return all(map(_binds_a_name, ast.parse(source).body))
-    except (SyntaxError, ValueError):
-        return False
-
-
 def moved_lines(old: bytes, new: bytes, called: set[int], elsewhere: set[str]) -> dict[int, int] | None:
     """Where each `called` line is now. None unless the two differ only in what the set-up made no use of.
 

@@ -2,8 +2,7 @@
 
 That is every file and variable that it or any import read, and every module that was loaded, test files aside. Of a
 module, the bodies of functions that had not been called are left out. So an edit within a view keeps the result.
-So does an edit to a module that only defines things, if it is *aloof*: it was loaded after the framework started,
-and cannot have affected the set-up.
+Every other statement counts, even in a module of forms, since a class may register itself where a migration looks.
 """
 
 from __future__ import annotations
@@ -11,15 +10,13 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import blake2b
-from importlib.util import resolve_name
 from typing import Any
 
 from .idle_code import (
     moved_lines,
-    only_binds_names,
     outermost_functions,
     span_of,
     taken_from,
@@ -97,65 +94,16 @@ def files_of(recorder: Any, modules: Iterable[str]) -> set[str]:
     return {path for names in spaces if (path := recorder.paths.of(str(names.get("__file__") or "<>")))}
 
 
-def _imported_by(module: Any, called: set[int] | None) -> Iterator[str]:
-    """The full names that its `called` functions import and bind. With None, all its imports count."""
-    tree = ast.parse(_bytes_of(module.__file__))
-    scopes = (
-        [tree]
-        if called is None
-        else [one for one in outermost_functions(tree) if called.intersection(span_of(one))]
-    )
-    for node in (node for scope in scopes for node in ast.walk(scope)):
-        if isinstance(node, ast.Import):
-            yield from (one.name if one.asname else one.name.partition(".")[0] for one in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), module.__package__)
-            yield from (source, *(f"{source}.{one.name}" for one in node.names))
-
-
-def _named_in(entries: Iterable[str], *kinds: str) -> set[str]:
-    parts = (entry.partition(" ") for entry in entries)
-    return {name.partition("::")[0] for kind, _, name in parts if kind in kinds}
-
-
-def _aloof(recorder: Any, used: set[str], earlier: set[str], late: set[str]) -> set[str]:
-    """Which of the `late` modules, those that the framework started without, cannot have affected the set-up.
-
-    One that the set-up uses may hold a value from any module that it imports, or that the project imported by name.
-    """
-    modules = {path: module for name, module in [*sys.modules.items()] for path in files_of(recorder, [name])}
-    by_name = _named_in(used, "inspected", "handed") | _named_in(earlier, "inspected")
-    calls = _calls(used)
-    reached = _named_in(used, "ran") | (late & {*calls, *files_of(recorder, by_name)})
-    pending = [*reached, *calls.keys() - reached]
-    for path in (path for path in pending if path in modules):
-        try:
-            names = _imported_by(modules[path], None if path in reached else calls[path])
-            found = (late & files_of(recorder, _with_submodules(names))) - reached
-        except (SyntaxError, ValueError, ImportError):
-            return set()
-        reached |= found
-        pending += found
-    return late - reached
-
-
-def _with_submodules(names: Iterable[str]) -> set[str]:
-    """A loaded module is an attribute of its package, so `import shop` may lead to any module in it."""
-    prefixes = tuple(f"{name}." for name in names)
-    return {name for name in sys.modules if f"{name}.".startswith(prefixes)}
-
-
-def describe(recorder: Any, used: set[str], early: set[str]) -> dict[str, Any]:
-    """`used` is the footprint of the set-up. The framework started with the `early` files, which may hold tests."""
+def describe(recorder: Any, used: set[str], declaring: set[str]) -> dict[str, Any]:
+    """`used` is the footprint of the set-up. The `declaring` files count even if they hold tests."""
     root: str = recorder.paths.root
     earlier = set[str]().union(*recorder.outside_tests.values())
     paths: set[str] = (
-        (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | early | _calls(used).keys()
+        (files_of(recorder, list(sys.modules)) - _test_files(recorder)) | declaring | _calls(used).keys()
     )
     values = {entry: _value(entry, root) for entry in used | earlier}
     return {
         "used": used,
-        "aloof": _aloof(recorder, used, earlier, paths - early),
         "called": _calls(used | earlier),
         "sources": {path: _bytes_of(os.path.join(root, path)) for path in paths},
         "values": {entry: value for entry, value in values.items() if value is not None},
@@ -173,8 +121,6 @@ def footprint_now(recorder: Any, manifest: dict[str, Any]) -> set[str] | None:
     footprint, calls = set(manifest["used"]), _calls(manifest["used"])
     for path, old in sources.items():
         if (new := _bytes_of(os.path.join(root, path))) != old:
-            if path in manifest["aloof"] and only_binds_names(old) and only_binds_names(new):
-                continue
             elsewhere = _needed_elsewhere(manifest, path, new)
             if (moved := moved_lines(old, new, manifest["called"].get(path, set()), elsewhere)) is None:
                 return None
