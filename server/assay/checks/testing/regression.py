@@ -4,7 +4,7 @@ Every test runs, in the suite's own order and in one session, unless the test ma
 """
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.checks.context import CheckContext
@@ -22,6 +22,7 @@ from assay.core.wording import listed
 from assay.execution.suite import Plan, Suite, TestCase
 from assay.testing.affected import AffectedRun, Wish
 from assay.testing.baseline import NEAREST_SHARE, Survey, survey_beyond, survey_tests
+from assay.testing.map.records import TestMap
 from assay.testing.map.selection import Selection
 from assay.testing.reach import Reach, callers_of, files_with_own_tests, reach_of_change, reach_of_targets
 from assay.testing.tester import Tester, only
@@ -201,21 +202,22 @@ class _Regression:
         failing = await self._blame.among_the_nearest(run, rules, self._suite)
         return replace(run, unloaded=survey.run.unloaded), failing, NEAREST
 
-    async def _needing_the_order(self, spoilt: Collection[TestId]) -> list[TestId]:
-        """Of the tests that may have failed for another's sake, those that do not fail by themselves."""
-        old = {test for test in spoilt if has_failed_on_base(self._change, self._on_base, test)}
-        if not (tests := frozenset(spoilt) - (old - self._must_pass)):
-            return []
-        alone = await self._tester.results(self._change.head, Suite(frozenset(t.path for t in tests)), tests)
-        return sorted(tests - {test.id for test in alone.having("failed")})
+    def _may_fail_in_order(self, test: TestResult, test_map: TestMap) -> bool:
+        """Whether it did not fail here, but last did, and perhaps because of a test that has now been left out."""
+        is_old = has_failed_on_base(self._change, self._on_base, test.id) and test.id not in self._must_pass
+        return test.status != "failed" and test.id in test_map.spoilt and not is_old
 
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
         on_head = await self._tester.select(self._change.head)
-        for test in await self._needing_the_order(on_head.test_map.spoilt - self._goal.excused):
-            why = wish.whole_suite or f"{test} last failed only after other tests"
-            wish = replace(wish, whole_suite=why, in_one_process=True)
         affected = await asyncio.to_thread(AffectedRun, self._tester, self._change.head, on_head, wish)
-        return affected, await affected.run()
+        run = await affected.run()
+        doubted = [
+            test.id for test in run.results.values() if self._may_fail_in_order(test, on_head.test_map)
+        ]
+        if doubted and not (affected.is_in_order or run.stopped):
+            why = wish.whole_suite or f"{doubted[0]} last failed only after other tests"
+            return await self._affected_run(replace(wish, whole_suite=why, in_one_process=True))
+        return affected, run
 
     async def _run_the_affected(self) -> tuple[TestRun, list[TestResult], str]:
         """A failure may be due to the order, or to a test that was left out. Then the run is repeated more widely."""
