@@ -35,9 +35,9 @@ from assay.core.goal import Goal
 _HEAD_START = 3.0
 """Seconds. A failing test is a better reason than a type error, but is not worth a long wait."""
 _QUICK_STAGE = 0.15
-"""Seconds. A stage that ends sooner starts nothing ahead."""
+"""Seconds. If a stage takes longer, its `meanwhile` checks start."""
 
-Job = asyncio.Future[list[Finding]]
+RunningCheck = asyncio.Future[list[Finding]]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ STAGES = (
 async def verify(
     change: Change, goal: Goal, context: CheckContext, stages: Sequence[CheckStage] = STAGES
 ) -> Evidence:
-    evidence, ahead = context.found, dict[CheckModule, Job]()
+    evidence, ahead = context.found, dict[CheckModule, RunningCheck]()
     steps = await asyncio.to_thread(context.state.steps, change.base)
     try:
         for stage in (stage for stage in stages if not (stage.needs_warm_tests and steps.warm.stands_in)):
@@ -93,11 +93,15 @@ async def verify(
 
 
 async def _run_stage(
-    stage: CheckStage, change: Change, goal: Goal, context: CheckContext, ahead: dict[CheckModule, Job]
+    stage: CheckStage,
+    change: Change,
+    goal: Goal,
+    context: CheckContext,
+    ahead: dict[CheckModule, RunningCheck],
 ) -> list[Finding]:
     """`ahead` has the checks that were started before their stage."""
 
-    def start(check: CheckModule) -> Job:
+    def start(check: CheckModule) -> RunningCheck:
         return asyncio.ensure_future(_run_check(check, change, goal, context))
 
     jobs = [ahead.pop(check, None) or start(check) for check in stage.checks]
@@ -116,13 +120,13 @@ async def _run_stage(
         await _cancel(jobs)
 
 
-async def _cancel(jobs: Collection[Job]) -> None:
+async def _cancel(jobs: Collection[RunningCheck]) -> None:
     for job in jobs:
         job.cancel()
     await asyncio.gather(*jobs, return_exceptions=True)
 
 
-def _rejects(job: Job) -> bool:
+def _rejects(job: RunningCheck) -> bool:
     return job.done() and any(finding.level == "reject" for finding in job.result())
 
 

@@ -237,7 +237,7 @@ class Mirror:
         return os.path.relpath(end, (self.real / path).parent) if end.is_relative_to(self.real) else str(end)
 
     def _prepare(self, folder: str, paths: list[str]) -> None:
-        """For writing those of the folder's files."""
+        """Before `paths` are written, check that their folder is in the copy, and remove their bytecode."""
         if not Path(os.path.realpath(self.copy / folder)).is_relative_to(os.path.realpath(self.copy)):
             raise CheckError(
                 f"{paths[0]} leads out of the private copy of the workspace, so it cannot be checked."

@@ -94,8 +94,8 @@ class Pass:
             lane = self.lanes[number - 1]
             files = lane.files | self.shared_files | {test.path for test in lane.repeated}
             return replace(self.suite, files=files, extra=frozenset(), effects=frozenset())
-        # A suite that is loaded already is not loaded again without the other lanes' files. One with `effects` was
-        # loaded to watch them. Any other part of the suite may also run on the base, and must be loaded as it is there.
+        # The first lane keeps a suite that it has loaded already: the whole one, or one whose `effects` were watched.
+        # Any other leaves out the other lanes' files, as it does on the base, so that the two can be compared.
         is_loaded = self.choice.tests is None and self.tester.has_loaded(self.snapshot, self.suite)
         if is_loaded or self.suite.effects:
             return self.suite

@@ -2,16 +2,11 @@
 
 import asyncio
 
-from assay.checks.testing.probes import Probe
+from assay.checks.testing.probes import Probe, names_bound_in
 from assay.core.change import Change
 from assay.core.finding import Finding, Location, gap
 from assay.syntax.statement_diff import bound_names, own_lines, source_diffs
-from assay.syntax.symbols import parse
 from assay.testing.tester import Tester
-
-
-def _top_level_names(text: str) -> set[str]:
-    return {name for node in getattr(parse(text), "body", ()) for name in bound_names(node)}
 
 
 def _deleted_constants(change: Change) -> list[tuple[Probe, str]]:
@@ -24,13 +19,13 @@ def _deleted_constants(change: Change) -> list[tuple[Probe, str]]:
         for source in sources
         for removed in (*source.removed, *source.replaced)
         if not removed.scope.name
-        for name in sorted(bound_names(removed.node) - moved - _top_level_names(source.new))
+        for name in sorted(bound_names(removed.node) - moved - names_bound_in(source.new))
         if name.isupper()
     ]
 
 
 async def deleted_settings(change: Change, tester: Tester) -> dict[Probe, Finding]:
-    """The place of each, with the gap that stands unless a test notices when it is put back."""
+    """For each deleted setting, its place and a gap. The gap is closed if a test fails once the setting is put back."""
     if not (constants := await asyncio.to_thread(_deleted_constants, change)):
         return {}
     impact = (await tester.select(change.head)).impact

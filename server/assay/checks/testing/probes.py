@@ -239,6 +239,11 @@ def _is_plain_definition(changed: Changed) -> bool:
     return simple and all(isinstance(target, ast.Name) for target in targets)
 
 
+def names_bound_in(text: str) -> set[str]:
+    """By the top-level statements of a module."""
+    return {name for node in getattr(parse(text), "body", ()) for name in bound_names(node)}
+
+
 def deleted_names(change: SourceDiff) -> dict[str, int]:
     """The definitions that are gone, each with its old line."""
     gone = (
@@ -246,7 +251,7 @@ def deleted_names(change: SourceDiff) -> dict[str, int]:
         for c in change.removed
         if not c.scope.in_function and not isinstance(c.node, ast.Import | ast.ImportFrom)
     )
-    kept = {name for node in getattr(parse(change.new), "body", ()) for name in bound_names(node)}
+    kept = names_bound_in(change.new)
     return {name: own_lines(c.node)[0] for c in gone for name in bound_names(c.node) - kept}
 
 

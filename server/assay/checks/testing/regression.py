@@ -203,9 +203,10 @@ class _Regression:
         return replace(run, unloaded=survey.run.unloaded), failing, NEAREST
 
     def _may_fail_in_order(self, test: TestResult, test_map: TestMap) -> bool:
-        """Whether it did not fail here, but last did, and perhaps because of a test that has now been left out."""
-        is_old = has_failed_on_base(self._change, self._on_base, test.id) and test.id not in self._must_pass
-        return test.status != "failed" and test.id in test_map.spoilt and not is_old
+        """Whether a test that did not fail in this run last failed after other tests, which may now be left out."""
+        if test.status == "failed" or test.id not in test_map.spoilt:
+            return False
+        return test.id in self._must_pass or not has_failed_on_base(self._change, self._on_base, test.id)
 
     async def _affected_run(self, wish: Wish) -> tuple[AffectedRun, TestRun]:
         on_head = await self._tester.select(self._change.head)

@@ -44,7 +44,7 @@ def has_failed_on_base(change: Change, on_base: Selection, test: TestId) -> bool
 
 
 def _outcome(test: TestResult) -> tuple[object, ...]:
-    """Without the details that differ from process to process, such as addresses and made-up values."""
+    """Its status, the kind of error and where that arose. The rest of a message may differ in each process."""
     kind = re.match(r"\w*", test.message)
     return test.status, kind and kind[0], [(frame.path, frame.code) for frame in test.frames]
 
@@ -93,7 +93,9 @@ class Blame:
                 is_old = has_failed_on_base(self.change, self.on_base, test.id)
             if is_old and (test.id not in in_reach or test.status == "skipped"):
                 rules.before[test.id] = test
-            elif not (test.id in run.loaded.guests and _fared_alike(test, rules)):  # An outdated example.
+            elif test.id in run.loaded.guests and _fared_alike(test, rules):
+                continue  # A doctest that the project never runs, and that was already out of date.
+            else:
                 suspects.append(test)
         return suspects
 

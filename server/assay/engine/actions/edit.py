@@ -34,7 +34,8 @@ async def edit(
     models = session.models(paid)
     async with start_run(session, start_of(asked.task), listener, trace_id, models) as run:
         if models and (asked.task.prompt or asked.task.action == "generate"):
-            await run.checks.tester.prepare(session.snapshot)  # Or the import would hold that up.
+            # Importing the model's libraries would slow the copying of the workspace, which the first tests wait for.
+            await run.checks.tester.prepare(session.snapshot)
             load_ahead(models.first, session.settings)
         problem = await _first_problem(run, asked)
         if isinstance(problem, Result):  # The baseline shows nothing to solve.

@@ -62,9 +62,13 @@ def _needed_elsewhere(manifest: dict[str, Any], path: str, new: bytes) -> set[st
     taken = taken_from(path, others.values())
     unused = (taken & words_in(manifest["sources"][path])) - words_in(new)
     for name, source in others.items():
-        if f"ran {name}" in manifest["used"]:  # With a copy, nothing would show that its import now fails.
+        if not any(word.encode() in source for word in unused):
+            continue
+        if (
+            f"ran {name}" in manifest["used"]
+        ):  # Only the set-up imports it, so even an idle import must still work.
             unused -= words_in(source)
-        elif any(word.encode() in source for word in unused):
+        else:
             unused -= words_in_use(source, manifest["called"].get(name, set()))
     return taken - unused
 

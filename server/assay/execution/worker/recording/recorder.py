@@ -52,7 +52,7 @@ class Recorder:
         self.compiler = Compiler(self.paths, setup["compiled"], self.has_probes, setup["watch"])
         self.inputs = InputRecorder(self._sink, self.paths, tuple(setup["throwaway"]), self._is_importing)
         self._times_run = Counter[str]()
-        """By path, for each module."""
+        """By path, how often each module's top level has run."""
         self._units: dict[str, set[str]] = {}
         self.outside_tests: dict[str, set[str]] = {}
         """By unit, all that imports, fixtures and the runner have used. `take_units` leaves it."""
